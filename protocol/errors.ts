@@ -1,0 +1,61 @@
+/** The names of what can go wrong, and the close codes that tell a client whether to come back. */
+
+/** A refused command. The connection stays open. */
+type CommandErrorCode =
+  | "unknown_command"
+  | "invalid_request"
+  | "not_found"
+  | "unknown_model"
+  | "bad_directory"
+  | "busy"
+  | "too_large"
+  | "queue_full"
+  | "key_conflict"
+  | "storage_failed"
+  | "shutting_down"
+  | "internal";
+
+/** A broken conversation. The server names it in an `error` message and closes the connection. */
+type ConnectionErrorCode = "malformed_frame" | "frame_too_large" | "out_of_order" | "unsupported_version" | "timeout";
+
+/** A refusal over HTTP, before any upgrade. */
+type HttpErrorCode = "unauthorized" | "forbidden_host" | "forbidden_origin" | "upgrade_required";
+
+/** Raised locally and never sent. */
+type LocalErrorCode = "unreachable" | "closed" | "bad_configuration";
+
+export type ErrorCode = CommandErrorCode | ConnectionErrorCode | HttpErrorCode | LocalErrorCode;
+
+/** An expected failure, with a code for programs and a message that tells a person what to do. */
+export class PierError extends Error {
+  override readonly name = "PierError";
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+/** The text of anything that was thrown. */
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** 4000 to 4499 ask the client to reconnect; 4500 to 4999 ask it to stop. */
+export const CLOSE_CODES = {
+  shutting_down: 4000,
+  timeout: 4001,
+  internal: 4002,
+  malformed_frame: 4500,
+  frame_too_large: 4501,
+  out_of_order: 4502,
+  unsupported_version: 4503,
+} as const satisfies Partial<Record<ErrorCode, number>>;
+
+/** Whether reconnecting can help. It can after every standard WebSocket code. */
+export function shouldReconnect(closeCode: number): boolean {
+  return closeCode < 4500;
+}

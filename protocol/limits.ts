@@ -1,0 +1,53 @@
+/** Every limit that a peer can run into, each with its reason. */
+
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+export const LIMITS = {
+  /** One frame's payload. Room for a prompt with several screenshots. */
+  frameBytes: 16 * MiB,
+  /** The first frame, which is only a greeting. */
+  helloBytes: 4 * KiB,
+  /** Nesting of arrays and maps, so that decoding cannot overflow the stack. */
+  depth: 64,
+  /** Array elements and map entries in one frame, so that a small frame cannot claim much memory. */
+  entries: 1_000_000,
+
+  /** One finished item. What does not fit goes by reference. */
+  itemBytes: 64 * KiB,
+  /** A page holds at most this many items... */
+  pageItems: 50,
+  /** ...and this many bytes, which makes attaching cost the same in any session. */
+  pageBytes: 128 * KiB,
+  /** One answer to `fetch`, short enough not to hold up live updates on a slow link. */
+  chunkBytes: 128 * KiB,
+  /** One page of the session list. */
+  listSessions: 50,
+
+  /** The live text of one reply, which is several times what models write. The finished item is whole. */
+  liveReplyBytes: 4 * MiB,
+  /** The start of a tool call's arguments that is shown while they stream. */
+  liveArgumentBytes: 8 * KiB,
+  /** The end of a running tool's output: about a screenful. */
+  liveOutputBytes: 4 * KiB,
+  /** The start of a prompt that is shown in the queue and in the session list. */
+  previewBytes: 256,
+
+  /** A prompt's text: about 250,000 tokens. */
+  promptBytes: 1 * MiB,
+  /** Images in one prompt. */
+  promptImages: 20,
+  /** Prompts that wait in one session. Every snapshot carries their previews. */
+  queueLength: 100,
+  /** A session's name, in characters. */
+  nameLength: 200,
+} as const;
+
+export const TIMING = {
+  /** How long a new connection has to send its `hello`. */
+  helloMs: 10_000,
+  /** How often the client pings. */
+  heartbeatMs: 5000,
+  /** A client that hears nothing for this long has lost touch: two heartbeats, and time for the second to arrive. */
+  serverSilenceMs: 12_000,
+} as const;

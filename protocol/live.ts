@@ -1,0 +1,61 @@
+/** What is still being produced, and the progress that is drawn over it. */
+
+import Type, { type Static } from "typebox";
+import { Count, Id, Time } from "./scalars.ts";
+
+/** What kind of block this is. The call's fields are present on a `toolCall`. */
+export const BlockHeading = Type.Object({
+  type: Type.Enum(["text", "thinking", "toolCall"]),
+  callId: Type.Optional(Type.String()),
+  name: Type.Optional(Type.String()),
+});
+export type BlockHeading = Static<typeof BlockHeading>;
+
+export const LiveBlock = Type.Object({
+  ...BlockHeading.properties,
+  text: Type.String(),
+  /** In a reply, the length of `text` in UTF-8 bytes. In a tool's output, the number of the tail. */
+  position: Count,
+});
+export type LiveBlock = Static<typeof LiveBlock>;
+
+const common = { id: Id, time: Time, content: Type.Array(LiveBlock) };
+
+export const LiveItem = Type.Union([
+  Type.Object({ ...common, kind: Type.Literal("assistant") }),
+  Type.Object({
+    ...common,
+    kind: Type.Literal("tool"),
+    callId: Type.String(),
+    name: Type.String(),
+    /** A call that has ended stays live until those before it in the same reply have too. */
+    status: Type.Enum(["running", "done", "failed"]),
+  }),
+]);
+export type LiveItem = Static<typeof LiveItem>;
+
+const target = {
+  session: Id,
+  /** The snapshot that this is drawn on. */
+  revision: Count,
+  item: Id,
+  block: Count,
+  text: Type.String(),
+};
+
+/** Adds text to a block of a reply. */
+export const Append = Type.Object({
+  type: Type.Literal("append"),
+  ...target,
+  /** How many UTF-8 bytes come before `text`. */
+  offset: Count,
+  /** Present on the first frame of a block that the snapshot does not have. */
+  opens: Type.Optional(BlockHeading),
+});
+export type Append = Static<typeof Append>;
+
+/** Replaces a running tool's output with its newest end. */
+export const Tail = Type.Object({ type: Type.Literal("tail"), ...target, number: Count });
+export type Tail = Static<typeof Tail>;
+
+export type Progress = Append | Tail;
