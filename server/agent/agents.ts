@@ -1,0 +1,145 @@
+/** Builds pi's sessions from what the user has set up and from what the store holds. */
+
+import { setImmediate as nextTurnOfTheLoop } from "node:timers/promises";
+import {
+  type AgentSession,
+  type AgentSessionServices,
+  createAgentSessionFromServices,
+  createAgentSessionServices,
+  type FileEntry,
+  getAgentDir,
+  initTheme,
+  SessionManager,
+} from "@earendil-works/pi-coding-agent";
+import type { Model } from "../../protocol/snapshot.ts";
+import type { Endpoint } from "../options.ts";
+import type { Agent, AgentHost, Agents, Amendment, Draft, DraftOptions } from "../session/agent.ts";
+import type { Log } from "../session/environment.ts";
+import type { Change, Facts, NewSession, OpenCall } from "../store/store.ts";
+import { DEMO } from "./demo.ts";
+import { amend, NO_FACTS } from "./entries.ts";
+import { Journal } from "./journal.ts";
+import { toJson } from "./json.ts";
+import { defaultAmong, describeModel, Models, nameOf, type PiModel } from "./models.ts";
+import { PiAgent, setThinkingLevel } from "./pi-agent.ts";
+import { loadSettings } from "./settings.ts";
+
+export interface AgentOptions {
+  endpoint: Endpoint | undefined;
+  /** Trust every project's `.pi/`. */
+  approve: boolean;
+  log: Log;
+}
+
+export class PiAgents implements Agents {
+  /** Each flaw in the user's set-up is logged once, not once for each session. */
+  private readonly warned = new Set<string>();
+
+  private constructor(
+    private readonly catalogue: Models,
+    private readonly options: AgentOptions,
+  ) {}
+
+  static async create(options: AgentOptions): Promise<PiAgents> {
+    // Extensions that colour their text throw without a theme.
+    initTheme();
+    return new PiAgents(await Models.create(options.endpoint), options);
+  }
+
+  async models(): Promise<Model[]> {
+    // Reads models.json again, and lets the user's global extensions register their providers.
+    await this.services(getAgentDir(), false);
+    return (await this.catalogue.available()).map(describeModel);
+  }
+
+  /** Never starts the extensions, so making a session has no effect outside the store. */
+  async draft({ cwd, name, model, thinkingLevel }: DraftOptions): Promise<Draft> {
+    const services = await this.services(cwd);
+    const manager = SessionManager.inMemory(cwd);
+    const chosen = model === undefined ? undefined : await this.catalogue.find(model);
+    const session = await this.assemble(services, manager, chosen);
+    try {
+      if (thinkingLevel) setThinkingLevel(session, thinkingLevel);
+      if (name) manager.appendSessionInfo(name);
+      const { state, entries = [] } = new Journal(session, NO_FACTS, 0).drain();
+      const header = toJson(manager.getHeader());
+      return { session: { id: manager.getSessionId(), cwd, header }, facts: { ...NO_FACTS, ...state }, entries };
+    } finally {
+      session.dispose();
+    }
+  }
+
+  async open(stored: NewSession, facts: Facts, batches: AsyncIterable<string[]>, host: AgentHost): Promise<Agent> {
+    const manager = await restore(stored, facts.leaf, batches);
+    const storedEntries = manager.getEntryCount();
+    const services = await this.services(stored.cwd);
+
+    const wanted = facts.model && nameOf(facts.model);
+    const model = (await this.catalogue.available()).find((candidate) => nameOf(candidate) === wanted);
+    const session = await this.assemble(services, manager, model, facts.thinkingLevel);
+    const journal = new Journal(session, facts, storedEntries);
+    const agent = new PiAgent(session, journal, host, this.catalogue, this.options.log);
+
+    if (wanted && !model && session.model) {
+      manager.appendModelChange(session.model.provider, session.model.id);
+      const text = `${wanted} is not available here, so the session now uses ${nameOf(session.model)}.`;
+      agent.amend({ type: "notice", code: "model_changed", text });
+    }
+    return agent;
+  }
+
+  amend(facts: Facts, calls: OpenCall[], amendments: Amendment[]): Change {
+    return amend(facts, calls, amendments);
+  }
+
+  /** Settings and resources, all new for each session: with a shared loader, extensions act on the wrong one. */
+  private async services(cwd: string, trusted?: boolean): Promise<AgentSessionServices> {
+    const settingsManager = loadSettings(cwd, trusted ?? (this.options.approve || undefined));
+    const services = await createAgentSessionServices({ cwd, settingsManager, modelRuntime: this.catalogue.runtime });
+    const flaws = [
+      ...settingsManager.drainErrors().map(({ scope, error }) => `pi's ${scope} settings.json: ${error.message}`),
+      ...services.resourceLoader.getExtensions().errors.map(({ path, error }) => `${path}: ${error}`),
+      ...services.diagnostics.map(({ message }) => message),
+    ];
+    for (const flaw of flaws) {
+      if (!this.warned.has(flaw)) this.options.log.warn({ cwd }, flaw);
+      this.warned.add(flaw);
+    }
+    return services;
+  }
+
+  private async assemble(
+    services: AgentSessionServices,
+    sessionManager: SessionManager,
+    chosen: PiModel | undefined,
+    thinkingLevel?: Facts["thinkingLevel"],
+  ): Promise<AgentSession> {
+    const available = await this.catalogue.available();
+    const model = chosen ?? defaultAmong(available);
+    // The demo calls `ls`, which pi leaves off by default.
+    const tools = model?.provider === DEMO ? ["+ls"] : undefined;
+    const { session } = await createAgentSessionFromServices({ services, sessionManager, model, thinkingLevel, tools });
+
+    // To pi the demo is a model like any other, so it may have chosen it over a real one.
+    const [first] = available;
+    if (first && first.provider !== DEMO && session.model?.provider === DEMO) await session.setModel(first);
+    return session;
+  }
+}
+
+async function restore(
+  stored: NewSession,
+  leaf: string | null,
+  batches: AsyncIterable<string[]>,
+): Promise<SessionManager> {
+  const entries = [JSON.parse(stored.header) as FileEntry];
+  for await (const batch of batches) {
+    for (const json of batch) entries.push(JSON.parse(json) as FileEntry);
+    // Other sessions go on streaming while a long one is read.
+    await nextTurnOfTheLoop();
+  }
+  const manager = SessionManager.inMemory(stored.cwd, undefined, entries);
+  if (leaf === null) manager.resetLeaf();
+  else manager.branch(leaf);
+  return manager;
+}

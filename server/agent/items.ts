@@ -1,0 +1,145 @@
+/** How viewers see each of pi's entries. Entries come from extensions and files too, so their shape is not trusted. */
+
+import type { ImageContent, TextContent, ThinkingContent, ToolCall } from "@earendil-works/pi-ai";
+import type { SessionEntry, SessionMessageEntry } from "@earendil-works/pi-coding-agent";
+import type { Item } from "../../protocol/items.ts";
+import { firstBytes } from "../../protocol/text.ts";
+import type { LargeValue } from "../store/store.ts";
+import { fitBlocks, label, type WholeBlock } from "./blocks.ts";
+import { toJson } from "./json.ts";
+import { addUsage, count, NO_USAGE } from "./usage.ts";
+
+/** The `customType` of the entries that hold Pier's notices. pi keeps such entries from the model. */
+export const NOTICE = "pier.notice";
+
+const ERROR_BYTES = 2048;
+
+export type Message = SessionMessageEntry["message"];
+type Part = TextContent | ThinkingContent | ToolCall | ImageContent;
+
+/** What is particular to each kind of item. */
+type Particulars<Kind = Item> = Kind extends Item ? Omit<Kind, "id" | "parent" | "time" | "content"> : never;
+
+interface Sketch {
+  particulars: Particulars;
+  blocks: WholeBlock[];
+}
+
+export function isVisible(entry: SessionEntry): boolean {
+  return sketch(entry) !== undefined;
+}
+
+export function toItem(
+  entry: SessionEntry,
+  parent: string | null,
+  replaces: string | undefined,
+): { item: Item; values: LargeValue[] } | undefined {
+  const { particulars, blocks } = sketch(entry) ?? {};
+  if (!particulars || !blocks) return undefined;
+
+  const { values, ...body } = fitBlocks(blocks, particulars.kind === "tool" || particulars.kind === "shell");
+  const time = Date.parse(entry.timestamp) || 0;
+  return { item: { id: entry.id, parent, time, replaces, ...particulars, ...body }, values };
+}
+
+/** The text of a tool's result or partial result. */
+export function outputOf(result: { content?: unknown } | undefined): string {
+  return parts(result?.content)
+    .flatMap((part) => (part.type === "text" ? String(part.text ?? "") : []))
+    .join("\n");
+}
+
+export function shortError(message: unknown): string {
+  return firstBytes(String(message), ERROR_BYTES);
+}
+
+function sketch(entry: SessionEntry): Sketch | undefined {
+  switch (entry.type) {
+    case "message":
+      return sketchMessage(entry.message);
+    case "custom_message":
+      return entry.display ? sketchCustom(entry) : undefined;
+    case "compaction":
+      return { particulars: { kind: "summary", reason: "compaction" }, blocks: [text(entry.summary)] };
+    case "branch_summary":
+      return { particulars: { kind: "summary", reason: "branch" }, blocks: [text(entry.summary)] };
+    case "custom": {
+      if (entry.customType !== NOTICE) return undefined;
+      const notice = entry.data as { code?: unknown; text?: unknown } | undefined;
+      return { particulars: { kind: "notice", code: label(notice?.code) }, blocks: [text(notice?.text)] };
+    }
+    default:
+      return undefined;
+  }
+}
+
+function sketchMessage(message: Message | undefined): Sketch | undefined {
+  switch (message?.role) {
+    case "user":
+      return { particulars: { kind: "user" }, blocks: blocksOf(message.content) };
+    case "assistant": {
+      const particulars: Particulars = {
+        kind: "assistant",
+        model: label(`${message.provider}/${message.model}`),
+        stopReason: label(message.stopReason),
+        error: message.errorMessage ? shortError(message.errorMessage) : undefined,
+        usage: addUsage(NO_USAGE, message.usage),
+      };
+      return { particulars, blocks: blocksOf(message.content) };
+    }
+    case "toolResult": {
+      const particulars: Particulars = {
+        kind: "tool",
+        callId: label(message.toolCallId),
+        name: label(message.toolName),
+        failed: Boolean(message.isError),
+        durationMs: message.durationMs === undefined ? undefined : count(message.durationMs),
+      };
+      return { particulars, blocks: [...blocksOf(message.content), ...details(message.details)] };
+    }
+    case "bashExecution": {
+      const exitCode = Number.isSafeInteger(message.exitCode) ? Number(message.exitCode) : null;
+      return { particulars: { kind: "shell", exitCode }, blocks: [text(message.command), text(message.output)] };
+    }
+    case "custom":
+      return message.display ? sketchCustom(message) : undefined;
+    default:
+      return undefined;
+  }
+}
+
+function sketchCustom(custom: { customType: string; content: unknown; details?: unknown }): Sketch {
+  const blocks = [...blocksOf(custom.content), ...details(custom.details)];
+  return { particulars: { kind: "custom", customType: label(custom.customType) }, blocks };
+}
+
+function blocksOf(content: unknown): WholeBlock[] {
+  return parts(content).flatMap((part): WholeBlock | [] => {
+    switch (part.type) {
+      case "text":
+        return text(part.text);
+      case "thinking":
+        return { type: "thinking", text: String(part.thinking ?? "") };
+      case "toolCall":
+        return { type: "toolCall", callId: label(part.id), name: label(part.name), text: toJson(part.arguments ?? {}) };
+      case "image":
+        return { type: "image", mimeType: label(part.mimeType), data: Buffer.from(String(part.data), "base64") };
+      default:
+        return [];
+    }
+  });
+}
+
+export function parts(content: unknown): Part[] {
+  if (typeof content === "string") return [{ type: "text", text: content }];
+  return Array.isArray(content) ? content.filter((part) => typeof part === "object" && part !== null) : [];
+}
+
+function text(value: unknown): WholeBlock {
+  return { type: "text", text: String(value ?? "") };
+}
+
+function details(value: unknown): WholeBlock[] {
+  const json = toJson(value);
+  return json === "null" || json === "{}" ? [] : [{ type: "details", text: json }];
+}

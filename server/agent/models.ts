@@ -1,0 +1,75 @@
+/** The models that sessions can use: pi's, the OpenAI-compatible endpoint, and failing both the demo. */
+
+import { type Api, getSupportedThinkingLevels, type Model as PiModelOf } from "@earendil-works/pi-ai";
+import { ModelRuntime } from "@earendil-works/pi-coding-agent";
+import { PierError } from "../../protocol/errors.ts";
+import type { Model } from "../../protocol/snapshot.ts";
+import type { Endpoint } from "../options.ts";
+import { COMPATIBLE, compatibleProvider } from "./compatible.ts";
+import { DEMO, demoProvider } from "./demo.ts";
+import { count } from "./usage.ts";
+
+export type PiModel = PiModelOf<Api>;
+
+/** How many models an error message offers. */
+const SUGGESTIONS = 8;
+
+export class Models {
+  private constructor(readonly runtime: ModelRuntime) {}
+
+  static async create(endpoint: Endpoint | undefined): Promise<Models> {
+    const runtime = await ModelRuntime.create();
+    if (endpoint) runtime.registerNativeProvider(compatibleProvider(endpoint));
+    runtime.registerNativeProvider(demoProvider());
+    return new Models(runtime);
+  }
+
+  /** The models that have credentials. The demo is among them only while it is the only one. */
+  async available(): Promise<PiModel[]> {
+    const all = await this.runtime.getAvailable();
+    const real = all.filter((model) => model.provider !== DEMO);
+    return real.length > 0 ? real : [...all];
+  }
+
+  async find(name: string): Promise<PiModel> {
+    const available = await this.available();
+    const matches = bestMatches(available, name.trim());
+    const [model] = matches;
+    if (model && matches.length === 1) return model;
+
+    const candidates = model ? matches : available;
+    const offer = candidates.slice(0, SUGGESTIONS).map(nameOf).join(", ");
+    const problem = model ? "is the id of several models" : "is not a model that this server has credentials for";
+    const advice = `Use ${candidates.length > SUGGESTIONS ? "one such as" : "one of"}: ${offer}.`;
+    throw new PierError("unknown_model", `${JSON.stringify(name)} ${problem}. ${advice}`);
+  }
+}
+
+/** The endpoint, if one is set, is the default. Otherwise pi chooses. */
+export function defaultAmong(available: PiModel[]): PiModel | undefined {
+  return available.find((model) => model.provider === COMPATIBLE || model.provider === DEMO);
+}
+
+export function nameOf(model: Pick<Model, "provider" | "id">): string {
+  return `${model.provider}/${model.id}`;
+}
+
+export function describeModel(model: PiModel): Model {
+  return {
+    provider: model.provider,
+    id: model.id,
+    name: model.name ?? model.id,
+    contextWindow: count(model.contextWindow),
+    thinkingLevels: getSupportedThinkingLevels(model),
+  };
+}
+
+/** An id can itself contain a slash, so a full name is tried before a bare id, and exact case before any case. */
+function bestMatches(models: PiModel[], name: string): PiModel[] {
+  const tests: ((model: PiModel) => boolean)[] = [
+    (model) => nameOf(model) === name,
+    (model) => nameOf(model).toLowerCase() === name.toLowerCase(),
+    (model) => model.id.toLowerCase() === name.toLowerCase(),
+  ];
+  return tests.map((test) => models.filter(test)).find((matches) => matches.length > 0) ?? [];
+}

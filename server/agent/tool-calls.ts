@@ -1,0 +1,87 @@
+/** Follows each tool call from the reply that makes it to the entry of its result. */
+
+import type { AssistantMessage, ToolResultMessage } from "@earendil-works/pi-ai";
+import type { AgentSessionEvent } from "@earendil-works/pi-coding-agent";
+import type { AgentHost } from "../session/agent.ts";
+import { newId } from "../session/environment.ts";
+import type { OpenCall } from "../store/store.ts";
+import { label } from "./blocks.ts";
+import { endedEarly } from "./entries.ts";
+import { outputOf, parts } from "./items.ts";
+import type { Journal } from "./journal.ts";
+import { toJson } from "./json.ts";
+
+type ToolEnd = Extract<AgentSessionEvent, { type: "tool_execution_end" }>;
+type Step = "waiting" | "running" | "ended";
+
+export class ToolCalls {
+  /** The calls with no entry yet, in order. Some providers repeat an id, so a call is found by its step as well. */
+  private open: { call: OpenCall; step: Step }[] = [];
+
+  constructor(
+    private readonly journal: Journal,
+    private readonly host: AgentHost,
+  ) {}
+
+  requested(reply: AssistantMessage): void {
+    if (endedEarly(reply.stopReason)) return;
+    for (const part of parts(reply.content)) {
+      if (part.type !== "toolCall") continue;
+      const call = { id: newId(), position: this.open.length, callId: part.id, name: part.name, result: null };
+      this.open.push({ call, step: "waiting" });
+      this.journal.openCall(call);
+    }
+  }
+
+  started(callId: string): void {
+    const call = this.advance(callId, "waiting", "running");
+    if (call) this.host.show({ type: "toolStarted", id: call.id, callId: label(callId), name: label(call.name) });
+  }
+
+  printed(callId: string, partialResult: { content?: unknown } | undefined): void {
+    const running = this.open.find(({ call, step }) => call.callId === callId && step === "running");
+    if (running) this.host.show({ type: "toolOutput", id: running.call.id, text: outputOf(partialResult) });
+  }
+
+  /** pi appends the results of parallel calls only when all have ended, so each is stored here first. */
+  async ended({ toolCallId, toolName, result, isError, durationMs }: ToolEnd): Promise<void> {
+    const call = this.advance(toolCallId, "running", "ended");
+    // The entry of a lone call follows at once.
+    if (!call || this.open.length === 1) return;
+
+    const { content = [], details, usage } = result ?? {};
+    const message: ToolResultMessage = {
+      role: "toolResult",
+      toolCallId,
+      toolName,
+      content,
+      details,
+      usage,
+      isError,
+      durationMs,
+      timestamp: Date.now(),
+    };
+    this.journal.openCall({ ...call, result: toJson(message) });
+    await this.host.save();
+    this.host.show({ type: "toolEnded", id: call.id, failed: isError, text: outputOf(message) });
+  }
+
+  appended(result: ToolResultMessage): void {
+    const finished = this.open.find(({ call }) => call.callId === result.toolCallId);
+    if (!finished) return;
+    this.open = this.open.filter((other) => other !== finished);
+    this.journal.cameFrom(result, finished.call.id);
+    this.journal.closeCall(finished.call.id);
+  }
+
+  /** A run that fails inside pi can leave calls with no result. pi makes one up for its next request. */
+  runEnded(): void {
+    for (const { call } of this.open.splice(0)) this.journal.closeCall(call.id);
+  }
+
+  private advance(callId: string, from: Step, to: Step): OpenCall | undefined {
+    const found = this.open.find(({ call, step }) => call.callId === callId && step === from);
+    if (found) found.step = to;
+    return found?.call;
+  }
+}

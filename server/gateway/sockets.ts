@@ -1,0 +1,64 @@
+/** The `/ws` endpoint: joins each WebSocket to a connection. */
+
+import websocket, { type WebSocket } from "@fastify/websocket";
+import type { FastifyInstance } from "fastify";
+import { PierError } from "../../protocol/errors.ts";
+import { PROTOCOL } from "../../protocol/handshake.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { shuttingDown } from "../session/runner.ts";
+import type { Sessions } from "../session/sessions.ts";
+import { Connection } from "./connection.ts";
+
+const SOCKET_OPTIONS = {
+  // ws gathers a whole message before Pier sees any of it. Twice the frame limit leaves room for joined frames, and
+  // lets a frame that is somewhat too long be refused by name.
+  maxPayload: 2 * LIMITS.frameBytes,
+  // Compression would cost each socket about 100 KB, and would undo encoding a broadcast once.
+  perMessageDeflate: false,
+  // ws would wait 30 seconds for a peer that has stopped reading.
+  closeTimeout: 1000,
+  // The default would echo the first subprotocol offered, which could be the token.
+  handleProtocols: (offered: Set<string>): string | false => offered.has(PROTOCOL) && PROTOCOL,
+};
+
+export class Sockets {
+  private readonly connections = new Set<Connection>();
+
+  constructor(private readonly sessions: Sessions) {}
+
+  async install(app: FastifyInstance): Promise<void> {
+    await app.register(websocket, {
+      options: SOCKET_OPTIONS,
+      preClose: async () => {
+        for (const connection of this.connections) connection.fail(shuttingDown());
+      },
+      // ws has already begun to close the socket, with a code that says why.
+      errorHandler: (error, _socket, request) => request.log.debug({ err: error }, "a socket failed"),
+    });
+  }
+
+  route(app: FastifyInstance): void {
+    app.route({
+      method: "GET",
+      url: "/ws",
+      wsHandler: (socket) => this.accept(socket),
+      // A browser cannot see why an upgrade failed, so it asks here: this answer means that its token is good.
+      handler: () => {
+        throw new PierError("upgrade_required", "This endpoint takes WebSocket connections.");
+      },
+    });
+  }
+
+  private accept(socket: WebSocket): void {
+    const connection = new Connection(this.sessions, socket);
+    this.connections.add(connection);
+    socket.on("message", (data: Buffer, isBinary: boolean) => {
+      if (isBinary) connection.receive(data);
+      else connection.fail(new PierError("malformed_frame", "Send binary messages: length-prefixed CBOR, not text."));
+    });
+    socket.on("close", () => {
+      this.connections.delete(connection);
+      connection.closed();
+    });
+  }
+}

@@ -1,0 +1,111 @@
+/** The server's options, and the checks that turn a mistake in one into a sentence. */
+
+import { defaultDataDir, expandPath } from "../local/paths.ts";
+import { PierError } from "../protocol/errors.ts";
+
+export interface ServerOptions {
+  /** The address to bind. Default: 127.0.0.1. */
+  host?: string | undefined;
+  /** Default: 4141. 0 picks a free one. */
+  port?: number | undefined;
+  /** Holds the database and the owner token. Default: ~/.pier. */
+  dataDir?: string | undefined;
+  /** Sessions run in these directories or below them. Default: the current directory. */
+  workspaces?: readonly string[] | undefined;
+  /** Web apps on these origins may use the server. */
+  allowOrigins?: readonly string[] | undefined;
+  /** Load each project's `.pi/`, whether or not it is trusted in pi. */
+  approve?: boolean | undefined;
+  /** The owner token. Default: PIER_TOKEN, or else the one in the data directory. */
+  token?: string | undefined;
+  /** Logs go to stderr. Default: "warn". */
+  logLevel?: LogLevel | undefined;
+}
+
+export const LOG_LEVELS = ["silent", "error", "warn", "info", "debug"] as const;
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
+export interface Endpoint {
+  baseUrl: string;
+  model: string;
+  apiKey: string | undefined;
+  authHeader: "authorization" | "api-key";
+}
+
+export interface Settings {
+  host: string;
+  port: number;
+  dataDir: string;
+  workspaces: string[];
+  allowOrigins: string[];
+  approve: boolean;
+  token: string | undefined;
+  logLevel: LogLevel;
+  endpoint: Endpoint | undefined;
+}
+
+export function resolveOptions(options: ServerOptions): Settings {
+  const tokenInEnvironment = takeSecret("PIER_TOKEN");
+  return {
+    host: options.host ?? "127.0.0.1",
+    port: options.port ?? 4141,
+    dataDir: expandPath(options.dataDir ?? defaultDataDir()),
+    workspaces: (options.workspaces?.length ? options.workspaces : ["."]).map((path) => expandPath(path)),
+    allowOrigins: (options.allowOrigins ?? []).map(toOrigin),
+    approve: options.approve ?? false,
+    token: options.token?.trim() || tokenInEnvironment,
+    logLevel: options.logLevel ?? "warn",
+    endpoint: readEndpoint(),
+  };
+}
+
+/** Kept for the next server in this process, which will no longer find them in the environment. */
+const secrets = new Map<string, string | undefined>();
+
+/** Reads a variable and removes it, because the agent's shell and MCP servers inherit the whole environment. */
+function takeSecret(name: string): string | undefined {
+  if (name in process.env) secrets.set(name, variable(name));
+  delete process.env[name];
+  return secrets.get(name);
+}
+
+function variable(name: string): string | undefined {
+  return process.env[name]?.trim() || undefined;
+}
+
+function readEndpoint(): Endpoint | undefined {
+  const apiKey = takeSecret("OPENAI_COMPATIBLE_API_KEY");
+  const baseUrl = variable("OPENAI_COMPATIBLE_BASE_URL");
+  const model = variable("OPENAI_COMPATIBLE_MODEL");
+  const authHeader = variable("OPENAI_COMPATIBLE_AUTH_HEADER")?.toLowerCase() ?? "authorization";
+  if (!baseUrl && !model) return undefined;
+
+  if (!baseUrl || !parseWebUrl(baseUrl)) {
+    throw misconfigured("OPENAI_COMPATIBLE_BASE_URL must be an http or https URL, such as http://127.0.0.1:11434/v1.");
+  }
+  if (!model) throw misconfigured("OPENAI_COMPATIBLE_BASE_URL is set, so OPENAI_COMPATIBLE_MODEL must name the model.");
+  if (authHeader !== "authorization" && authHeader !== "api-key") {
+    throw misconfigured('OPENAI_COMPATIBLE_AUTH_HEADER must be "authorization" or "api-key".');
+  }
+  // Providers' pages often show the full route.
+  return { baseUrl: baseUrl.replace(/(\/chat\/completions)?\/*$/, ""), model, apiKey, authHeader };
+}
+
+/** Spells an origin as browsers send it. */
+function toOrigin(text: string): string {
+  const url = parseWebUrl(text);
+  if (url?.pathname !== "/" || url.hostname.includes("*")) {
+    const example = "a scheme, a host and perhaps a port, such as http://localhost:5173";
+    throw misconfigured(`${JSON.stringify(text)} is not an origin. Give ${example}.`);
+  }
+  return url.origin;
+}
+
+function parseWebUrl(text: string): URL | undefined {
+  const url = URL.parse(text);
+  return url?.protocol === "http:" || url?.protocol === "https:" ? url : undefined;
+}
+
+export function misconfigured(message: string, cause?: unknown): PierError {
+  return new PierError("bad_configuration", message, { cause });
+}

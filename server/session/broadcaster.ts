@@ -1,0 +1,158 @@
+/**
+ * Decides what a session's viewers are sent, and when.
+ *
+ * A newcomer is given what has been published, never what is newer. So it stands exactly where the others do, and
+ * the next broadcast fits everyone.
+ */
+
+import { positionOf } from "../../protocol/draw.ts";
+import { encodeFrame } from "../../protocol/frames.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { LiveItem } from "../../protocol/live.ts";
+import type { ServerMessage, Standing } from "../../protocol/messages.ts";
+import type { Snapshot } from "../../protocol/snapshot.ts";
+import { joinBytes } from "../../protocol/text.ts";
+import type { Cancel, Clock } from "./environment.ts";
+import type { Live } from "./live.ts";
+import type { Page } from "./page.ts";
+
+/** Snapshots wait until the state that they repeat has been paid for at this rate... */
+const SNAPSHOT_BYTES_PER_MS = 100;
+/** ...but no longer than this. */
+const MAX_SNAPSHOT_SPACING_MS = 1000;
+/** Writes to sockets are the cost of fan-out, so progress is gathered for longer as the audience grows. */
+const GATHER_MS_PER_VIEWER = 0.25;
+const MAX_GATHER_MS = 50;
+
+export interface Viewer {
+  send(frames: Uint8Array): void;
+  /** The session is gone, and the viewer is no longer attached to it. */
+  deleted(session: string): void;
+}
+
+/** A session at one moment. */
+export interface Scene {
+  state: Omit<Snapshot, "revision" | "live">;
+  page: Page;
+  live: Live[];
+}
+
+export class Broadcaster {
+  private readonly viewers = new Set<Viewer>();
+  private published: Scene;
+  private lastSnapshotAt = Number.NEGATIVE_INFINITY;
+  private lastProgressAt = Number.NEGATIVE_INFINITY;
+  private snapshotDueAt = 0;
+  private cancelSnapshot: Cancel | undefined;
+  private cancelProgress: Cancel | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly scene: () => Scene,
+    private revision: number,
+  ) {
+    this.published = scene();
+  }
+
+  get watched(): boolean {
+    return this.viewers.size > 0;
+  }
+
+  /** The revision that shows everything that has happened so far. */
+  get currentRevision(): number {
+    return this.revision + (this.cancelSnapshot ? 1 : 0);
+  }
+
+  get standing(): Standing {
+    return { session: this.published.state.session, revision: this.revision, position: positionOf(this.sentLive()) };
+  }
+
+  /** Sends the snapshot and registers the viewer in one step, so that nothing can fall between them. */
+  attach(viewer: Viewer, knownHead: string | null): void {
+    viewer.send(this.snapshotFrame(knownHead));
+    this.viewers.add(viewer);
+  }
+
+  detach(viewer: Viewer): void {
+    this.viewers.delete(viewer);
+  }
+
+  changed(): void {
+    // A snapshot is brought forward when it gets lighter, so the end of a long reply is not held up by its length.
+    const wait = this.remaining(this.lastSnapshotAt, this.snapshotSpacing());
+    const dueAt = this.clock.now() + wait;
+    if (this.cancelSnapshot && dueAt >= this.snapshotDueAt) return;
+    this.snapshotDueAt = dueAt;
+    this.cancelSnapshot?.();
+    this.cancelSnapshot = this.clock.after(wait, () => this.publish());
+  }
+
+  progressed(): void {
+    if (this.cancelProgress) return;
+    const window = Math.min(Math.ceil(this.viewers.size * GATHER_MS_PER_VIEWER), MAX_GATHER_MS);
+    const wait = this.remaining(this.lastProgressAt, window);
+    if (wait === 0) this.flushProgress();
+    else this.cancelProgress = this.clock.after(wait, () => this.flushProgress());
+  }
+
+  /** Sends what is still owed and leaves no timer behind. */
+  finish(): void {
+    if (this.cancelSnapshot) this.publish();
+    this.cancelProgress?.();
+  }
+
+  announceDeletion(): void {
+    for (const viewer of this.viewers) viewer.deleted(this.published.state.session);
+    this.viewers.clear();
+  }
+
+  private publish(): void {
+    this.cancelSnapshot?.();
+    this.cancelSnapshot = undefined;
+    this.lastSnapshotAt = this.clock.now();
+
+    const previousHead = this.published.page.head;
+    this.published = this.scene();
+    this.revision++;
+    // The snapshot absorbs what was gathered.
+    for (const item of this.published.live) item.flush();
+    if (this.watched) this.broadcast(this.snapshotFrame(previousHead));
+  }
+
+  private flushProgress(): void {
+    this.cancelProgress = undefined;
+    // An item that is not published yet keeps gathering until its snapshot.
+    const strokes = this.published.live.flatMap((item) => item.flush());
+    if (strokes.length === 0) return;
+    this.lastProgressAt = this.clock.now();
+    if (!this.watched) return;
+
+    const target = { session: this.published.state.session, revision: this.revision };
+    this.broadcast(joinBytes(strokes.map((stroke) => encodeFrame({ ...stroke, ...target } satisfies ServerMessage))));
+  }
+
+  private broadcast(frames: Uint8Array): void {
+    for (const viewer of this.viewers) viewer.send(frames);
+  }
+
+  private snapshotFrame(knownHead: string | null): Uint8Array {
+    const { state, page } = this.published;
+    const snapshot = { ...state, revision: this.revision, live: this.sentLive() };
+    return encodeFrame({ type: "snapshot", snapshot, items: page.after(knownHead) } satisfies ServerMessage);
+  }
+
+  private sentLive(): LiveItem[] {
+    return this.published.live.map((item) => item.sent());
+  }
+
+  private snapshotSpacing(): number {
+    const { state, live } = this.scene();
+    const weight = live.reduce((total, item) => total + item.weight, state.queue.length * LIMITS.previewBytes);
+    return Math.min(weight / SNAPSHOT_BYTES_PER_MS, MAX_SNAPSHOT_SPACING_MS);
+  }
+
+  /** What is left of `interval` since `start`. Never more than all of it, even if the clock was set back. */
+  private remaining(start: number, interval: number): number {
+    return Math.min(interval, Math.max(0, start + interval - this.clock.now()));
+  }
+}

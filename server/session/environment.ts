@@ -1,0 +1,55 @@
+/** Everything outside that a session uses. It is handed in, so that a simulation can stand in for any of it. */
+
+import { randomBytes } from "node:crypto";
+import type { Store } from "../store/store.ts";
+import type { Agents } from "./agent.ts";
+
+export type Cancel = () => void;
+
+export interface Clock {
+  now(): number;
+  after(ms: number, action: () => void): Cancel;
+}
+
+export interface Log {
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
+
+export interface Directories {
+  /** The real path of a directory that sessions may run in. Throws `bad_directory` for any other. */
+  resolve(path: string | undefined): Promise<string>;
+}
+
+export interface Environment {
+  store: Store;
+  agents: Agents;
+  directories: Directories;
+  clock: Clock;
+  log: Log;
+}
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  after(ms: number, action: () => void): Cancel {
+    const timer = setTimeout(action, ms);
+    return () => clearTimeout(timer);
+  },
+};
+
+/** Waits for `work` to settle either way, but no longer than `ms`. Says whether it did. */
+export function settlesWithin(clock: Clock, ms: number, work: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const cancel = clock.after(ms, () => resolve(false));
+    const settled = (): void => {
+      cancel();
+      resolve(true);
+    };
+    work.then(settled, settled);
+  });
+}
+
+/** For runs, queued prompts and live items. Short, because every frame of progress carries one. */
+export function newId(): string {
+  return randomBytes(9).toString("base64url");
+}

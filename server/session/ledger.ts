@@ -1,0 +1,83 @@
+/** The stored part of a session, mirrored in memory. It moves only after the store has, so it is safe to show. */
+
+import pLimit from "p-limit";
+import { messageOf, PierError } from "../../protocol/errors.ts";
+import type { PromptMode } from "../../protocol/snapshot.ts";
+import type { Change, NewSession, QueuedPrompt, SessionState, StoredSession } from "../store/store.ts";
+import type { Environment } from "./environment.ts";
+import { Page } from "./page.ts";
+
+/** Works out a change from the ledger as it stands when its turn comes. */
+export type Plan = () => Change | undefined | Promise<Change | undefined>;
+
+const URGENCY: Record<PromptMode, number> = { prompt: 0, steer: 1, followUp: 2 };
+
+export class Ledger {
+  readonly session: NewSession;
+  state: SessionState;
+  /** In the order in which the prompts will run. */
+  queue: readonly QueuedPrompt[];
+  private readonly writes = pLimit(1);
+  /** Claimed by the first write, so that reading a session changes nothing. */
+  private epoch: number | undefined;
+
+  constructor(
+    private readonly environment: Environment,
+    { id, cwd, header, state, queue }: StoredSession,
+    public page: Page,
+    /** Called in the same step in which the ledger moves. */
+    private readonly committed: (change: Change) => void,
+  ) {
+    this.session = { id, cwd, header };
+    this.state = state;
+    this.queue = inRunningOrder(queue);
+  }
+
+  /** Runs `plan` when no other write is under way, and stores what it returns. */
+  commit(plan: Plan): Promise<void> {
+    return this.writes(async () => {
+      const change = await plan();
+      if (!change) return;
+
+      const state = { ...this.state, ...change.state };
+      const page = await this.write(change, state).catch(storageFailed);
+      this.state = state;
+      this.page = page;
+      this.queue = this.queueAfter(change);
+      this.committed(change);
+    });
+  }
+
+  private async write(change: Change, state: SessionState): Promise<Page> {
+    const { store, clock } = this.environment;
+    const { id } = this.session;
+    this.epoch ??= await store.claim(id);
+    await store.write(id, this.epoch, { ...change, state, time: clock.now() });
+
+    const items = change.entries?.flatMap((entry) => entry.item ?? []) ?? [];
+    if (this.page.leadsTo(items, state.head)) return this.page.append(items);
+    return readPage(this.environment, id, state.head);
+  }
+
+  private queueAfter({ enqueue, dequeue, started }: Change): QueuedPrompt[] {
+    const queue = enqueue ? [...this.queue, enqueue.queued] : this.queue;
+    const remaining = queue.filter((queued) => !dequeue?.includes(queued.id));
+    return inRunningOrder(
+      remaining.map((queued) => ({ ...queued, started: started?.get(queued.id) ?? queued.started })),
+    );
+  }
+}
+
+export async function readPage({ store }: Environment, session: string, head: string | null): Promise<Page> {
+  return head === null ? Page.empty : Page.empty.append(await store.page(session, head));
+}
+
+/** The sort is stable, so prompts of one mode keep their order of arrival. */
+export function inRunningOrder(queue: readonly QueuedPrompt[]): QueuedPrompt[] {
+  return queue.toSorted((a, b) => URGENCY[a.mode] - URGENCY[b.mode]);
+}
+
+export function storageFailed(cause: unknown): never {
+  const advice = "Check that the data directory has free space and is writable, then try again.";
+  throw new PierError("storage_failed", `Could not write to the database: ${messageOf(cause)}. ${advice}`, { cause });
+}

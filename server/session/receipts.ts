@@ -1,0 +1,60 @@
+/** Makes a command that carries a key take effect once. */
+
+import { createHash } from "node:crypto";
+import { PierError } from "../../protocol/errors.ts";
+import type { Receipt, Store } from "../store/store.ts";
+
+/** A command that may be sent more than once. */
+export interface Keyed {
+  key: string | undefined;
+  /** The command's name and parameters. */
+  content: unknown;
+}
+
+/**
+ * Carries a command out and returns the id of what it made, or "". `receiptFor` gives the receipt, which must be
+ * stored in the same transaction as the effect.
+ */
+export type Effect = (receiptFor: (outcome: string) => Receipt | undefined) => Promise<string>;
+
+export class Receipts {
+  /** A repeat can arrive, on a new connection, while the first attempt is still under way. */
+  private readonly attempts = new Map<string, Promise<unknown>>();
+
+  constructor(private readonly store: Store) {}
+
+  async once(scope: string, { key, content }: Keyed, effect: Effect): Promise<string> {
+    if (key === undefined) return effect(() => undefined);
+
+    const name = JSON.stringify([scope, key]);
+    const attempt = (): Promise<string> => this.attempt({ scope, key, digest: digestOf(content) }, effect);
+    const outcome = this.attempts.get(name)?.then(attempt, attempt) ?? attempt();
+    this.attempts.set(name, outcome);
+    try {
+      return await outcome;
+    } finally {
+      if (this.attempts.get(name) === outcome) this.attempts.delete(name);
+    }
+  }
+
+  private async attempt(command: Omit<Receipt, "outcome">, effect: Effect): Promise<string> {
+    const earlier = await this.store.receipt(command.scope, command.key);
+    if (!earlier) return effect((outcome) => ({ ...command, outcome }));
+    if (earlier.digest === command.digest) return earlier.outcome;
+    throw new PierError("key_conflict", "That key was already used for a different command. Use a new key.");
+  }
+}
+
+/** The same for equal content, whatever the order of its fields. */
+function digestOf(content: unknown): string {
+  const canonical = JSON.stringify(content, (_name, value: unknown) => {
+    if (value instanceof Uint8Array) return sha256(value);
+    if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+    return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+  });
+  return sha256(canonical);
+}
+
+function sha256(data: string | Uint8Array): string {
+  return createHash("sha256").update(data).digest("base64url");
+}

@@ -1,0 +1,245 @@
+/**
+ * Gets a session's prompts run, one run at a time.
+ *
+ * A run starts when its record is stored, and the transaction that ends it also stores the next. So the store always
+ * says whether the session is running, and a record with no run behind it calls for recovery.
+ */
+
+import { messageOf, PierError } from "../../protocol/errors.ts";
+import type { Change, Prompt, QueuedPrompt, Run, SessionState, Task } from "../store/store.ts";
+import { type Cancel, type Environment, newId, settlesWithin } from "./environment.ts";
+import type { Ledger } from "./ledger.ts";
+import { planRecovery } from "./recovery.ts";
+import type { Stage, StageListener } from "./stage.ts";
+import { Tenure, type TenureOwner } from "./tenure.ts";
+
+/** How long a stopped run may take to end before its agent is abandoned. A tool can ignore the signal. */
+const STOP_MS = 5000;
+const RECOVERY_RETRY_MS = 2000;
+
+interface ActiveRun extends Run {
+  stop: AbortController;
+  ended: PromiseWithResolvers<void>;
+  /** The queued prompts that the agent has been given. */
+  handed: Set<string>;
+}
+
+export class Runner implements TenureOwner {
+  /** The loaded agent. */
+  tenure: Tenure | undefined;
+  /** Why a cut run cannot be closed yet. */
+  problem: string | null = null;
+  private active: ActiveRun | undefined;
+  /** The agent that is on its way out. Its successor waits for it. */
+  private leaving: Promise<void> | undefined;
+  private draining = false;
+  private cancelRecovery: Cancel | undefined;
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly ledger: Ledger,
+    private readonly stage: Stage,
+    private readonly listener: Pick<StageListener, "changed">,
+  ) {}
+
+  get run(): string | null {
+    return this.active?.id ?? null;
+  }
+
+  /** The store has a run that nobody is running. */
+  get cut(): boolean {
+    return this.ledger.state.run !== null && !this.active;
+  }
+
+  isHanded(prompt: string): boolean {
+    return this.active?.handed.has(prompt) ?? false;
+  }
+
+  /** Loads the agent if need be. Callers take turns. */
+  async wake(): Promise<Tenure> {
+    if (this.tenure) return this.tenure;
+    await this.leaving;
+    await this.recover();
+    const tenure = await Tenure.open(this.environment, this.ledger, this.stage, this);
+    this.tenure = tenure;
+    tenure.agent.start();
+    await tenure.save();
+    return tenure;
+  }
+
+  async unload(): Promise<void> {
+    await this.tenure?.close();
+    this.tenure = undefined;
+    // An extension can start a run at any moment, even this one.
+    if (this.active) this.endActive();
+    this.recoverSoon();
+  }
+
+  /** The state that lifts a pause and, unless a run is on, starts the first thing that waits. */
+  proceed(queue: readonly QueuedPrompt[], finishTurn: boolean): Partial<SessionState> {
+    if (this.draining) throw shuttingDown();
+    const run = this.ledger.state.run ?? (finishTurn ? newRun({ type: "continue" }) : runFor(queue[0]));
+    return { run, paused: null, interruption: null };
+  }
+
+  /** Follows the run record. Called in the step in which a change is committed. */
+  committed(change: Change): void {
+    const run = change.state?.run;
+    if (run === undefined || run?.id === this.active?.id) return;
+    this.endActive();
+    if (!run) return;
+
+    if (!this.tenure) {
+      // The agent was abandoned while the record was being written.
+      this.recoverSoon();
+      return;
+    }
+    const handed = new Set(run.task.type === "prompt" ? [run.task.id] : []);
+    this.active = { ...run, handed, stop: new AbortController(), ended: Promise.withResolvers() };
+    void this.perform(this.active, this.tenure);
+  }
+
+  /** Stops the named run at once, and resolves when it has ended. Does nothing if another run is on. */
+  async abort(run: string): Promise<void> {
+    const { active, tenure } = this;
+    if (active?.id !== run || !tenure) return;
+    // Queued ahead of the run's end, which therefore starts nothing new.
+    const paused = tenure.save(() => (this.active === active ? { state: { paused: "aborted" } } : undefined));
+    await Promise.all([this.stop(active, tenure), paused]);
+  }
+
+  /** Gives the run `graceMs` to finish, starts no other, and unloads the agent. */
+  async drain(graceMs: number): Promise<void> {
+    this.draining = true;
+    this.cancelRecovery?.();
+    // A run whose record is being written right now starts first.
+    await this.ledger.commit(() => undefined);
+
+    const { active, tenure } = this;
+    if (active && tenure && !(await settlesWithin(this.environment.clock, graceMs, active.ended.promise))) {
+      await this.stop(active, tenure);
+    }
+    await this.unload();
+    await this.leaving;
+    // If this fails too, the next start finds the run and recovers it.
+    await this.recover().catch(() => {});
+  }
+
+  async recover(): Promise<void> {
+    if (!this.cut) return;
+    try {
+      await this.ledger.commit(() => {
+        const { run } = this.ledger.state;
+        return run && !this.active ? planRecovery(this.environment, this.ledger, run) : undefined;
+      });
+      this.report(null);
+    } catch (error) {
+      this.report(messageOf(error));
+      this.cancelRecovery?.();
+      if (!this.draining) {
+        this.cancelRecovery = this.environment.clock.after(RECOVERY_RETRY_MS, () => this.recoverSoon());
+      }
+      throw error;
+    }
+  }
+
+  async runStarted(): Promise<void> {
+    if (this.draining && !this.active) throw shuttingDown();
+    await this.tenure?.save(() =>
+      this.ledger.state.run ? undefined : { state: { run: newRun({ type: "extension" }) } },
+    );
+  }
+
+  async takeSteer(accepts: (prompt: Prompt) => boolean): Promise<Prompt | undefined> {
+    let taken: Prompt | undefined;
+    // In line with the writes, so that a prompt is either removed or handed over and never both.
+    await this.ledger.commit(async () => {
+      const { active } = this;
+      const next = this.ledger.queue.find((queued) => queued.mode === "steer" && !this.isHanded(queued.id));
+      if (!next || !active || active.stop.signal.aborted || this.ledger.state.paused) return undefined;
+
+      const prompt = await this.environment.store.prompt(this.ledger.session.id, next.id);
+      if (!accepts(prompt)) return undefined;
+      active.handed.add(prompt.id);
+      this.listener.changed();
+      taken = prompt;
+      return undefined;
+    });
+    return taken;
+  }
+
+  abandoned(tenure: Tenure, reason: unknown): void {
+    if (!this.draining) {
+      this.environment.log.error({ session: this.ledger.session.id, err: reason }, "the agent was abandoned");
+    }
+    this.tenure = undefined;
+    this.leaving = tenure.close();
+    this.endActive();
+    this.recoverSoon();
+  }
+
+  private async perform(run: ActiveRun, tenure: Tenure): Promise<void> {
+    const failure = await this.carryOut(run, tenure).then(() => undefined, messageOf);
+    if (tenure.over) return;
+    if (failure !== undefined) {
+      tenure.agent.amend({ type: "notice", code: "run_failed", text: `The prompt could not be run: ${failure}` });
+    }
+
+    const unfinished = (): boolean => this.draining && (run.stop.signal.aborted || this.ledger.queue.length > 0);
+    try {
+      await tenure.save(() => (unfinished() ? undefined : { state: this.afterRun(failure !== undefined) }));
+      // Recovery marks what a shutdown leaves undone, exactly as it would after a crash.
+      if (this.active === run) this.endActive();
+    } catch {
+      // The agent has been abandoned, and recovery closes the run.
+    }
+  }
+
+  private async carryOut({ task, stop }: ActiveRun, { agent }: Tenure): Promise<void> {
+    if (task.type === "extension") return agent.follow(stop.signal);
+    if (task.type === "continue") return agent.run(undefined, stop.signal);
+    return agent.run(await this.environment.store.prompt(this.ledger.session.id, task.id), stop.signal);
+  }
+
+  private afterRun(failed: boolean): Partial<SessionState> {
+    // A prompt that could not be run is still first in the queue, and would fail again at once.
+    if (failed) return { run: null, paused: "failed" };
+    return { run: this.ledger.state.paused ? null : runFor(this.ledger.queue[0]) };
+  }
+
+  private async stop(run: ActiveRun, tenure: Tenure): Promise<void> {
+    run.stop.abort();
+    if (await settlesWithin(this.environment.clock, STOP_MS, run.ended.promise)) return;
+    tenure.abandon(new Error("A tool or an extension did not stop when it was asked to."));
+    await this.recover().catch(() => {});
+  }
+
+  private endActive(): void {
+    this.active?.ended.resolve();
+    this.active = undefined;
+    this.stage.clear();
+  }
+
+  private recoverSoon(): void {
+    // A failure is shown as the session's problem, and tried again.
+    this.recover().catch(() => {});
+  }
+
+  private report(problem: string | null): void {
+    if (problem === this.problem) return;
+    this.problem = problem;
+    this.listener.changed();
+  }
+}
+
+function newRun(task: Task): Run {
+  return { id: newId(), task };
+}
+
+function runFor(queued: QueuedPrompt | undefined): Run | null {
+  return queued ? newRun({ type: "prompt", id: queued.id }) : null;
+}
+
+export function shuttingDown(): PierError {
+  return new PierError("shutting_down", "The server is shutting down. Send this again when it is back.");
+}

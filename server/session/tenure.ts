@@ -1,0 +1,104 @@
+/**
+ * One stay of an agent in memory.
+ *
+ * When a write fails, the agent knows things that the store does not. It cannot be made to forget them, so it is
+ * abandoned: nothing more that it does is stored or shown, and the next command builds a new one from the store.
+ */
+
+import type { Change, Prompt } from "../store/store.ts";
+import type { Activity, Agent, AgentHost, LiveEvent } from "./agent.ts";
+import { type Environment, settlesWithin } from "./environment.ts";
+import type { Ledger } from "./ledger.ts";
+import type { Stage } from "./stage.ts";
+
+/** How long tools and extensions get to wind down before they are left behind. */
+const CLOSE_MS = 5000;
+
+export interface TenureOwner {
+  runStarted(): Promise<void>;
+  takeSteer(accepts: (prompt: Prompt) => boolean): Promise<Prompt | undefined>;
+  abandoned(tenure: Tenure, reason: unknown): void;
+}
+
+export class Tenure implements AgentHost {
+  /** Set by `open`, which is the only way to get a tenure. */
+  agent!: Agent;
+  private readonly ended = new AbortController();
+  private closing: Promise<void> | undefined;
+
+  private constructor(
+    private readonly environment: Environment,
+    private readonly ledger: Ledger,
+    private readonly stage: Stage,
+    private readonly owner: TenureOwner,
+  ) {}
+
+  static async open(environment: Environment, ledger: Ledger, stage: Stage, owner: TenureOwner): Promise<Tenure> {
+    const tenure = new Tenure(environment, ledger, stage, owner);
+    const entries = environment.store.entries(ledger.session.id);
+    tenure.agent = await environment.agents.open(ledger.session, ledger.state, entries, tenure);
+    return tenure;
+  }
+
+  get over(): boolean {
+    return this.ended.signal.aborted;
+  }
+
+  /** Throws the reason why the agent was abandoned, if it was. */
+  assertCurrent(): void {
+    this.ended.signal.throwIfAborted();
+  }
+
+  show(event: LiveEvent): void {
+    if (!this.over) this.stage.show(event);
+  }
+
+  showActivity(activity: Activity): void {
+    if (!this.over) this.stage.showActivity(activity);
+  }
+
+  /** Stores what the agent has done, and `extra` in the same transaction. */
+  async save(extra?: () => Change | undefined): Promise<void> {
+    try {
+      await this.ledger.commit(() => {
+        this.assertCurrent();
+        const change = this.agent.drain();
+        const added = extra?.();
+        const merged = { ...change, ...added, state: { ...change.state, ...added?.state } };
+        return added || Object.keys(change).length > 0 ? merged : undefined;
+      });
+    } catch (error) {
+      this.abandon(error);
+      throw error;
+    }
+  }
+
+  async runStarted(): Promise<void> {
+    this.assertCurrent();
+    await this.owner.runStarted();
+  }
+
+  async takeSteer(accepts: (prompt: Prompt) => boolean): Promise<Prompt | undefined> {
+    this.assertCurrent();
+    return this.owner.takeSteer(accepts);
+  }
+
+  abandon(reason: unknown): void {
+    if (this.over) return;
+    this.ended.abort(reason);
+    this.owner.abandoned(this, reason);
+  }
+
+  /** Ends the agent. Unless it was abandoned, what its extensions append on their way out is stored. */
+  close(): Promise<void> {
+    this.closing ??= this.windDown();
+    return this.closing;
+  }
+
+  private async windDown(): Promise<void> {
+    await settlesWithin(this.environment.clock, CLOSE_MS, this.agent.close());
+    // A failure has been reported to the owner by `save`.
+    await this.save().catch(() => {});
+    this.ended.abort(new Error("The agent was unloaded."));
+  }
+}

@@ -1,0 +1,198 @@
+/** The store's queries. Each read goes through an index and touches only the rows that it returns. */
+
+import { type Kysely, sql } from "kysely";
+import { decodeCbor } from "../../protocol/cbor-decode.ts";
+import { PierError } from "../../protocol/errors.ts";
+import type { Item } from "../../protocol/items.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { SessionPage, SessionSummary } from "../../protocol/snapshot.ts";
+import type {
+  NewSession,
+  OpenCall,
+  Prompt,
+  QueuedPrompt,
+  Receipt,
+  SessionState,
+  Store,
+  StoredSession,
+  Write,
+} from "./store.ts";
+import type { Tables } from "./tables.ts";
+import { applyWrite } from "./write.ts";
+
+const ENTRIES_PER_BATCH = 500;
+
+type SummaryRow = Pick<Tables["sessions"], "id" | "cwd" | "state" | "created_at" | "updated_at">;
+
+export class SqlStore implements Store {
+  constructor(private readonly db: Kysely<Tables>) {}
+
+  async create(session: NewSession, first: Write): Promise<void> {
+    const blank = { epoch: 0, state: "", running: 0, sequence: 0, created_at: first.time, updated_at: first.time };
+    await this.db.transaction().execute(async (db) => {
+      await db
+        .insertInto("sessions")
+        .values({ id: session.id, cwd: session.cwd, header: session.header, ...blank })
+        .execute();
+      await applyWrite(db, session.id, blank.epoch, first);
+    });
+  }
+
+  read(session: string): Promise<StoredSession | undefined> {
+    return this.db.transaction().execute(async (db) => {
+      const row = await db
+        .selectFrom("sessions")
+        .select(["id", "cwd", "header", "epoch", "state"])
+        .where("id", "=", session)
+        .executeTakeFirst();
+      if (!row) return undefined;
+
+      const queueRows = await db
+        .selectFrom("queue")
+        .select(["id", "started", "summary"])
+        .where("session_id", "=", session)
+        .orderBy("sequence")
+        .execute();
+      const queue = queueRows.map(({ id, started, summary }): QueuedPrompt => {
+        return { ...JSON.parse(summary), id, started: started === 1 };
+      });
+      return { ...row, state: JSON.parse(row.state) as SessionState, queue };
+    });
+  }
+
+  async claim(session: string): Promise<number> {
+    const { epoch } = await this.db
+      .updateTable("sessions")
+      .set((column) => ({ epoch: column("epoch", "+", 1) }))
+      .where("id", "=", session)
+      .returning("epoch")
+      .executeTakeFirstOrThrow();
+    return epoch;
+  }
+
+  write(session: string, epoch: number, write: Write): Promise<void> {
+    return this.db.transaction().execute((db) => applyWrite(db, session, epoch, write));
+  }
+
+  delete(session: string, receipt: Receipt | undefined): Promise<void> {
+    return this.db.transaction().execute(async (db) => {
+      await db.deleteFrom("sessions").where("id", "=", session).execute();
+      await db.deleteFrom("receipts").where("scope", "=", session).execute();
+      if (receipt) await db.insertInto("receipts").values(receipt).execute();
+    });
+  }
+
+  async list(cursor: string | undefined): Promise<SessionPage> {
+    let query = this.db
+      .selectFrom("sessions")
+      .select(["id", "cwd", "state", "created_at", "updated_at"])
+      .orderBy("updated_at", "desc")
+      .orderBy("id", "desc")
+      .limit(LIMITS.listSessions + 1);
+    if (cursor !== undefined) {
+      const [, time, id] = /^(-?\d{1,16}):(.+)$/.exec(cursor) ?? [];
+      if (!id) throw new PierError("invalid_request", "That is not a cursor. Pass the `next` of an earlier page.");
+      query = query.where(sql<boolean>`(updated_at, id) < (${Number(time)}, ${id})`);
+    }
+
+    const rows = await query.execute();
+    const sessions = rows.slice(0, LIMITS.listSessions).map(summarise);
+    const last = sessions.at(-1);
+    return { sessions, next: last && rows.length > sessions.length ? `${last.updatedAt}:${last.id}` : null };
+  }
+
+  async running(): Promise<string[]> {
+    const rows = await this.db.selectFrom("sessions").select("id").where("running", "=", 1).execute();
+    return rows.map((row) => row.id);
+  }
+
+  async page(session: string, from: string): Promise<Item[]> {
+    const { rows } = await sql<{ cbor: Uint8Array }>`
+      with recursive chain (parent, cbor, taken, total) as (
+        select parent, cbor, 1, bytes from items where session_id = ${session} and id = ${from}
+        union all
+        select items.parent, items.cbor, taken + 1, total + items.bytes
+        from chain join items on items.session_id = ${session} and items.id = chain.parent
+        where taken < ${LIMITS.pageItems} and total + items.bytes <= ${LIMITS.pageBytes}
+      )
+      select cbor from chain order by taken desc
+    `.execute(this.db);
+    return rows.map((row) => decodeCbor(row.cbor) as Item);
+  }
+
+  async chunk(session: string, value: string, offset: number): Promise<Uint8Array | undefined> {
+    const row = await this.db
+      .selectFrom("large_values")
+      .select("data")
+      .where("session_id", "=", session)
+      .where("id", "=", value)
+      .where("chunk", "=", Math.floor(offset / LIMITS.chunkBytes))
+      .executeTakeFirst();
+    const start = offset % LIMITS.chunkBytes;
+    return row && start <= row.data.length ? row.data.subarray(start) : undefined;
+  }
+
+  async *entries(session: string): AsyncIterable<string[]> {
+    let after = 0;
+    while (true) {
+      const rows = await this.db
+        .selectFrom("entries")
+        .select(["sequence", "json"])
+        .where("session_id", "=", session)
+        .where("sequence", ">", after)
+        .orderBy("sequence")
+        .limit(ENTRIES_PER_BATCH)
+        .execute();
+      const last = rows.at(-1);
+      if (!last) return;
+      after = last.sequence;
+      yield rows.map((row) => row.json);
+    }
+  }
+
+  async prompt(session: string, id: string): Promise<Prompt> {
+    const row = await this.db
+      .selectFrom("queue")
+      .select("prompt")
+      .where("session_id", "=", session)
+      .where("id", "=", id)
+      .executeTakeFirstOrThrow();
+    return decodeCbor(row.prompt) as Prompt;
+  }
+
+  async openCalls(session: string): Promise<OpenCall[]> {
+    const rows = await this.db
+      .selectFrom("open_calls")
+      .select("json")
+      .where("session_id", "=", session)
+      .orderBy("position")
+      .execute();
+    return rows.map((row) => JSON.parse(row.json) as OpenCall);
+  }
+
+  receipt(scope: string, key: string): Promise<Receipt | undefined> {
+    return this.db
+      .selectFrom("receipts")
+      .selectAll()
+      .where("scope", "=", scope)
+      .where("key", "=", key)
+      .executeTakeFirst();
+  }
+
+  close(): Promise<void> {
+    return this.db.destroy();
+  }
+}
+
+function summarise(row: SummaryRow): SessionSummary {
+  const { name, preview, run } = JSON.parse(row.state) as SessionState;
+  return {
+    id: row.id,
+    name,
+    preview,
+    cwd: row.cwd,
+    running: run !== null,
+    createdAt: row.created_at,
+    updatedAt: row.updated_at,
+  };
+}

@@ -1,0 +1,56 @@
+/** Opens the store on Node's own SQLite. */
+
+import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
+import { Kysely, type SqliteDatabase, SqliteDialect, type SqliteStatement } from "kysely";
+import { migrate, schemaVersion } from "./migrations.ts";
+import { SqlStore } from "./sql-store.ts";
+import type { Store } from "./store.ts";
+import type { Tables } from "./tables.ts";
+
+/** `synchronous` makes a commit survive power loss; on macOS that also takes `fullfsync`. */
+const SETTINGS = `
+  PRAGMA journal_mode = WAL;
+  PRAGMA synchronous = FULL;
+  PRAGMA fullfsync = ON;
+  PRAGMA foreign_keys = ON;
+`;
+
+export async function openSqlite(path: string): Promise<Store> {
+  const connection = new DatabaseSync(path, { timeout: 1000 });
+  const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: adapt(connection) }) });
+  try {
+    // First, because even the settings write to the file.
+    const version = await schemaVersion(db);
+    connection.exec(SETTINGS);
+    await migrate(db, version);
+    return new SqlStore(db);
+  } catch (error) {
+    connection.close();
+    throw error;
+  }
+}
+
+/** Gives node:sqlite the shape of better-sqlite3, which is what Kysely's dialect drives. */
+function adapt(connection: DatabaseSync): SqliteDatabase {
+  const statements = new Map<string, SqliteStatement>();
+  return {
+    get inTransaction(): boolean {
+      return connection.isTransaction;
+    },
+    close: () => connection.close(),
+    prepare(sql: string): SqliteStatement {
+      const statement = statements.get(sql) ?? adaptStatement(connection.prepare(sql));
+      statements.set(sql, statement);
+      return statement;
+    },
+  };
+}
+
+function adaptStatement(statement: StatementSync): SqliteStatement {
+  return {
+    reader: statement.columns().length > 0,
+    all: (parameters) => statement.all(...(parameters as SQLInputValue[])),
+    run: (parameters) => statement.run(...(parameters as SQLInputValue[])),
+    iterate: (parameters) => statement.iterate(...(parameters as SQLInputValue[])),
+  };
+}

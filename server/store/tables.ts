@@ -1,0 +1,35 @@
+/** The tables as the latest migration leaves them. Text from users and tools is kept in JSON or CBOR, never bare. */
+
+export interface Tables {
+  schema_version: { version: number };
+  sessions: {
+    id: string;
+    cwd: string;
+    header: string;
+    epoch: number;
+    /** A `SessionState` as JSON. */
+    state: string;
+    /** 1 while the state has a run. */
+    running: number;
+    /** The last number given to an entry or a queued prompt of this session. */
+    sequence: number;
+    created_at: number;
+    updated_at: number;
+  };
+  entries: { session_id: string; sequence: number; id: string; json: string };
+  items: { session_id: string; id: string; parent: string | null; bytes: number; cbor: Uint8Array };
+  /** Cut into chunks, so that reading one costs the same in a value of any size. */
+  large_values: { session_id: string; id: string; chunk: number; data: Uint8Array };
+  queue: {
+    session_id: string;
+    id: string;
+    sequence: number;
+    started: number;
+    /** The mode, the preview and the number of images, as JSON. */
+    summary: string;
+    /** A `Prompt` as CBOR. */
+    prompt: Uint8Array;
+  };
+  open_calls: { session_id: string; id: string; position: number; json: string };
+  receipts: { scope: string; key: string; digest: string; outcome: string };
+}

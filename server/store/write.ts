@@ -1,0 +1,101 @@
+/** Turns one change into rows, inside the caller's transaction. */
+
+import type { Transaction } from "kysely";
+import { encodeCbor } from "../../protocol/cbor-encode.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Change, LargeValue, NewEntry, Write } from "./store.ts";
+import type { Tables } from "./tables.ts";
+
+type Db = Transaction<Tables>;
+
+export async function applyWrite(db: Db, session: string, epoch: number, write: Write): Promise<void> {
+  const entries = write.entries ?? [];
+  const numbersTaken = entries.length + (write.enqueue ? 1 : 0);
+  const row = await db
+    .updateTable("sessions")
+    .set((column) => ({
+      state: JSON.stringify(write.state),
+      running: write.state.run ? 1 : 0,
+      sequence: column("sequence", "+", numbersTaken),
+      updated_at: write.time,
+    }))
+    .where("id", "=", session)
+    .where("epoch", "=", epoch)
+    .returning("sequence")
+    .executeTakeFirst();
+  if (!row) throw new Error("the session was deleted, or another process has claimed it");
+
+  let sequence = row.sequence - numbersTaken;
+  for (const entry of entries) await insertEntry(db, session, ++sequence, entry);
+  await changeQueue(db, session, row.sequence, write);
+  await changeCalls(db, session, write);
+  if (write.receipt) await db.insertInto("receipts").values(write.receipt).execute();
+}
+
+async function insertEntry(db: Db, session: string, sequence: number, entry: NewEntry): Promise<void> {
+  const { id, json, item } = entry;
+  await db.insertInto("entries").values({ session_id: session, sequence, id, json }).execute();
+  if (!item) return;
+
+  const cbor = encodeCbor(item);
+  await db
+    .insertInto("items")
+    .values({ session_id: session, id, parent: item.parent, bytes: cbor.length, cbor })
+    .execute();
+  for (const value of entry.values) await insertValue(db, session, value);
+}
+
+async function insertValue(db: Db, session: string, { id, data }: LargeValue): Promise<void> {
+  // The last chunk may be empty, so that every offset up to the value's length has a row.
+  for (let chunk = 0; chunk * LIMITS.chunkBytes <= data.length; chunk++) {
+    const start = chunk * LIMITS.chunkBytes;
+    await db
+      .insertInto("large_values")
+      .values({ session_id: session, id, chunk, data: data.subarray(start, start + LIMITS.chunkBytes) })
+      // An id is a hash of the content, so a row that exists is this one.
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+  }
+}
+
+async function changeQueue(db: Db, session: string, sequence: number, change: Change): Promise<void> {
+  if (change.enqueue) {
+    const { id, started, ...summary } = change.enqueue.queued;
+    await db
+      .insertInto("queue")
+      .values({
+        session_id: session,
+        id,
+        sequence,
+        started: Number(started),
+        summary: JSON.stringify(summary),
+        prompt: encodeCbor(change.enqueue.prompt),
+      })
+      .execute();
+  }
+  for (const [id, started] of change.started ?? []) {
+    await db
+      .updateTable("queue")
+      .set({ started: Number(started) })
+      .where("session_id", "=", session)
+      .where("id", "=", id)
+      .execute();
+  }
+  for (const id of change.dequeue ?? []) {
+    await db.deleteFrom("queue").where("session_id", "=", session).where("id", "=", id).execute();
+  }
+}
+
+async function changeCalls(db: Db, session: string, change: Change): Promise<void> {
+  for (const call of change.openCalls ?? []) {
+    const json = JSON.stringify(call);
+    await db
+      .insertInto("open_calls")
+      .values({ session_id: session, id: call.id, position: call.position, json })
+      .onConflict((conflict) => conflict.columns(["session_id", "id"]).doUpdateSet({ json }))
+      .execute();
+  }
+  for (const id of change.closeCalls ?? []) {
+    await db.deleteFrom("open_calls").where("session_id", "=", session).where("id", "=", id).execute();
+  }
+}
