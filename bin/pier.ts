@@ -1,0 +1,82 @@
+/** The `pier` command. Only `serve` loads the server, so the other commands start quickly. */
+
+import { createRequire } from "node:module";
+import { delimiter } from "node:path";
+import { Command } from "commander";
+import { withServer } from "../client/cli/locate.ts";
+import { listSessions } from "../client/cli/ls.ts";
+import { type PrintOptions, printAnswer } from "../client/cli/print.ts";
+import { oneLine } from "../client/cli/terminal.ts";
+import { messageOf } from "../protocol/errors.ts";
+import { LOG_LEVELS } from "../server/options.ts";
+import { flag, listFlag, oneOf, parsePort, switchFlag } from "./flags.ts";
+
+const { version } = createRequire(import.meta.url)("pi-pier/package.json") as { version: string };
+
+const EXAMPLES = `
+Prompting:
+  -p, --print TEXT  send TEXT as a prompt, and print the answer
+  --session <id>    go on in this session
+  --model <name>    use this model
+  --cwd <dir>       start the new session in this directory
+
+Examples:
+  pier serve                          host sessions in this directory
+  pier -p "Why does the build fail?"  ask in a new session
+  pier -p "Fix it" --session ID       go on in that session
+
+Commands find the server through the data directory, or by PIER_URL and PIER_TOKEN.`;
+
+const program = new Command("pier")
+  .description("A session server for the pi coding agent.")
+  .version(version)
+  .addOption(flag("--data-dir <dir>", "where the database and the token are kept (default: ~/.pier)"))
+  .configureHelp({ showGlobalOptions: true })
+  .addHelpText("after", EXAMPLES);
+
+program
+  .command("serve")
+  .description("run the server")
+  .addOption(flag("--host <address>", "the address to bind (default: 127.0.0.1)"))
+  .addOption(flag("--port <number>", "the port, or 0 for a free one (default: 4141)").argParser(parsePort))
+  .addOption(listFlag("--workspace <dir>", "let sessions run in this directory (default: here); repeatable", delimiter))
+  .addOption(listFlag("--allow-origin <origin>", "admit a web app on this origin; repeatable", /[,\s]/))
+  .addOption(switchFlag("--approve", "load each project's .pi/ even if it is not trusted in pi"))
+  .addOption(flag("--log-level <level>", `${LOG_LEVELS.join(", ")} (default: warn)`).argParser(oneOf(LOG_LEVELS)))
+  .action(async (_, command: Command) => {
+    const { serve } = await import("./serve.ts");
+    await serve(command.optsWithGlobals());
+  });
+
+program
+  .command("ls")
+  .description("list the sessions")
+  .action(() => withServer(program.opts(), listSessions));
+
+program
+  .command("ask [text...]", { isDefault: true, hidden: true })
+  .option("-p, --print")
+  .option("--session <id>")
+  .option("--model <name>")
+  .option("--cwd <dir>")
+  .action(async (words: string[], options: PrintOptions & { print?: boolean }) => {
+    if (!options.print && words.length === 0) program.help();
+    if (!options.print)
+      throw new Error(`There is no command "${words[0]}". To send a prompt, use -p. See pier --help.`);
+    const text = words.join(" ");
+    if (text.trim() === "") throw new Error('The prompt is empty. Use: pier -p "your prompt"');
+    await withServer(program.opts(), (pier) => printAnswer(pier, text, options));
+  });
+
+// The reader has gone, as after `pier ls | head`.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+  process.exit();
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.stderr.write(`pier: ${oneLine(messageOf(error))}\n`);
+  process.exitCode = 1;
+}

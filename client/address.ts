@@ -1,0 +1,34 @@
+/** Works out where to connect from whichever form of the server's address a person has at hand. */
+
+import { PierError } from "../protocol/errors.ts";
+import { isWellFormedToken } from "../protocol/handshake.ts";
+
+export interface Address {
+  /** The socket endpoint, with http or https as its scheme. */
+  endpoint: string;
+  token: string;
+}
+
+/** Takes the server's URL, its socket's URL, or a link with the token in its fragment. */
+export function resolveAddress(text: string, token: string | undefined): Address {
+  const url = parse(text.trim().replace(/^ws/i, "http"));
+  if (!url) {
+    throw new PierError(
+      "bad_configuration",
+      "The server's URL must start with http:// or https://, as in http://127.0.0.1:4141.",
+    );
+  }
+
+  const found = token?.trim() || new URLSearchParams(url.hash.slice(1)).get("token");
+  if (!found)
+    throw new PierError("unauthorized", "No token was given. Use the one in the link that the server printed.");
+  if (!isWellFormedToken(found)) {
+    throw new PierError("unauthorized", "The token has characters that no token has. Copy it again from the link.");
+  }
+  const base = url.pathname.replace(/(\/ws)?\/*$/, "");
+  return { endpoint: `${url.origin}${base}/ws`, token: found };
+}
+
+function parse(text: string): URL | undefined {
+  return /^https?:\/\//i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+}

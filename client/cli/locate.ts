@@ -1,0 +1,62 @@
+/** Finds the server: by PIER_URL, or else through the data directory. */
+
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { type Announcement, defaultDataDir, expandPath, FILES } from "../../local/paths.ts";
+import { connect, type Pier, PierError } from "../index.ts";
+
+/** Enough for a server that is restarting, and short enough to say soon that there is none. */
+const CONNECT_TIMEOUT_MS = 4000;
+
+export interface ServerLocation {
+  dataDir?: string | undefined;
+}
+
+/** Runs `use` with a client, and closes it afterwards. */
+export async function withServer<Value>(where: ServerLocation, use: (pier: Pier) => Promise<Value>): Promise<Value> {
+  const pier = await connect({ ...locate(where), connectTimeoutMs: CONNECT_TIMEOUT_MS });
+  try {
+    return await use(pier);
+  } finally {
+    pier.close();
+  }
+}
+
+/** Whether the server shares this machine's directories. */
+export function serverIsLocal(): boolean {
+  return !process.env.PIER_URL?.trim();
+}
+
+function locate(where: ServerLocation): { url: string; token: string | undefined } {
+  const url = process.env.PIER_URL?.trim();
+  const token = process.env.PIER_TOKEN?.trim() || undefined;
+  // The local server's token is never sent to another.
+  if (url) return { url, token: token ?? (url.includes("#token=") ? undefined : needToken("PIER_URL is set")) };
+
+  const dataDir = expandPath(where.dataDir ?? defaultDataDir());
+  const announcement = JSON.parse(read(dataDir, FILES.announcement) ?? "null") as Announcement | null;
+  // A server that was killed leaves its announcement behind, and something else may have its port by now.
+  if (!announcement || !isRunning(announcement.pid)) {
+    const advice = 'Start one with "pier serve", or set PIER_URL and PIER_TOKEN.';
+    throw new PierError("unreachable", `No Pier server is running on ${dataDir}. ${advice}`);
+  }
+  return { url: announcement.url, token: token ?? read(dataDir, FILES.token) ?? needToken(`${dataDir} has no token`) };
+}
+
+function needToken(reason: string): never {
+  throw new PierError("unauthorized", `${reason}, so set PIER_TOKEN to the server's token.`);
+}
+
+function read(dataDir: string, name: string): string | undefined {
+  const file = join(dataDir, name);
+  return existsSync(file) ? readFileSync(file, "utf8") : undefined;
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    // Signal 0 only asks whether the process exists.
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "EPERM";
+  }
+}

@@ -1,0 +1,72 @@
+/** Requests that have no answer yet. Each is sent again on every new connection until it has one. */
+
+import type { CommandName, Params, Result } from "../protocol/commands.ts";
+import { type ErrorCode, messageOf, PierError } from "../protocol/errors.ts";
+import { encodeFrame } from "../protocol/frames.ts";
+import type { Request, Response } from "../protocol/messages.ts";
+
+interface Pending {
+  frame: Uint8Array<ArrayBuffer>;
+  resolve(result: unknown): void;
+  reject(error: PierError): void;
+}
+
+export class Requests {
+  /** In the order in which they were made, which is the order in which they are sent. */
+  private readonly pending = new Map<number, Pending>();
+  private nextId = 1;
+  private live = false;
+  private closed: PierError | undefined;
+
+  constructor(private readonly transmit: (frame: Uint8Array<ArrayBuffer>) => void) {}
+
+  /** Sending twice must be harmless: a command that changes something has to carry a key. */
+  send<Name extends CommandName>(command: Name, params: Params<Name>): Promise<Result<Name>> {
+    return new Promise((resolve, reject) => {
+      if (this.closed) throw this.closed;
+      const id = this.nextId++;
+      const frame = toFrame({ type: "request", id, command, params });
+      this.pending.set(id, { frame, resolve: (result) => resolve(result as Result<Name>), reject });
+      if (this.live) this.transmit(frame);
+    });
+  }
+
+  answered({ id, result, error }: Response): void {
+    // The connection is about to close, and the next server will take the request.
+    if (error?.code === "shutting_down") return;
+    const request = this.pending.get(id);
+    this.pending.delete(id);
+    if (error) request?.reject(new PierError(error.code as ErrorCode, error.message));
+    else request?.resolve(result);
+  }
+
+  connected(): void {
+    this.live = true;
+    for (const { frame } of this.pending.values()) this.transmit(frame);
+  }
+
+  disconnected(): void {
+    this.live = false;
+  }
+
+  close(reason: PierError): void {
+    this.closed = reason;
+    for (const request of this.pending.values()) request.reject(reason);
+    this.pending.clear();
+  }
+}
+
+function toFrame(request: Request): Uint8Array<ArrayBuffer> {
+  try {
+    return encodeFrame(request);
+  } catch (cause) {
+    const code = cause instanceof PierError ? "too_large" : "invalid_request";
+    throw new PierError(code, `Cannot send this ${request.command}. ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Not `crypto.randomUUID`, which a page has only when it is served over HTTPS or from localhost. */
+export function newKey(): string {
+  const bytes = crypto.getRandomValues(new Uint8Array(16));
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}

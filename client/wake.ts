@@ -1,0 +1,17 @@
+/** The moments at which a browser may have lost or regained its network. There are none in Node. */
+
+import type { Unsubscribe } from "./listeners.ts";
+
+/** `visibilitychange` is fired at the document, and bubbles to the window. */
+const EVENTS = ["online", "offline", "pageshow", "visibilitychange"];
+
+export function onWake(listener: () => void): Unsubscribe {
+  if (typeof addEventListener !== "function") return () => {};
+  const woke = (event: Event): void => {
+    if (event.type !== "visibilitychange" || document.visibilityState === "visible") listener();
+  };
+  for (const name of EVENTS) addEventListener(name, woke);
+  return () => {
+    for (const name of EVENTS) removeEventListener(name, woke);
+  };
+}

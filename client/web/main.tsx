@@ -1,0 +1,31 @@
+import { StrictMode } from "react";
+import { createRoot } from "react-dom/client";
+import { messageOf } from "../../protocol/errors.ts";
+import { connect } from "../index.ts";
+import { App, SignedOut } from "./App.tsx";
+import { takeToken } from "./location.ts";
+import "./style.css";
+
+const root = createRoot(document.getElementById("root") as HTMLElement);
+
+// A link that is pasted into an open tab changes only the fragment.
+addEventListener("hashchange", () => {
+  if (location.hash.includes("token=")) location.reload();
+});
+
+async function start(): Promise<void> {
+  root.render(<p className="splash">Connecting…</p>);
+  try {
+    const url = new URL(".", location.href).href;
+    const pier = await connect({ url, token: takeToken(), connectTimeoutMs: Number.POSITIVE_INFINITY });
+    root.render(
+      <StrictMode>
+        <App pier={pier} />
+      </StrictMode>,
+    );
+  } catch (error) {
+    root.render(<SignedOut reason={messageOf(error)} />);
+  }
+}
+
+void start();
