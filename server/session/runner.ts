@@ -187,6 +187,8 @@ export class Runner implements TenureOwner {
 
     const unfinished = (): boolean => this.draining && (run.stop.signal.aborted || this.ledger.queue.length > 0);
     try {
+      // On its own first, since it may take this run's prompt off the queue that decides the next run.
+      await tenure.save();
       await tenure.save(() => (unfinished() ? undefined : { state: this.afterRun(failure !== undefined) }));
       // Recovery marks what a shutdown leaves undone, exactly as it would after a crash.
       if (this.active === run) this.endActive();
