@@ -1,6 +1,6 @@
 import { ArrowUp, Square } from "lucide-react";
 import { type JSX, type KeyboardEvent, useState } from "react";
-import { messageOf } from "../../protocol/errors.ts";
+import { messageOf } from "./errors.ts";
 
 interface Props {
   onSend(text: string): Promise<unknown>;

@@ -1,7 +1,7 @@
 import { type JSX, useEffect, useState, useSyncExternalStore } from "react";
-import { messageOf } from "../../protocol/errors.ts";
 import type { Pier, Session, View } from "../index.ts";
 import { Composer } from "./Composer.tsx";
+import { messageOf } from "./errors.ts";
 import { Transcript } from "./Transcript.tsx";
 
 export function Conversation({ pier, id }: { pier: Pier; id: string }): JSX.Element {

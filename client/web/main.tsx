@@ -1,8 +1,8 @@
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
-import { messageOf } from "../../protocol/errors.ts";
 import { connect } from "../index.ts";
 import { App, SignedOut } from "./App.tsx";
+import { messageOf } from "./errors.ts";
 import { takeToken } from "./location.ts";
 import "./style.css";
 

@@ -1,0 +1,27 @@
+/** A clock that moves only when it is told to. */
+export class ManualClock {
+  time = 1_000_000;
+  timers = new Set();
+
+  now() {
+    return this.time;
+  }
+
+  after(ms, action) {
+    const timer = { at: this.time + ms, action };
+    this.timers.add(timer);
+    return () => void this.timers.delete(timer);
+  }
+
+  advance(ms) {
+    const end = this.time + ms;
+    while (true) {
+      const [next] = [...this.timers].sort((a, b) => a.at - b.at);
+      if (!next || next.at > end) break;
+      this.timers.delete(next);
+      this.time = Math.max(this.time, next.at);
+      next.action();
+    }
+    this.time = end;
+  }
+}

@@ -1,0 +1,63 @@
+/** The built `pier` command, in processes of its own. They inherit the test's clean environment. */
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { ROOT, temporaryDirectory } from "./files.ts";
+import { connectTo } from "./pier.ts";
+
+export const PIER = join(ROOT, "scripts/pier.js");
+
+/** Starts a program. `ended` resolves with its exit code and all that it printed. */
+export function launch(program, args, { cwd = process.env.HOME, env = {}, input = "" } = {}) {
+  const child = spawn(program, args, { cwd, env: { ...process.env, ...env } });
+  const output = { stdout: "", stderr: "" };
+  for (const name of ["stdout", "stderr"]) {
+    child[name].setEncoding("utf8").on("data", (text) => {
+      output[name] += text;
+    });
+  }
+  child.stdin.on("error", () => {});
+  if (input !== null) child.stdin.end(input);
+  const ended = once(child, "close").then(([code]) => ({ code, ...output }));
+  onTestFinished(async () => {
+    child.kill("SIGKILL");
+    await ended;
+  });
+
+  /** Resolves with the match, once stdout has one. */
+  const printed = async (pattern) => {
+    const died = ended.then(({ stderr }) => Promise.reject(new Error(`It ended without printing that:\n${stderr}`)));
+    died.catch(() => {});
+    while (!pattern.test(output.stdout)) await Promise.race([once(child.stdout, "data"), died]);
+    return pattern.exec(output.stdout);
+  };
+  return { child, output, ended, printed };
+}
+
+export const launchPier = (args, options) => launch(process.execPath, [PIER, ...args], options);
+export const pier = (args, options) => launchPier(args, options).ended;
+
+/** `pier serve`, with the default data directory in the test's home. */
+export async function spawnServer(flags = [], options = {}) {
+  let port = "0";
+  const host = {
+    workspace: options.cwd ?? temporaryDirectory(),
+    dataDir: join(process.env.HOME, ".pier"),
+    /** Starts again on the same port and data. */
+    async start(...more) {
+      host.process = launchPier(["serve", "--port", port, ...flags, ...more], { ...options, cwd: host.workspace });
+      const [link, url, token] = await host.process.printed(/(https?:\S+)\/#token=(\S+)(?=\n)/);
+      Object.assign(host, { link, url, token: decodeURIComponent(token) });
+      port = new URL(url).port || port;
+    },
+    stop(signal = "SIGTERM") {
+      host.process.child.kill(signal);
+      return host.process.ended;
+    },
+    connect: (more) => connectTo(host.url, host.token, more),
+  };
+  await host.start();
+  return host;
+}

@@ -1,0 +1,24 @@
+/** Gives every test an empty home and environment, so that pi finds none of the developer's keys or settings. */
+
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { beforeEach } from "vitest";
+import { temporaryDirectory } from "./files.ts";
+
+const KEPT = /^(PATH|LANG|TMPDIR|NODE_ENV|VITEST.*|PIER_TEST_.*)$/;
+
+function emptyEnvironment() {
+  for (const name of Object.keys(process.env)) {
+    if (!KEPT.test(name)) delete process.env[name];
+  }
+  process.env.PI_OFFLINE = "1";
+}
+
+emptyEnvironment();
+
+beforeEach(() => {
+  emptyEnvironment();
+  process.env.HOME = temporaryDirectory();
+  process.env.PI_CODING_AGENT_DIR = join(process.env.HOME, "agent");
+  mkdirSync(process.env.PI_CODING_AGENT_DIR);
+});

@@ -1,0 +1,55 @@
+/** A real server in the test's own process, on a scripted model. */
+
+import { onTestFinished } from "vitest";
+import { connect } from "../../client/index.ts";
+import { createServer } from "../../server/index.ts";
+import { temporaryDirectory } from "./files.ts";
+import { startModel } from "./model.ts";
+
+/** Starts a scripted model and makes it the default of servers that start from now on. */
+export async function scriptModel() {
+  const model = await startModel();
+  onTestFinished(() => model.close());
+  process.env.OPENAI_COMPATIBLE_BASE_URL = model.url;
+  process.env.OPENAI_COMPATIBLE_MODEL = "scripted";
+  return model;
+}
+
+export async function connectTo(url, token, options) {
+  const client = await connect({ url, token, ...options });
+  onTestFinished(() => client.close());
+  return client;
+}
+
+export async function startServer(options = {}) {
+  const workspace = options.workspaces?.[0] ?? temporaryDirectory();
+  const settings = { dataDir: temporaryDirectory(), workspaces: [workspace], port: 0, logLevel: "silent", ...options };
+  const host = {
+    workspace,
+    dataDir: settings.dataDir,
+    /** Starts again on the same port and data. */
+    async start(changes) {
+      host.server = await createServer(Object.assign(settings, changes));
+      host.url = await host.server.listen();
+      host.token = host.server.token;
+      settings.port = Number(new URL(host.url).port);
+    },
+    stop: () => host.server?.close(),
+    async restart(changes) {
+      await host.stop();
+      await host.start(changes);
+    },
+    connect: (more) => connectTo(host.url, host.token, more),
+  };
+  onTestFinished(host.stop);
+  await host.start();
+  return host;
+}
+
+/** The usual start: a model, a server, a client and a new session. */
+export async function startSession(options) {
+  const model = await scriptModel();
+  const host = await startServer(options);
+  const client = await host.connect();
+  return { model, host, client, session: await client.create() };
+}

@@ -1,0 +1,24 @@
+/** The programs that some suites need. Without one they are skipped, unless PIER_TEST_REQUIRE_PROGRAMS is set. */
+
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+
+const PROGRAMS = {
+  chromium: { names: ["chromium", "chromium-browser", "google-chrome"], install: "Chromium (Debian: chromium)" },
+};
+
+/** The program's path, or undefined. */
+export function findProgram(program) {
+  const directories = process.env.PATH.split(delimiter);
+  const candidates = PROGRAMS[program].names.flatMap((name) => directories.map((directory) => join(directory, name)));
+  return candidates.find(existsSync);
+}
+
+/** Runs once, before all suites. */
+export function setup() {
+  for (const [program, { install }] of Object.entries(PROGRAMS)) {
+    if (findProgram(program)) continue;
+    if (process.env.PIER_TEST_REQUIRE_PROGRAMS) throw new Error(`The tests need ${program}. Install ${install}.`);
+    console.warn(`Skipping the tests that need ${program}. To run them, install ${install}.`);
+  }
+}
