@@ -1,6 +1,7 @@
 /** Flags that can also be given as PIER_* variables. */
 
 import { InvalidArgumentError, Option } from "commander";
+import { warn } from "../client/cli/terminal.ts";
 
 /** A flag whose variable is PIER_ and its long name in capitals. A blank variable counts as unset. */
 export function flag(usage: string, description: string): Option {
@@ -26,13 +27,19 @@ export function listFlag(usage: string, description: string, separator: RegExp |
 export function switchFlag(usage: string, description: string): Option {
   const option = flag(usage, description);
   const variable = option.envVar ?? "";
-  if (/^(0|false|no|off)$/i.test(process.env[variable] ?? "")) delete process.env[variable];
+  const value = process.env[variable] ?? "off";
+  if (/^(1|true|yes|on)$/i.test(value)) return option;
+
+  delete process.env[variable];
+  if (!/^(0|false|no|off)$/i.test(value)) warn(`${variable} must be true or false, so ${value} counts as false.`);
   return option;
 }
 
-export function parsePort(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError("Give a number from 0 to 65535.");
-  return Number(text);
+export function between(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
+  };
 }
 
 export function oneOf<Choice extends string>(choices: readonly Choice[]): (text: string) => Choice {

@@ -1,15 +1,18 @@
 /** The `pier` command. Only `serve` loads the server, so the other commands start quickly. */
 
 import { createRequire } from "node:module";
-import { delimiter } from "node:path";
+import { delimiter, join } from "node:path";
 import { Command } from "commander";
+import { type ExportOptions, exportFile, type ImportOptions, importFiles } from "../client/cli/files.ts";
 import { withServer } from "../client/cli/locate.ts";
 import { listSessions } from "../client/cli/ls.ts";
 import { type PrintOptions, printAnswer } from "../client/cli/print.ts";
-import { oneLine } from "../client/cli/terminal.ts";
+import { warn } from "../client/cli/terminal.ts";
+import { defaultDataDir, expandPath, FILES } from "../local/paths.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { LOG_LEVELS } from "../server/options.ts";
-import { flag, listFlag, oneOf, parsePort, switchFlag } from "./flags.ts";
+import { between, flag, listFlag, oneOf, switchFlag } from "./flags.ts";
+import { hideSqliteWarning } from "./warnings.ts";
 
 const { version } = createRequire(import.meta.url)("pi-pier/package.json") as { version: string };
 
@@ -38,10 +41,13 @@ program
   .command("serve")
   .description("run the server")
   .addOption(flag("--host <address>", "the address to bind (default: 127.0.0.1)"))
-  .addOption(flag("--port <number>", "the port, or 0 for a free one (default: 4141)").argParser(parsePort))
+  .addOption(flag("--port <number>", "the port, or 0 for a free one (default: 4141)").argParser(between(0, 65_535)))
   .addOption(listFlag("--workspace <dir>", "let sessions run in this directory (default: here); repeatable", delimiter))
   .addOption(listFlag("--allow-origin <origin>", "admit a web app on this origin; repeatable", /[,\s]/))
   .addOption(switchFlag("--approve", "load each project's .pi/ even if it is not trusted in pi"))
+  .addOption(flag("--resume-within <time>", "resume runs that were interrupted less than this ago, such as 10m"))
+  .addOption(flag("--grace <time>", "how long runs get to finish after SIGTERM (default: 8s)"))
+  .addOption(flag("--max-connections <number>", "refuse more (default: 20000)").argParser(between(1, 1_000_000)))
   .addOption(flag("--log-level <level>", `${LOG_LEVELS.join(", ")} (default: warn)`).argParser(oneOf(LOG_LEVELS)))
   .action(async (_, command: Command) => {
     const { serve } = await import("./serve.ts");
@@ -52,6 +58,29 @@ program
   .command("ls")
   .description("list the sessions")
   .action(() => withServer(program.opts(), listSessions));
+
+program
+  .command("import [paths...]")
+  .description("import pi's session files, or directories of them (default: all of yours)")
+  .option("--cwd <dir>", "run them in this directory instead of their own")
+  .action((paths: string[], options: ImportOptions) =>
+    withServer(program.opts(), (pier) => importFiles(pier, paths, options)),
+  );
+
+program
+  .command("export <id>")
+  .description("write a session to stdout, as a file that pi opens")
+  .option("--html", "as a page instead")
+  .action((id: string, options: ExportOptions) => withServer(program.opts(), (pier) => exportFile(pier, id, options)));
+
+program
+  .command("backup <file>")
+  .description("copy the database, whether or not a server is using it")
+  .action(async (file: string) => {
+    const { backUp } = await import("../server/store/backup.ts");
+    const dataDir = expandPath(program.opts().dataDir ?? defaultDataDir());
+    backUp(join(dataDir, FILES.database), expandPath(file));
+  });
 
 program
   .command("ask [text...]", { isDefault: true, hidden: true })
@@ -74,9 +103,10 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit();
 });
 
+hideSqliteWarning();
 try {
   await program.parseAsync();
 } catch (error) {
-  process.stderr.write(`pier: ${oneLine(messageOf(error))}\n`);
+  warn(messageOf(error));
   process.exitCode = 1;
 }

@@ -4,8 +4,8 @@ import { PierError } from "../protocol/errors.ts";
 import { isWellFormedToken } from "../protocol/handshake.ts";
 
 export interface Address {
-  /** The socket endpoint, with http or https as its scheme. */
-  endpoint: string;
+  /** The server's URL, with no slash at its end. */
+  base: string;
   token: string;
 }
 
@@ -25,8 +25,7 @@ export function resolveAddress(text: string, token: string | undefined): Address
   if (!isWellFormedToken(found)) {
     throw new PierError("unauthorized", "The token has characters that no token has. Copy it again from the link.");
   }
-  const base = url.pathname.replace(/(\/ws)?\/*$/, "");
-  return { endpoint: `${url.origin}${base}/ws`, token: found };
+  return { base: url.origin + url.pathname.replace(/(\/ws)?\/*$/, ""), token: found };
 }
 
 function parse(text: string): URL | undefined {

@@ -1,11 +1,12 @@
 /** `pi-pier/client`: the client library, for browsers and Node. */
 
-export type { Image } from "../protocol/commands.ts";
+export type { Image, Imported } from "../protocol/commands.ts";
 export { type ErrorCode, PierError } from "../protocol/errors.ts";
 export type { Block, Item, Reference, Usage } from "../protocol/items.ts";
 export type { LiveBlock, LiveItem } from "../protocol/live.ts";
 export type { Model, QueueEntry, SessionPage, SessionSummary, Snapshot, ThinkingLevel } from "../protocol/snapshot.ts";
 export type { Status } from "./link.ts";
+export type { Outbox, OutboxStorage, PendingCommand } from "./outbox.ts";
 export { type ConnectOptions, type CreateOptions, connect, type Pier } from "./pier.ts";
 export type { View } from "./replica.ts";
 export type { CommandOptions, PromptOptions, Session } from "./session.ts";

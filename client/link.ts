@@ -1,8 +1,9 @@
 /** Keeps a connection to the server: dials again after every outage, and stops only when that cannot help. */
 
-import { type ErrorCode, PierError } from "../protocol/errors.ts";
+import { PierError } from "../protocol/errors.ts";
 import type { ServerMessage } from "../protocol/messages.ts";
 import type { Address } from "./address.ts";
+import { request } from "./http.ts";
 import type { Unsubscribe } from "./listeners.ts";
 import { onWake } from "./wake.ts";
 import { type Ending, type SocketConstructor, Wire } from "./wire.ts";
@@ -55,6 +56,13 @@ export class Link {
     this.become("closed");
   }
 
+  /** Closes with the most telling reason that is known. */
+  giveUp(): void {
+    const cause = "Is the server running, and does any proxy before it let WebSockets through?";
+    const told = this.error?.code === "upgrade_required" ? undefined : this.error;
+    this.close(told ?? new PierError("unreachable", `Could not open a WebSocket to ${this.address.base}. ${cause}`));
+  }
+
   private dial(): void {
     clearTimeout(this.retryTimer);
     this.wire = new Wire(this.address, this.Socket, {
@@ -87,18 +95,12 @@ export class Link {
   /** A failed upgrade tells a browser nothing, so the same endpoint is asked over HTTP. Only a 401 is final. */
   private async askWhy(): Promise<void> {
     try {
-      const response = await fetch(this.address.endpoint, {
-        headers: { authorization: `Bearer ${this.address.token}` },
-        cache: "no-store",
-        signal: AbortSignal.any([this.closing.signal, AbortSignal.timeout(INQUIRY_TIMEOUT_MS)]),
-      });
-      const body = (await response.json().catch(() => null)) as { error?: { code: ErrorCode; message: string } } | null;
-      const refusal = body?.error?.message ? new PierError(body.error.code, body.error.message) : undefined;
-      if (response.status === 401)
-        this.close(new PierError("unauthorized", refusal?.message ?? "The token was refused."));
+      const signal = AbortSignal.any([this.closing.signal, AbortSignal.timeout(INQUIRY_TIMEOUT_MS)]);
+      await request(this.address, "ws", { signal });
+    } catch (refusal) {
+      if (!(refusal instanceof PierError)) throw refusal;
+      if (refusal.code === "unauthorized") this.close(refusal);
       else if (this.status !== "live" && this.status !== "closed") this.error = refusal;
-    } catch {
-      // The server cannot be reached at all, which the next attempt is already waiting out.
     }
   }
 

@@ -1,12 +1,15 @@
 /** A client of one server. */
 
-import type { Params } from "../protocol/commands.ts";
-import { PierError } from "../protocol/errors.ts";
+import type { Imported, Params } from "../protocol/commands.ts";
+import { fileTooLarge, PierError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import type { ServerMessage } from "../protocol/messages.ts";
 import type { Model, SessionPage } from "../protocol/snapshot.ts";
 import { type Address, resolveAddress } from "./address.ts";
+import { request } from "./http.ts";
 import { Link, type Status } from "./link.ts";
 import { Listeners, type Unsubscribe } from "./listeners.ts";
+import { type Outbox, type OutboxStorage, StoredOutbox } from "./outbox.ts";
 import { Replica } from "./replica.ts";
 import { newKey, Requests } from "./requests.ts";
 import { type CommandOptions, Session } from "./session.ts";
@@ -21,6 +24,8 @@ export interface ConnectOptions {
   token?: string | undefined;
   /** How long to keep trying for the first connection. Default: 10 seconds. `Infinity` is allowed. */
   connectTimeoutMs?: number | undefined;
+  /** Keeps unanswered commands, such as in `sessionStorage`. Those found in it are sent again. */
+  storage?: OutboxStorage | undefined;
   /** For runtimes with no global WebSocket. */
   WebSocket?: SocketConstructor | undefined;
 }
@@ -37,18 +42,22 @@ export async function connect(options: ConnectOptions): Promise<Pier> {
       "This runtime has no WebSocket. Use Node 22 or later, or pass `WebSocket`.",
     );
   }
-  return Pier.open(address, Socket, options.connectTimeoutMs ?? CONNECT_TIMEOUT_MS);
+  return Pier.open(address, Socket, options);
 }
 
 export class Pier {
+  readonly #address: Address;
   readonly #link: Link;
+  readonly #outbox: StoredOutbox;
   readonly #requests = new Requests((frame) => this.#link.send(frame));
   readonly #list = new WatchedList(this.#requests);
   readonly #listeners = new Listeners();
   /** Each with the number of `Session` handles that share it. */
   readonly #replicas = new Map<string, { replica: Replica; handles: number }>();
 
-  private constructor(address: Address, Socket: SocketConstructor) {
+  private constructor(address: Address, Socket: SocketConstructor, options: ConnectOptions) {
+    this.#address = address;
+    this.#outbox = new StoredOutbox(this.#requests, options.storage, address.base);
     this.#link = new Link(address, Socket, {
       statusChanged: () => this.#statusChanged(),
       message: (message) => this.#receive(message),
@@ -56,14 +65,10 @@ export class Pier {
   }
 
   /** @internal */
-  static async open(address: Address, Socket: SocketConstructor, timeoutMs: number): Promise<Pier> {
-    const pier = new Pier(address, Socket);
-    const giveUp = (): void => {
-      const reason = pier.#link.error?.message ?? "Is the server running?";
-      pier.#link.close(
-        new PierError("unreachable", `Cannot connect to ${new URL(address.endpoint).origin}. ${reason}`),
-      );
-    };
+  static async open(address: Address, Socket: SocketConstructor, options: ConnectOptions): Promise<Pier> {
+    const pier = new Pier(address, Socket, options);
+    const timeoutMs = options.connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
+    const giveUp = (): void => pier.#link.giveUp();
     const timer = Number.isFinite(timeoutMs) ? setTimeout(giveUp, timeoutMs) : undefined;
     await pier.#listeners.until(() => pier.status !== "connecting");
     clearTimeout(timer);
@@ -88,6 +93,11 @@ export class Pier {
     return this.#list;
   }
 
+  /** The commands that have no answer yet. */
+  get outbox(): Outbox {
+    return this.#outbox;
+  }
+
   /** One page of the session list, as it is now. */
   list(options: { cursor?: string | undefined } = {}): Promise<SessionPage> {
     return this.#requests.send("list", { cursor: options.cursor });
@@ -99,7 +109,7 @@ export class Pier {
 
   /** Makes a session and attaches it. */
   async create(options: CreateOptions = {}): Promise<Session> {
-    const { session } = await this.#requests.send("create", { ...options, key: options.key ?? newKey() });
+    const { session } = await this.#outbox.send("create", { ...options, key: options.key ?? newKey() });
     return this.attach(session);
   }
 
@@ -121,7 +131,7 @@ export class Pier {
     };
     try {
       await replica.reach(await replica.attach());
-      return new Session(replica, this.#requests, release);
+      return new Session(replica, this.#outbox, release);
     } catch (error) {
       release();
       throw error;
@@ -130,7 +140,20 @@ export class Pier {
 
   /** Stops the session's run, and removes the session for good. */
   async delete(id: string, options?: CommandOptions): Promise<void> {
-    await this.#requests.send("delete", { session: id, key: options?.key ?? newKey() });
+    await this.#outbox.send("delete", { session: id, key: options?.key ?? newKey() });
+  }
+
+  /** Adds one of pi's session files to the server, or what is new in it. `cwd` replaces the file's own directory. */
+  async import(file: Blob | string, options: { cwd?: string | undefined } = {}): Promise<Imported> {
+    if (typeof file !== "string" && file.size > LIMITS.importBytes) throw fileTooLarge();
+    const query = options.cwd === undefined ? "" : `?${new URLSearchParams({ cwd: options.cwd })}`;
+    const init = { method: "POST", headers: { "content-type": "application/jsonl" }, body: file };
+    return (await request(this.#address, `api/sessions/import${query}`, init)).json();
+  }
+
+  /** A session as a file that pi opens, or as a page. Read it with `text()`, `blob()` or `body`. */
+  export(id: string, options: { format?: "jsonl" | "html" | undefined } = {}): Promise<Response> {
+    return request(this.#address, `api/sessions/${encodeURIComponent(id)}/export?format=${options.format ?? "jsonl"}`);
   }
 
   /** Rejects whatever is still waiting. The agents go on. */

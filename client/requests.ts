@@ -16,7 +16,8 @@ export class Requests {
   private readonly pending = new Map<number, Pending>();
   private nextId = 1;
   private live = false;
-  private closed: PierError | undefined;
+  /** What every request is rejected with once the client is closed. */
+  closed: PierError | undefined;
 
   constructor(private readonly transmit: (frame: Uint8Array<ArrayBuffer>) => void) {}
 

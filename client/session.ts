@@ -1,13 +1,21 @@
 /** An attached session: what it shows, and what can be done to it. */
 
-import type { Image } from "../protocol/commands.ts";
+import type { CommandName, Image, Params, Result } from "../protocol/commands.ts";
 import { PierError } from "../protocol/errors.ts";
 import type { Reference } from "../protocol/items.ts";
 import type { PromptMode, Snapshot, ThinkingLevel } from "../protocol/snapshot.ts";
 import { decodeText } from "../protocol/text.ts";
 import { Listeners, type Unsubscribe } from "./listeners.ts";
+import type { StoredOutbox } from "./outbox.ts";
 import type { Replica, View } from "./replica.ts";
-import { newKey, type Requests } from "./requests.ts";
+import { newKey } from "./requests.ts";
+
+interface Applied {
+  revision: number;
+}
+
+/** The commands that answer with the revision that shows their effect. */
+type Changing = { [Name in CommandName]: Result<Name> extends Applied ? Name : never }[CommandName];
 
 export interface CommandOptions {
   /** Commands with the same key take effect once. The library makes one unless it is given. */
@@ -21,7 +29,7 @@ export interface PromptOptions extends CommandOptions {
 export class Session {
   readonly id: string;
   readonly #replica: Replica;
-  readonly #requests: Requests;
+  readonly #outbox: StoredOutbox;
   readonly #listeners = new Listeners();
   readonly #release: () => void;
   /** This handle's prompts that have no answer yet. */
@@ -29,10 +37,10 @@ export class Session {
   #detached: PierError | undefined;
 
   /** @internal */
-  constructor(replica: Replica, requests: Requests, release: () => void) {
+  constructor(replica: Replica, outbox: StoredOutbox, release: () => void) {
     this.id = replica.id;
     this.#replica = replica;
-    this.#requests = requests;
+    this.#outbox = outbox;
 
     let drawn = [replica.view, replica.error];
     const unsubscribe = replica.listeners.subscribe(() => {
@@ -79,7 +87,7 @@ export class Session {
   }
 
   async removeQueued(id: string, options?: CommandOptions): Promise<void> {
-    await this.#apply(() => this.#requests.send("removeQueued", { ...this.#target(options), id }));
+    await this.#apply("removeQueued", { ...this.#target(options), id });
   }
 
   /** Stops the run that the view shows, and pauses the queue. A later run is left alone. */
@@ -87,25 +95,30 @@ export class Session {
     // The run that is meant may be the one that a prompt still under way is about to start.
     if (!this.snapshot.run) await Promise.allSettled(this.#submissions);
     const { run } = this.snapshot;
-    if (run) await this.#apply(() => this.#requests.send("abort", { session: this.id, run }));
+    if (run) await this.#apply("abort", { session: this.id, run });
   }
 
   /** Lifts a pause: finishes a turn that was interrupted, and runs the queue. */
   async resume(options?: CommandOptions): Promise<void> {
-    await this.#apply(() => this.#requests.send("resume", this.#target(options)));
+    await this.#apply("resume", this.#target(options));
   }
 
   /** @param model "provider/id", or an id that only one provider has. */
   async setModel(model: string, options?: CommandOptions): Promise<void> {
-    await this.#apply(() => this.#requests.send("setModel", { ...this.#target(options), model }));
+    await this.#apply("setModel", { ...this.#target(options), model });
   }
 
   async setThinkingLevel(level: ThinkingLevel, options?: CommandOptions): Promise<void> {
-    await this.#apply(() => this.#requests.send("setThinkingLevel", { ...this.#target(options), level }));
+    await this.#apply("setThinkingLevel", { ...this.#target(options), level });
+  }
+
+  /** Moves an idle session to another directory on the server. */
+  async setDirectory(cwd: string, options?: CommandOptions): Promise<void> {
+    await this.#apply("setDirectory", { ...this.#target(options), cwd });
   }
 
   async rename(name: string, options?: CommandOptions): Promise<void> {
-    await this.#apply(() => this.#requests.send("rename", { ...this.#target(options), name }));
+    await this.#apply("rename", { ...this.#target(options), name });
   }
 
   /** Adds a page to the start of `view.items`. Resolves with whether there is more. */
@@ -143,7 +156,7 @@ export class Session {
 
   async #submit(mode: PromptMode, text: string, options: PromptOptions | undefined): Promise<{ id: string }> {
     const params = { ...this.#target(options), text, images: options?.images };
-    const submission = this.#apply(() => this.#requests.send(mode, params));
+    const submission = this.#apply(mode, params);
     this.#submissions.add(submission);
     try {
       return { id: (await submission).id };
@@ -157,13 +170,10 @@ export class Session {
   }
 
   /** Sends a command, and waits until the view shows its effect. */
-  async #apply<Answer extends { revision: number }>(send: () => Promise<Answer>): Promise<Answer> {
+  async #apply<Name extends Changing>(command: Name, params: Params<Name>): Promise<Result<Name>> {
     if (this.error) throw this.error;
-    const shown = send().then(async (answer) => {
-      // The command has taken effect, even if the view stops before it can show that.
-      await this.#replica.reach(answer.revision).catch(() => {});
-      return answer;
-    });
-    return this.#replica.track(shown);
+    // The command has taken effect, even if the view stops before it can show that.
+    const shown = ({ revision }: Applied): Promise<void> => this.#replica.reach(revision).catch(() => {});
+    return this.#replica.track(this.#outbox.send(command, params, (answer) => shown(answer as Applied)));
   }
 }

@@ -1,8 +1,9 @@
 /** One WebSocket, from its opening to its end, as a stream of messages. */
 
 import { type ErrorCode, messageOf, PierError, shouldReconnect } from "../protocol/errors.ts";
-import { encodeFrame, FrameReader } from "../protocol/frames.ts";
+import { encodeFrame, FrameReader, inMessages } from "../protocol/frames.ts";
 import { HELLO, PROTOCOL, tokenToSubprotocol } from "../protocol/handshake.ts";
+import { FLOW } from "../protocol/limits.ts";
 import type { ClientMessage, ServerMessage } from "../protocol/messages.ts";
 import type { Address } from "./address.ts";
 import { Pulse } from "./pulse.ts";
@@ -37,15 +38,17 @@ export class Wire {
   private readonly reader = new FrameReader();
   private readonly pulse: Pulse;
   private state: "opening" | "open" | "over" = "opening";
+  private received = 0;
+  private acknowledged = 0;
   /** The server's last word, which comes just before it closes. */
   private farewell: PierError | undefined;
 
   constructor(
-    { endpoint, token }: Address,
+    { base, token }: Address,
     Socket: SocketConstructor,
     private readonly listener: WireListener,
   ) {
-    this.socket = new Socket(endpoint.replace(/^http/, "ws"), [PROTOCOL, tokenToSubprotocol(token)]);
+    this.socket = new Socket(`${base.replace(/^http/, "ws")}/ws`, [PROTOCOL, tokenToSubprotocol(token)]);
     this.socket.binaryType = "arraybuffer";
     this.socket.addEventListener("open", () => this.opened());
     this.socket.addEventListener("message", ({ data }) => this.receive(new Uint8Array(data as ArrayBuffer)));
@@ -57,7 +60,8 @@ export class Wire {
   }
 
   send(frame: Uint8Array<ArrayBuffer>): void {
-    if (this.state === "open") this.socket.send(frame);
+    if (this.state !== "open") return;
+    for (const message of inMessages(frame)) this.socket.send(message);
   }
 
   probe(): void {
@@ -76,6 +80,12 @@ export class Wire {
     this.state = "open";
     this.pulse.heard();
     this.sendMessage(HELLO);
+    this.acknowledge();
+  }
+
+  private acknowledge(): void {
+    this.acknowledged = this.received;
+    this.sendMessage({ type: "ack", bytes: this.received });
   }
 
   private sendMessage(message: ClientMessage): void {
@@ -85,6 +95,8 @@ export class Wire {
   private receive(bytes: Uint8Array): void {
     if (this.state !== "open") return;
     this.pulse.heard();
+    this.received += bytes.length;
+    if (this.received - this.acknowledged >= FLOW.ackBytes) this.acknowledge();
     try {
       for (const value of this.reader.read(bytes)) {
         const message = value as ServerMessage;

@@ -14,6 +14,8 @@ export type Image = Static<typeof Image>;
 
 const Name = Type.String({ maxLength: LIMITS.nameLength });
 
+const Path = Type.String({ maxLength: 4096 });
+
 /** "provider/id", or an id that only one provider has. */
 const ModelName = Type.String({ minLength: 1, maxLength: 500 });
 
@@ -51,7 +53,7 @@ export const COMMANDS = {
       {
         key,
         name: Type.Optional(Name),
-        cwd: Type.Optional(Type.String({ maxLength: 4096 })),
+        cwd: Type.Optional(Path),
         model: Type.Optional(ModelName),
         thinkingLevel: Type.Optional(ThinkingLevel),
       },
@@ -80,9 +82,19 @@ export const COMMANDS = {
   resume: { params: Type.Object({ session: Id, key }, STRICT), result: Applied },
   setModel: { params: Type.Object({ session: Id, key, model: ModelName }, STRICT), result: Applied },
   setThinkingLevel: { params: Type.Object({ session: Id, key, level: ThinkingLevel }, STRICT), result: Applied },
+  setDirectory: { params: Type.Object({ session: Id, key, cwd: Path }, STRICT), result: Applied },
   rename: { params: Type.Object({ session: Id, key, name: Name }, STRICT), result: Applied },
 };
 
 export type CommandName = keyof typeof COMMANDS;
 export type Params<Name extends CommandName> = Static<(typeof COMMANDS)[Name]["params"]>;
 export type Result<Name extends CommandName> = Static<(typeof COMMANDS)[Name]["result"]>;
+
+/** The answer to importing one of pi's session files, which is done over HTTP. */
+export const Imported = Type.Object({
+  session: Id,
+  /** How many of the file's entries were new. */
+  added: Count,
+  warnings: Type.Array(Type.String()),
+});
+export type Imported = Static<typeof Imported>;

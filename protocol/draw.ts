@@ -1,7 +1,7 @@
 /** The rules for drawing progress over live items. */
 
-import type { LiveBlock, LiveItem, Progress } from "./live.ts";
-import { byteLength } from "./text.ts";
+import type { Append, LiveBlock, LiveItem, Progress, Tail } from "./live.ts";
+import { byteLength, lastBytes } from "./text.ts";
 
 /** "stale" has been drawn or overtaken already. "gap" comes after something that was missed. */
 type Skipped = "stale" | "gap";
@@ -13,21 +13,25 @@ export function drawProgress(live: readonly LiveItem[], revision: number, frame:
   const item = live[index];
   if (frame.revision > revision || !item || frame.block > item.content.length) return "gap";
 
-  const block = drawBlock(item.content[frame.block], frame);
+  const existing = item.content[frame.block];
+  const block = frame.type === "tail" ? drawTail(existing, frame) : drawAppend(existing, frame);
   if (typeof block === "string") return block;
-  return live.with(index, { ...item, content: item.content.toSpliced(frame.block, 1, block) });
+
+  const status = frame.type === "tail" ? { status: frame.status } : undefined;
+  return live.with(index, { ...item, ...status, content: item.content.toSpliced(frame.block, 1, block) });
 }
 
-function drawBlock(existing: LiveBlock | undefined, frame: Progress): LiveBlock | Skipped {
-  if (frame.type === "tail") {
-    if (!existing) return "gap";
-    return frame.number > existing.position ? { ...existing, text: frame.text, position: frame.number } : "stale";
-  }
+function drawAppend(existing: LiveBlock | undefined, { opens, offset, text }: Append): LiveBlock | Skipped {
+  const block = existing ?? (opens && { ...opens, text: "", position: 0 });
+  if (!block || offset > block.position) return "gap";
+  if (offset < block.position) return "stale";
+  return { ...block, text: block.text + text, position: block.position + byteLength(text) };
+}
 
-  const block = existing ?? (frame.opens && { ...frame.opens, text: "", position: 0 });
-  if (!block || frame.offset > block.position) return "gap";
-  if (frame.offset < block.position) return "stale";
-  return { ...block, text: block.text + frame.text, position: block.position + byteLength(frame.text) };
+function drawTail(block: LiveBlock | undefined, { number, keep, text }: Tail): LiveBlock | Skipped {
+  if (!block || (keep > 0 && number > block.position + 1)) return "gap";
+  if (number <= block.position) return "stale";
+  return { ...block, text: lastBytes(block.text, keep) + text, position: number };
 }
 
 /** One number that rises with every frame of progress, so that a heartbeat can reveal a lost one. */

@@ -1,5 +1,7 @@
 /** The names of what can go wrong, and the close codes that tell a client whether to come back. */
 
+import { LIMITS } from "./limits.ts";
+
 /** A refused command. The connection stays open. */
 type CommandErrorCode =
   | "unknown_command"
@@ -10,6 +12,11 @@ type CommandErrorCode =
   | "busy"
   | "too_large"
   | "queue_full"
+  | "too_many_attachments"
+  | "too_many_requests"
+  | "rate_limited"
+  | "bad_file"
+  | "bad_configuration"
   | "key_conflict"
   | "storage_failed"
   | "shutting_down"
@@ -19,10 +26,11 @@ type CommandErrorCode =
 type ConnectionErrorCode = "malformed_frame" | "frame_too_large" | "out_of_order" | "unsupported_version" | "timeout";
 
 /** A refusal over HTTP, before any upgrade. */
-type HttpErrorCode = "unauthorized" | "forbidden_host" | "forbidden_origin" | "upgrade_required";
+type HttpErrorCode =
+  "unauthorized" | "forbidden_host" | "forbidden_origin" | "upgrade_required" | "too_many_connections";
 
 /** Raised locally and never sent. */
-type LocalErrorCode = "unreachable" | "closed" | "bad_configuration";
+type LocalErrorCode = "unreachable" | "closed";
 
 export type ErrorCode = CommandErrorCode | ConnectionErrorCode | HttpErrorCode | LocalErrorCode;
 
@@ -58,4 +66,12 @@ export const CLOSE_CODES = {
 /** Whether reconnecting can help. It can after every standard WebSocket code. */
 export function shouldReconnect(closeCode: number): boolean {
   return closeCode < 4500;
+}
+
+/** Whichever side notices first says the same. */
+export function fileTooLarge(): PierError {
+  return new PierError(
+    "too_large",
+    `The file is larger than ${LIMITS.importBytes / 2 ** 20} MiB, the most that is imported.`,
+  );
 }

@@ -3,7 +3,7 @@
 import { decodeCbor } from "./cbor-decode.ts";
 import { encodeCbor } from "./cbor-encode.ts";
 import { PierError } from "./errors.ts";
-import { LIMITS } from "./limits.ts";
+import { FLOW, LIMITS } from "./limits.ts";
 
 const PREFIX_BYTES = 4;
 const NOTHING = new Uint8Array(0);
@@ -17,8 +17,17 @@ export function encodeFrame(message: unknown): Uint8Array<ArrayBuffer> {
   return frame;
 }
 
+/** Cuts bytes into WebSocket messages. */
+export function* inMessages<Bytes extends Uint8Array>(bytes: Bytes): Generator<Bytes, void> {
+  for (let start = 0; start < bytes.length; start += FLOW.messageBytes) {
+    yield bytes.subarray(start, start + FLOW.messageBytes) as Bytes;
+  }
+}
+
 /** Turns a byte stream into messages. It is of no further use once it has thrown. */
 export class FrameReader {
+  /** The size of the message that was yielded last. */
+  lastBytes = 0;
   /** The prefix or payload that has arrived in part. It grows with the bytes received, not with those promised. */
   private partial = NOTHING;
   private filled = 0;
@@ -43,6 +52,7 @@ export class FrameReader {
         checkLength(this.payloadBytes, this.limit);
       } else {
         this.payloadBytes = undefined;
+        this.lastBytes = whole.length;
         yield decodeCbor(whole);
       }
     }

@@ -30,6 +30,8 @@ export const LIMITS = {
   liveArgumentBytes: 8 * KiB,
   /** The end of a running tool's output: about a screenful. */
   liveOutputBytes: 4 * KiB,
+  /** Tools at once whose output is shown while they run. Any more show only that they are running. */
+  liveOutputs: 256,
   /** The start of a prompt that is shown in the queue and in the session list. */
   previewBytes: 256,
 
@@ -41,13 +43,41 @@ export const LIMITS = {
   queueLength: 100,
   /** A session's name, in characters. */
   nameLength: 200,
+  /** A session file that is imported. It is checked whole, in memory, before any of it is stored. */
+  importBytes: 512 * MiB,
+
+  /** Sessions that one connection watches. */
+  attachments: 256,
+  /** One connection's unanswered requests: enough to attach every session again at once, and as many more. */
+  requestsInFlight: 512,
+  /** Their size together. */
+  bytesInFlight: 64 * MiB,
+  /** One connection's sustained rate, which is far more than a person or a script that awaits its answers makes. */
+  requestsPerSecond: 500,
+  /** How far ahead of that rate it may get. */
+  requestBurst: 2000,
+} as const;
+
+export const FLOW = {
+  /** Each side cuts what it sends into messages of this size, so that a slow link keeps showing signs of life. */
+  messageBytes: 16 * KiB,
+  /** A client reports what it has read each time that this much more has come. */
+  ackBytes: 32 * KiB,
+  /** A viewer with more than this unread, besides its largest single update, gets no more for now... */
+  highWaterBytes: 256 * KiB,
+  /** ...until it is down to this. Above `ackBytes`, since that much may never be reported. */
+  lowWaterBytes: 64 * KiB,
 } as const;
 
 export const TIMING = {
   /** How long a new connection has to send its `hello`. */
   helloMs: 10_000,
-  /** How often the client pings. */
+  /** How often the client pings, and how long the server goes without sending a heartbeat. */
   heartbeatMs: 5000,
   /** A client that hears nothing for this long has lost touch: two heartbeats, and time for the second to arrive. */
   serverSilenceMs: 12_000,
+  /** The server is more patient, since a dead client misleads nobody, and a phone can go quiet in a tunnel. */
+  clientSilenceMs: 45_000,
+  /** How long a viewer that is behind may read nothing at all. */
+  stallMs: 60_000,
 } as const;

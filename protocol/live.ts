@@ -19,6 +19,10 @@ export const LiveBlock = Type.Object({
 });
 export type LiveBlock = Static<typeof LiveBlock>;
 
+/** A call that has ended stays live until the others of its reply have too. */
+export const ToolStatus = Type.Enum(["running", "done", "failed"]);
+export type ToolStatus = Static<typeof ToolStatus>;
+
 const common = { id: Id, time: Time, content: Type.Array(LiveBlock) };
 
 export const LiveItem = Type.Union([
@@ -28,8 +32,7 @@ export const LiveItem = Type.Union([
     kind: Type.Literal("tool"),
     callId: Type.String(),
     name: Type.String(),
-    /** A call that has ended stays live until those before it in the same reply have too. */
-    status: Type.Enum(["running", "done", "failed"]),
+    status: ToolStatus,
   }),
 ]);
 export type LiveItem = Static<typeof LiveItem>;
@@ -55,7 +58,14 @@ export const Append = Type.Object({
 export type Append = Static<typeof Append>;
 
 /** Replaces a running tool's output with its newest end. */
-export const Tail = Type.Object({ type: Type.Literal("tail"), ...target, number: Count });
+export const Tail = Type.Object({
+  type: Type.Literal("tail"),
+  ...target,
+  number: Count,
+  /** How many UTF-8 bytes at the end of the tail before this one come before `text`. */
+  keep: Count,
+  status: ToolStatus,
+});
 export type Tail = Static<typeof Tail>;
 
 export type Progress = Append | Tail;

@@ -19,7 +19,10 @@ export type Request = Static<typeof Request>;
 /** Asks for a heartbeat. Browsers cannot send or see WebSocket pings. */
 const Ping = Type.Object({ type: Type.Literal("ping") }, STRICT);
 
-export const ClientMessage = Type.Union([Hello, Request, Ping]);
+/** How many bytes of this connection's stream the client has read. The server cannot see past its own buffers. */
+const Ack = Type.Object({ type: Type.Literal("ack"), bytes: Count }, STRICT);
+
+export const ClientMessage = Type.Union([Hello, Request, Ping, Ack]);
 export type ClientMessage = Static<typeof ClientMessage>;
 
 const Failure = Type.Object({ code: Type.String(), message: Type.String() });

@@ -29,6 +29,14 @@ const TASKS = {
     build();
     handOver(node, [VITEST, "run", ...args], { cwd: ROOT });
   },
+  soak() {
+    build();
+    const env = { ...process.env, PIER_TEST_SOAK: "1" };
+    handOver(node, [VITEST, "run", "--test-timeout=0", ...(args.length > 0 ? args : ["test/faults"])], {
+      cwd: ROOT,
+      env,
+    });
+  },
   check() {
     install();
     tool(BIOME, "ci", "--error-on-warnings");
@@ -44,6 +52,10 @@ const TASKS = {
 TASKS[task]();
 
 function install() {
+  // Without the flag, npm installs into this temporary clone through a link, and then deletes the clone.
+  const { _PACOTE_NO_PREPARE_: fromGit, npm_config_global: global, npm_config_install_links: links } = process.env;
+  if (fromGit && global === "true" && links !== "true") fail("to install globally from git, add --install-links");
+
   whenChanged("node_modules", [node, ...contents(["package-lock.json"])], () => {
     say("installing dependencies");
     // No dependency needs its install script, and ours would only call this again.

@@ -1,5 +1,6 @@
 /** The server's options, and the checks that turn a mistake in one into a sentence. */
 
+import { type Duration, toMs } from "../local/duration.ts";
 import { defaultDataDir, expandPath } from "../local/paths.ts";
 import { PierError } from "../protocol/errors.ts";
 
@@ -16,6 +17,12 @@ export interface ServerOptions {
   allowOrigins?: readonly string[] | undefined;
   /** Load each project's `.pi/`, whether or not it is trusted in pi. */
   approve?: boolean | undefined;
+  /** A run that was interrupted less than this long ago goes on by itself. Default: none does. */
+  resumeWithin?: Duration | undefined;
+  /** How long `drain` lets runs go on. Default: 8 seconds, which is within the 10 that Docker allows. */
+  grace?: Duration | undefined;
+  /** Default: 20,000. */
+  maxConnections?: number | undefined;
   /** The owner token. Default: PIER_TOKEN, or else the one in the data directory. */
   token?: string | undefined;
   /** Logs go to stderr. Default: "warn". */
@@ -39,6 +46,9 @@ export interface Settings {
   workspaces: string[];
   allowOrigins: string[];
   approve: boolean;
+  resumeWithinMs: number | undefined;
+  graceMs: number;
+  maxConnections: number;
   token: string | undefined;
   logLevel: LogLevel;
   endpoint: Endpoint | undefined;
@@ -47,12 +57,15 @@ export interface Settings {
 export function resolveOptions(options: ServerOptions): Settings {
   const tokenInEnvironment = takeSecret("PIER_TOKEN");
   return {
-    host: options.host ?? "127.0.0.1",
+    host: toBindAddress(options.host),
     port: options.port ?? 4141,
     dataDir: expandPath(options.dataDir ?? defaultDataDir()),
     workspaces: (options.workspaces?.length ? options.workspaces : ["."]).map((path) => expandPath(path)),
     allowOrigins: (options.allowOrigins ?? []).map(toOrigin),
     approve: options.approve ?? false,
+    resumeWithinMs: options.resumeWithin === undefined ? undefined : toMs(options.resumeWithin, "--resume-within"),
+    graceMs: toMs(options.grace ?? "8s", "--grace"),
+    maxConnections: options.maxConnections ?? 20_000,
     token: options.token?.trim() || tokenInEnvironment,
     logLevel: options.logLevel ?? "warn",
     endpoint: readEndpoint(),
@@ -80,7 +93,8 @@ function readEndpoint(): Endpoint | undefined {
   const authHeader = variable("OPENAI_COMPATIBLE_AUTH_HEADER")?.toLowerCase() ?? "authorization";
   if (!baseUrl && !model) return undefined;
 
-  if (!baseUrl || !parseWebUrl(baseUrl)) {
+  const url = parseWebUrl(baseUrl ?? "");
+  if (!url) {
     throw misconfigured("OPENAI_COMPATIBLE_BASE_URL must be an http or https URL, such as http://127.0.0.1:11434/v1.");
   }
   if (!model) throw misconfigured("OPENAI_COMPATIBLE_BASE_URL is set, so OPENAI_COMPATIBLE_MODEL must name the model.");
@@ -88,7 +102,13 @@ function readEndpoint(): Endpoint | undefined {
     throw misconfigured('OPENAI_COMPATIBLE_AUTH_HEADER must be "authorization" or "api-key".');
   }
   // Providers' pages often show the full route.
-  return { baseUrl: baseUrl.replace(/(\/chat\/completions)?\/*$/, ""), model, apiKey, authHeader };
+  url.pathname = url.pathname.replace(/(\/chat\/completions)?\/*$/, "");
+  return { baseUrl: url.href, model, apiKey, authHeader };
+}
+
+/** A blank one, as from an unset shell variable, would bind every interface. */
+export function toBindAddress(host: string | undefined): string {
+  return host?.trim().replace(/^\[(.*)\]$/, "$1") || "127.0.0.1";
 }
 
 /** Spells an origin as browsers send it. */

@@ -6,7 +6,7 @@ import { ROOT } from "./support/files.ts";
 /** What the files under each folder may import. The first folder that matches decides. */
 const ALLOWED = [
   ["protocol/", /^(protocol\/|typebox|cbor-x)/],
-  ["local/", /^(local\/|protocol\/|node:)/],
+  ["local/", /^(local\/|protocol\/|node:|ms$)/],
   ["client/web/", /^(client\/web\/|client\/index\.ts|(?!client\/|server\/|local\/|protocol\/|node:|@earendil))/],
   ["client/cli/", /^(client\/cli\/|client\/index\.ts|local\/|protocol\/|node:)/],
   ["client/", /^(client\/[^/]+$|protocol\/)/],

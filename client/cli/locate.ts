@@ -4,9 +4,11 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Announcement, defaultDataDir, expandPath, FILES } from "../../local/paths.ts";
 import { connect, type Pier, PierError } from "../index.ts";
+import { warn } from "./terminal.ts";
 
 /** Enough for a server that is restarting, and short enough to say soon that there is none. */
 const CONNECT_TIMEOUT_MS = 4000;
+const OUTAGE_MS = 2 * 60_000;
 
 export interface ServerLocation {
   dataDir?: string | undefined;
@@ -16,10 +18,24 @@ export interface ServerLocation {
 export async function withServer<Value>(where: ServerLocation, use: (pier: Pier) => Promise<Value>): Promise<Value> {
   const pier = await connect({ ...locate(where), connectTimeoutMs: CONNECT_TIMEOUT_MS });
   try {
-    return await use(pier);
+    return await Promise.race([use(pier), lostForGood(pier)]);
   } finally {
     pier.close();
   }
+}
+
+/** Says when the server is lost, and rejects if it stays away. A script should not wait for ever. */
+function lostForGood(pier: Pier): Promise<never> {
+  return new Promise((_, reject) => {
+    const message = `The server has been out of reach for ${OUTAGE_MS / 60_000} minutes. Its sessions are kept.`;
+    let timer: NodeJS.Timeout | undefined;
+    pier.subscribe(() => {
+      clearTimeout(timer);
+      if (pier.status !== "reconnecting") return;
+      warn("lost the server; reconnecting");
+      timer = setTimeout(() => reject(new PierError("unreachable", message)), OUTAGE_MS);
+    });
+  });
 }
 
 /** Whether the server shares this machine's directories. */

@@ -3,7 +3,7 @@
 import { resolve } from "node:path";
 import { type Item, type Pier, PierError, type Session } from "../index.ts";
 import { serverIsLocal } from "./locate.ts";
-import { inert } from "./terminal.ts";
+import { inert, warn } from "./terminal.ts";
 
 export interface PrintOptions {
   session?: string | undefined;
@@ -16,12 +16,16 @@ export async function printAnswer(pier: Pier, text: string, options: PrintOption
   const session = options.session ? await pier.attach(options.session.trim()) : await createSession(pier, options);
   if (options.session && options.model) await session.setModel(options.model);
 
+  const start = session.view.items.at(-1)?.id;
   // As a follow-up, it waits its turn if somebody else's run is on.
   const { id } = await session.followUp(text);
-  await session.settled();
+  await Promise.race([session.settled(), overtaken(session, id)]);
   if (session.view.queue.some((entry) => entry.id === id)) throw stillQueued(session);
 
-  const answer = answerIn(itemsAfter(session, id), session);
+  const { items } = session.view;
+  const outcome = outcomeOf(items, id);
+  const since = items.slice(items.findIndex((item) => item.id === start) + 1);
+  const answer = await (outcome ? answerIn(outcome.items, session) : extensionsAnswerIn(since, session));
   if (answer) process.stdout.write(`${process.stdout.isTTY ? inert(answer) : answer}\n`);
 }
 
@@ -33,24 +37,31 @@ async function createSession(pier: Pier, { model, cwd }: PrintOptions): Promise<
   } catch (error) {
     if (cwd !== undefined || !(error instanceof PierError) || error.code !== "bad_directory") throw error;
     const session = await pier.create({ model });
-    process.stderr.write(inert(`pier: this directory is outside the server's workspaces; using ${session.view.cwd}\n`));
+    warn(`this directory is outside the server's workspaces; using ${session.view.cwd}`);
     return session;
   }
 }
 
-/** What came of the prompt: the items from it up to the next prompt that started a run of its own. */
-function itemsAfter(session: Session, prompt: string): Item[] {
-  const start = session.view.items.findIndex((item) => item.replaces === prompt);
-  // An extension can handle a prompt itself, which leaves no item.
-  if (start === -1) return [];
-
-  const later = session.view.items.slice(start + 1);
-  const end = later.findIndex((item, index) => item.kind === "user" && later[index - 1]?.kind !== "tool");
-  return end === -1 ? later : later.slice(0, end);
+/** Resolves once the agent has gone on to somebody else's prompt. */
+function overtaken(session: Session, prompt: string): Promise<void> {
+  return new Promise((resolve) => {
+    session.subscribe(() => {
+      if (outcomeOf(session.view.items, prompt)?.over) resolve();
+    });
+  });
 }
 
-function answerIn(items: Item[], session: Session): string {
-  if (items.length === 0) return "";
+/** The items from the prompt up to the next one that started a run of its own. Undefined if it has no item. */
+function outcomeOf(items: readonly Item[], prompt: string): { items: Item[]; over: boolean } | undefined {
+  const start = items.findLastIndex((item) => item.replaces === prompt);
+  if (start === -1) return undefined;
+
+  const later = items.slice(start + 1);
+  const end = later.findIndex((item, index) => item.kind === "user" && later[index - 1]?.kind === "assistant");
+  return { items: end === -1 ? later : later.slice(0, end), over: end !== -1 };
+}
+
+async function answerIn(items: Item[], session: Session): Promise<string> {
   const last = items.findLast(
     (item) => item.kind === "assistant" || (item.kind === "notice" && item.code === "interrupted"),
   );
@@ -58,15 +69,26 @@ function answerIn(items: Item[], session: Session): string {
   if (last?.kind !== "assistant") throw new Error(`The run was interrupted. ${where}`);
   if (last.stopReason === "aborted") throw new Error(`The run was stopped. ${where}`);
   if (last.stopReason === "error") throw new Error(`The model failed: ${last.error ?? "it gave no reason"}. ${where}`);
-  return textOf(last);
+  return textOf(last, session);
+}
+
+/** A prompt that an extension handles leaves no item of its own, only what the extension had to say. */
+async function extensionsAnswerIn(items: Item[], session: Session): Promise<string> {
+  const failure = items.find((item) => item.kind === "notice" && ["command_failed", "not_rerun"].includes(item.code));
+  if (failure) throw new Error(await textOf(failure, session));
+  const last = items.findLast((item) => item.kind === "custom" || item.kind === "assistant");
+  if (!last) return "";
+  return last.kind === "custom" ? textOf(last, session) : answerIn(items, session);
 }
 
 function stillQueued({ view, id }: Session): Error {
   const last = view.items.at(-1);
-  const reason = view.paused === "failed" && last ? textOf(last) : `The queue is paused (${view.paused}).`;
+  const said = last?.kind === "notice" && last.code === "run_failed" ? last.content[0] : undefined;
+  const reason = said?.type === "text" ? said.text : `The queue is paused (${view.paused}).`;
   return new Error(`${reason} The prompt is still queued in session ${id}.`);
 }
 
-function textOf(item: Item): string {
-  return item.content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+async function textOf(item: Item, session: Session): Promise<string> {
+  const texts = item.content.flatMap((block) => (block.type === "text" ? session.fullText(block) : []));
+  return (await Promise.all(texts)).join("\n");
 }

@@ -1,4 +1,4 @@
-/** Keeps text from users and models from acting on a terminal. */
+/** Writing to a terminal, on which text from users and models must not act. */
 
 import { stripVTControlCharacters } from "node:util";
 
@@ -9,4 +9,28 @@ export function inert(text: string): string {
 
 export function oneLine(text: string): string {
   return inert(text).replace(/\s+/g, " ").trim();
+}
+
+export function warn(message: string): void {
+  process.stderr.write(`pier: ${oneLine(message)}\n`);
+}
+
+const BAR_WIDTH = 30;
+
+/** Drawn on stderr, and only on a terminal. */
+export class ProgressBar {
+  constructor(private readonly total: number) {}
+
+  /** Shows the bar while `step` runs, and wipes it afterwards, so that other output has the line to itself. */
+  async during<Value>(done: number, step: () => Promise<Value>): Promise<Value> {
+    if (!process.stderr.isTTY) return step();
+    const filled = "█".repeat(Math.floor((BAR_WIDTH * done) / this.total));
+    process.stderr.write(`${filled.padEnd(BAR_WIDTH, "░")} ${done}/${this.total}`);
+    try {
+      return await step();
+    } finally {
+      process.stderr.cursorTo(0);
+      process.stderr.clearLine(0);
+    }
+  }
 }

@@ -18,9 +18,9 @@ export function App({ pier }: { pier: Pier }): JSX.Element {
   const chosen = useChosenSession();
   const newest = list.sessions[0]?.id;
 
-  // Every tab that is opened from the bare link lands on the same session.
+  // Every tab that is opened from the bare link lands on the same session, unless somebody has begun to type in it.
   useEffect(() => {
-    if (chosen === undefined && newest) location.replace(linkTo(newest));
+    if (chosen === undefined && newest && !document.querySelector("textarea")?.value) location.replace(linkTo(newest));
   }, [chosen, newest]);
 
   if (pier.error) return <SignedOut reason={pier.error.message} />;

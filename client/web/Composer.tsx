@@ -47,6 +47,8 @@ export function Composer({ onSend, onStop }: Props): JSX.Element {
       <textarea
         aria-label="Prompt"
         placeholder={onStop ? "Queue a follow-up" : "Ask the agent"}
+        // biome-ignore lint/a11y/noAutofocus: typing here is what the page is for.
+        autoFocus
         rows={2}
         value={text}
         readOnly={sending}

@@ -8,16 +8,22 @@ function fragment(): URLSearchParams {
   return new URLSearchParams(location.hash.slice(1));
 }
 
-/** Moves the link's token out of the address bar and into the browser's storage. */
+/** Moves the link's token out of the address bar and into this tab's storage. */
 export function takeToken(): string | undefined {
   const fields = fragment();
   const token = fields.get("token");
   if (token) {
-    localStorage.setItem(TOKEN_KEY, token);
+    sessionStorage.setItem(TOKEN_KEY, token);
     fields.delete("token");
     history.replaceState(null, "", fields.size > 0 ? `#${fields}` : location.pathname);
   }
-  return localStorage.getItem(TOKEN_KEY) ?? undefined;
+  return sessionStorage.getItem(TOKEN_KEY) ?? localStorage.getItem(TOKEN_KEY) ?? undefined;
+}
+
+/** Shares the token with other tabs. Only once it has worked, so that a stale link does not sign them out. */
+export function keepToken(token: string): void {
+  localStorage.setItem(TOKEN_KEY, token);
+  sessionStorage.removeItem(TOKEN_KEY);
 }
 
 export function linkTo(session: string): string {

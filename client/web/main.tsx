@@ -3,7 +3,7 @@ import { createRoot } from "react-dom/client";
 import { connect } from "../index.ts";
 import { App, SignedOut } from "./App.tsx";
 import { messageOf } from "./errors.ts";
-import { takeToken } from "./location.ts";
+import { keepToken, takeToken } from "./location.ts";
 import "./style.css";
 
 const root = createRoot(document.getElementById("root") as HTMLElement);
@@ -17,7 +17,9 @@ async function start(): Promise<void> {
   root.render(<p className="splash">Connecting…</p>);
   try {
     const url = new URL(".", location.href).href;
-    const pier = await connect({ url, token: takeToken(), connectTimeoutMs: Number.POSITIVE_INFINITY });
+    const token = takeToken();
+    const pier = await connect({ url, token, storage: sessionStorage, connectTimeoutMs: Number.POSITIVE_INFINITY });
+    if (token) keepToken(token);
     root.render(
       <StrictMode>
         <App pier={pier} />

@@ -1,6 +1,5 @@
 /** Builds pi's sessions from what the user has set up and from what the store holds. */
 
-import { setImmediate as nextTurnOfTheLoop } from "node:timers/promises";
 import {
   type AgentSession,
   type AgentSessionServices,
@@ -13,15 +12,19 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { Model } from "../../protocol/snapshot.ts";
 import type { Endpoint } from "../options.ts";
-import type { Agent, AgentHost, Agents, Amendment, Draft, DraftOptions } from "../session/agent.ts";
+import type { Agent, AgentHost, Agents, Amendment, Draft, DraftOptions, SessionFile } from "../session/agent.ts";
 import type { Log } from "../session/environment.ts";
-import type { Change, Facts, NewSession, OpenCall } from "../store/store.ts";
+import { type Change, type Facts, headerOf, type NewSession, type OpenCall } from "../store/store.ts";
 import { DEMO } from "./demo.ts";
 import { amend, NO_FACTS } from "./entries.ts";
+import { renderHtml } from "./html.ts";
 import { Journal } from "./journal.ts";
 import { toJson } from "./json.ts";
+import { merge } from "./merge.ts";
 import { defaultAmong, describeModel, Models, nameOf, type PiModel } from "./models.ts";
+import { paced } from "./pace.ts";
 import { PiAgent, setThinkingLevel } from "./pi-agent.ts";
+import { parseSessionFile } from "./session-file.ts";
 import { loadSettings } from "./settings.ts";
 
 export interface AgentOptions {
@@ -52,7 +55,7 @@ export class PiAgents implements Agents {
     return (await this.catalogue.available()).map(describeModel);
   }
 
-  /** Never starts the extensions, so making a session has no effect outside the store. */
+  /** Loads the extensions, for their models, and does not start them: pi does the same to list models. */
   async draft({ cwd, name, model, thinkingLevel }: DraftOptions): Promise<Draft> {
     const services = await this.services(cwd);
     const manager = SessionManager.inMemory(cwd);
@@ -63,7 +66,8 @@ export class PiAgents implements Agents {
       if (name) manager.appendSessionInfo(name);
       const { state, entries = [] } = new Journal(session, NO_FACTS, 0).drain();
       const header = toJson(manager.getHeader());
-      return { session: { id: manager.getSessionId(), cwd, header }, facts: { ...NO_FACTS, ...state }, entries };
+      const drafted = { id: manager.getSessionId(), cwd, header, createdAt: Date.now() };
+      return { session: drafted, facts: { ...NO_FACTS, ...state }, entries };
     } finally {
       session.dispose();
     }
@@ -90,6 +94,21 @@ export class PiAgents implements Agents {
 
   amend(facts: Facts, calls: OpenCall[], amendments: Amendment[]): Change {
     return amend(facts, calls, amendments);
+  }
+
+  async readFile(bytes: AsyncIterable<Uint8Array>): Promise<SessionFile> {
+    const file = await parseSessionFile(bytes);
+    const { id, cwd, timestamp } = file.header;
+    const lookUp = (provider: string, model: string): Model => this.catalogue.describe(provider, model);
+    return {
+      session: { id, cwd, header: toJson(file.header), createdAt: Date.parse(timestamp) || Date.now() },
+      warnings: file.warnings,
+      beyond: (stored) => merge(file, stored?.facts ?? NO_FACTS, stored?.entries ?? [], lookUp),
+    };
+  }
+
+  renderHtml(jsonl: AsyncIterable<string>): Promise<Uint8Array> {
+    return renderHtml(jsonl);
   }
 
   /** Settings and resources, all new for each session: with a shared loader, extensions act on the wrong one. */
@@ -132,12 +151,10 @@ async function restore(
   leaf: string | null,
   batches: AsyncIterable<string[]>,
 ): Promise<SessionManager> {
-  const entries = [JSON.parse(stored.header) as FileEntry];
-  for await (const batch of batches) {
+  const entries = [JSON.parse(headerOf(stored)) as FileEntry];
+  await paced(batches, (batch) => {
     for (const json of batch) entries.push(JSON.parse(json) as FileEntry);
-    // Other sessions go on streaming while a long one is read.
-    await nextTurnOfTheLoop();
-  }
+  });
   const manager = SessionManager.inMemory(stored.cwd, undefined, entries);
   if (leaf === null) manager.resetLeaf();
   else manager.branch(leaf);

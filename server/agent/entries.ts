@@ -29,16 +29,28 @@ export function factsOf({ name, leaf, head, model, thinkingLevel, usage, context
   return { name, leaf, head, model, thinkingLevel, usage, contextTokens };
 }
 
+interface Provenance {
+  /** The live item or queued prompt that became the entry. */
+  replaces?: string | undefined;
+  /** The entry's line in a file, which is stored to the letter. */
+  json?: string | undefined;
+}
+
 /** Prepares `entry`, whose nearest visible ancestor is `parent`, and moves `facts` on to it. */
-export function record(facts: Facts, entry: SessionEntry, parent: string | null, replaces?: string): NewEntry {
+export function record(
+  facts: Facts,
+  entry: SessionEntry,
+  parent: string | null,
+  { replaces, json }: Provenance = {},
+): NewEntry {
   const shown = toItem(entry, parent, replaces);
   facts.leaf = entry.id;
   facts.head = shown ? entry.id : parent;
   tally(facts, entry);
-  return { id: entry.id, json: toJson(entry), item: shown?.item, values: shown?.values ?? [] };
+  return { id: entry.id, json: json ?? toJson(entry), item: shown?.item, values: shown?.values ?? [] };
 }
 
-function tally(facts: Facts, entry: SessionEntry): void {
+export function tally(facts: Facts, entry: SessionEntry): void {
   const message = entry.type === "message" ? entry.message : undefined;
   if (message?.role === "assistant" || message?.role === "toolResult")
     facts.usage = addUsage(facts.usage, message.usage);
@@ -69,7 +81,7 @@ export function amend(stored: Facts, calls: OpenCall[], amendments: Amendment[])
   };
 
   const results = calls.map((call) => {
-    return record(facts, { type: "message", ...next(), message: resultOf(call) }, facts.head, call.id);
+    return record(facts, { type: "message", ...next(), message: resultOf(call) }, facts.head, { replaces: call.id });
   });
   const notes = amendments.map((amendment) => {
     const entry: SessionEntry =
@@ -79,6 +91,11 @@ export function amend(stored: Facts, calls: OpenCall[], amendments: Amendment[])
     return record(facts, entry, facts.head);
   });
   return { state: facts, entries: [...results, ...notes], closeCalls: calls.map((call) => call.id) };
+}
+
+/** pi goes on from a file's last entry. This one says nothing, and only makes that the right place. */
+export function leafMarker(parentId: string | null): SessionEntry {
+  return { type: "custom", id: randomUUID(), parentId, timestamp: new Date().toISOString(), customType: "pier.leaf" };
 }
 
 function resultOf(call: OpenCall): ToolResultMessage {

@@ -60,9 +60,9 @@ function sketch(entry: SessionEntry): Sketch | undefined {
     case "custom_message":
       return entry.display ? sketchCustom(entry) : undefined;
     case "compaction":
-      return { particulars: { kind: "summary", reason: "compaction" }, blocks: [text(entry.summary)] };
+      return sketchSummary("compaction", entry.summary);
     case "branch_summary":
-      return { particulars: { kind: "summary", reason: "branch" }, blocks: [text(entry.summary)] };
+      return sketchSummary("branch", entry.summary);
     case "custom": {
       if (entry.customType !== NOTICE) return undefined;
       const notice = entry.data as { code?: unknown; text?: unknown } | undefined;
@@ -103,9 +103,17 @@ function sketchMessage(message: Message | undefined): Sketch | undefined {
     }
     case "custom":
       return message.display ? sketchCustom(message) : undefined;
+    case "compactionSummary":
+      return sketchSummary("compaction", message.summary);
+    case "branchSummary":
+      return sketchSummary("branch", message.summary);
     default:
       return undefined;
   }
+}
+
+function sketchSummary(reason: "compaction" | "branch", summary: unknown): Sketch {
+  return { particulars: { kind: "summary", reason }, blocks: [text(summary)] };
 }
 
 function sketchCustom(custom: { customType: string; content: unknown; details?: unknown }): Sketch {

@@ -64,8 +64,8 @@ export class Journal {
   }
 
   private record(facts: Facts, entry: SessionEntry): NewEntry {
-    const origin = entry.type === "message" ? this.origins.get(entry.message) : undefined;
-    return record(facts, entry, this.nearestVisible(facts, entry.parentId), origin);
+    const replaces = entry.type === "message" ? this.origins.get(entry.message) : undefined;
+    return record(facts, entry, this.nearestVisible(facts, entry.parentId), { replaces });
   }
 
   private nearestVisible(facts: Facts, start: string | null): string | null {

@@ -5,8 +5,10 @@ import { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { PierError } from "../../protocol/errors.ts";
 import type { Model } from "../../protocol/snapshot.ts";
 import type { Endpoint } from "../options.ts";
+import { label } from "./blocks.ts";
 import { COMPATIBLE, compatibleProvider } from "./compatible.ts";
 import { DEMO, demoProvider } from "./demo.ts";
+import { brokenSetUp } from "./settings.ts";
 import { count } from "./usage.ts";
 
 export type PiModel = PiModelOf<Api>;
@@ -26,9 +28,18 @@ export class Models {
 
   /** The models that have credentials. The demo is among them only while it is the only one. */
   async available(): Promise<PiModel[]> {
-    const all = await this.runtime.getAvailable();
+    const all = await this.runtime
+      .getAvailable()
+      .catch((error: unknown) => Promise.reject(brokenSetUp("auth.json", error)));
     const real = all.filter((model) => model.provider !== DEMO);
     return real.length > 0 ? real : [...all];
+  }
+
+  /** A model that a session file names, which this server need not know. */
+  describe(provider: string, id: string): Model {
+    const known = this.runtime.getModel(provider, id);
+    if (known) return describeModel(known);
+    return { provider: label(provider), id: label(id), name: label(id), contextWindow: 0, thinkingLevels: [] };
   }
 
   async find(name: string): Promise<PiModel> {
@@ -58,7 +69,7 @@ export function describeModel(model: PiModel): Model {
   return {
     provider: model.provider,
     id: model.id,
-    name: model.name ?? model.id,
+    name: label(model.name ?? model.id),
     contextWindow: count(model.contextWindow),
     thinkingLevels: getSupportedThinkingLevels(model),
   };

@@ -3,6 +3,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir, ProjectTrustStore, SettingsManager } from "@earendil-works/pi-coding-agent";
+import { messageOf, type PierError } from "../../protocol/errors.ts";
+import { misconfigured } from "../options.ts";
 
 type Storage = Parameters<typeof SettingsManager.fromStorage>[0];
 
@@ -14,9 +16,24 @@ type Storage = Parameters<typeof SettingsManager.fromStorage>[0];
  */
 export function loadSettings(cwd: string, trusted: boolean | undefined): SettingsManager {
   const settings = SettingsManager.fromStorage(privateCopy(cwd), { projectTrusted: false });
-  const decision = trusted ?? new ProjectTrustStore(getAgentDir()).get(cwd);
+  const decision = trusted ?? savedDecision(cwd);
   settings.setProjectTrusted(decision ?? settings.getDefaultProjectTrust() === "always");
   return settings;
+}
+
+function savedDecision(cwd: string): boolean | null {
+  try {
+    return new ProjectTrustStore(getAgentDir()).get(cwd);
+  } catch (error) {
+    throw brokenSetUp("trust.json", error);
+  }
+}
+
+export function brokenSetUp(file: string, cause: unknown): PierError {
+  return misconfigured(
+    `pi cannot read ${join(getAgentDir(), file)} on the server. Mend it: ${messageOf(cause)}`,
+    cause,
+  );
 }
 
 function privateCopy(cwd: string): Storage {

@@ -40,7 +40,8 @@ export class ToolCalls {
 
   printed(callId: string, partialResult: { content?: unknown } | undefined): void {
     const running = this.open.find(({ call, step }) => call.callId === callId && step === "running");
-    if (running) this.host.show({ type: "toolOutput", id: running.call.id, text: outputOf(partialResult) });
+    if (!running) return;
+    this.host.show({ type: "toolOutput", id: running.call.id, text: outputOf(partialResult), status: "running" });
   }
 
   /** pi appends the results of parallel calls only when all have ended, so each is stored here first. */
@@ -63,7 +64,7 @@ export class ToolCalls {
     };
     this.journal.openCall({ ...call, result: toJson(message) });
     await this.host.save();
-    this.host.show({ type: "toolEnded", id: call.id, failed: isError, text: outputOf(message) });
+    this.host.show({ type: "toolOutput", id: call.id, text: outputOf(message), status: isError ? "failed" : "done" });
   }
 
   appended(result: ToolResultMessage): void {

@@ -1,8 +1,11 @@
 /** What one connection is watching. To each of its sessions, this is the viewer. */
 
+import { PierError } from "../../protocol/errors.ts";
 import { encodeFrame } from "../../protocol/frames.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { ServerMessage, Standing } from "../../protocol/messages.ts";
-import type { Broadcaster, Viewer } from "../session/broadcaster.ts";
+import type { Viewer } from "../session/audience.ts";
+import type { Broadcaster, SessionViewer } from "../session/broadcaster.ts";
 import type { Sessions } from "../session/sessions.ts";
 
 interface Attachment {
@@ -10,32 +13,46 @@ interface Attachment {
   broadcaster?: Broadcaster;
 }
 
-export class Attachments implements Viewer {
+export class Attachments implements SessionViewer {
   private readonly bySession = new Map<string, Attachment>();
+  private watchingList = false;
 
   constructor(
     private readonly sessions: Sessions,
-    readonly send: (frames: Uint8Array) => void,
+    private readonly client: Viewer,
   ) {}
 
   get standings(): Standing[] {
     return [...this.bySession.values()].flatMap(({ broadcaster }) => broadcaster?.standing ?? []);
   }
 
+  get congested(): boolean {
+    return this.client.congested;
+  }
+
+  send(frames: Uint8Array): void {
+    this.client.send(frames);
+  }
+
+  whenDrained(action: () => void): void {
+    this.client.whenDrained(action);
+  }
+
   /** Sends a snapshot, whether or not the session is attached already, and returns the session's current revision. */
   async attach(id: string, knownHead: string | null): Promise<number> {
-    const attachment = this.bySession.get(id) ?? {};
-    this.bySession.set(id, attachment);
+    const attachment = this.bySession.get(id) ?? this.add(id);
     const wanted = (): boolean => this.bySession.get(id) === attachment;
     try {
-      return await this.sessions.use(id, ({ broadcaster }) => {
-        // A detach, or the end of the connection, may have come while the session loaded.
-        if (wanted()) {
-          attachment.broadcaster = broadcaster;
-          broadcaster.attach(this, knownHead);
-        }
-        return broadcaster.currentRevision;
-      });
+      return await this.sessions.use(id, ({ broadcaster }) =>
+        this.withRoom(() => {
+          // A detach, or the end of the connection, may have come in the meantime.
+          if (wanted()) {
+            attachment.broadcaster = broadcaster;
+            broadcaster.attach(this, knownHead);
+          }
+          return broadcaster.currentRevision;
+        }),
+      );
     } catch (error) {
       if (wanted()) this.detach(id);
       throw error;
@@ -48,7 +65,8 @@ export class Attachments implements Viewer {
   }
 
   async watchList(watch: boolean): Promise<void> {
-    if (watch) await this.sessions.feed.watch(this);
+    this.watchingList = watch;
+    if (watch) await this.withRoom(() => this.sessions.feed.watch(this, () => this.watchingList));
     else this.sessions.feed.unwatch(this);
   }
 
@@ -59,6 +77,21 @@ export class Attachments implements Viewer {
 
   clear(): void {
     for (const id of this.bySession.keys()) this.detach(id);
-    this.sessions.feed.unwatch(this);
+    void this.watchList(false);
+  }
+
+  private add(id: string): Attachment {
+    if (this.bySession.size >= LIMITS.attachments) {
+      const limit = `One connection can attach ${LIMITS.attachments} sessions`;
+      throw new PierError("too_many_attachments", `${limit}. Detach some, or open another connection.`);
+    }
+    const attachment = {};
+    this.bySession.set(id, attachment);
+    return attachment;
+  }
+
+  /** Runs `action` in the very step in which there is room, before anything else can take it. */
+  private withRoom<Value>(action: () => Value | Promise<Value>): Promise<Value> {
+    return new Promise((resolve) => this.whenDrained(() => resolve((async () => action())())));
   }
 }

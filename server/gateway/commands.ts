@@ -45,8 +45,16 @@ const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   resume: changing((session, _, command) => session.resume(command)),
   setModel: changing((session, { model }, command) => session.setModel(command, model)),
   setThinkingLevel: changing((session, { level }, command) => session.setThinkingLevel(command, level)),
+  setDirectory: changing((session, { cwd }, command) => session.setDirectory(command, cwd)),
   rename: changing((session, { name }, command) => session.rename(command, name)),
 };
+
+/** Reads with long answers. A connection takes them one at a time, and only when its client has room. */
+const BULKY = new Set<string>(["list", "history", "fetch"] satisfies CommandName[]);
+
+export function isBulky(command: string): boolean {
+  return BULKY.has(command);
+}
 
 const validators = new Map<string, Validator>(
   Object.entries(COMMANDS).map(([name, { params }]) => [name, Compile(params as TSchema)]),

@@ -9,35 +9,50 @@ import { ClientMessage, type Request, type ServerMessage } from "../../protocol/
 import type { Cancel } from "../session/environment.ts";
 import type { Sessions } from "../session/sessions.ts";
 import { Attachments } from "./attachments.ts";
-import { execute } from "./commands.ts";
+import { execute, isBulky } from "./commands.ts";
+import { Outflow, type Pipe } from "./outflow.ts";
+import { Quota } from "./quota.ts";
+import { Watchdog } from "./watchdog.ts";
 
 const clientMessage = Compile(ClientMessage);
 
 /** All that a connection needs of a WebSocket. */
-export interface Socket {
-  send(bytes: Uint8Array): void;
+export interface Socket extends Pipe {
+  ping(): void;
   close(code: number, reason: string): void;
+  /** Ends it without a word, and frees what it has buffered. */
+  terminate(): void;
 }
 
 export class Connection {
+  readonly outflow: Outflow;
+  readonly watchdog: Watchdog;
   private stage: "greeting" | "open" | "closed" = "greeting";
   private readonly reader = new FrameReader(LIMITS.helloBytes);
   private readonly attachments: Attachments;
-  private readonly inFlight = new Set<number>();
+  private readonly quota: Quota;
   private readonly cancelHelloTimeout: Cancel;
+  /** The last of the requests that wait their turn for room. */
+  private reading = Promise.resolve();
+  private pinged = false;
 
   constructor(
     private readonly sessions: Sessions,
     private readonly socket: Socket,
   ) {
-    this.attachments = new Attachments(sessions, (frames) => socket.send(frames));
-    this.cancelHelloTimeout = sessions.environment.clock.after(TIMING.helloMs, () => {
+    const { clock } = sessions.environment;
+    this.outflow = new Outflow(socket);
+    this.attachments = new Attachments(sessions, this.outflow);
+    this.quota = new Quota(clock);
+    this.watchdog = new Watchdog(clock, this.outflow, { beat: (quiet) => this.beat(quiet), dead: () => this.drop() });
+    this.cancelHelloTimeout = clock.after(TIMING.helloMs, () => {
       this.fail(new PierError("timeout", `No hello came within ${TIMING.helloMs / 1000} seconds.`));
     });
   }
 
   receive(bytes: Uint8Array): void {
     if (this.stage === "closed") return;
+    this.watchdog.heard();
     try {
       for (const message of this.reader.read(bytes)) this.handle(message);
     } catch (error) {
@@ -57,20 +72,29 @@ export class Connection {
   closed(): void {
     this.stage = "closed";
     this.cancelHelloTimeout();
+    this.watchdog.stop();
     this.attachments.clear();
+    this.outflow.close();
+  }
+
+  private drop(): void {
+    this.closed();
+    this.socket.terminate();
   }
 
   private handle(message: unknown): void {
+    if (this.stage === "closed") return;
     if (!clientMessage.Check(message)) {
-      const forms = "{type: hello, protocol, version}, {type: request, id, command, params} or {type: ping}";
-      throw new PierError("malformed_frame", `The frame is not a message of this protocol. Send ${forms}.`);
+      const forms = "hello {protocol, version}, request {id, command, params}, ping or ack {bytes}";
+      throw new PierError("malformed_frame", `The frame is not a message of this protocol. Its types are ${forms}.`);
     }
     if ((message.type === "hello") !== (this.stage === "greeting")) {
       throw new PierError("out_of_order", "Send hello first, and only once.");
     }
 
     if (message.type === "hello") this.greet(message.protocol, message.version);
-    else if (message.type === "ping") this.send({ type: "heartbeat", attachments: this.attachments.standings });
+    else if (message.type === "ack") this.outflow.acknowledge(message.bytes);
+    else if (message.type === "ping") this.answerPing();
     else this.accept(message);
   }
 
@@ -84,12 +108,43 @@ export class Connection {
     this.send(HELLO);
   }
 
+  private answerPing(): void {
+    this.pinged = true;
+    if (this.quota.spend()) this.sendHeartbeat();
+  }
+
+  /** A client's pings can be held up, by a long upload or in a hidden tab. Its browser still answers the socket's. */
+  private beat(quiet: boolean): void {
+    if (quiet) this.socket.ping();
+    if (!this.pinged && this.stage === "open") this.sendHeartbeat();
+    this.pinged = false;
+  }
+
+  /** A client that is behind has enough to read, and is due a snapshot anyway. */
+  private sendHeartbeat(): void {
+    if (!this.outflow.congested) this.send({ type: "heartbeat", attachments: this.attachments.standings });
+  }
+
   private accept(request: Request): void {
-    if (this.inFlight.has(request.id)) {
-      throw new PierError("out_of_order", `Request ${request.id} is still under way. Give each request its own id.`);
+    const { id, command } = request;
+    if (this.quota.isUnderWay(id)) {
+      throw new PierError("out_of_order", `Request ${id} is still under way. Give each request its own id.`);
     }
-    this.inFlight.add(request.id);
-    void this.answer(request);
+    try {
+      this.quota.begin(id, this.reader.lastBytes, isBulky(command));
+    } catch (error) {
+      // Refusals would pile up without bound for a client that floods and does not read.
+      if (this.outflow.overflowing) this.drop();
+      else this.refuse(id, error);
+      return;
+    }
+    if (isBulky(command)) this.reading = this.reading.then(() => this.answerWhenDrained(request));
+    else void this.answer(request);
+  }
+
+  private async answerWhenDrained(request: Request): Promise<void> {
+    await new Promise<void>((resolve) => this.outflow.whenDrained(resolve));
+    if (this.stage !== "closed") await this.answer(request);
   }
 
   private async answer({ id, command, params = {} }: Request): Promise<void> {
@@ -97,11 +152,15 @@ export class Connection {
       const result = await execute({ sessions: this.sessions, attachments: this.attachments }, command, params);
       this.send({ type: "response", id, result });
     } catch (error) {
-      const { code, message } = this.expected(error);
-      this.send({ type: "response", id, error: { code, message } });
+      this.refuse(id, error);
     } finally {
-      this.inFlight.delete(id);
+      this.quota.end(id);
     }
+  }
+
+  private refuse(id: number, error: unknown): void {
+    const { code, message } = this.expected(error);
+    this.send({ type: "response", id, error: { code, message } });
   }
 
   /** Anything but a PierError is a fault of the server's. Its details are for the log, not for the client. */
@@ -112,6 +171,6 @@ export class Connection {
   }
 
   private send(message: ServerMessage): void {
-    if (this.stage !== "closed") this.socket.send(encodeFrame(message));
+    this.outflow.send(encodeFrame(message));
   }
 }

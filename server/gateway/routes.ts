@@ -9,6 +9,8 @@ import { type ErrorCode, PierError } from "../../protocol/errors.ts";
 import type { Gate } from "../access/gate.ts";
 import { shuttingDown } from "../session/runner.ts";
 import type { Sessions } from "../session/sessions.ts";
+import { Transfers } from "../session/transfer.ts";
+import { fileRoutes } from "./files.ts";
 import { Sockets } from "./sockets.ts";
 
 const WEB_APP = fileURLToPath(new URL("dist/web/", import.meta.resolve("pi-pier/package.json")));
@@ -18,9 +20,13 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
   forbidden_host: 403,
   forbidden_origin: 403,
   not_found: 404,
+  busy: 409,
+  too_large: 413,
   upgrade_required: 426,
   internal: 500,
   shutting_down: 503,
+  too_many_connections: 503,
+  storage_failed: 507,
 };
 
 const CONTENT_SECURITY_POLICY = {
@@ -32,9 +38,14 @@ const CONTENT_SECURITY_POLICY = {
   frameAncestors: ["'none'"],
 };
 
-export async function installRoutes(app: FastifyInstance, sessions: Sessions, gate: Gate): Promise<void> {
+export async function installRoutes(
+  app: FastifyInstance,
+  sessions: Sessions,
+  gate: Gate,
+  maxConnections: number,
+): Promise<void> {
   // First, because its hook is what closes the socket of an upgrade that is refused.
-  const sockets = new Sockets(sessions);
+  const sockets = new Sockets(sessions, maxConnections);
   await sockets.install(app);
 
   app.setErrorHandler(answerError);
@@ -60,6 +71,7 @@ export async function installRoutes(app: FastifyInstance, sessions: Sessions, ga
   await app.register(async (guarded) => {
     guarded.addHook("onRequest", async (request) => gate.checkToken(request.headers));
     sockets.route(guarded);
+    await guarded.register(fileRoutes, { transfers: new Transfers(sessions) });
   });
 }
 

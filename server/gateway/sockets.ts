@@ -1,5 +1,6 @@
 /** The `/ws` endpoint: joins each WebSocket to a connection. */
 
+import type { Duplex } from "node:stream";
 import websocket, { type WebSocket } from "@fastify/websocket";
 import type { FastifyInstance } from "fastify";
 import { PierError } from "../../protocol/errors.ts";
@@ -24,7 +25,10 @@ const SOCKET_OPTIONS = {
 export class Sockets {
   private readonly connections = new Set<Connection>();
 
-  constructor(private readonly sessions: Sessions) {}
+  constructor(
+    private readonly sessions: Sessions,
+    private readonly maxConnections: number,
+  ) {}
 
   async install(app: FastifyInstance): Promise<void> {
     await app.register(websocket, {
@@ -41,7 +45,8 @@ export class Sockets {
     app.route({
       method: "GET",
       url: "/ws",
-      wsHandler: (socket) => this.accept(socket),
+      preValidation: async () => this.checkRoom(),
+      wsHandler: (socket, request) => this.accept(socket, request.socket),
       // A browser cannot see why an upgrade failed, so it asks here: this answer means that its token is good.
       handler: () => {
         throw new PierError("upgrade_required", "This endpoint takes WebSocket connections.");
@@ -49,13 +54,21 @@ export class Sockets {
     });
   }
 
-  private accept(socket: WebSocket): void {
+  private checkRoom(): void {
+    if (this.connections.size < this.maxConnections) return;
+    const advice = "Try again later, or start it with a higher --max-connections.";
+    throw new PierError("too_many_connections", `The server has its ${this.maxConnections} connections. ${advice}`);
+  }
+
+  private accept(socket: WebSocket, stream: Duplex): void {
     const connection = new Connection(this.sessions, socket);
     this.connections.add(connection);
     socket.on("message", (data: Buffer, isBinary: boolean) => {
       if (isBinary) connection.receive(data);
       else connection.fail(new PierError("malformed_frame", "Send binary messages: length-prefixed CBOR, not text."));
     });
+    socket.on("pong", () => connection.watchdog.heard());
+    stream.on("drain", () => connection.outflow.moved());
     socket.on("close", () => {
       this.connections.delete(connection);
       connection.closed();

@@ -1,6 +1,6 @@
 /** What a session needs of an agent, and what it offers in return. pi is on the other side of these types. */
 
-import type { BlockHeading } from "../../protocol/live.ts";
+import type { BlockHeading, ToolStatus } from "../../protocol/live.ts";
 import type { Model, Retry, ThinkingLevel } from "../../protocol/snapshot.ts";
 import type { Change, Facts, NewEntry, NewSession, OpenCall, Prompt } from "../store/store.ts";
 
@@ -10,9 +10,8 @@ export type LiveEvent =
   /** `block` is any number that tells the reply's blocks apart. */
   | { type: "replyGrew"; id: string; block: number; heading: BlockHeading; text: string }
   | { type: "toolStarted"; id: string; callId: string; name: string }
-  | { type: "toolOutput"; id: string; text: string }
-  /** Sent only once the result is stored. */
-  | { type: "toolEnded"; id: string; failed: boolean; text: string };
+  /** The status stays "running" until the result is stored. */
+  | { type: "toolOutput"; id: string; text: string; status: ToolStatus };
 
 /** A wait inside or between runs. */
 export type Activity = { phase: "retrying"; retry: Retry } | { phase: "compacting" } | null;
@@ -62,7 +61,30 @@ export interface Draft {
   entries: NewEntry[];
 }
 
+/** What a session file adds to a session. */
+export interface Addition {
+  facts: Facts;
+  entries: NewEntry[];
+  /** How many of the file's own entries are new. */
+  added: number;
+  /** The file does not go on from the session's head, which is now on another branch. */
+  diverged: boolean;
+  preview: string | null;
+  /** When the file's last entry was made, or 0. */
+  time: number;
+}
+
+/** One of pi's session files, read whole and found sound. */
+export interface SessionFile {
+  session: NewSession;
+  warnings: string[];
+  /** @param stored Undefined for a session that the store does not have. */
+  beyond(stored?: { facts: Facts; entries: AsyncIterable<string[]> }): Promise<Addition>;
+}
+
 export interface Agents {
+  readFile(bytes: AsyncIterable<Uint8Array>): Promise<SessionFile>;
+  renderHtml(jsonl: AsyncIterable<string>): Promise<Uint8Array>;
   models(): Promise<Model[]>;
   draft(options: DraftOptions): Promise<Draft>;
   open(session: NewSession, facts: Facts, entries: AsyncIterable<string[]>, host: AgentHost): Promise<Agent>;

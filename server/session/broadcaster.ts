@@ -12,6 +12,7 @@ import type { LiveItem } from "../../protocol/live.ts";
 import type { ServerMessage, Standing } from "../../protocol/messages.ts";
 import type { Snapshot } from "../../protocol/snapshot.ts";
 import { joinBytes } from "../../protocol/text.ts";
+import { Audience, type Viewer } from "./audience.ts";
 import type { Cancel, Clock } from "./environment.ts";
 import type { Live } from "./live.ts";
 import type { Page } from "./page.ts";
@@ -24,8 +25,7 @@ const MAX_SNAPSHOT_SPACING_MS = 1000;
 const GATHER_MS_PER_VIEWER = 0.25;
 const MAX_GATHER_MS = 50;
 
-export interface Viewer {
-  send(frames: Uint8Array): void;
+export interface SessionViewer extends Viewer {
   /** The session is gone, and the viewer is no longer attached to it. */
   deleted(session: string): void;
 }
@@ -38,7 +38,8 @@ export interface Scene {
 }
 
 export class Broadcaster {
-  private readonly viewers = new Set<Viewer>();
+  /** A viewer's place is the head that it has. */
+  private readonly viewers = new Audience<SessionViewer, string | null>((head) => this.snapshotFrame(head));
   private published: Scene;
   private lastSnapshotAt = Number.NEGATIVE_INFINITY;
   private lastProgressAt = Number.NEGATIVE_INFINITY;
@@ -67,14 +68,12 @@ export class Broadcaster {
     return { session: this.published.state.session, revision: this.revision, position: positionOf(this.sentLive()) };
   }
 
-  /** Sends the snapshot and registers the viewer in one step, so that nothing can fall between them. */
-  attach(viewer: Viewer, knownHead: string | null): void {
-    viewer.send(this.snapshotFrame(knownHead));
-    this.viewers.add(viewer);
+  attach(viewer: SessionViewer, knownHead: string | null): void {
+    this.viewers.admit(viewer, knownHead);
   }
 
-  detach(viewer: Viewer): void {
-    this.viewers.delete(viewer);
+  detach(viewer: SessionViewer): void {
+    this.viewers.remove(viewer);
   }
 
   changed(): void {
@@ -102,8 +101,7 @@ export class Broadcaster {
   }
 
   announceDeletion(): void {
-    for (const viewer of this.viewers) viewer.deleted(this.published.state.session);
-    this.viewers.clear();
+    for (const viewer of this.viewers.dismiss()) viewer.deleted(this.published.state.session);
   }
 
   private publish(): void {
@@ -116,7 +114,7 @@ export class Broadcaster {
     this.revision++;
     // The snapshot absorbs what was gathered.
     for (const item of this.published.live) item.flush();
-    if (this.watched) this.broadcast(this.snapshotFrame(previousHead));
+    if (this.watched) this.viewers.broadcast(this.snapshotFrame(previousHead), previousHead);
   }
 
   private flushProgress(): void {
@@ -128,11 +126,8 @@ export class Broadcaster {
     if (!this.watched) return;
 
     const target = { session: this.published.state.session, revision: this.revision };
-    this.broadcast(joinBytes(strokes.map((stroke) => encodeFrame({ ...stroke, ...target } satisfies ServerMessage))));
-  }
-
-  private broadcast(frames: Uint8Array): void {
-    for (const viewer of this.viewers) viewer.send(frames);
+    const frames = strokes.map((stroke) => encodeFrame({ ...stroke, ...target } satisfies ServerMessage));
+    this.viewers.broadcast(joinBytes(frames), this.published.page.head);
   }
 
   private snapshotFrame(knownHead: string | null): Uint8Array {

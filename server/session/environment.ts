@@ -29,13 +29,22 @@ export interface Environment {
   log: Log;
 }
 
-export const systemClock: Clock = {
-  now: () => Date.now(),
-  after(ms: number, action: () => void): Cancel {
-    const timer = setTimeout(action, ms);
-    return () => clearTimeout(timer);
-  },
-};
+/** What one session's timer throws must not end the process, and every other session with it. */
+export function systemClock(log: Log): Clock {
+  return {
+    now: () => Date.now(),
+    after(ms: number, action: () => void): Cancel {
+      const timer = setTimeout(() => {
+        try {
+          action();
+        } catch (error) {
+          log.error({ err: error }, "a timer failed");
+        }
+      }, ms);
+      return () => clearTimeout(timer);
+    },
+  };
+}
 
 /** Waits for `work` to settle either way, but no longer than `ms`. Says whether it did. */
 export function settlesWithin(clock: Clock, ms: number, work: Promise<unknown>): Promise<boolean> {

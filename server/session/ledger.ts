@@ -13,7 +13,7 @@ export type Plan = () => Change | undefined | Promise<Change | undefined>;
 const URGENCY: Record<PromptMode, number> = { prompt: 0, steer: 1, followUp: 2 };
 
 export class Ledger {
-  readonly session: NewSession;
+  session: NewSession;
   state: SessionState;
   /** In the order in which the prompts will run. */
   queue: readonly QueuedPrompt[];
@@ -23,12 +23,12 @@ export class Ledger {
 
   constructor(
     private readonly environment: Environment,
-    { id, cwd, header, state, queue }: StoredSession,
+    { id, cwd, header, createdAt, state, queue }: StoredSession,
     public page: Page,
     /** Called in the same step in which the ledger moves. */
     private readonly committed: (change: Change) => void,
   ) {
-    this.session = { id, cwd, header };
+    this.session = { id, cwd, header, createdAt };
     this.state = state;
     this.queue = inRunningOrder(queue);
   }
@@ -41,6 +41,7 @@ export class Ledger {
 
       const state = { ...this.state, ...change.state };
       const page = await this.write(change, state).catch(storageFailed);
+      if (change.cwd !== undefined) this.session = { ...this.session, cwd: change.cwd };
       this.state = state;
       this.page = page;
       this.queue = this.queueAfter(change);

@@ -1,51 +1,62 @@
 /** Sends the first page of the session list to those who watch it, whenever any session changes. */
 
+import pLimit from "p-limit";
 import { encodeFrame } from "../../protocol/frames.ts";
 import type { ServerMessage } from "../../protocol/messages.ts";
-import type { Viewer } from "./broadcaster.ts";
+import type { SessionPage } from "../../protocol/snapshot.ts";
+import { Audience, type Viewer } from "./audience.ts";
 import type { Cancel, Environment } from "./environment.ts";
 
 /** A busy server stores many things a second, and a list need not follow each. */
 const COALESCE_MS = 200;
 
 export class ListFeed {
-  private readonly watchers = new Set<Viewer>();
+  private latest: Uint8Array = new Uint8Array(0);
+  private readonly watchers = new Audience<Viewer>(() => this.latest);
+  /** One at a time, so that an older page never follows a newer one. */
+  private readonly reads = pLimit(1);
   private cancel: Cancel | undefined;
 
-  constructor(private readonly environment: Environment) {}
+  constructor(
+    private readonly environment: Environment,
+    private readonly firstPage: () => Promise<SessionPage>,
+  ) {}
 
-  async watch(viewer: Viewer): Promise<void> {
-    this.watchers.add(viewer);
-    viewer.send(await this.frame());
+  /** @param wanted Asked at the last moment, since the viewer may have left while the page was read. */
+  watch(viewer: Viewer, wanted: () => boolean): Promise<void> {
+    return this.reads(async () => {
+      await this.read();
+      if (wanted()) this.watchers.admit(viewer);
+    });
   }
 
   unwatch(viewer: Viewer): void {
-    this.watchers.delete(viewer);
+    this.watchers.remove(viewer);
   }
 
   changed(): void {
-    if (this.cancel || this.watchers.size === 0) return;
-    this.cancel = this.environment.clock.after(COALESCE_MS, () => void this.publish());
+    if (this.cancel || (this.watchers.size === 0 && this.reads.activeCount === 0)) return;
+    this.cancel = this.environment.clock.after(COALESCE_MS, () => void this.reads(() => this.publish()));
   }
 
   close(): void {
     this.cancel?.();
-    this.watchers.clear();
+    this.watchers.dismiss();
   }
 
   private async publish(): Promise<void> {
     this.cancel = undefined;
     try {
-      const frame = await this.frame();
-      for (const watcher of this.watchers) watcher.send(frame);
+      await this.read();
+      this.watchers.broadcast(this.latest);
     } catch (error) {
       this.environment.log.error({ err: error }, "could not read the session list");
-      this.changed();
+      if (this.watchers.size > 0) this.changed();
     }
   }
 
-  private async frame(): Promise<Uint8Array> {
-    const page = await this.environment.store.list(undefined);
-    return encodeFrame({ type: "sessions", ...page } satisfies ServerMessage);
+  private async read(): Promise<void> {
+    const page = await this.firstPage();
+    this.latest = encodeFrame({ type: "sessions", ...page } satisfies ServerMessage);
   }
 }

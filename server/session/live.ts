@@ -6,7 +6,7 @@
  */
 
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Append, BlockHeading, LiveBlock, LiveItem, Tail } from "../../protocol/live.ts";
+import type { Append, BlockHeading, LiveBlock, LiveItem, Tail, ToolStatus } from "../../protocol/live.ts";
 import { byteLength, firstBytes, lastBytes } from "../../protocol/text.ts";
 
 /** A frame of progress, less what the broadcaster knows. */
@@ -90,44 +90,59 @@ export class LiveReply implements Live {
   }
 }
 
-type ToolHeading = Omit<Extract<LiveItem, { kind: "tool" }>, "content">;
+type ToolHeading = Omit<Extract<LiveItem, { kind: "tool" }>, "content" | "status">;
 
 export class LiveTool implements Live {
-  private gathered: string;
+  private shown = { text: "", status: "running" as ToolStatus, number: 0 };
+  private text = "";
+  private status: ToolStatus = "running";
 
+  /** @param room How many bytes of output it may show. */
   constructor(
     private readonly heading: ToolHeading,
-    private output: LiveBlock = { type: "text", text: "", position: 0 },
-  ) {
-    this.gathered = output.text;
-  }
+    private readonly room: number,
+  ) {}
 
   get id(): string {
     return this.heading.id;
   }
 
   get weight(): number {
-    return 2 * OVERHEAD_BYTES + this.gathered.length;
+    return 2 * OVERHEAD_BYTES + this.text.length;
   }
 
-  print(output: string): void {
-    this.gathered = lastBytes(output, LIMITS.liveOutputBytes);
-  }
-
-  /** A new object, because the status is state: this one must stay as it was sent until the next snapshot. */
-  ended(failed: boolean, output: string): LiveTool {
-    const ended = new LiveTool({ ...this.heading, status: failed ? "failed" : "done" }, this.output);
-    ended.print(output);
-    return ended;
+  /** The end of a call is progress too: a snapshot for each would repeat the output of all the others. */
+  print(output: string, status: ToolStatus): void {
+    this.text = lastBytes(output, this.room);
+    this.status = status;
   }
 
   sent(): LiveItem {
-    return { ...this.heading, content: [this.output] };
+    const { text, status, number } = this.shown;
+    return { ...this.heading, status, content: [{ type: "text", text, position: number }] };
   }
 
   flush(): Stroke[] {
-    if (this.gathered === this.output.text) return [];
-    this.output = { type: "text", text: this.gathered, position: this.output.position + 1 };
-    return [{ type: "tail", item: this.id, block: 0, number: this.output.position, text: this.output.text }];
+    const { shown, text, status } = this;
+    if (text === shown.text && status === shown.status) return [];
+    const kept = overlap(shown.text, text);
+    const number = shown.number + 1;
+    this.shown = { text, status, number };
+    return [
+      { type: "tail", item: this.id, block: 0, number, keep: byteLength(kept), text: text.slice(kept.length), status },
+    ];
   }
+}
+
+/** A shorter overlap is not worth looking for. */
+const OVERLAP_PROBE_LENGTH = 16;
+
+/** The end of `earlier` with which `later` starts. Tools report all their output each time, though little is new. */
+function overlap(earlier: string, later: string): string {
+  const probe = later.slice(0, Math.min(OVERLAP_PROBE_LENGTH, earlier.length));
+  if (probe === "") return "";
+  for (let start = earlier.indexOf(probe); start !== -1; start = earlier.indexOf(probe, start + 1)) {
+    if (later.startsWith(earlier.slice(start))) return earlier.slice(start);
+  }
+  return "";
 }

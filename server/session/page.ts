@@ -19,6 +19,11 @@ export class Page {
     return this.chain.at(-1)?.item.id ?? null;
   }
 
+  /** The newest item that is part of the exchange with the model. */
+  lastTurn(): Item | undefined {
+    return this.chain.findLast(({ item }) => ["user", "assistant", "tool"].includes(item.kind))?.item;
+  }
+
   /** Whether `items` carry on from this page's head, without a branch, and end at `head`. */
   leadsTo(items: readonly Item[], head: string | null): boolean {
     let previous = this.head;

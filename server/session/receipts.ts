@@ -11,6 +11,8 @@ export interface Keyed {
   content: unknown;
 }
 
+export const UNKEYED: Keyed = { key: undefined, content: undefined };
+
 /**
  * Carries a command out and returns the id of what it made, or "". `receiptFor` gives the receipt, which must be
  * stored in the same transaction as the effect.

@@ -11,8 +11,13 @@ const INTERRUPTED: Amendment = {
   text: "The run was interrupted before it finished. Commands that it started may still be running.",
 };
 
-/** Gives every open tool call a result, runs nothing, and leaves what remains for a person to resume. */
-export async function planRecovery({ store, agents }: Environment, ledger: Ledger, run: Run): Promise<Change> {
+/** Gives every open tool call a result, runs nothing, and leaves what remains to be resumed. */
+export async function planRecovery(
+  { store, agents }: Environment,
+  ledger: Ledger,
+  run: Run,
+  at: number,
+): Promise<Change> {
   const { session, state, queue } = ledger;
   const calls = await store.openCalls(session.id);
   const midTurn = calls.length > 0 || owesReply(ledger, run);
@@ -35,14 +40,14 @@ export async function planRecovery({ store, agents }: Environment, ledger: Ledge
       ...change.state,
       run: null,
       paused: resumable ? "interrupted" : state.paused,
-      interruption: resumable ? { midTurn } : null,
+      interruption: resumable ? { midTurn, at } : null,
     },
   };
 }
 
 function owesReply({ queue, page }: Ledger, { task }: Run): boolean {
   if (task.type === "prompt" && queue.some((queued) => queued.id === task.id)) return false;
-  const last = page.after(null).findLast((item) => ["user", "assistant", "tool"].includes(item.kind));
+  const last = page.lastTurn();
   if (!last) return false;
   return last.kind !== "assistant" || !["stop", "length"].includes(last.stopReason);
 }

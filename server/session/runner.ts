@@ -6,11 +6,12 @@
  */
 
 import { messageOf, PierError } from "../../protocol/errors.ts";
+import type { Item } from "../../protocol/items.ts";
 import type { Change, Prompt, QueuedPrompt, Run, SessionState, Task } from "../store/store.ts";
 import { type Cancel, type Environment, newId, settlesWithin } from "./environment.ts";
 import type { Ledger } from "./ledger.ts";
 import { planRecovery } from "./recovery.ts";
-import type { Stage, StageListener } from "./stage.ts";
+import type { Stage } from "./stage.ts";
 import { Tenure, type TenureOwner } from "./tenure.ts";
 
 /** How long a stopped run may take to end before its agent is abandoned. A tool can ignore the signal. */
@@ -22,6 +23,12 @@ interface ActiveRun extends Run {
   ended: PromiseWithResolvers<void>;
   /** The queued prompts that the agent has been given. */
   handed: Set<string>;
+}
+
+export interface RunnerListener {
+  changed(): void;
+  /** The end of a run could not be stored. */
+  stranded(): void;
 }
 
 export class Runner implements TenureOwner {
@@ -39,7 +46,9 @@ export class Runner implements TenureOwner {
     private readonly environment: Environment,
     private readonly ledger: Ledger,
     private readonly stage: Stage,
-    private readonly listener: Pick<StageListener, "changed">,
+    private readonly listener: RunnerListener,
+    /** When a run was last known to be alive. */
+    private aliveAt: number,
   ) {}
 
   get run(): string | null {
@@ -79,7 +88,7 @@ export class Runner implements TenureOwner {
   proceed(queue: readonly QueuedPrompt[], finishTurn: boolean): Partial<SessionState> {
     if (this.draining) throw shuttingDown();
     const run = this.ledger.state.run ?? (finishTurn ? newRun({ type: "continue" }) : runFor(queue[0]));
-    return { run, paused: null, interruption: null };
+    return { run, paused: null, interruption: null, resumes: this.ledger.state.run ? this.ledger.state.resumes : 0 };
   }
 
   /** Follows the run record. Called in the step in which a change is committed. */
@@ -108,17 +117,16 @@ export class Runner implements TenureOwner {
     await Promise.all([this.stop(active, tenure), paused]);
   }
 
-  /** Gives the run `graceMs` to finish, starts no other, and unloads the agent. */
-  async drain(graceMs: number): Promise<void> {
+  /** Gives the run until `deadline` to finish, starts no other, and unloads the agent. */
+  async drain(deadline?: Promise<void>): Promise<void> {
     this.draining = true;
     this.cancelRecovery?.();
     // A run whose record is being written right now starts first.
     await this.ledger.commit(() => undefined);
 
     const { active, tenure } = this;
-    if (active && tenure && !(await settlesWithin(this.environment.clock, graceMs, active.ended.promise))) {
-      await this.stop(active, tenure);
-    }
+    await Promise.race([active?.ended.promise, deadline]);
+    if (active && tenure && active === this.active) await this.stop(active, tenure);
     await this.unload();
     await this.leaving;
     // If this fails too, the next start finds the run and recovers it.
@@ -130,11 +138,12 @@ export class Runner implements TenureOwner {
     try {
       await this.ledger.commit(() => {
         const { run } = this.ledger.state;
-        return run && !this.active ? planRecovery(this.environment, this.ledger, run) : undefined;
+        return run && !this.active ? planRecovery(this.environment, this.ledger, run, this.aliveAt) : undefined;
       });
       this.report(null);
     } catch (error) {
       this.report(messageOf(error));
+      this.listener.stranded();
       this.cancelRecovery?.();
       if (!this.draining) {
         this.cancelRecovery = this.environment.clock.after(RECOVERY_RETRY_MS, () => this.recoverSoon());
@@ -179,6 +188,7 @@ export class Runner implements TenureOwner {
   }
 
   private async perform(run: ActiveRun, tenure: Tenure): Promise<void> {
+    const before = this.ledger.page.lastTurn();
     const failure = await this.carryOut(run, tenure).then(() => undefined, messageOf);
     if (tenure.over) return;
     if (failure !== undefined) {
@@ -189,7 +199,7 @@ export class Runner implements TenureOwner {
     try {
       // On its own first, since it may take this run's prompt off the queue that decides the next run.
       await tenure.save();
-      await tenure.save(() => (unfinished() ? undefined : { state: this.afterRun(failure !== undefined) }));
+      await tenure.save(() => (unfinished() ? undefined : { state: this.afterRun(failure !== undefined, before) }));
       // Recovery marks what a shutdown leaves undone, exactly as it would after a crash.
       if (this.active === run) this.endActive();
     } catch {
@@ -203,10 +213,18 @@ export class Runner implements TenureOwner {
     return agent.run(await this.environment.store.prompt(this.ledger.session.id, task.id), stop.signal);
   }
 
-  private afterRun(failed: boolean): Partial<SessionState> {
+  /** @param before The last turn when the run began. */
+  private afterRun(failed: boolean, before: Item | undefined): Partial<SessionState> {
     // A prompt that could not be run is still first in the queue, and would fail again at once.
     if (failed) return { run: null, paused: "failed" };
-    return { run: this.ledger.state.paused ? null : runFor(this.ledger.queue[0]) };
+
+    const { state, queue, page } = this.ledger;
+    // With a bad key or a provider that is down, every prompt that waits would be spent on the same error.
+    const last = page.lastTurn();
+    const modelFailed =
+      queue.length > 0 && last?.kind === "assistant" && last.stopReason === "error" && last !== before;
+    const paused = state.paused ?? (modelFailed ? "failed" : null);
+    return { run: paused ? null : runFor(queue[0]), paused, resumes: 0 };
   }
 
   private async stop(run: ActiveRun, tenure: Tenure): Promise<void> {
@@ -217,6 +235,7 @@ export class Runner implements TenureOwner {
   }
 
   private endActive(): void {
+    if (this.active) this.aliveAt = this.environment.clock.now();
     this.active?.ended.resolve();
     this.active = undefined;
     this.stage.clear();

@@ -5,13 +5,13 @@ import { messageOf, PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { PromptMode, ThinkingLevel } from "../../protocol/snapshot.ts";
 import type { Change, Prompt, Receipt, StoredSession } from "../store/store.ts";
-import type { Agent } from "./agent.ts";
+import type { Addition, Agent, SessionFile } from "./agent.ts";
 import { Broadcaster, type Scene } from "./broadcaster.ts";
 import { type Environment, newId } from "./environment.ts";
 import { inRunningOrder, Ledger, readPage, storageFailed } from "./ledger.ts";
 import type { Page } from "./page.ts";
 import { tidyName, toQueued } from "./prompts.ts";
-import type { Effect, Keyed, Receipts } from "./receipts.ts";
+import { type Effect, type Keyed, type Receipts, UNKEYED } from "./receipts.ts";
 import { Runner, shuttingDown } from "./runner.ts";
 import { Stage } from "./stage.ts";
 import type { Tenure } from "./tenure.ts";
@@ -19,11 +19,16 @@ import type { Tenure } from "./tenure.ts";
 /** A revision is an epoch times this, plus a count of broadcasts. */
 const REVISIONS_PER_EPOCH = 2 ** 32;
 
+/** A run that keeps taking the server down with it must not be started for ever. */
+const MAX_UNATTENDED_RESUMES = 3;
+
 export interface SessionHost {
   environment: Environment;
   receipts: Receipts;
   /** Something was stored. */
-  committed(session: string): void;
+  committed(session: string, change: Change): void;
+  /** The session's run is over, though the store still has it. */
+  strand(session: string): void;
 }
 
 export class Session {
@@ -46,11 +51,12 @@ export class Session {
   ) {
     const { environment } = host;
     const listener = { changed: () => this.broadcaster.changed(), progressed: () => this.broadcaster.progressed() };
+    const stranded = (): void => host.strand(stored.id);
     this.id = stored.id;
     this.environment = environment;
     this.ledger = new Ledger(environment, stored, page, (change) => this.committed(change));
     this.stage = new Stage(environment.clock, listener);
-    this.runner = new Runner(environment, this.ledger, this.stage, listener);
+    this.runner = new Runner(environment, this.ledger, this.stage, { ...listener, stranded }, stored.aliveAt);
     // The epoch that a change would claim, so this is above every revision of the previous owner.
     const revision = (stored.epoch + 1) * REVISIONS_PER_EPOCH;
     this.broadcaster = new Broadcaster(environment.clock, () => this.scene(), revision);
@@ -74,7 +80,7 @@ export class Session {
 
   /** Stores a prompt and returns its id in the queue. */
   submit(command: Keyed, mode: PromptMode, content: Omit<Prompt, "id">): Promise<string> {
-    return this.admit(command, async (receiptFor) => {
+    return this.once(command, async (receiptFor) => {
       const prompt = { id: newId(), ...content };
       const queued = toQueued(prompt, mode);
       const tenure = await this.wakeToRun();
@@ -119,6 +125,48 @@ export class Session {
     });
   }
 
+  /** Resumes with nobody asking, if the run was interrupted at `since` or later. */
+  resumeUnattended(since: number): Promise<void> {
+    return this.change(UNKEYED, async () => {
+      const { interruption, resumes } = this.ledger.state;
+      if (!interruption || interruption.at < since || resumes >= MAX_UNATTENDED_RESUMES) return;
+      const tenure = await this.wakeToRun();
+      const text = `The run was resumed automatically (${resumes + 1} of at most ${MAX_UNATTENDED_RESUMES} times).`;
+      if (interruption.midTurn) tenure.agent.amend({ type: "notice", code: "resumed", text });
+      await tenure.save(() => ({
+        state: { ...this.runner.proceed(this.ledger.queue, interruption.midTurn), resumes: resumes + 1 },
+      }));
+    });
+  }
+
+  setDirectory(command: Keyed, path: string): Promise<void> {
+    return this.change(command, async (receipt) => {
+      const cwd = await this.environment.directories.resolve(path);
+      if (cwd !== this.ledger.session.cwd) await this.vacate();
+      await this.ledger.commit(() => ({ cwd, receipt }));
+      await this.checkDirectory();
+    });
+  }
+
+  /** Stores what is new in `file`. */
+  async absorb(file: SessionFile): Promise<Addition> {
+    return this.admit(async () => {
+      const compare = (): Promise<Addition> =>
+        file.beyond({ facts: this.ledger.state, entries: this.environment.store.entries(this.id) });
+      const before = this.ledger.state;
+      let addition = await compare();
+      if (addition.added === 0) return addition;
+
+      await this.vacate();
+      // The agent may have added something in the meantime, or on its way out.
+      if (this.ledger.state !== before) addition = await compare();
+      const { facts, entries, preview } = addition;
+      const state = { ...facts, preview: before.preview ?? preview, interruption: null };
+      await this.ledger.commit(() => ({ state, entries }));
+      return addition;
+    });
+  }
+
   setModel(command: Keyed, name: string): Promise<void> {
     return this.configure(command, (agent) => agent.setModel(name));
   }
@@ -151,7 +199,7 @@ export class Session {
       await this.environment.store.delete(this.id, receipt).catch(storageFailed);
       this.closed = noSuchSession(this.id);
       this.broadcaster.announceDeletion();
-      await this.runner.drain(0);
+      await this.runner.drain();
       this.broadcaster.finish();
     });
   }
@@ -163,24 +211,35 @@ export class Session {
     });
   }
 
-  async close(graceMs: number): Promise<void> {
+  async close(deadline: Promise<void>): Promise<void> {
     this.closed ??= shuttingDown();
-    await this.admission(() => this.runner.drain(graceMs));
+    await this.admission(() => this.runner.drain(deadline));
     this.broadcaster.finish();
   }
 
-  private admit(command: Keyed, effect: Effect): Promise<string> {
+  private admit<Value>(action: () => Promise<Value>): Promise<Value> {
     if (this.closed) return Promise.reject(this.closed);
     return this.admission(async () => {
       if (this.closed) throw this.closed;
       await this.runner.recover();
-      return this.host.receipts.once(this.id, command, effect);
+      return action();
     });
+  }
+
+  private once(command: Keyed, effect: Effect): Promise<string> {
+    return this.admit(() => this.host.receipts.once(this.id, command, effect));
+  }
+
+  /** Unloads the agent, before a change that it could not be told of. */
+  private async vacate(): Promise<void> {
+    if (this.runner.run) throw new PierError("busy", "The agent is running. Wait for it, or abort the run first.");
+    await this.runner.unload();
+    await this.runner.recover();
   }
 
   /** Admits a command that makes nothing new. */
   private async change(command: Keyed, effect: (receipt: Receipt | undefined) => Promise<void>): Promise<void> {
-    await this.admit(command, async (receiptFor) => {
+    await this.once(command, async (receiptFor) => {
       await effect(receiptFor(""));
       return "";
     });
@@ -206,8 +265,9 @@ export class Session {
       await this.environment.directories.resolve(this.ledger.session.cwd);
       this.directoryProblem = null;
     } catch (error) {
-      this.directoryProblem = messageOf(error);
-      throw error;
+      const advice = "To move it, use setDirectory, or import it again with --cwd.";
+      this.directoryProblem = `This session cannot run in its directory. ${messageOf(error)} ${advice}`;
+      throw new PierError("bad_directory", this.directoryProblem);
     } finally {
       if (this.directoryProblem !== before) this.broadcaster.changed();
     }
@@ -229,7 +289,7 @@ export class Session {
     }
     this.runner.committed(change);
     this.broadcaster.changed();
-    this.host.committed(this.id);
+    this.host.committed(this.id, change);
   }
 
   private scene(): Scene {

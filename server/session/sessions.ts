@@ -4,11 +4,13 @@ import type { Params } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
 import type { Item } from "../../protocol/items.ts";
 import type { Model, SessionPage } from "../../protocol/snapshot.ts";
+import { AT_REST, type Change } from "../store/store.ts";
 import type { Cancel, Environment } from "./environment.ts";
 import { storageFailed } from "./ledger.ts";
 import { ListFeed } from "./list-feed.ts";
 import { tidyName } from "./prompts.ts";
 import { type Keyed, Receipts } from "./receipts.ts";
+import { Resumer } from "./resumer.ts";
 import { shuttingDown } from "./runner.ts";
 import { noSuchSession, Session, type SessionHost } from "./session.ts";
 
@@ -25,22 +27,31 @@ interface Loaded {
 export class Sessions implements SessionHost {
   readonly receipts: Receipts;
   readonly feed: ListFeed;
+  readonly resumer: Resumer;
   private readonly loaded = new Map<string, Loaded>();
+  /** Their runs have ended, and the store cannot be told so yet. */
+  private readonly stranded = new Set<string>();
   closing = false;
 
   constructor(readonly environment: Environment) {
     this.receipts = new Receipts(environment.store);
-    this.feed = new ListFeed(environment);
+    this.feed = new ListFeed(environment, () => this.list(undefined));
+    this.resumer = new Resumer(environment, (id, since) => this.use(id, (session) => session.resumeUnattended(since)));
   }
 
   /** Closes the runs that the previous process left open, so that the list does not show them as alive. */
   async recover(): Promise<void> {
-    for (const id of await this.environment.store.running()) await this.use(id, () => undefined);
+    const { store, log } = this.environment;
+    for (const id of await store.running()) {
+      await this.use(id, () => undefined).catch((err: unknown) => log.error({ session: id, err }, "could not recover"));
+    }
+    await store.sweep().catch((err: unknown) => log.warn({ err }, "could not free the space of deleted sessions"));
   }
 
   /** Runs `action` on a session, which stays in memory meanwhile. Actions start in the order of the calls. */
   async use<Value>(id: string, action: (session: Session) => Value | Promise<Value>): Promise<Value> {
-    if (this.closing) throw shuttingDown();
+    // A session that is draining can still be watched and aborted.
+    if (this.closing && !this.loaded.has(id)) throw shuttingDown();
     const loaded = this.loaded.get(id) ?? this.load(id);
     loaded.users++;
     try {
@@ -58,7 +69,7 @@ export class Sessions implements SessionHost {
       const cwd = await directories.resolve(options.cwd);
       const name = tidyName(options.name ?? "");
       const { session, facts, entries } = await agents.draft({ ...options, cwd, name });
-      const state = { ...facts, preview: null, run: null, paused: null, interruption: null };
+      const state = { ...facts, ...AT_REST };
       const receipt = receiptFor(session.id);
       await store.create(session, { state, entries, receipt, time: clock.now() }).catch(storageFailed);
       this.feed.changed();
@@ -76,8 +87,10 @@ export class Sessions implements SessionHost {
     });
   }
 
-  list(cursor: string | undefined): Promise<SessionPage> {
-    return this.environment.store.list(cursor);
+  async list(cursor: string | undefined): Promise<SessionPage> {
+    const page = await this.environment.store.list(cursor);
+    const sessions = page.sessions.map((line) => (this.stranded.has(line.id) ? { ...line, running: false } : line));
+    return { ...page, sessions };
   }
 
   models(): Promise<Model[]> {
@@ -94,17 +107,25 @@ export class Sessions implements SessionHost {
     return chunk ?? this.missing(id, "This session has no such value, or the offset is past its end.");
   }
 
-  committed(id: string): void {
+  committed(id: string, change: Change): void {
+    this.stranded.delete(id);
+    this.resumer.committed(id, change);
     this.feed.changed();
     this.restLater(id);
   }
 
-  /** Refuses new commands, and gives runs `graceMs` to finish before it stops them. */
-  async close(graceMs: number): Promise<void> {
+  strand(id: string): void {
+    this.stranded.add(id);
+    this.feed.changed();
+  }
+
+  /** Refuses new commands, and gives runs until `deadline` to finish before it stops them. */
+  async close(deadline: Promise<void>): Promise<void> {
     this.closing = true;
+    this.resumer.close();
     const closings = [...this.loaded.values()].map(async (loaded) => {
       loaded.cancelRest?.();
-      await (await loaded.session).close(graceMs);
+      await (await loaded.session).close(deadline);
     });
     await Promise.allSettled(closings);
     this.feed.close();
@@ -139,5 +160,6 @@ export class Sessions implements SessionHost {
   private forget(id: string): void {
     this.loaded.get(id)?.cancelRest?.();
     this.loaded.delete(id);
+    this.stranded.delete(id);
   }
 }

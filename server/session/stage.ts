@@ -1,5 +1,6 @@
 /** The part of a session's state that is never stored: its live items, and what it is waiting for. */
 
+import { LIMITS } from "../../protocol/limits.ts";
 import type { Activity, LiveEvent } from "./agent.ts";
 import type { Clock } from "./environment.ts";
 import { type Live, LiveReply, LiveTool } from "./live.ts";
@@ -37,15 +38,13 @@ export class Stage {
         break;
       case "toolStarted": {
         const { callId, name } = event;
-        this.put(new LiveTool({ id, kind: "tool", time: this.clock.now(), callId, name, status: "running" }));
+        const room = this.items.size < LIMITS.liveOutputs ? LIMITS.liveOutputBytes : 0;
+        this.put(new LiveTool({ id, kind: "tool", time: this.clock.now(), callId, name }, room));
         break;
       }
       case "toolOutput":
-        if (item instanceof LiveTool) item.print(event.text);
+        if (item instanceof LiveTool) item.print(event.text, event.status);
         this.listener.progressed();
-        break;
-      case "toolEnded":
-        if (item instanceof LiveTool) this.put(item.ended(event.failed, event.text));
         break;
     }
   }

@@ -26,11 +26,16 @@ async function createSessions(db: Database): Promise<void> {
     .addColumn("state", "text", required)
     .addColumn("running", "integer", required)
     .addColumn("sequence", "integer", required)
+    .addColumn("staged", "integer", required)
+    .addColumn("hidden", "integer", required)
     .addColumn("created_at", "bigint", required)
     .addColumn("updated_at", "bigint", required)
+    .addColumn("alive_at", "bigint", required)
+    .addColumn("interrupted_at", "bigint")
     .execute();
-  await db.schema.createIndex("sessions_by_change").on("sessions").columns(["updated_at", "id"]).execute();
+  await db.schema.createIndex("sessions_by_change").on("sessions").columns(["hidden", "updated_at", "id"]).execute();
   await db.schema.createIndex("sessions_running").on("sessions").column("running").execute();
+  await db.schema.createIndex("sessions_interrupted").on("sessions").column("interrupted_at").execute();
 
   await sessionTable(db, "entries")
     .addColumn("sequence", "integer", required)
@@ -39,10 +44,12 @@ async function createSessions(db: Database): Promise<void> {
     .addUniqueConstraint("entries_id", ["session_id", "id"])
     .execute();
   await sessionTable(db, "items")
+    .addColumn("sequence", "integer", required)
     .addColumn("parent", "text")
     .addColumn("bytes", "integer", required)
     .addColumn("cbor", "blob", required)
     .addPrimaryKeyConstraint("items_key", ["session_id", "id"])
+    .addUniqueConstraint("items_sequence", ["session_id", "sequence"])
     .execute();
   await sessionTable(db, "large_values")
     .addColumn("chunk", "integer", required)

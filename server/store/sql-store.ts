@@ -6,6 +6,7 @@ import { PierError } from "../../protocol/errors.ts";
 import type { Item } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionPage, SessionSummary } from "../../protocol/snapshot.ts";
+import { purge, writeInBatches } from "./bulk.ts";
 import type {
   NewSession,
   OpenCall,
@@ -18,32 +19,31 @@ import type {
   Write,
 } from "./store.ts";
 import type { Tables } from "./tables.ts";
-import { applyWrite } from "./write.ts";
 
-const ENTRIES_PER_BATCH = 500;
+const ENTRIES_PER_BATCH = 200;
 
 type SummaryRow = Pick<Tables["sessions"], "id" | "cwd" | "state" | "created_at" | "updated_at">;
 
 export class SqlStore implements Store {
   constructor(private readonly db: Kysely<Tables>) {}
 
-  async create(session: NewSession, first: Write): Promise<void> {
-    const blank = { epoch: 0, state: "", running: 0, sequence: 0, created_at: first.time, updated_at: first.time };
-    await this.db.transaction().execute(async (db) => {
-      await db
-        .insertInto("sessions")
-        .values({ id: session.id, cwd: session.cwd, header: session.header, ...blank })
-        .execute();
-      await applyWrite(db, session.id, blank.epoch, first);
-    });
+  async create({ id, cwd, header, createdAt }: NewSession, first: Write): Promise<void> {
+    const counters = { epoch: 0, running: 0, sequence: 0, staged: 0, updated_at: 0, alive_at: 0 };
+    const row = { id, cwd, header, created_at: createdAt, state: "", hidden: 1, ...counters };
+    // An earlier attempt to import the same session may have failed.
+    await purge(this.db, id);
+    await writeInBatches(this.db, { session: id, epoch: row.epoch }, first, (db) =>
+      db.insertInto("sessions").values(row).execute(),
+    );
   }
 
   read(session: string): Promise<StoredSession | undefined> {
     return this.db.transaction().execute(async (db) => {
       const row = await db
         .selectFrom("sessions")
-        .select(["id", "cwd", "header", "epoch", "state"])
+        .select(["id", "cwd", "header", "epoch", "state", "created_at as createdAt", "alive_at as aliveAt"])
         .where("id", "=", session)
+        .where("hidden", "=", 0)
         .executeTakeFirst();
       if (!row) return undefined;
 
@@ -65,27 +65,40 @@ export class SqlStore implements Store {
       .updateTable("sessions")
       .set((column) => ({ epoch: column("epoch", "+", 1) }))
       .where("id", "=", session)
+      .where("hidden", "=", 0)
       .returning("epoch")
       .executeTakeFirstOrThrow();
     return epoch;
   }
 
   write(session: string, epoch: number, write: Write): Promise<void> {
-    return this.db.transaction().execute((db) => applyWrite(db, session, epoch, write));
+    return writeInBatches(this.db, { session, epoch }, write);
   }
 
-  delete(session: string, receipt: Receipt | undefined): Promise<void> {
-    return this.db.transaction().execute(async (db) => {
-      await db.deleteFrom("sessions").where("id", "=", session).execute();
+  async delete(session: string, receipt: Receipt | undefined): Promise<void> {
+    await this.db.transaction().execute(async (db) => {
+      await db
+        .updateTable("sessions")
+        .set((column) => ({ hidden: 1, running: 0, interrupted_at: null, epoch: column("epoch", "+", 1) }))
+        .where("id", "=", session)
+        .execute();
       await db.deleteFrom("receipts").where("scope", "=", session).execute();
       if (receipt) await db.insertInto("receipts").values(receipt).execute();
     });
+    // The session is gone either way. `sweep` frees what is left.
+    await purge(this.db, session).catch(() => {});
+  }
+
+  async sweep(): Promise<void> {
+    const hidden = await this.db.selectFrom("sessions").select("id").where("hidden", "=", 1).execute();
+    for (const { id } of hidden) await purge(this.db, id);
   }
 
   async list(cursor: string | undefined): Promise<SessionPage> {
     let query = this.db
       .selectFrom("sessions")
       .select(["id", "cwd", "state", "created_at", "updated_at"])
+      .where("hidden", "=", 0)
       .orderBy("updated_at", "desc")
       .orderBy("id", "desc")
       .limit(LIMITS.listSessions + 1);
@@ -104,6 +117,18 @@ export class SqlStore implements Store {
   async running(): Promise<string[]> {
     const rows = await this.db.selectFrom("sessions").select("id").where("running", "=", 1).execute();
     return rows.map((row) => row.id);
+  }
+
+  async interruptedSince(time: number): Promise<string[]> {
+    const rows = await this.db.selectFrom("sessions").select("id").where("interrupted_at", ">=", time).execute();
+    return rows.map((row) => row.id);
+  }
+
+  async markAlive(sessions: string[], time: number): Promise<void> {
+    await this.db.transaction().execute(async (db) => {
+      for (const id of sessions)
+        await db.updateTable("sessions").set({ alive_at: time }).where("id", "=", id).execute();
+    });
   }
 
   async page(session: string, from: string): Promise<Item[]> {
@@ -133,6 +158,7 @@ export class SqlStore implements Store {
   }
 
   async *entries(session: string): AsyncIterable<string[]> {
+    const end = await this.lastSequence(session);
     let after = 0;
     while (true) {
       const rows = await this.db
@@ -140,9 +166,12 @@ export class SqlStore implements Store {
         .select(["sequence", "json"])
         .where("session_id", "=", session)
         .where("sequence", ">", after)
+        .where("sequence", "<=", end)
         .orderBy("sequence")
         .limit(ENTRIES_PER_BATCH)
         .execute();
+      // So that a reader never takes what a deletion has left for the whole.
+      await this.lastSequence(session);
       const last = rows.at(-1);
       if (!last) return;
       after = last.sequence;
@@ -181,6 +210,16 @@ export class SqlStore implements Store {
 
   close(): Promise<void> {
     return this.db.destroy();
+  }
+
+  private async lastSequence(session: string): Promise<number> {
+    const { sequence } = await this.db
+      .selectFrom("sessions")
+      .select("sequence")
+      .where("id", "=", session)
+      .where("hidden", "=", 0)
+      .executeTakeFirstOrThrow(() => new PierError("not_found", "The session was deleted."));
+    return sequence;
   }
 }
 

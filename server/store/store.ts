@@ -28,6 +28,8 @@ export interface Run {
 export interface Interruption {
   /** The model still owed a reply. */
   midTurn: boolean;
+  /** When the run was last known to be alive. */
+  at: number;
 }
 
 export interface SessionState extends Facts {
@@ -37,7 +39,11 @@ export interface SessionState extends Facts {
   paused: Pause | null;
   /** Set from recovery until the next run starts. */
   interruption: Interruption | null;
+  /** How often the current prompt has been resumed with nobody asking. */
+  resumes: number;
 }
+
+export const AT_REST = { preview: null, run: null, paused: null, interruption: null, resumes: 0 } as const;
 
 /** One of pi's session entries. */
 export interface NewEntry {
@@ -96,6 +102,7 @@ export interface Receipt {
 /** Everything that one transaction does to a session. */
 export interface Change {
   state?: Partial<SessionState>;
+  cwd?: string;
   entries?: NewEntry[];
   enqueue?: { queued: QueuedPrompt; prompt: Prompt };
   /** New values of `QueuedPrompt.started`, by id. */
@@ -118,17 +125,25 @@ export interface NewSession {
   cwd: string;
   /** The first line of pi's session file. */
   header: string;
+  createdAt: number;
+}
+
+/** The header names the directory in which the session began. pi is to be given the one that it has now. */
+export function headerOf({ header, cwd }: NewSession): string {
+  return JSON.stringify({ ...JSON.parse(header), cwd });
 }
 
 export interface StoredSession extends NewSession {
   /** Rises whenever a process claims the session. */
   epoch: number;
+  /** The last write, or the last sign of life from its run. */
+  aliveAt: number;
   state: SessionState;
   /** In the order of arrival. */
   queue: QueuedPrompt[];
 }
 
-/** Each method that writes is one transaction, and is durable when it resolves. */
+/** Each method that writes takes effect whole or not at all, however large, and is durable when it resolves. */
 export interface Store {
   create(session: NewSession, first: Write): Promise<void>;
   read(session: string): Promise<StoredSession | undefined>;
@@ -141,6 +156,10 @@ export interface Store {
   list(cursor: string | undefined): Promise<SessionPage>;
   /** The ids of the sessions whose state has a run. */
   running(): Promise<string[]>;
+  interruptedSince(time: number): Promise<string[]>;
+  markAlive(sessions: string[], time: number): Promise<void>;
+  /** Frees the space of whatever a crash left half made or half deleted. */
+  sweep(): Promise<void>;
 
   /** The page of items that ends with `from`, oldest first. Empty if there is no such item. */
   page(session: string, from: string): Promise<Item[]>;

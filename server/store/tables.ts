@@ -13,11 +13,18 @@ export interface Tables {
     running: number;
     /** The last number given to an entry or a queued prompt of this session. */
     sequence: number;
+    /** How many entries past `sequence` a long write has put in place. They count only once it ends. */
+    staged: number;
+    /** 1 while the session is being made or deleted in several transactions. */
+    hidden: number;
     created_at: number;
     updated_at: number;
+    alive_at: number;
+    /** From the state's `interruption`. */
+    interrupted_at: number | null;
   };
   entries: { session_id: string; sequence: number; id: string; json: string };
-  items: { session_id: string; id: string; parent: string | null; bytes: number; cbor: Uint8Array };
+  items: { session_id: string; id: string; sequence: number; parent: string | null; bytes: number; cbor: Uint8Array };
   /** Cut into chunks, so that reading one costs the same in a value of any size. */
   large_values: { session_id: string; id: string; chunk: number; data: Uint8Array };
   queue: {

@@ -8,28 +8,67 @@ import type { Tables } from "./tables.ts";
 
 type Db = Transaction<Tables>;
 
-export async function applyWrite(db: Db, session: string, epoch: number, write: Write): Promise<void> {
-  const entries = write.entries ?? [];
-  const numbersTaken = entries.length + (write.enqueue ? 1 : 0);
-  const row = await db
+/** The session, and the epoch under which it is written. */
+export interface Claim {
+  session: string;
+  epoch: number;
+}
+
+/** @param staged How many entries of this write `stageEntries` has already put in place. */
+export async function applyWrite(db: Db, claim: Claim, write: Write, staged: number): Promise<void> {
+  const { session } = claim;
+  const { state, time, cwd, entries = [] } = write;
+  const last = await appendEntries(db, claim, entries, staged);
+  const sequence = last + (write.enqueue ? 1 : 0);
+  await db
     .updateTable("sessions")
-    .set((column) => ({
-      state: JSON.stringify(write.state),
-      running: write.state.run ? 1 : 0,
-      sequence: column("sequence", "+", numbersTaken),
-      updated_at: write.time,
-    }))
+    .set({
+      state: JSON.stringify(state),
+      cwd,
+      running: state.run ? 1 : 0,
+      sequence,
+      staged: 0,
+      hidden: 0,
+      updated_at: time,
+      alive_at: time,
+      interrupted_at: state.interruption?.at ?? null,
+    })
+    .where("id", "=", session)
+    .execute();
+  await changeQueue(db, session, sequence, write);
+  await changeCalls(db, session, write);
+  if (write.receipt) await db.insertInto("receipts").values(write.receipt).execute();
+}
+
+/** Puts some of a long write's entries in place, where no reader sees them yet. */
+export async function stageEntries(db: Db, claim: Claim, entries: NewEntry[], staged: number): Promise<void> {
+  await appendEntries(db, claim, entries, staged);
+  await db
+    .updateTable("sessions")
+    .set({ staged: staged + entries.length })
+    .where("id", "=", claim.session)
+    .execute();
+}
+
+/** Returns the number of the last entry. */
+async function appendEntries(db: Db, { session, epoch }: Claim, entries: NewEntry[], staged: number): Promise<number> {
+  const row = await db
+    .selectFrom("sessions")
+    .select(["sequence", "staged"])
     .where("id", "=", session)
     .where("epoch", "=", epoch)
-    .returning("sequence")
     .executeTakeFirst();
   if (!row) throw new Error("the session was deleted, or another process has claimed it");
 
-  let sequence = row.sequence - numbersTaken;
+  if (row.staged !== staged) {
+    // A long write failed before this one.
+    for (const table of ["entries", "items"] as const) {
+      await db.deleteFrom(table).where("session_id", "=", session).where("sequence", ">", row.sequence).execute();
+    }
+  }
+  let sequence = row.sequence + staged;
   for (const entry of entries) await insertEntry(db, session, ++sequence, entry);
-  await changeQueue(db, session, row.sequence, write);
-  await changeCalls(db, session, write);
-  if (write.receipt) await db.insertInto("receipts").values(write.receipt).execute();
+  return sequence;
 }
 
 async function insertEntry(db: Db, session: string, sequence: number, entry: NewEntry): Promise<void> {
@@ -40,7 +79,7 @@ async function insertEntry(db: Db, session: string, sequence: number, entry: New
   const cbor = encodeCbor(item);
   await db
     .insertInto("items")
-    .values({ session_id: session, id, parent: item.parent, bytes: cbor.length, cbor })
+    .values({ session_id: session, id, sequence, parent: item.parent, bytes: cbor.length, cbor })
     .execute();
   for (const value of entry.values) await insertValue(db, session, value);
 }

@@ -82,7 +82,7 @@ describe("a refused upgrade", () => {
   test("ends the first attempt with advice when there is no server", async () => {
     const host = await startServer();
     await host.stop();
-    await expect(host.connect({ connectTimeoutMs: 50 })).rejects.toThrow("Is the server running?");
+    await expect(host.connect({ connectTimeoutMs: 50 })).rejects.toThrow("Is the server running");
   });
 });
 

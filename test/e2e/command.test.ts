@@ -1,9 +1,9 @@
 import { delimiter, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { pier, spawnServer } from "../support/command.ts";
-import { put, temporaryDirectory } from "../support/files.ts";
-import { fail } from "../support/model.ts";
-import { scriptModel, startServer } from "../support/pier.ts";
+import { installExtension, put, temporaryDirectory } from "../support/files.ts";
+import { fail, gate, say } from "../support/model.ts";
+import { scriptModel, startServer, startSession } from "../support/pier.ts";
 
 /** A failure is one line on stderr, with no stack trace. */
 function refusal(pattern) {
@@ -35,6 +35,24 @@ describe("pier -p and pier ls", () => {
     expect(await pier(["ls"], { env: { ...env, PIER_TOKEN: "wrong" } })).toEqual(refusal("token"));
   });
 
+  test("-p prints what an extension's command says, and fails when the command does", async () => {
+    installExtension(`
+      pi.registerCommand("hello", { handler: async () => pi.sendMessage({ customType: "x", content: "Ahoy", display: true }) });
+      pi.registerCommand("boom", { handler: async () => { throw new Error("Kaboom"); } });`);
+    const { url, token } = await startServer();
+    const env = { PIER_URL: url, PIER_TOKEN: token };
+    expect((await pier(["-p", "/hello"], { env })).stdout).toBe("Ahoy\n");
+    expect(await pier(["-p", "/boom"], { env })).toEqual(refusal("Kaboom"));
+  });
+
+  test("-p does not wait for the prompts that others queue behind it", async () => {
+    const { model, host, session } = await startSession();
+    model.reply(() => session.followUp("Theirs"), say("Mine"));
+    model.reply(gate());
+    const env = { PIER_URL: host.url, PIER_TOKEN: host.token };
+    expect((await pier(["-p", "Go", "--session", session.id], { env })).stdout).toBe("Mine\n");
+  });
+
   test("say how to start a server when there is none", async () => {
     expect(await pier(["ls"])).toEqual(refusal("pier serve"));
   });
@@ -55,6 +73,12 @@ describe("pier serve", () => {
     expect((await pier(["ls"], { env })).stdout).toContain(second);
   });
 
+  test("takes the safe side of a blank host and of an unclear switch", async () => {
+    const host = await spawnServer(["--host", ""], { env: { PIER_APPROVE: "disabled" } });
+    expect(host.url).toContain("127.0.0.1");
+    expect((await host.stop()).stderr).toContain("counts as false");
+  });
+
   test("refuses a taken port, and a data directory that another server has", async () => {
     const { url, dataDir } = await startServer();
     const { port } = new URL(url);
@@ -71,6 +95,7 @@ describe("pier serve", () => {
       [["--data-dir", "~/damaged"], {}, "not a database"],
       [["--workspace", "absent"], {}, "is not a directory"],
       [["--allow-origin", "localhost:5173"], {}, "is not an origin"],
+      [["--resume-within", "10"], {}, "not a length of time"],
       [["--port", "http"], {}, "0 to 65535"],
       [[], { OPENAI_COMPATIBLE_BASE_URL: "http://127.0.0.1:1" }, "OPENAI_COMPATIBLE_MODEL"],
     ];

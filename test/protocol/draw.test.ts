@@ -46,7 +46,15 @@ test("a frame that is out of place is told apart from one that is old", () => {
 });
 
 test("the tail with the highest number wins", () => {
-  const tail = (number) => ({ type: "tail", revision: REVISION, item: "t", block: 0, number, text: `tail ${number}` });
+  const tail = (number) => ({
+    type: "tail",
+    revision: REVISION,
+    item: "t",
+    block: 0,
+    number,
+    keep: 0,
+    text: `tail ${number}`,
+  });
   expect(drawAll(tool, [tail(1), tail(3), tail(2)])[0].content[0].text).toBe("tail 3");
 });
 

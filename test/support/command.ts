@@ -1,13 +1,14 @@
 /** The built `pier` command, in processes of its own. They inherit the test's clean environment. */
 
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { ROOT, temporaryDirectory } from "./files.ts";
+import { put, ROOT, temporaryDirectory } from "./files.ts";
 import { connectTo } from "./pier.ts";
 
 export const PIER = join(ROOT, "scripts/pier.js");
+export const PI = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
 
 /** Starts a program. `ended` resolves with its exit code and all that it printed. */
 export function launch(program, args, { cwd = process.env.HOME, env = {}, input = "" } = {}) {
@@ -60,4 +61,15 @@ export async function spawnServer(flags = [], options = {}) {
   };
   await host.start();
   return host;
+}
+
+/** A zombie, which waits only for its parent to notice, is not. */
+export function isRunning(pid) {
+  const state = spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" }).stdout.trim();
+  return state !== "" && !state.startsWith("Z");
+}
+
+/** Options that have a Node process run `source` first. */
+export function preloading(source) {
+  return { env: { NODE_OPTIONS: `--expose-gc --require ${put(process.env.HOME, "preload.cjs", source)}` } };
 }

@@ -5,6 +5,7 @@ import { delimiter, join } from "node:path";
 
 const PROGRAMS = {
   chromium: { names: ["chromium", "chromium-browser", "google-chrome"], install: "Chromium (Debian: chromium)" },
+  prlimit: { names: ["prlimit"], install: "util-linux, on Linux" },
 };
 
 /** The program's path, or undefined. */

@@ -6,8 +6,9 @@ import { DatabaseSync, StatementSync } from "node:sqlite";
 import { vi } from "vitest";
 import { NO_FACTS, record } from "../../server/agent/entries.ts";
 import { openSqlite } from "../../server/store/sqlite.ts";
+import { AT_REST } from "../../server/store/store.ts";
 
-export const BLANK_STATE = { ...NO_FACTS, preview: null, run: null, paused: null, interruption: null };
+export const BLANK_STATE = { ...NO_FACTS, ...AT_REST };
 
 /** Stores a session of `length` equal-sized prompts, each of them its own number. The server must be stopped. */
 export async function seedSession({ dataDir, workspace: cwd }, length) {
@@ -22,7 +23,7 @@ export async function seedSession({ dataDir, workspace: cwd }, length) {
 
   const store = await openSqlite(join(dataDir, "pier.db"));
   const header = JSON.stringify({ type: "session", version: 3, id, timestamp, cwd });
-  await store.create({ id, cwd, header }, { state, entries, time: Date.now() });
+  await store.create({ id, cwd, header, createdAt: Date.now() }, { state, entries, time: Date.now() });
   await store.close();
   return id;
 }

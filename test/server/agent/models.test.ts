@@ -106,10 +106,14 @@ describe("an OpenAI-compatible endpoint", () => {
     expect(existsSync(marker)).toBe(false);
   });
 
-  test.each(["/", "/chat/completions"])("may have %s at the end of its URL", async (ending) => {
+  test.each([
+    ["/", ""],
+    ["/chat/completions", ""],
+    ["/chat/completions?api-version=2024", "?api-version=2024"],
+  ])("may have %s at the end of its URL", async (ending, query) => {
     const model = await scriptModel();
     process.env.OPENAI_COMPATIBLE_BASE_URL += ending;
     await ask(await (await (await startServer()).connect()).create(), "Go");
-    expect(model.requests[0].url).toBe("/v1/chat/completions");
+    expect(model.requests[0].url).toBe(`/v1/chat/completions${query}`);
   });
 });

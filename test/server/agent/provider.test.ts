@@ -65,3 +65,26 @@ test("a compaction is a phase, adds a summary, changes no item, and holds after 
   expect(JSON.stringify(model.context)).toContain("THE SUMMARY");
   expect(JSON.stringify(model.context)).not.toContain("the oldest prompt");
 });
+
+test("a failure pauses the queue, so that the prompts behind it are not spent on the same error", async () => {
+  const { model, session } = await startSession();
+  const hold = gate();
+  model.reply(hold, fail(401, "Bad key"));
+  await session.prompt("one");
+  await session.followUp("two");
+  hold.open();
+  await session.settled();
+  expect(session.view).toMatchObject({ paused: "failed", queue: [{ preview: "two" }] });
+
+  await session.resume();
+  await session.settled();
+  expect(lines(session).at(-1)).toBe("assistant: echo: two");
+});
+
+test.each(["auth.json", "trust.json"])("a damaged %s is named", async (name) => {
+  putInPi(name, "{");
+  await expect(startSession()).rejects.toMatchObject({
+    code: "bad_configuration",
+    message: expect.stringContaining(name),
+  });
+});

@@ -11,7 +11,7 @@ function stage(audience) {
   const scene = () => ({ state: { session: "s", queue: [] }, page: Page.empty, live: [reply] });
   const broadcaster = new Broadcaster(clock, scene, 1);
   const join = () => {
-    const viewer = { writes: [], buffered: 0, send: (bytes) => viewer.writes.push(bytes) };
+    const viewer = { writes: [], congested: false, send: (bytes) => viewer.writes.push(bytes) };
     broadcaster.attach(viewer, null);
     return viewer;
   };

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { isRunning } from "../../support/command.ts";
 import { installExtension } from "../../support/files.ts";
 import { bash, gate, say, textOfMessage } from "../../support/model.ts";
 import { startSession } from "../../support/pier.ts";
@@ -115,7 +116,7 @@ test("abort ends a running tool's process", async () => {
   const view = await until(session, (shown) => /^\d+\n/.test(liveText(shown)));
   await session.abort();
 
-  await expect.poll(() => existsSync(`/proc/${Number(liveText(view))}`)).toBe(false);
+  await expect.poll(() => isRunning(Number(liveText(view)))).toBe(false);
   expect(existsSync(join(host.workspace, "late"))).toBe(false);
   expect(session.view.items.find((item) => item.kind === "tool")).toMatchObject({ failed: true });
 });

@@ -24,7 +24,7 @@ describe.each(Object.keys(STORES))("%s", (kind) => {
     const store = await STORES[kind]();
     onTestFinished(() => store.close());
     const blank = { state: BLANK_STATE, time: 1 };
-    const create = (id, change) => store.create({ id, cwd: "/", header: "{}" }, { ...blank, ...change });
+    const create = (id, change) => store.create({ id, cwd: "/", header: "{}", createdAt: 1 }, { ...blank, ...change });
     await create("s");
     const epoch = await store.claim("s");
     const write = (change) => store.write("s", epoch, { ...blank, ...change });

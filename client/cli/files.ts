@@ -1,0 +1,67 @@
+/** `pier import` and `pier export`. */
+
+import { existsSync, statSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { piSessionsDirectory, sessionFilesIn } from "../../local/pi-sessions.ts";
+import { fileTooLarge, messageOf } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { type Pier, PierError } from "../index.ts";
+import { serverIsLocal } from "./locate.ts";
+import { ProgressBar, warn } from "./terminal.ts";
+
+export interface ImportOptions {
+  cwd?: string | undefined;
+}
+
+export interface ExportOptions {
+  html?: boolean | undefined;
+}
+
+/** What is wrong with one file, and says nothing of the next. */
+const FAULTS_OF_A_FILE = ["bad_file", "too_large", "busy", "internal"];
+
+/** Prints each session's id. A file that is refused does not keep the others out. */
+export async function importFiles(pier: Pier, paths: string[], options: ImportOptions): Promise<void> {
+  const files = await findFiles(paths.length > 0 ? paths : [await piSessionsDirectory()]);
+  const cwd = options.cwd !== undefined && serverIsLocal() ? resolve(options.cwd) : options.cwd;
+  const bar = new ProgressBar(files.length);
+  let refused = 0;
+
+  for (const [done, file] of files.entries()) {
+    try {
+      const { session, warnings } = await bar.during(done, async () => pier.import(await readBlob(file), { cwd }));
+      for (const warning of warnings) warn(`${file}: ${warning}`);
+      process.stdout.write(`${session}\n`);
+    } catch (error) {
+      if (error instanceof PierError && !FAULTS_OF_A_FILE.includes(error.code)) throw error;
+      warn(`${file}: ${messageOf(error)}`);
+      refused++;
+    }
+  }
+  if (refused > 0) process.exitCode = 1;
+  if (files.length > 1) warn(`imported ${files.length - refused} of ${files.length} files`);
+}
+
+export async function exportFile(pier: Pier, id: string, { html }: ExportOptions): Promise<void> {
+  const { body } = await pier.export(id.trim(), { format: html ? "html" : "jsonl" });
+  if (body) await pipeline(body, process.stdout, { end: false });
+}
+
+async function findFiles(paths: string[]): Promise<string[]> {
+  const missing = paths.find((path) => !existsSync(path));
+  if (missing !== undefined)
+    throw new Error(`There is no ${missing}. Name pi's session files, or a directory of them.`);
+
+  const found = await Promise.all(paths.map((path) => (statSync(path).isDirectory() ? sessionFilesIn(path) : [path])));
+  const files = found.flat();
+  if (files.length === 0) throw new Error(`There are no .jsonl files in ${paths.join(" or ")}.`);
+  return files;
+}
+
+/** Read in one go, because a running pi may append to the file, and it may be a pipe. */
+async function readBlob(file: string): Promise<Blob> {
+  if (statSync(file).size > LIMITS.importBytes) throw fileTooLarge();
+  return new Blob([await readFile(file)]);
+}

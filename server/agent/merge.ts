@@ -1,0 +1,145 @@
+/**
+ * Works out what a session file adds to what is stored.
+ *
+ * An entry is known by its parent and its content, not by its id: each migration of a format-1 file invents new ids,
+ * and a line that was edited by hand keeps its old one.
+ */
+
+import { createHash, randomUUID } from "node:crypto";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { Value } from "typebox/value";
+import { LIMITS } from "../../protocol/limits.ts";
+import { type Model, ThinkingLevel } from "../../protocol/snapshot.ts";
+import { firstBytes } from "../../protocol/text.ts";
+import type { Addition } from "../session/agent.ts";
+import type { Facts, NewEntry } from "../store/store.ts";
+import { factsOf, leafMarker, NO_FACTS, record, tally } from "./entries.ts";
+import { isVisible, outputOf } from "./items.ts";
+import { toCanonicalJson } from "./json.ts";
+import { paced } from "./pace.ts";
+import type { FiledEntry, ParsedFile } from "./session-file.ts";
+
+/** The fields with which pi's entries name one another. */
+const REFERENCES = ["parentId", "firstKeptEntryId", "fromId", "targetId"];
+
+/** Describes a model by its provider and id, whether or not the server has it. */
+export type ModelLookup = (provider: string, id: string) => Model;
+
+export async function merge(
+  file: ParsedFile,
+  before: Facts,
+  stored: AsyncIterable<string[]> | [],
+  lookUp: ModelLookup,
+): Promise<Addition> {
+  const known = new KnownEntries();
+  await paced(stored, (batch) => {
+    for (const json of batch) known.add(JSON.parse(json) as SessionEntry);
+  });
+
+  const facts = factsOf(before);
+  const entries: NewEntry[] = [];
+  /** By the id in the file. */
+  const placed = new Map<string | null, Placed>();
+  await paced(file.entries, (filed) => {
+    const parent = placed.get(filed.entry.parentId);
+    const entry = renamed(filed.entry, placed);
+    const match = known.take(entry);
+    const id = match ?? (known.ids.has(entry.id) ? randomUUID() : entry.id);
+    if (!match) entries.push(prepare(facts, filed, id === entry.id ? entry : { ...entry, id }, parent));
+    placed.set(filed.entry.id, { id, entry, parent, head: isVisible(entry) ? id : (parent?.head ?? null) });
+  });
+
+  const leaf = placed.get(file.leaf);
+  const added = entries.length;
+  if (!leaf || added === 0) return { facts: factsOf(before), entries, added, diverged: false, preview: null, time: 0 };
+  if (facts.leaf !== leaf.id) entries.push(record(facts, leafMarker(leaf.id), leaf.head));
+
+  const path = pathTo(leaf);
+  const prompt = path.map(({ entry }) => entry.type === "message" && entry.message).find(isPrompt);
+  return {
+    facts: { ...facts, ...settingsAlong(path, lookUp) },
+    entries,
+    added,
+    diverged: before.head !== null && !path.some(({ id }) => id === before.head),
+    preview: prompt ? firstBytes(outputOf(prompt).trim(), LIMITS.previewBytes) : null,
+    time: Date.parse(leaf.entry.timestamp) || 0,
+  };
+}
+
+/** An entry of the file, and where it is in the store. */
+interface Placed {
+  id: string;
+  entry: SessionEntry;
+  parent: Placed | undefined;
+  /** Itself, or its nearest visible ancestor. */
+  head: string | null;
+}
+
+class KnownEntries {
+  readonly ids = new Set<string>();
+  /** The ids not yet matched. Siblings can have the same content. */
+  private readonly byContent = new Map<string, Set<string>>();
+
+  add(entry: SessionEntry): void {
+    const digest = digestOf(entry);
+    this.ids.add(entry.id);
+    this.byContent.set(digest, (this.byContent.get(digest) ?? new Set<string>()).add(entry.id));
+  }
+
+  /** The id of the stored entry that is this one. */
+  take(entry: SessionEntry): string | undefined {
+    const twins = this.ids.size > 0 ? this.byContent.get(digestOf(entry)) : undefined;
+    const id = twins?.has(entry.id) ? entry.id : twins?.values().next().value;
+    if (id !== undefined) twins?.delete(id);
+    return id;
+  }
+}
+
+function digestOf(entry: SessionEntry): string {
+  return createHash("sha256")
+    .update(toCanonicalJson({ ...entry, id: undefined }))
+    .digest("base64");
+}
+
+/** The entry as it refers to others by their stored ids. The same object if those are the ids in the file. */
+function renamed(entry: SessionEntry, placed: Map<string | null, Placed>): SessionEntry {
+  let result = entry;
+  for (const field of REFERENCES) {
+    const inFile = Reflect.get(entry, field) as string;
+    const inStore = placed.get(inFile)?.id;
+    if (inStore !== undefined && inStore !== inFile) result = { ...result, [field]: inStore };
+  }
+  return result;
+}
+
+function prepare(facts: Facts, filed: FiledEntry, entry: SessionEntry, parent: Placed | undefined): NewEntry {
+  return record(facts, entry, parent?.head ?? null, { json: entry === filed.entry ? filed.json : undefined });
+}
+
+function pathTo(leaf: Placed): Placed[] {
+  const path: Placed[] = [];
+  for (let step: Placed | undefined = leaf; step; step = step.parent) path.push(step);
+  return path.reverse();
+}
+
+function isPrompt<Message extends { role: string }>(message: Message | false): message is Message & { role: "user" } {
+  return message !== false && message.role === "user";
+}
+
+/** The facts that depend on the branch, as pi reads them. */
+function settingsAlong(path: Placed[], lookUp: ModelLookup): Pick<Facts, "model" | "thinkingLevel" | "contextTokens"> {
+  const facts = { ...NO_FACTS };
+  let model: Parameters<ModelLookup> | undefined;
+  for (const { entry } of path) {
+    tally(facts, entry);
+    if (entry.type === "model_change") model = [entry.provider, entry.modelId];
+    if (entry.type === "message" && entry.message.role === "assistant") {
+      model = [entry.message.provider, entry.message.model];
+    }
+    if (entry.type === "thinking_level_change" && Value.Check(ThinkingLevel, entry.thinkingLevel)) {
+      facts.thinkingLevel = entry.thinkingLevel;
+    }
+  }
+  const { thinkingLevel, contextTokens } = facts;
+  return { model: model ? lookUp(...model) : null, thinkingLevel, contextTokens };
+}

@@ -1,0 +1,67 @@
+/** Long writes and deletions, done in short transactions so that other sessions go on in between. */
+
+import { setImmediate as nextTurnOfTheLoop } from "node:timers/promises";
+import type { Kysely, Transaction } from "kysely";
+import type { NewEntry, Write } from "./store.ts";
+import type { Tables } from "./tables.ts";
+import { applyWrite, type Claim, stageEntries } from "./write.ts";
+
+const BATCH_ROWS = 200;
+const BATCH_BYTES = 1024 * 1024;
+
+/**
+ * Stores a write of any size. All but its last entries are staged, and the last transaction makes them count.
+ *
+ * @param prepare Runs at the start of the first transaction.
+ */
+export async function writeInBatches(
+  db: Kysely<Tables>,
+  claim: Claim,
+  write: Write,
+  prepare?: (transaction: Transaction<Tables>) => Promise<unknown>,
+): Promise<void> {
+  const batches = inBatches(write.entries ?? []);
+  let staged = 0;
+  for (const [index, entries] of batches.entries()) {
+    if (index > 0) await nextTurnOfTheLoop();
+    await db.transaction().execute(async (transaction) => {
+      if (index === 0) await prepare?.(transaction);
+      if (index < batches.length - 1) await stageEntries(transaction, claim, entries, staged);
+      else await applyWrite(transaction, claim, { ...write, entries }, staged);
+    });
+    staged += entries.length;
+  }
+}
+
+/** Removes a session's rows, if it is hidden. */
+export async function purge(db: Kysely<Tables>, session: string): Promise<void> {
+  const anyHidden = db.selectFrom("sessions").where("id", "=", session).where("hidden", "=", 1);
+  const found = await anyHidden.select("epoch").executeTakeFirst();
+  if (!found) return;
+  // The session may be imported afresh while its old rows are still being removed.
+  const hidden = anyHidden.select("id").where("epoch", "=", found.epoch);
+
+  for (const table of ["entries", "items", "large_values"] as const) {
+    const some = db.selectFrom(table).select("id").where("session_id", "=", session).limit(BATCH_ROWS);
+    const deletion = db.deleteFrom(table).where("session_id", "=", hidden).where("id", "in", some);
+    while ((await deletion.executeTakeFirst()).numDeletedRows >= BATCH_ROWS) await nextTurnOfTheLoop();
+  }
+  await db.deleteFrom("sessions").where("id", "=", hidden).execute();
+}
+
+/** Always at least one, which may be empty. */
+function inBatches(entries: NewEntry[]): NewEntry[][] {
+  let batch: NewEntry[] = [];
+  const batches = [batch];
+  let bytes = 0;
+  for (const entry of entries) {
+    if (batch.length >= BATCH_ROWS || bytes >= BATCH_BYTES) {
+      batch = [];
+      batches.push(batch);
+      bytes = 0;
+    }
+    batch.push(entry);
+    bytes += entry.json.length;
+  }
+  return batches;
+}

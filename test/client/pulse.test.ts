@@ -1,0 +1,44 @@
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { Pulse } from "../../client/pulse.ts";
+
+const HOUR = 3_600_000;
+
+beforeEach(() => vi.useFakeTimers());
+afterEach(() => vi.useRealTimers());
+
+function start() {
+  const listener = { ping: vi.fn(), dead: vi.fn(() => pulse.stop()) };
+  const pulse = new Pulse(listener);
+  return { pulse, ...listener };
+}
+
+/** The clock jumps, and no timer has run in between. */
+function sleep(ms) {
+  vi.setSystemTime(Date.now() + ms);
+  vi.advanceTimersByTime(1000);
+}
+
+test("P7: silence is reported within 15 seconds, and not before two pings have gone unanswered", () => {
+  const { ping, dead } = start();
+  vi.advanceTimersByTime(11_000);
+  expect([ping.mock.calls.length, dead.mock.calls.length]).toEqual([2, 0]);
+  vi.advanceTimersByTime(4000);
+  expect(dead).toHaveBeenCalledOnce();
+});
+
+test("a client that has slept asks the server, and keeps a connection that answers", () => {
+  const { pulse, ping, dead } = start();
+  sleep(HOUR);
+  expect(ping).toHaveBeenCalledOnce();
+  pulse.heard();
+  vi.advanceTimersByTime(10_000);
+  expect(dead).not.toHaveBeenCalled();
+});
+
+test("a client that has slept gives up a dead connection within two seconds", () => {
+  const { dead } = start();
+  sleep(HOUR);
+  expect(dead).not.toHaveBeenCalled();
+  vi.advanceTimersByTime(2000);
+  expect(dead).toHaveBeenCalledOnce();
+});

@@ -1,0 +1,65 @@
+import { expect, test } from "vitest";
+import { installExtension } from "../support/files.ts";
+import { call, say, think } from "../support/model.ts";
+import { connectTo, startSession } from "../support/pier.ts";
+import { startProxy } from "../support/proxy.ts";
+import { report, SOAKING } from "../support/soak.ts";
+import { ask, until } from "../support/views.ts";
+
+const line = (number) => `line ${number} of some ordinary output\n`;
+const numbers = (count) => Array.from({ length: count }, (_, index) => index);
+
+/** A tool that reports all its output after each line, as bash does, and goes on when the test lets it. */
+const PRINTER = `
+  pi.registerTool({ name: "print", label: "", description: "", parameters: { type: "object" },
+    execute: (_id, args, _signal, update) => globalThis.print(args, (text) => update({ content: [{ type: "text", text }] })) });`;
+
+/** Each piece is shown before the next is made, so that nothing is saved by gathering. That is the dearest case. */
+const WORKLOADS = {
+  text: (count, shown) => numbers(count).map((n) => [say(line(n)), () => shown(line(n))]),
+  thinking: (count, shown) => numbers(count).map((n) => [think(line(n)), () => shown(line(n))]),
+  "tool arguments": (count, shown) =>
+    call("print", { lines: 0, padding: numbers(count).map(line).join("") }, count).map((delta, n) => {
+      const piece = delta.tool_calls[0].function.arguments;
+      // Only the start of the arguments is shown live.
+      return [delta, () => (n + 1) * piece.length < 8000 && shown(piece)];
+    }),
+  "tool output": (count) => call("print", { lines: count }),
+  "parallel tools": (count) => numbers(count / 4).map((turn) => call("print", { lines: 4, turn })),
+};
+
+test.each(Object.keys(WORKLOADS))("P6: ten times the %s costs at most twelve times the bytes", async (name) => {
+  installExtension(PRINTER);
+  const { model, host, client } = await startSession();
+
+  const cost = async (count) => {
+    const proxy = await startProxy(host);
+    const viewer = await (await connectTo(proxy.url, host.token)).attach((await client.create()).id);
+    const shown = (ending) =>
+      until(viewer, ({ live }) => live.some(({ content }) => content.at(-1)?.text.endsWith(ending)));
+    globalThis.print = async ({ lines, turn = 0 }, update) => {
+      // Parallel calls end one after another, each in full view.
+      await until(viewer, ({ live }) => live.filter((item) => item.status === "done").length >= turn);
+      let text = "";
+      for (const number of numbers(lines)) {
+        text += line(`${turn}.${number}`);
+        update(text);
+        await shown(line(`${turn}.${number}`));
+      }
+      return { content: [{ type: "text", text }] };
+    };
+    model.reply(WORKLOADS[name](count, shown));
+    model.otherwise = () => say("Done");
+    const before = proxy.bytesDown;
+    await ask(viewer, "Go");
+    expect(viewer.view.items.at(-1).stopReason).toBe("stop");
+    return proxy.bytesDown - before;
+  };
+
+  const costs = [];
+  for (const count of SOAKING && name !== "parallel tools" ? [20, 200, 2000, 20_000] : [8, 80, 800])
+    costs.push(await cost(count));
+  const ratios = costs.slice(1).map((bytes, index) => Number((bytes / costs[index]).toFixed(1)));
+  report(`bytes for ${name}`, { costs, ratios });
+  expect(Math.max(...ratios)).toBeLessThanOrEqual(12);
+});

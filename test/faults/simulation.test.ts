@@ -1,0 +1,186 @@
+import { expect, test, vi } from "vitest";
+import { connect } from "../../client/index.ts";
+import { openSqlite } from "../../server/store/sqlite.ts";
+import { seeded } from "../support/random.ts";
+import { socketClass } from "../support/simulation/network.ts";
+import { ServerProcess } from "../support/simulation/process.ts";
+import { report, seeds } from "../support/soak.ts";
+import { loadAll, textOf } from "../support/views.ts";
+
+const STEPS = 120;
+const CLIENTS = 3;
+
+const FAULTS = [
+  ...["progress", "snapshots"].flatMap((what) => ["dropped", "repeated", "reordered"].map((how) => `${what} ${how}`)),
+  ...[
+    "cuts",
+    "silent losses",
+    "stalls",
+    "viewers left behind",
+    "crashes",
+    "interruptions",
+    "unknown outcomes",
+    "aborts",
+  ],
+];
+
+test("P1 to P5: real sessions and real clients, under every fault at once", { timeout: 0 }, async () => {
+  const totals = { runs: 0 };
+  for (const seed of seeds(8, 500)) {
+    const count = (name, amount = 1) => {
+      totals[name] = (totals[name] ?? 0) + amount;
+    };
+    await simulate(seed, count).catch((cause) => {
+      throw new Error(`Repeat this with PIER_TEST_SEED=${seed}`, { cause });
+    });
+    totals.runs++;
+  }
+  report("simulation", totals);
+  if (totals.runs > 1) expect(FAULTS.filter((fault) => !totals[fault])).toEqual([]);
+});
+
+async function simulate(seed, count) {
+  const random = seeded(seed);
+  const world = { random, count, scripts: new Map(), toolRuns: [], errors: [], sockets: new Set(), calm: true };
+  const store = await openSqlite(":memory:");
+  vi.useFakeTimers({ now: 0, toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval", "Date"] });
+  const jitter = Math.random;
+  Math.random = random;
+  vi.stubGlobal("fetch", () => Promise.reject(new Error("no route")));
+  try {
+    await play(world, store);
+  } finally {
+    Math.random = jitter;
+    vi.unstubAllGlobals();
+    vi.useRealTimers();
+    await store.close();
+  }
+}
+
+/** Runs the clock until `work` is done. */
+async function finish(work) {
+  let done = false;
+  const watched = work.finally(() => {
+    done = true;
+  });
+  watched.catch(() => {});
+  const deadline = Date.now() + 3_600_000;
+  while (!done && Date.now() < deadline) await vi.advanceTimersByTimeAsync(500);
+  expect(done, "it never came to rest").toBe(true);
+  return watched;
+}
+
+async function play(world, store) {
+  const { random, count } = world;
+  const boot = async () => {
+    const server = new ServerProcess(world, store);
+    world.server = server;
+    await server.sessions.recover();
+    server.ready = true;
+    if (random.chance(0.5)) await server.sessions.resumer.start(60_000);
+  };
+  await finish(boot());
+
+  const options = { url: "http://simulated", token: "t", WebSocket: socketClass(world) };
+  const clients = await finish(Promise.all(Array.from({ length: CLIENTS }, () => connect(options))));
+  const { id } = await finish(clients[0].create());
+  const sessions = await finish(Promise.all(clients.map((client) => client.attach(id))));
+  const shown = new Set();
+  for (const session of sessions) session.subscribe(() => inspect(session.view, world, shown));
+
+  const sent = sessions.map(() => []);
+  const commands = [];
+  const prompt = () => {
+    const who = random.below(CLIENTS);
+    const mode = random.pick(["followUp", "followUp", "steer"]);
+    const text = `${mode} ${who} ${sent[who].length}`;
+    sent[who].push(text);
+    commands.push(sessions[who][mode](text));
+  };
+  const onSocket = (name, harm) => () => {
+    if (world.sockets.size === 0) return;
+    harm(random.pick([...world.sockets]));
+    count(name);
+  };
+  const crash = () => {
+    world.server.kill();
+    if (random.chance(0.7)) for (const socket of world.sockets) socket.cut();
+    count("crashes");
+    void boot();
+  };
+  const abort = () => commands.push(random.pick(sessions).abort());
+  const resume = () => commands.push(random.pick(sessions).resume());
+  const actions = [
+    ...Array(6).fill(prompt),
+    ...[abort, resume, crash],
+    onSocket("cuts", (socket) => socket.cut()),
+    onSocket("cuts", (socket) => socket.cut()),
+    onSocket("silent losses", (socket) => random.chance(0.3) && socket.swallow()),
+    onSocket("stalls", (socket) => socket.stall(random.below(11_000))),
+  ];
+
+  world.calm = false;
+  for (let step = 0; step < STEPS; step++) {
+    random.pick(actions)();
+    await vi.advanceTimersByTimeAsync(random.below(random.pick([10, 100, 3000])));
+  }
+  world.calm = true;
+  await finish(Promise.all(commands));
+  await finish(sessions[0].resume().then(() => sessions[0].settled()));
+  // Long enough for a client whose socket died silently to notice and come back.
+  await vi.advanceTimersByTimeAsync(30_000);
+  await finish(Promise.all(sessions.map((session) => loadAll(session).then(() => session.settled()))));
+
+  verify(sessions, sent, shown, world);
+  for (const client of clients) client.close();
+}
+
+/** Holds at all times, for every client. */
+function inspect(view, world, shown) {
+  for (const item of view.live) {
+    const script = world.scripts.get(item.id);
+    const fits = item.kind === "tool" ? script.includes(textOf(item)) : script.startsWith(textOf(item));
+    if (!fits) world.errors.push(new Error(`the live text of a ${item.kind} strayed from its script`));
+  }
+  for (const item of view.items.slice(-5)) shown.add(item.id);
+}
+
+function verify(sessions, sent, shown, { errors, scripts, toolRuns, count }) {
+  const { view } = sessions[0];
+  expect(errors).toEqual([]);
+  expect(view).toMatchObject({ phase: "idle", queue: [], live: [], gaps: [], confirmed: true });
+  for (const other of sessions.slice(1)) expect(other.view).toEqual(view);
+
+  const ofKind = (kind) => view.items.filter((item) => item.kind === kind);
+  const prompts = ofKind("user").map(textOf);
+  expect(prompts.toSorted(), "each prompt ran once").toEqual(sent.flat().sort());
+  for (const own of sent.map((texts) => texts.filter((text) => text.startsWith("followUp")))) {
+    expect(
+      prompts.filter((text) => own.includes(text)),
+      "one client's prompts keep their order",
+    ).toEqual(own);
+  }
+
+  const kept = new Set(view.items.map((item) => item.id));
+  expect(
+    [...shown].filter((id) => !kept.has(id)),
+    "nothing that was shown is lost",
+  ).toEqual([]);
+  const calls = ofKind("assistant").flatMap((item) => item.content.flatMap((block) => block.callId ?? []));
+  expect(
+    ofKind("tool").map((item) => item.callId),
+    "each call has one result",
+  ).toEqual(calls);
+  expect(
+    calls.filter((call) => toolRuns.includes(call)),
+    "each call that ran was stored, and ran once",
+  ).toEqual(toolRuns);
+  for (const reply of ofKind("assistant").filter((item) => item.stopReason !== "aborted")) {
+    expect(textOf(reply)).toBe(scripts.get(reply.replaces));
+  }
+
+  count("prompts", prompts.length);
+  count("aborts", ofKind("assistant").filter((item) => item.stopReason === "aborted").length);
+  count("interruptions", ofKind("notice").filter((item) => item.code === "interrupted").length);
+  count("unknown outcomes", ofKind("tool").filter((item) => item.failed).length);
+}

@@ -1,0 +1,14 @@
+/** The fault tests are quick in `npm test` and long in `npm run soak`. */
+
+export const SOAKING = Boolean(process.env.PIER_TEST_SOAK);
+
+/** The seeds to run. PIER_TEST_SEED picks a single one, to look into a failure. */
+export function seeds(quick, long) {
+  const { PIER_TEST_SEED: chosen } = process.env;
+  return chosen ? [Number(chosen)] : Array.from({ length: SOAKING ? long : quick }, (_, index) => index + 1);
+}
+
+/** Prints a figure for docs/guarantees.md. */
+export function report(name, figures) {
+  if (SOAKING) process.stdout.write(`${name}: ${JSON.stringify(figures)}\n`);
+}
