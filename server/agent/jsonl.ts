@@ -46,7 +46,9 @@ function parse(line: Uint8Array): Omit<JsonLine, "number"> | string | undefined 
     const json = utf8.decode(line).trim();
     return json === "" ? undefined : { json, value: JSON.parse(json) };
   } catch (error) {
-    return error instanceof SyntaxError ? "is not valid JSON" : "is not UTF-8 text; save the file as UTF-8";
+    return error instanceof SyntaxError
+      ? "is not valid JSON; a session has one JSON object a line, ended by LF or CRLF"
+      : "is not UTF-8 text; save the file as UTF-8";
   }
 }
 

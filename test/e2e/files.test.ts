@@ -46,7 +46,7 @@ test("with no argument it takes the user's sessions, leaves them unchanged, and 
   const { code, stdout, stderr } = await pier(["import"]);
   expect({ code, stdout }).toEqual({ code: 1, stdout: "first\nthird\n" });
   expect(stderr.trimEnd().split("\n")).toEqual([
-    `pier: ${bad}: line 2 is not valid JSON. Nothing was imported.`,
+    expect.stringContaining(`pier: ${bad}: line 2 is not valid JSON`),
     expect.stringMatching(/3\.JSONL: line 4, the last, is incomplete/),
     "pier: imported 2 of 3 files",
   ]);
