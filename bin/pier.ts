@@ -3,10 +3,12 @@
 import { createRequire } from "node:module";
 import { delimiter, join } from "node:path";
 import { Command } from "commander";
+import { doctor } from "../client/cli/doctor.ts";
 import { type ExportOptions, exportFile, type ImportOptions, importFiles } from "../client/cli/files.ts";
 import { withServer } from "../client/cli/locate.ts";
-import { listSessions } from "../client/cli/ls.ts";
+import { type ListOptions, listSessions } from "../client/cli/ls.ts";
 import { type PrintOptions, printAnswer } from "../client/cli/print.ts";
+import { listLinks, printOwnerLink, type ShareOptions, share } from "../client/cli/share.ts";
 import { warn } from "../client/cli/terminal.ts";
 import { defaultDataDir, expandPath, FILES } from "../local/paths.ts";
 import { messageOf } from "../protocol/errors.ts";
@@ -44,6 +46,14 @@ program
   .addOption(flag("--port <number>", "the port, or 0 for a free one (default: 4141)").argParser(between(0, 65_535)))
   .addOption(listFlag("--workspace <dir>", "let sessions run in this directory (default: here); repeatable", delimiter))
   .addOption(listFlag("--allow-origin <origin>", "admit a web app on this origin; repeatable", /[,\s]/))
+  .addOption(flag("--public-url <url>", "the address at which people reach the server through a proxy"))
+  .addOption(flag("--tls-cert <file>", "speak TLS with this PEM certificate"))
+  .addOption(flag("--tls-key <file>", "and this key"))
+  .addOption(
+    flag("--approvals <mode>", "ask: tools that change things wait for a person (default: off)").argParser(
+      oneOf(["off", "ask"]),
+    ),
+  )
   .addOption(switchFlag("--approve", "load each project's .pi/ even if it is not trusted in pi"))
   .addOption(flag("--resume-within <time>", "resume runs that were interrupted less than this ago, such as 10m"))
   .addOption(flag("--grace <time>", "how long runs get to finish after SIGTERM (default: 8s)"))
@@ -57,7 +67,37 @@ program
 program
   .command("ls")
   .description("list the sessions")
-  .action(() => withServer(program.opts(), listSessions));
+  .option("--archived", "those that are archived instead")
+  .action((options: ListOptions) => withServer(program.opts(), (pier) => listSessions(pier, options)));
+
+program
+  .command("share <id>")
+  .description("print a link that lets somebody into one session")
+  .option("--role <role>", "viewer, who reads, or driver, who also prompts", oneOf(["viewer", "driver"]), "viewer")
+  .option("--expires <time>", "such as 1h or 7d (default: never)")
+  .option("--label <name>", "whom it is for")
+  .action((id: string, options: ShareOptions) => withServer(program.opts(), (pier) => share(pier, id, options)));
+
+program
+  .command("links [id]")
+  .description("list the links to one session, or to all")
+  .action((id?: string) => withServer(program.opts(), (pier) => listLinks(pier, id)));
+
+program
+  .command("revoke <link>")
+  .description("end a link, by its id, and disconnect those who use it")
+  .action((link: string) => withServer(program.opts(), (pier) => pier.revoke(link.trim())));
+
+program
+  .command("token")
+  .description("print the owner's link")
+  .option("--rotate", "replace the owner token first, and disconnect those who use the old one")
+  .action(({ rotate }: { rotate?: boolean }) => printOwnerLink(program.opts(), rotate ?? false));
+
+program
+  .command("doctor [url]")
+  .description("check the set-up, and name what is wrong")
+  .action((url?: string) => doctor(program.opts(), url));
 
 program
   .command("import [paths...]")

@@ -1,6 +1,11 @@
 /** `pier serve`: runs a server until it is told to stop. */
 
+import { warn } from "../client/cli/terminal.ts";
 import { createServer, type ServerOptions } from "../server/index.ts";
+
+const EXPOSED =
+  "warning: the server can be reached from the network without TLS, so tokens and transcripts can be read on the way. " +
+  "Use --tls-cert and --tls-key, or put it behind a proxy and give --public-url.";
 
 export interface ServeFlags extends Omit<ServerOptions, "workspaces" | "allowOrigins"> {
   workspace?: string[];
@@ -21,5 +26,8 @@ export async function serve({ workspace, allowOrigin, ...flags }: ServeFlags): P
     await server.close();
     throw error;
   });
-  process.stdout.write(`Pier is listening on ${url}\nOpen ${url}/#token=${encodeURIComponent(server.token)}\n`);
+  if (server.exposed) warn(EXPOSED);
+  process.stdout.write(
+    `Pier is listening on ${url}\nOpen ${server.base ?? url}/#token=${encodeURIComponent(server.token)}\n`,
+  );
 }

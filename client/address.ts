@@ -9,8 +9,19 @@ export interface Address {
   token: string;
 }
 
-/** Takes the server's URL, its socket's URL, or a link with the token in its fragment. */
 export function resolveAddress(text: string, token: string | undefined): Address {
+  const { base, token: inLink } = splitAddress(text);
+  const found = token?.trim() || inLink;
+  if (!found)
+    throw new PierError("unauthorized", "No token was given. Use the one in the link that the server printed.");
+  if (!isWellFormedToken(found)) {
+    throw new PierError("unauthorized", "The token has characters that no token has. Copy it again from the link.");
+  }
+  return { base, token: found };
+}
+
+/** Takes the server's URL, its socket's URL, or a link with the token in its fragment. */
+export function splitAddress(text: string): { base: string; token: string | null } {
   const url = parse(text.trim().replace(/^ws/i, "http"));
   if (!url) {
     throw new PierError(
@@ -18,14 +29,9 @@ export function resolveAddress(text: string, token: string | undefined): Address
       "The server's URL must start with http:// or https://, as in http://127.0.0.1:4141.",
     );
   }
-
-  const found = token?.trim() || new URLSearchParams(url.hash.slice(1)).get("token");
-  if (!found)
-    throw new PierError("unauthorized", "No token was given. Use the one in the link that the server printed.");
-  if (!isWellFormedToken(found)) {
-    throw new PierError("unauthorized", "The token has characters that no token has. Copy it again from the link.");
-  }
-  return { base: url.origin + url.pathname.replace(/(\/ws)?\/*$/, ""), token: found };
+  // With a slash after it, "ws" is a base path.
+  const base = url.origin + url.pathname.replace(/\/ws$|\/+$/, "");
+  return { base, token: new URLSearchParams(url.hash.slice(1)).get("token") };
 }
 
 function parse(text: string): URL | undefined {

@@ -1,13 +1,32 @@
 /** `pi-pier/client`: the client library, for browsers and Node. */
 
 export type { Image, Imported } from "../protocol/commands.ts";
+export type { Answer, Dialog, Notification, Panel } from "../protocol/dialogs.ts";
 export { type ErrorCode, PierError } from "../protocol/errors.ts";
+export type { ChangedFile, FileEntry, Hit, SlashCommand, TreeNode } from "../protocol/finding.ts";
 export type { Block, Item, Reference, Usage } from "../protocol/items.ts";
 export type { LiveBlock, LiveItem } from "../protocol/live.ts";
-export type { Model, QueueEntry, SessionPage, SessionSummary, Snapshot, ThinkingLevel } from "../protocol/snapshot.ts";
+export type { Access, Actor, GuestRole, Link, Person, Presence, Role } from "../protocol/people.ts";
+export type {
+  Approvals,
+  Model,
+  QueueEntry,
+  SessionPage,
+  SessionSummary,
+  Snapshot,
+  ThinkingLevel,
+} from "../protocol/snapshot.ts";
+export type { Files } from "./files.ts";
 export type { Status } from "./link.ts";
 export type { Outbox, OutboxStorage, PendingCommand } from "./outbox.ts";
-export { type ConnectOptions, type CreateOptions, connect, type Pier } from "./pier.ts";
+export {
+  type ConnectOptions,
+  type CreateOptions,
+  connect,
+  type ForkOptions,
+  type Pier,
+  type ShareOptions,
+} from "./pier.ts";
 export type { View } from "./replica.ts";
 export type { CommandOptions, PromptOptions, Session } from "./session.ts";
 export type { ListView, SessionList } from "./session-list.ts";

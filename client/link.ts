@@ -1,7 +1,7 @@
 /** Keeps a connection to the server: dials again after every outage, and stops only when that cannot help. */
 
 import { PierError } from "../protocol/errors.ts";
-import type { ServerMessage } from "../protocol/messages.ts";
+import type { ServerMessage, Welcome } from "../protocol/messages.ts";
 import type { Address } from "./address.ts";
 import { request } from "./http.ts";
 import type { Unsubscribe } from "./listeners.ts";
@@ -17,6 +17,7 @@ const INQUIRY_TIMEOUT_MS = 5000;
 export type Status = "connecting" | "live" | "reconnecting" | "closed";
 
 export interface LinkListener {
+  name(): string | undefined;
   statusChanged(): void;
   message(message: ServerMessage): void;
 }
@@ -25,6 +26,10 @@ export class Link {
   status: Status = "connecting";
   /** Why the link is closed or, while it is not live, the last refusal that the server gave. */
   error: PierError | undefined;
+  /** Set from the first time that the link is live. */
+  welcome!: Welcome;
+  /** How far the server's clock is ahead of this one. */
+  clockOffset = 0;
   private wire: Wire | undefined;
   private failures = 0;
   private liveSince = 0;
@@ -65,13 +70,17 @@ export class Link {
 
   private dial(): void {
     clearTimeout(this.retryTimer);
-    this.wire = new Wire(this.address, this.Socket, {
-      message: (message) => (message.type === "hello" ? this.greeted() : this.listener.message(message)),
-      ended: (ending) => this.ended(ending),
+    const { token } = this.address;
+    this.wire = new Wire(this.address, () => this.listener.name(), this.Socket, {
+      message: (message) => (message.type === "hello" ? this.greeted(message) : this.listener.message(message)),
+      // A token that this client has itself replaced is no reason to stop.
+      ended: (ending) => this.ended(token === this.address.token ? ending : { ...ending, fatal: undefined }),
     });
   }
 
-  private greeted(): void {
+  private greeted(welcome: Welcome): void {
+    this.welcome = welcome;
+    this.clockOffset = welcome.time - Date.now();
     this.error = undefined;
     this.liveSince = Date.now();
     this.become("live");

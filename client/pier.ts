@@ -1,9 +1,10 @@
 /** A client of one server. */
 
-import type { Imported, Params } from "../protocol/commands.ts";
+import type { Imported, Params, Result } from "../protocol/commands.ts";
 import { fileTooLarge, PierError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ServerMessage } from "../protocol/messages.ts";
+import type { Access, Link as GuestLink } from "../protocol/people.ts";
 import type { Model, SessionPage } from "../protocol/snapshot.ts";
 import { type Address, resolveAddress } from "./address.ts";
 import { request } from "./http.ts";
@@ -22,6 +23,8 @@ export interface ConnectOptions {
   /** The server's URL, or a link with the token in its fragment. */
   url: string;
   token?: string | undefined;
+  /** What others see this person as. */
+  name?: string | undefined;
   /** How long to keep trying for the first connection. Default: 10 seconds. `Infinity` is allowed. */
   connectTimeoutMs?: number | undefined;
   /** Keeps unanswered commands, such as in `sessionStorage`. Those found in it are sent again. */
@@ -31,6 +34,8 @@ export interface ConnectOptions {
 }
 
 export type CreateOptions = Params<"create">;
+export type ForkOptions = Omit<Params<"fork">, "session">;
+export type ShareOptions = Omit<Params<"share">, "session">;
 
 /** Resolves once the server has answered. From then on the client reconnects by itself until it is closed. */
 export async function connect(options: ConnectOptions): Promise<Pier> {
@@ -54,11 +59,14 @@ export class Pier {
   readonly #listeners = new Listeners();
   /** Each with the number of `Session` handles that share it. */
   readonly #replicas = new Map<string, { replica: Replica; handles: number }>();
+  #name: string | undefined;
 
   private constructor(address: Address, Socket: SocketConstructor, options: ConnectOptions) {
     this.#address = address;
     this.#outbox = new StoredOutbox(this.#requests, options.storage, address.base);
+    this.#name = toDisplayName(options.name);
     this.#link = new Link(address, Socket, {
+      name: () => this.#name,
       statusChanged: () => this.#statusChanged(),
       message: (message) => this.#receive(message),
     });
@@ -85,6 +93,26 @@ export class Pier {
     return this.status === "closed" ? this.#link.error : undefined;
   }
 
+  /** What the token allows. */
+  get access(): Access {
+    return this.#link.welcome.access;
+  }
+
+  /** This client's id among the people of a session's presence. It changes with each connection. */
+  get you(): string {
+    return this.#link.welcome.you;
+  }
+
+  /** The time on the server's clock, against which countdowns are drawn. */
+  now(): number {
+    return Date.now() + this.#link.clockOffset;
+  }
+
+  async setName(name: string): Promise<void> {
+    this.#name = toDisplayName(name);
+    await this.#requests.send("setName", { name: this.#name ?? "" });
+  }
+
   /** Calls `listener` whenever `status` has changed. */
   readonly subscribe: (listener: () => void) => Unsubscribe = this.#listeners.subscribe;
 
@@ -99,8 +127,18 @@ export class Pier {
   }
 
   /** One page of the session list, as it is now. */
-  list(options: { cursor?: string | undefined } = {}): Promise<SessionPage> {
-    return this.#requests.send("list", { cursor: options.cursor });
+  list(options: Params<"list"> = {}): Promise<SessionPage> {
+    return this.#requests.send("list", options);
+  }
+
+  /** One page of hits: names first, and then items, the newest first. */
+  search(query: string, options: Omit<Params<"search">, "query"> = {}): Promise<Result<"search">> {
+    return this.#requests.send("search", { ...options, query });
+  }
+
+  /** The workspaces or, given a path, the directories just below it. */
+  browse(path?: string): Promise<Result<"browse">> {
+    return this.#requests.send("browse", { path });
   }
 
   async models(): Promise<Model[]> {
@@ -110,6 +148,12 @@ export class Pier {
   /** Makes a session and attaches it. */
   async create(options: CreateOptions = {}): Promise<Session> {
     const { session } = await this.#outbox.send("create", { ...options, key: options.key ?? newKey() });
+    return this.attach(session);
+  }
+
+  /** Copies a session, up to an item or as it is now, and attaches the copy. */
+  async fork(id: string, options: ForkOptions = {}): Promise<Session> {
+    const { session } = await this.#outbox.send("fork", { ...options, session: id, key: options.key ?? newKey() });
     return this.attach(session);
   }
 
@@ -131,7 +175,7 @@ export class Pier {
     };
     try {
       await replica.reach(await replica.attach());
-      return new Session(replica, this.#outbox, release);
+      return new Session(replica, this.#requests, this.#outbox, release);
     } catch (error) {
       release();
       throw error;
@@ -141,6 +185,39 @@ export class Pier {
   /** Stops the session's run, and removes the session for good. */
   async delete(id: string, options?: CommandOptions): Promise<void> {
     await this.#outbox.send("delete", { session: id, key: options?.key ?? newKey() });
+  }
+
+  /** Makes a link to one session. Its token cannot be read again later. */
+  async share(id: string, options: ShareOptions = {}): Promise<{ url: string; token: string; link: GuestLink }> {
+    // Not through the outbox: after a reload, nobody would be there to be told the token.
+    const { link, token, base } = await this.#requests.send("share", {
+      ...options,
+      session: id,
+      key: options.key ?? newKey(),
+    });
+    return { url: `${base ?? this.#address.base}/#token=${token}`, token, link };
+  }
+
+  /** The links that still work, to one session or to all, the oldest first. */
+  async links(id?: string): Promise<GuestLink[]> {
+    const links: GuestLink[] = [];
+    let cursor: string | null | undefined;
+    while (cursor !== null) {
+      const page: Result<"links"> = await this.#requests.send("links", { session: id, cursor });
+      links.push(...page.links);
+      cursor = page.next;
+    }
+    return links;
+  }
+
+  async revoke(link: string, options?: CommandOptions): Promise<void> {
+    await this.#outbox.send("revoke", { link, key: options?.key ?? newKey() });
+  }
+
+  /** Replaces the owner token, and resolves with the new one. This client goes on with it, and all others are closed. */
+  async rotateToken(): Promise<string> {
+    this.#address.token = (await this.#requests.send("rotateToken", {})).token;
+    return this.#address.token;
   }
 
   /** Adds one of pi's session files to the server, or what is new in it. `cwd` replaces the file's own directory. */
@@ -190,6 +267,12 @@ export class Pier {
       case "tail":
         this.#replicas.get(message.session)?.replica.applyProgress(message);
         break;
+      case "presence":
+      case "panel":
+      case "notifications":
+      case "moved":
+        this.#replicas.get(message.session)?.replica.applyAside(message);
+        break;
       case "heartbeat": {
         const standings = new Map(message.attachments.map((standing) => [standing.session, standing]));
         for (const replica of this.#activeReplicas()) replica.compare(standings.get(replica.id));
@@ -207,4 +290,8 @@ export class Pier {
   #activeReplicas(): Replica[] {
     return [...this.#replicas.values()].map(({ replica }) => replica).filter((replica) => !replica.error);
   }
+}
+
+function toDisplayName(name: string | undefined): string | undefined {
+  return [...(name ?? "").toWellFormed().trim()].slice(0, LIMITS.displayNameLength).join("") || undefined;
 }

@@ -1,10 +1,12 @@
 /** A client's copy of one session. A snapshot replaces it; progress is drawn on it and thrown away with it. */
 
+import type { Notification, Panel } from "../protocol/dialogs.ts";
 import { drawProgress, positionOf } from "../protocol/draw.ts";
 import { PierError } from "../protocol/errors.ts";
 import type { Item } from "../protocol/items.ts";
 import type { LiveItem, Progress } from "../protocol/live.ts";
-import type { SnapshotMessage, Standing } from "../protocol/messages.ts";
+import type { ServerMessage, SnapshotMessage, Standing } from "../protocol/messages.ts";
+import type { Presence } from "../protocol/people.ts";
 import type { Snapshot } from "../protocol/snapshot.ts";
 import { Listeners } from "./listeners.ts";
 import { complete, isIncomplete, type ReadValue, valueReader, withLiveText } from "./references.ts";
@@ -26,12 +28,26 @@ export interface View extends Omit<Snapshot, "live"> {
   confirmed: boolean;
 }
 
+/** What comes apart from snapshots. */
+export interface Asides {
+  presence: Presence;
+  panel: Panel;
+  notifications: readonly Notification[];
+  movedTo: string | null;
+}
+
 export class Replica {
   readonly listeners = new Listeners();
   readonly read: ReadValue;
   /** Both are set by the first snapshot, and nobody is handed the replica before that. */
   snapshot!: Snapshot;
   view!: View;
+  asides: Asides = {
+    presence: { count: 0, people: [], typing: [] },
+    panel: { title: null, statuses: [], widgets: [] },
+    notifications: [],
+    movedTo: null,
+  };
   /** Why it is no longer kept up to date. */
   error: PierError | undefined;
   /** Commands and fetches whose outcome the view does not show yet. */
@@ -98,6 +114,8 @@ export class Replica {
   applySnapshot({ snapshot, items }: SnapshotMessage): void {
     if (this.confirmed && snapshot.revision < this.snapshot.revision) return;
     this.addItems(items, snapshot.head);
+    // What was on the screen may lie after the new head, or beside it, and not before.
+    if (snapshot.branch !== this.snapshot?.branch) this.transcript.dropEarlier();
     this.snapshot = snapshot;
     this.live = snapshot.live;
     this.confirmed = true;
@@ -112,6 +130,12 @@ export class Replica {
     if (typeof drawn === "string") return;
     this.live = drawn;
     this.redraw();
+  }
+
+  applyAside(message: Extract<ServerMessage, { type: "presence" | "panel" | "notifications" | "moved" }>): void {
+    const { type, session, ...part } = message;
+    this.asides = { ...this.asides, ...("to" in part ? { movedTo: part.to } : part) };
+    this.listeners.notify();
   }
 
   /** A heartbeat comes after everything that it counts, so any difference is a loss. */

@@ -32,6 +32,11 @@ export class Requests {
     });
   }
 
+  /** For what matters only now. It is not sent during an outage, or again after one. */
+  mention<Name extends CommandName>(command: Name, params: Params<Name>): void {
+    if (this.live && !this.closed) this.transmit(toFrame({ type: "request", id: this.nextId++, command, params }));
+  }
+
   answered({ id, result, error }: Response): void {
     // The connection is about to close, and the next server will take the request.
     if (error?.code === "shutting_down") return;

@@ -1,14 +1,20 @@
 /** An attached session: what it shows, and what can be done to it. */
 
 import type { CommandName, Image, Params, Result } from "../protocol/commands.ts";
+import type { Answer, Notification, Panel } from "../protocol/dialogs.ts";
 import { PierError } from "../protocol/errors.ts";
-import type { Reference } from "../protocol/items.ts";
-import type { PromptMode, Snapshot, ThinkingLevel } from "../protocol/snapshot.ts";
+import type { SlashCommand, TreeNode } from "../protocol/finding.ts";
+import type { Item, Reference } from "../protocol/items.ts";
+import { LIMITS, TIMING } from "../protocol/limits.ts";
+import type { Presence } from "../protocol/people.ts";
+import type { Approvals, PromptMode, Snapshot, ThinkingLevel } from "../protocol/snapshot.ts";
 import { decodeText } from "../protocol/text.ts";
+import { Files } from "./files.ts";
 import { Listeners, type Unsubscribe } from "./listeners.ts";
 import type { StoredOutbox } from "./outbox.ts";
+import { complete, isIncomplete } from "./references.ts";
 import type { Replica, View } from "./replica.ts";
-import { newKey } from "./requests.ts";
+import { newKey, type Requests } from "./requests.ts";
 
 interface Applied {
   revision: number;
@@ -28,24 +34,30 @@ export interface PromptOptions extends CommandOptions {
 
 export class Session {
   readonly id: string;
+  readonly files: Files;
   readonly #replica: Replica;
+  readonly #requests: Requests;
   readonly #outbox: StoredOutbox;
   readonly #listeners = new Listeners();
   readonly #release: () => void;
   /** This handle's prompts that have no answer yet. */
   readonly #submissions = new Set<Promise<unknown>>();
   #detached: PierError | undefined;
+  #typingSince: number | undefined;
 
   /** @internal */
-  constructor(replica: Replica, outbox: StoredOutbox, release: () => void) {
+  constructor(replica: Replica, requests: Requests, outbox: StoredOutbox, release: () => void) {
     this.id = replica.id;
     this.#replica = replica;
+    this.#requests = requests;
     this.#outbox = outbox;
+    this.files = new Files(this.id, requests);
 
-    let drawn = [replica.view, replica.error];
+    const current = (): unknown[] => [replica.view, replica.asides, replica.error];
+    let drawn = current();
     const unsubscribe = replica.listeners.subscribe(() => {
-      if (drawn[0] === replica.view && drawn[1] === replica.error) return;
-      drawn = [replica.view, replica.error];
+      if (current().every((part, index) => part === drawn[index])) return;
+      drawn = current();
       this.#listeners.notify();
     });
     this.#release = () => {
@@ -63,12 +75,31 @@ export class Session {
     return this.#replica.view;
   }
 
+  get presence(): Presence {
+    return this.#replica.asides.presence;
+  }
+
+  /** The status lines and widgets of the session's extensions. */
+  get panel(): Panel {
+    return this.#replica.asides.panel;
+  }
+
+  /** The newest of their notifications. */
+  get notifications(): readonly Notification[] {
+    return this.#replica.asides.notifications;
+  }
+
+  /** The session that an extension has made, and means the person to go on in. */
+  get movedTo(): string | null {
+    return this.#replica.asides.movedTo;
+  }
+
   /** Why the session no longer updates: it was deleted or detached, or the client is closed. */
   get error(): PierError | undefined {
     return this.#detached ?? this.#replica.error;
   }
 
-  /** Calls `listener` whenever `view` or `error` has changed. */
+  /** Calls `listener` whenever any of the above has changed. */
   readonly subscribe: (listener: () => void) => Unsubscribe = this.#listeners.subscribe;
 
   /** Starts a run, and is refused with `busy` during one. Resolves once the prompt is stored, with its id. */
@@ -84,6 +115,16 @@ export class Session {
   /** Runs after the current run and the prompts that are already queued. */
   followUp(text: string, options?: PromptOptions): Promise<{ id: string }> {
     return this.#submit("followUp", text, options);
+  }
+
+  /** Sends a prompt in the place of an earlier one, on a new branch. Without `images`, it keeps those that it had. */
+  async edit(item: string, text: string, options?: PromptOptions): Promise<{ id: string }> {
+    return { id: (await this.#apply("edit", { ...this.#target(options), item, text, images: options?.images })).id };
+  }
+
+  /** The whole of a prompt that is in the queue. */
+  readQueued(id: string): Promise<Result<"readQueued">> {
+    return this.#requests.send("readQueued", { session: this.id, id });
   }
 
   async removeQueued(id: string, options?: CommandOptions): Promise<void> {
@@ -103,6 +144,38 @@ export class Session {
     await this.#apply("resume", this.#target(options));
   }
 
+  /** Rejects with `already_answered` if somebody else was first. */
+  async answer(dialog: string, answer: Answer, options?: CommandOptions): Promise<void> {
+    await this.#apply("answer", { ...this.#target(options), dialog, answer });
+  }
+
+  /** Runs a command as pi's `!` does, or with `exclude` as its `!!`. Resolves once it has started. */
+  async shell(command: string, options?: CommandOptions & { exclude?: boolean }): Promise<{ id: string }> {
+    return { id: (await this.#apply("shell", { ...this.#target(options), command, exclude: options?.exclude })).id };
+  }
+
+  async abortShell(id: string): Promise<void> {
+    await this.#apply("abortShell", { session: this.id, id });
+  }
+
+  /** Resolves when the compaction is over. A failure is told in the transcript. */
+  compact(options?: CommandOptions & { instructions?: string }): Promise<void> {
+    return this.#finish(this.#apply("compact", { ...options, ...this.#target(options) }));
+  }
+
+  /** Makes an item the head or, with `tip`, the place below it where the session last was. Resolves once it has. */
+  navigate(item: string, options?: CommandOptions & { tip?: boolean; summarize?: boolean }): Promise<void> {
+    return this.#finish(this.#apply("navigate", { ...options, ...this.#target(options), item }));
+  }
+
+  /** Call it at each keystroke. It lapses by itself a few seconds after the last. */
+  setTyping(typing: boolean): void {
+    const since = this.#typingSince;
+    if (typing ? since !== undefined && Date.now() - since < TIMING.typingMs / 2 : since === undefined) return;
+    this.#typingSince = typing ? Date.now() : undefined;
+    this.#requests.mention("typing", { session: this.id, typing });
+  }
+
   /** @param model "provider/id", or an id that only one provider has. */
   async setModel(model: string, options?: CommandOptions): Promise<void> {
     await this.#apply("setModel", { ...this.#target(options), model });
@@ -119,6 +192,56 @@ export class Session {
 
   async rename(name: string, options?: CommandOptions): Promise<void> {
     await this.#apply("rename", { ...this.#target(options), name });
+  }
+
+  /** Also forgets the tools that were allowed for the session. */
+  async setApprovals(approvals: Approvals, options?: CommandOptions): Promise<void> {
+    await this.#apply("setApprovals", { ...this.#target(options), approvals });
+  }
+
+  /** @param spendingCap In US dollars, or null for none. */
+  async setSpendingCap(spendingCap: number | null, options?: CommandOptions): Promise<void> {
+    await this.#apply("setSpendingCap", { ...this.#target(options), spendingCap });
+  }
+
+  /** Says whether the project's `.pi/` may load: for this session or, with `remember`, as pi's saved decision. */
+  async setTrust(trusted: boolean, options?: CommandOptions & { remember?: boolean }): Promise<void> {
+    await this.#apply("setTrust", { ...options, ...this.#target(options), trusted });
+  }
+
+  async archive(archived = true, options?: CommandOptions): Promise<void> {
+    await this.#apply("archive", { ...this.#target(options), archived });
+  }
+
+  /** Reads pi's settings, extensions and skills again. */
+  async reload(options?: CommandOptions): Promise<void> {
+    await this.#apply("reload", this.#target(options));
+  }
+
+  /** What can follow a slash in a prompt. */
+  async commands(): Promise<SlashCommand[]> {
+    return (await this.#requests.send("commands", { session: this.id })).commands;
+  }
+
+  /** One page of the items of all branches, in the order in which they were made. */
+  tree(options: { cursor?: string | undefined } = {}): Promise<Result<"tree">> {
+    return this.#requests.send("tree", { ...options, session: this.id });
+  }
+
+  /** For each of the items that has alternatives on other branches, all of them, the oldest first. */
+  async siblings(items: readonly string[]): Promise<TreeNode[][]> {
+    const groups: TreeNode[][] = [];
+    for (let start = 0; start < items.length; start += LIMITS.pageItems) {
+      const some = items.slice(start, start + LIMITS.pageItems);
+      groups.push(...(await this.#requests.send("siblings", { session: this.id, items: some })).groups);
+    }
+    return groups;
+  }
+
+  /** The page that ends with an item or, with `newer`, starts with it. On any branch; the view does not change. */
+  async history(from: string, options: { newer?: boolean } = {}): Promise<Item[]> {
+    const { items } = await this.#requests.send("history", { ...options, session: this.id, from });
+    return Promise.all(items.map((item) => (isIncomplete(item) ? complete(item, this.#replica.read) : item)));
   }
 
   /** Adds a page to the start of `view.items`. Resolves with whether there is more. */
@@ -163,6 +286,11 @@ export class Session {
     } finally {
       this.#submissions.delete(submission);
     }
+  }
+
+  async #finish(starting: Promise<{ id: string }>): Promise<void> {
+    const { id } = await starting;
+    await this.#replica.until(() => this.snapshot.run !== id);
   }
 
   #target(options: CommandOptions | undefined): { session: string; key: string } {

@@ -45,6 +45,7 @@ export class Wire {
 
   constructor(
     { base, token }: Address,
+    private readonly name: () => string | undefined,
     Socket: SocketConstructor,
     private readonly listener: WireListener,
   ) {
@@ -79,7 +80,7 @@ export class Wire {
     if (this.state === "over") return;
     this.state = "open";
     this.pulse.heard();
-    this.sendMessage(HELLO);
+    this.sendMessage({ ...HELLO, name: this.name() });
     this.acknowledge();
   }
 

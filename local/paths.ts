@@ -13,7 +13,10 @@ export const FILES = {
 } as const;
 
 export interface Announcement {
+  /** Where this machine reaches it. */
   url: string;
+  /** Where others do, if that is elsewhere. */
+  base: string | null;
   pid: number;
 }
 

@@ -1,10 +1,13 @@
 /** What each command takes and answers. */
 
-import Type, { type Static } from "typebox";
+import Type, { type Static, type TObject, type TProperties } from "typebox";
+import { Answer } from "./dialogs.ts";
+import { ChangedFile, FileEntry, Hit, SlashCommand, TreeNode } from "./finding.ts";
 import { Item } from "./items.ts";
 import { LIMITS } from "./limits.ts";
-import { Bytes, Count, Id, STRICT } from "./scalars.ts";
-import { Model, SessionPage, ThinkingLevel } from "./snapshot.ts";
+import { GuestRole, Link } from "./people.ts";
+import { Bytes, Count, DisplayName, Id, Nullable, STRICT } from "./scalars.ts";
+import { Approvals, Model, SessionPage, ThinkingLevel } from "./snapshot.ts";
 
 export const Image = Type.Object(
   { mimeType: Type.Enum(["image/png", "image/jpeg", "image/gif", "image/webp"]), data: Bytes },
@@ -22,69 +25,157 @@ const ModelName = Type.String({ minLength: 1, maxLength: 500 });
 /** Sent again with the same key, a command takes effect once and gets the same answer. */
 const key = Type.Optional(Id);
 
+const cursor = Type.Optional(Type.String({ maxLength: 1000 }));
+
+/** Absent means false. */
+const flag = Type.Optional(Type.Boolean());
+
+const Dollars = Type.Number({ minimum: 0 });
+
 const Nothing = Type.Object({}, STRICT);
 
 /** The first snapshot that shows the command's effect has this revision. */
 const Applied = Type.Object({ revision: Count });
 
-const prompting = {
-  params: Type.Object(
+/** `id` names the queued prompt, the run or the live item that the command made. */
+const Started = Type.Object({ id: Id, revision: Count });
+
+const prompt = {
+  session: Id,
+  key,
+  text: Type.String(),
+  images: Type.Optional(Type.Array(Image, { maxItems: LIMITS.promptImages })),
+};
+
+function command<Fields extends TProperties, Outcome extends TObject>(
+  fields: Fields,
+  result: Outcome,
+): { params: TObject<Fields>; result: Outcome } {
+  return { params: Type.Object(fields, STRICT), result };
+}
+
+const MANAGING = {
+  list: command({ cursor, archived: flag }, SessionPage),
+  watchList: command({ watch: Type.Boolean() }, Nothing),
+  search: command(
+    { query: Type.String({ maxLength: LIMITS.queryLength }), session: Type.Optional(Id), cursor },
+    Type.Object({ hits: Type.Array(Hit), next: Nullable(Type.String()) }),
+  ),
+  models: command({}, Type.Object({ models: Type.Array(Model) })),
+  create: command(
+    {
+      key,
+      name: Type.Optional(Name),
+      cwd: Type.Optional(Path),
+      model: Type.Optional(ModelName),
+      thinkingLevel: Type.Optional(ThinkingLevel),
+      approvals: Type.Optional(Approvals),
+      spendingCap: Type.Optional(Dollars),
+    },
+    Type.Object({ session: Id }),
+  ),
+  fork: command(
+    { session: Id, key, item: Type.Optional(Id), before: flag, name: Type.Optional(Name) },
+    Type.Object({ session: Id }),
+  ),
+  delete: command({ session: Id, key }, Nothing),
+};
+
+const READING = {
+  attach: command({ session: Id, head: Type.Optional(Id) }, Applied),
+  detach: command({ session: Id }, Nothing),
+  history: command({ session: Id, from: Id, newer: flag }, Type.Object({ items: Type.Array(Item) })),
+  fetch: command({ session: Id, value: Id, offset: Type.Optional(Count) }, Type.Object({ data: Bytes })),
+  tree: command({ session: Id, cursor }, Type.Object({ nodes: Type.Array(TreeNode), next: Nullable(Type.String()) })),
+  siblings: command(
+    { session: Id, items: Type.Array(Id, { maxItems: LIMITS.pageItems }) },
+    Type.Object({ groups: Type.Array(Type.Array(TreeNode)) }),
+  ),
+  readQueued: command({ session: Id, id: Id }, Type.Object({ text: Type.String(), images: Type.Array(Image) })),
+  commands: command({ session: Id }, Type.Object({ commands: Type.Array(SlashCommand) })),
+};
+
+const DRIVING = {
+  prompt: command(prompt, Started),
+  steer: command(prompt, Started),
+  followUp: command(prompt, Started),
+  edit: command({ ...prompt, item: Id }, Started),
+  removeQueued: command({ session: Id, key, id: Id }, Applied),
+  abort: command({ session: Id, run: Id }, Applied),
+  resume: command({ session: Id, key }, Applied),
+  answer: command({ session: Id, key, dialog: Id, answer: Answer }, Applied),
+  shell: command({ session: Id, key, command: Type.String(), exclude: flag }, Started),
+  abortShell: command({ session: Id, id: Id }, Applied),
+  compact: command(
+    { session: Id, key, instructions: Type.Optional(Type.String({ maxLength: LIMITS.reasonLength })) },
+    Started,
+  ),
+  navigate: command({ session: Id, key, item: Id, tip: flag, summarize: flag }, Started),
+};
+
+const CONFIGURING = {
+  setModel: command({ session: Id, key, model: ModelName }, Applied),
+  setThinkingLevel: command({ session: Id, key, level: ThinkingLevel }, Applied),
+  setDirectory: command({ session: Id, key, cwd: Path }, Applied),
+  setApprovals: command({ session: Id, key, approvals: Approvals }, Applied),
+  setSpendingCap: command({ session: Id, key, spendingCap: Nullable(Dollars) }, Applied),
+  setTrust: command({ session: Id, key, trusted: Type.Boolean(), remember: flag }, Applied),
+  rename: command({ session: Id, key, name: Name }, Applied),
+  archive: command({ session: Id, key, archived: Type.Boolean() }, Applied),
+  reload: command({ session: Id, key }, Applied),
+};
+
+const SHARING = {
+  setName: command({ name: DisplayName }, Nothing),
+  typing: command({ session: Id, typing: Type.Boolean() }, Nothing),
+  share: command(
     {
       session: Id,
       key,
-      text: Type.String(),
-      images: Type.Optional(Type.Array(Image, { maxItems: LIMITS.promptImages })),
+      role: Type.Optional(GuestRole),
+      expiresInMs: Type.Optional(Type.Integer({ minimum: 1, maximum: 1e13 })),
+      label: Type.Optional(DisplayName),
     },
-    STRICT,
+    /** `base` is the server's public URL, if it knows one. */
+    Type.Object({ link: Link, token: Type.String(), base: Nullable(Type.String()) }),
   ),
-  /** `id` names the prompt in the queue, and is the `replaces` of the user item that it becomes. */
-  result: Type.Object({ id: Id, revision: Count }),
+  links: command(
+    { session: Type.Optional(Id), cursor },
+    Type.Object({ links: Type.Array(Link), next: Nullable(Type.String()) }),
+  ),
+  revoke: command({ key, link: Id }, Nothing),
+  rotateToken: command({}, Type.Object({ token: Type.String() })),
 };
 
-export const COMMANDS = {
-  list: {
-    params: Type.Object({ cursor: Type.Optional(Type.String({ maxLength: 300 })) }, STRICT),
-    result: SessionPage,
-  },
-  watchList: { params: Type.Object({ watch: Type.Boolean() }, STRICT), result: Nothing },
-  models: { params: Nothing, result: Type.Object({ models: Type.Array(Model) }) },
-  create: {
-    params: Type.Object(
-      {
-        key,
-        name: Type.Optional(Name),
-        cwd: Type.Optional(Path),
-        model: Type.Optional(ModelName),
-        thinkingLevel: Type.Optional(ThinkingLevel),
-      },
-      STRICT,
-    ),
-    result: Type.Object({ session: Id }),
-  },
-  delete: { params: Type.Object({ session: Id, key }, STRICT), result: Nothing },
+const truncated = Type.Boolean();
 
-  attach: { params: Type.Object({ session: Id, head: Type.Optional(Id) }, STRICT), result: Applied },
-  detach: { params: Type.Object({ session: Id }, STRICT), result: Nothing },
-  history: {
-    params: Type.Object({ session: Id, from: Id }, STRICT),
-    result: Type.Object({ items: Type.Array(Item) }),
-  },
-  fetch: {
-    params: Type.Object({ session: Id, value: Id, offset: Type.Optional(Count) }, STRICT),
-    result: Type.Object({ data: Bytes }),
-  },
-
-  prompt: prompting,
-  steer: prompting,
-  followUp: prompting,
-  removeQueued: { params: Type.Object({ session: Id, key, id: Id }, STRICT), result: Applied },
-  abort: { params: Type.Object({ session: Id, run: Id }, STRICT), result: Applied },
-  resume: { params: Type.Object({ session: Id, key }, STRICT), result: Applied },
-  setModel: { params: Type.Object({ session: Id, key, model: ModelName }, STRICT), result: Applied },
-  setThinkingLevel: { params: Type.Object({ session: Id, key, level: ThinkingLevel }, STRICT), result: Applied },
-  setDirectory: { params: Type.Object({ session: Id, key, cwd: Path }, STRICT), result: Applied },
-  rename: { params: Type.Object({ session: Id, key, name: Name }, STRICT), result: Applied },
+const BROWSING = {
+  listFiles: command(
+    { session: Id, path: Type.Optional(Path) },
+    Type.Object({ entries: Type.Array(FileEntry), truncated }),
+  ),
+  readFile: command(
+    { session: Id, path: Path, offset: Type.Optional(Count) },
+    Type.Object({ data: Bytes, size: Count }),
+  ),
+  completePath: command({ session: Id, text: Path }, Type.Object({ paths: Type.Array(Type.String()) })),
+  changes: command(
+    { session: Id },
+    Type.Object({ repository: Type.Boolean(), files: Type.Array(ChangedFile), truncated }),
+  ),
+  diff: command({ session: Id, path: Type.Optional(Path) }, Type.Object({ patch: Type.String(), truncated })),
+  browse: command(
+    { path: Type.Optional(Path) },
+    Type.Object({
+      path: Nullable(Type.String()),
+      parent: Nullable(Type.String()),
+      directories: Type.Array(Type.String()),
+      truncated,
+    }),
+  ),
 };
+
+export const COMMANDS = { ...MANAGING, ...READING, ...DRIVING, ...CONFIGURING, ...SHARING, ...BROWSING };
 
 export type CommandName = keyof typeof COMMANDS;
 export type Params<Name extends CommandName> = Static<(typeof COMMANDS)[Name]["params"]>;

@@ -6,7 +6,10 @@ import { LIMITS } from "./limits.ts";
 type CommandErrorCode =
   | "unknown_command"
   | "invalid_request"
+  | "forbidden"
   | "not_found"
+  | "already_answered"
+  | "spending_cap"
   | "unknown_model"
   | "bad_directory"
   | "busy"
@@ -61,6 +64,7 @@ export const CLOSE_CODES = {
   frame_too_large: 4501,
   out_of_order: 4502,
   unsupported_version: 4503,
+  unauthorized: 4504,
 } as const satisfies Partial<Record<ErrorCode, number>>;
 
 /** Whether reconnecting can help. It can after every standard WebSocket code. */

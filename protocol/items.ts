@@ -1,6 +1,7 @@
 /** Finished transcript items. Each is immutable and names its parent, as a git commit does. */
 
 import Type, { type Static } from "typebox";
+import { Actor } from "./people.ts";
 import { Count, Id, Nullable, Time } from "./scalars.ts";
 
 /** A large value that belongs to the session. Read it with `fetch`. */
@@ -41,6 +42,8 @@ const common = {
   time: Time,
   /** The live item or queued prompt that became this item. */
   replaces: Type.Optional(Id),
+  /** Who sent the prompt, ran the command, or did what the notice tells of. */
+  by: Type.Optional(Actor),
   content: Type.Array(Block),
   /** The blocks that follow `content`, as a CBOR array, when there are too many for one item. */
   more: Type.Optional(Reference),
@@ -66,7 +69,13 @@ export const Item = Type.Union([
     durationMs: Type.Optional(Count),
   }),
   /** A command that a person ran. The first block is the command and the second its output. */
-  Type.Object({ ...common, kind: Type.Literal("shell"), exitCode: Nullable(Type.Integer()) }),
+  Type.Object({
+    ...common,
+    kind: Type.Literal("shell"),
+    exitCode: Nullable(Type.Integer()),
+    /** It is kept from the model. */
+    excluded: Type.Boolean(),
+  }),
   /** What the model is given in place of earlier items, or of a branch that was left. */
   Type.Object({ ...common, kind: Type.Literal("summary"), reason: Type.Enum(["compaction", "branch"]) }),
   /** A message from one of pi's extensions. */

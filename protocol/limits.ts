@@ -24,6 +24,19 @@ export const LIMITS = {
   /** One page of the session list. */
   listSessions: 50,
 
+  /** One page of search results. */
+  searchHits: 20,
+  /** A search, in characters. */
+  queryLength: 200,
+  /** One page of a session's tree. */
+  treeNodes: 500,
+  /** One directory's listing, and the list of changed files. */
+  fileEntries: 2000,
+  /** Suggestions for a path. */
+  completions: 30,
+  /** A git diff. Nobody reads a longer one whole, and each file can be asked for alone. */
+  diffBytes: 1 * MiB,
+
   /** The live text of one reply, which is several times what models write. The finished item is whole. */
   liveReplyBytes: 4 * MiB,
   /** The start of a tool call's arguments that is shown while they stream. */
@@ -43,6 +56,28 @@ export const LIMITS = {
   queueLength: 100,
   /** A session's name, in characters. */
   nameLength: 200,
+  /** A person's name, or a link's label, in characters. */
+  displayNameLength: 60,
+  /** The reason for a denial, or the instructions for a compaction, in characters. */
+  reasonLength: 4000,
+  /** Shell commands at once in one session. */
+  shells: 16,
+  /** Links to one session that have not expired. */
+  links: 200,
+  /** People who are named in a session's presence. The rest are counted. */
+  namedPeople: 8,
+  /** Dialogs that are shown at once. Any more wait their turn. */
+  dialogs: 8,
+  /** The start of a dialog's text, which every snapshot repeats. */
+  dialogBytes: 4 * KiB,
+  /** Options in one dialog. */
+  dialogOptions: 1000,
+  /** Status lines, and as many widgets. */
+  panelParts: 16,
+  /** The start of a widget or a notification. */
+  panelTextBytes: 4 * KiB,
+  /** The newest notifications, which are kept for a viewer who was away. */
+  notifications: 8,
   /** A session file that is imported. It is checked whole, in memory, before any of it is stored. */
   importBytes: 512 * MiB,
 
@@ -56,6 +91,8 @@ export const LIMITS = {
   requestsPerSecond: 500,
   /** How far ahead of that rate it may get. */
   requestBurst: 2000,
+  /** Wrong tokens from one address in a minute. A client with a stale link tries twice. */
+  wrongTokens: 20,
 } as const;
 
 export const FLOW = {
@@ -80,4 +117,6 @@ export const TIMING = {
   clientSilenceMs: 45_000,
   /** How long a viewer that is behind may read nothing at all. */
   stallMs: 60_000,
+  /** How long somebody counts as typing after they last said so. */
+  typingMs: 6000,
 } as const;

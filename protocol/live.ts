@@ -1,6 +1,7 @@
 /** What is still being produced, and the progress that is drawn over it. */
 
 import Type, { type Static } from "typebox";
+import { Actor } from "./people.ts";
 import { Count, Id, Time } from "./scalars.ts";
 
 /** What kind of block this is. The call's fields are present on a `toolCall`. */
@@ -34,6 +35,8 @@ export const LiveItem = Type.Union([
     name: Type.String(),
     status: ToolStatus,
   }),
+  /** A command that a person runs. `command` is only its start. */
+  Type.Object({ ...common, kind: Type.Literal("shell"), command: Type.String(), by: Actor, status: ToolStatus }),
 ]);
 export type LiveItem = Static<typeof LiveItem>;
 

@@ -1,13 +1,16 @@
 /** Every message, in a union for each direction. */
 
 import Type, { type Static } from "typebox";
+import { Notification, Panel } from "./dialogs.ts";
 import { Item } from "./items.ts";
 import { Append, Tail } from "./live.ts";
-import { Count, Id, STRICT } from "./scalars.ts";
+import { Access, Presence } from "./people.ts";
+import { Count, DisplayName, Id, STRICT, Time } from "./scalars.ts";
 import { SessionPage, Snapshot } from "./snapshot.ts";
 
 /** Open to more fields, so that a later version's greeting is answered with the version that is spoken here. */
-const Hello = Type.Object({ type: Type.Literal("hello"), protocol: Type.String(), version: Count });
+const greeting = { type: Type.Literal("hello"), protocol: Type.String(), version: Count };
+const Hello = Type.Object({ ...greeting, name: Type.Optional(DisplayName) });
 
 /** `command` and `params` are checked apart from the envelope, since a bad command leaves the connection open. */
 const Request = Type.Object(
@@ -24,6 +27,10 @@ const Ack = Type.Object({ type: Type.Literal("ack"), bytes: Count }, STRICT);
 
 export const ClientMessage = Type.Union([Hello, Request, Ping, Ack]);
 export type ClientMessage = Static<typeof ClientMessage>;
+
+/** `you` is the connection's id in presence, and `time` is the server's clock. */
+const Welcome = Type.Object({ ...greeting, access: Access, you: Id, time: Time });
+export type Welcome = Static<typeof Welcome>;
 
 const Failure = Type.Object({ code: Type.String(), message: Type.String() });
 
@@ -49,6 +56,18 @@ const Heartbeat = Type.Object({ type: Type.Literal("heartbeat"), attachments: Ty
 /** The first page of the list, for those who watch it. */
 const Sessions = Type.Object({ type: Type.Literal("sessions"), ...SessionPage.properties });
 
+/** These three are small snapshots of their own, so that a change in one does not resend a long live reply. */
+const PresenceMessage = Type.Object({ type: Type.Literal("presence"), session: Id, presence: Presence });
+const PanelMessage = Type.Object({ type: Type.Literal("panel"), session: Id, panel: Panel });
+const Notifications = Type.Object({
+  type: Type.Literal("notifications"),
+  session: Id,
+  notifications: Type.Array(Notification),
+});
+
+/** An extension has made the session `to`, and means the person to go on there. Only the owner is told. */
+const Moved = Type.Object({ type: Type.Literal("moved"), session: Id, to: Id });
+
 /** An attached session no longer exists. */
 const Deleted = Type.Object({ type: Type.Literal("deleted"), session: Id });
 
@@ -56,13 +75,17 @@ const Deleted = Type.Object({ type: Type.Literal("deleted"), session: Id });
 const Fatal = Type.Object({ type: Type.Literal("error"), ...Failure.properties });
 
 export const ServerMessage = Type.Union([
-  Hello,
+  Welcome,
   Response,
   SnapshotMessage,
   Append,
   Tail,
   Heartbeat,
   Sessions,
+  PresenceMessage,
+  PanelMessage,
+  Notifications,
+  Moved,
   Deleted,
   Fatal,
 ]);

@@ -1,6 +1,7 @@
 /** The small schemas that the messages share. */
 
 import Type, { type TNull, type TSchema, type TUnion } from "typebox";
+import { LIMITS } from "./limits.ts";
 
 /** Names a session, an item, a run, a queued prompt or a large value. Ids are opaque. */
 export const Id = Type.String({ minLength: 1, maxLength: 200 });
@@ -9,6 +10,8 @@ export const Count = Type.Integer({ minimum: 0 });
 
 /** Milliseconds since 1970 on the server's clock. */
 export const Time = Type.Integer();
+
+export const DisplayName = Type.String({ maxLength: LIMITS.displayNameLength });
 
 export const Bytes = Type.Refine(
   Type.Unsafe<Uint8Array>({}),

@@ -1,8 +1,10 @@
 /** The whole mutable state of a session, and a session's line in the list. */
 
 import Type, { type Static } from "typebox";
+import { Dialog } from "./dialogs.ts";
 import { Usage } from "./items.ts";
 import { LiveItem } from "./live.ts";
+import { Actor } from "./people.ts";
 import { Count, Id, Nullable, Time } from "./scalars.ts";
 
 export const ThinkingLevel = Type.Enum(["off", "minimal", "low", "medium", "high", "xhigh", "max"]);
@@ -26,6 +28,7 @@ export const QueueEntry = Type.Object({
   mode: PromptMode,
   preview: Type.String(),
   images: Count,
+  by: Actor,
   /** The agent has it, so it can no longer be removed. */
   handed: Type.Boolean(),
 });
@@ -36,16 +39,29 @@ export const Retry = Type.Object({ attempt: Count, maxAttempts: Count, at: Time,
 export type Retry = Static<typeof Retry>;
 
 /** Why the queue waits for `resume` or a new prompt. */
-export const Pause = Type.Enum(["aborted", "interrupted", "failed"]);
+export const Pause = Type.Enum(["aborted", "interrupted", "failed", "capped"]);
 export type Pause = Static<typeof Pause>;
+
+/** Under "ask", a tool that is not read-only waits for a person. */
+export const Approvals = Type.Enum(["off", "ask"]);
+export type Approvals = Static<typeof Approvals>;
+
+/** Whether the project's own `.pi/` is loaded. It is not while that is "undecided". */
+export const Trust = Type.Enum(["trusted", "untrusted", "undecided"]);
+export type Trust = Static<typeof Trust>;
 
 export const Snapshot = Type.Object({
   session: Id,
   revision: Count,
   /** The newest finished item. */
   head: Nullable(Id),
+  /** Rises whenever the head moves to an item that does not follow from it. */
+  branch: Count,
   name: Nullable(Type.String()),
+  /** The start of the first prompt, which stands in for a name. */
+  preview: Nullable(Type.String()),
   cwd: Type.String(),
+  archived: Type.Boolean(),
   phase: Type.Enum(["idle", "running", "retrying", "compacting"]),
   /** The run in progress, which `abort` names. */
   run: Nullable(Id),
@@ -58,6 +74,14 @@ export const Snapshot = Type.Object({
   contextTokens: Nullable(Count),
   queue: Type.Array(QueueEntry),
   paused: Nullable(Pause),
+  dialogs: Type.Array(Dialog),
+  approvals: Approvals,
+  /** The tools that no longer ask. */
+  allowedTools: Type.Array(Type.String()),
+  /** In US dollars. */
+  spendingCap: Nullable(Type.Number()),
+  /** Null for a project with nothing that needs trust. */
+  trust: Nullable(Trust),
   /** What keeps the session from running, and what to do about it. */
   problem: Nullable(Type.String()),
   live: Type.Array(LiveItem),
@@ -70,7 +94,11 @@ export const SessionSummary = Type.Object({
   /** The start of the first prompt. */
   preview: Nullable(Type.String()),
   cwd: Type.String(),
+  head: Nullable(Id),
   running: Type.Boolean(),
+  /** A dialog is open. */
+  waiting: Type.Boolean(),
+  archived: Type.Boolean(),
   createdAt: Time,
   updatedAt: Time,
 });

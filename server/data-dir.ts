@@ -1,11 +1,11 @@
 /** The data directory, held by one server at a time. */
 
-import { randomBytes } from "node:crypto";
 import { chmodSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { type Announcement, FILES } from "../local/paths.ts";
 import { messageOf, PierError } from "../protocol/errors.ts";
+import { newToken } from "./access/keyring.ts";
 import { misconfigured } from "./options.ts";
 import { openSqlite } from "./store/sqlite.ts";
 import type { Store } from "./store/store.ts";
@@ -48,17 +48,19 @@ export class DataDir {
   ownerToken(): string {
     const file = join(this.path, FILES.token);
     const stored = existsSync(file) ? readFileSync(file, "utf8").trim() : "";
-    if (stored) {
-      chmodSync(file, 0o600);
-      return stored;
-    }
-    const token = randomBytes(32).toString("base64url");
+    if (!stored) return this.newOwnerToken();
+    chmodSync(file, 0o600);
+    return stored;
+  }
+
+  newOwnerToken(): string {
+    const token = newToken();
     this.writeWhole(FILES.token, `${token}\n`);
     return token;
   }
 
-  announce(url: string): void {
-    this.writeWhole(FILES.announcement, JSON.stringify({ url, pid: process.pid } satisfies Announcement));
+  announce(addresses: Omit<Announcement, "pid">): void {
+    this.writeWhole(FILES.announcement, JSON.stringify({ ...addresses, pid: process.pid } satisfies Announcement));
   }
 
   release(): void {

@@ -3,6 +3,7 @@
 import { type Duration, toMs } from "../local/duration.ts";
 import { defaultDataDir, expandPath } from "../local/paths.ts";
 import { PierError } from "../protocol/errors.ts";
+import type { Approvals } from "../protocol/snapshot.ts";
 
 export interface ServerOptions {
   /** The address to bind. Default: 127.0.0.1. */
@@ -15,6 +16,14 @@ export interface ServerOptions {
   workspaces?: readonly string[] | undefined;
   /** Web apps on these origins may use the server. */
   allowOrigins?: readonly string[] | undefined;
+  /** The URL at which people reach the server through a proxy. It gives the host, the origin and the base path. */
+  publicUrl?: string | undefined;
+  /** The path of a PEM certificate, with which the server speaks TLS itself. */
+  tlsCert?: string | undefined;
+  /** The path of that certificate's key. */
+  tlsKey?: string | undefined;
+  /** For sessions with no setting of their own. Default: "off". */
+  approvals?: Approvals | undefined;
   /** Load each project's `.pi/`, whether or not it is trusted in pi. */
   approve?: boolean | undefined;
   /** A run that was interrupted less than this long ago goes on by itself. Default: none does. */
@@ -45,6 +54,10 @@ export interface Settings {
   dataDir: string;
   workspaces: string[];
   allowOrigins: string[];
+  publicUrl: URL | undefined;
+  tlsCert: string | undefined;
+  tlsKey: string | undefined;
+  approvals: Approvals;
   approve: boolean;
   resumeWithinMs: number | undefined;
   graceMs: number;
@@ -62,6 +75,10 @@ export function resolveOptions(options: ServerOptions): Settings {
     dataDir: expandPath(options.dataDir ?? defaultDataDir()),
     workspaces: (options.workspaces?.length ? options.workspaces : ["."]).map((path) => expandPath(path)),
     allowOrigins: (options.allowOrigins ?? []).map(toOrigin),
+    publicUrl: options.publicUrl ? toPublicUrl(options.publicUrl) : undefined,
+    tlsCert: options.tlsCert,
+    tlsKey: options.tlsKey,
+    approvals: toApprovals(options.approvals ?? "off"),
     approve: options.approve ?? false,
     resumeWithinMs: options.resumeWithin === undefined ? undefined : toMs(options.resumeWithin, "--resume-within"),
     graceMs: toMs(options.grace ?? "8s", "--grace"),
@@ -119,6 +136,22 @@ function toOrigin(text: string): string {
     throw misconfigured(`${JSON.stringify(text)} is not an origin. Give ${example}.`);
   }
   return url.origin;
+}
+
+/** With one slash at its end. */
+function toPublicUrl(text: string): URL {
+  const url = parseWebUrl(text);
+  if (!url || url.username || url.search || url.hash || url.hostname.includes("*")) {
+    const example = "a scheme, a host and perhaps a port and a path, such as https://example.com/pier/";
+    throw misconfigured(`${JSON.stringify(text)} will not do for --public-url. Give ${example}.`);
+  }
+  return new URL(url.origin + url.pathname.replace(/\/*$/, "/"));
+}
+
+/** A misspelling must not pass for "off". */
+function toApprovals(text: string): Approvals {
+  if (text === "off" || text === "ask") return text;
+  throw misconfigured(`approvals must be "off" or "ask", not ${JSON.stringify(text)}.`);
 }
 
 function parseWebUrl(text: string): URL | undefined {

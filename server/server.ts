@@ -1,14 +1,16 @@
 /** Puts the parts together into a server that can listen and close. */
 
-import type { AddressInfo } from "node:net";
-import Fastify, { type FastifyInstance, type FastifyRequest } from "fastify";
-import { messageOf, type PierError } from "../protocol/errors.ts";
+import { realpathSync } from "node:fs";
 import { isWellFormedToken } from "../protocol/handshake.ts";
-import { asUrlHost, Gate, isWildcard } from "./access/gate.ts";
+import { asUrlHost, Gate, isLoopback, isWildcard } from "./access/gate.ts";
+import { Keyring, type OwnerToken } from "./access/keyring.ts";
+import { readTls } from "./access/tls.ts";
 import { Workspaces } from "./access/workspaces.ts";
 import { DataDir } from "./data-dir.ts";
+import { createApp } from "./gateway/app.ts";
+import { listen, listenLocally } from "./gateway/listen.ts";
 import { installRoutes } from "./gateway/routes.ts";
-import { type LogLevel, misconfigured, resolveOptions, type ServerOptions, toBindAddress } from "./options.ts";
+import { misconfigured, resolveOptions, type ServerOptions, toBindAddress } from "./options.ts";
 import { type Log, systemClock } from "./session/environment.ts";
 import { Sessions } from "./session/sessions.ts";
 
@@ -25,10 +27,15 @@ export interface PierServer {
   close(): Promise<void>;
   /** @internal */
   readonly log: Log;
+  /** @internal The public URL, if there is one, with no slash at its end. */
+  readonly base: string | null;
+  /** @internal Whether tokens can cross a network unencrypted. Known once it listens. */
+  readonly exposed: boolean;
 }
 
 export async function createServer(options: ServerOptions = {}): Promise<PierServer> {
   const settings = resolveOptions(options);
+  const tls = readTls(settings.tlsCert, settings.tlsKey);
   const directories = await Workspaces.open(settings.workspaces);
   const dataDir = DataDir.take(settings.dataDir);
 
@@ -48,51 +55,62 @@ export async function createServer(options: ServerOptions = {}): Promise<PierSer
   try {
     const store = await dataDir.openStore();
     undo.push(() => store.close());
-    const token = settings.token ?? dataDir.ownerToken();
-    if (!isWellFormedToken(token))
-      throw misconfigured("The owner token must be at most 1024 printable ASCII characters.");
-    const app = createApp(settings.logLevel);
-    undo.push(() => app.close());
+    const ownerToken = findOwnerToken(settings.token, dataDir);
+    const app = createApp(settings, tls);
+    const { log } = app;
+    let local: Awaited<ReturnType<typeof listenLocally>> | undefined;
+    undo.push(() => app.close().finally(local?.close));
 
     // pi's SDK takes a second to load, so a mistake in the options is reported before that.
     const { PiAgents } = await import("./agent/agents.ts");
-    const agents = await PiAgents.create({ ...settings, log: app.log });
-    const sessions = new Sessions({ store, agents, directories, clock: systemClock(app.log), log: app.log });
-    undo.push(() => sessions.close(deadline.promise));
+    const agents = await PiAgents.create({ ...settings, log });
+    const environment = { store, agents, directories, clock: systemClock(log), log, approvals: settings.approvals };
+    const sessions = new Sessions(environment);
+    const keyring = new Keyring(environment, sessions.receipts, ownerToken);
+    undo.push(() => sessions.close(deadline.promise).finally(() => keyring.close()));
     await sessions.recover();
 
-    const gate = new Gate(token, settings.allowOrigins);
-    await installRoutes(app, sessions, gate, settings.maxConnections);
+    const base = settings.publicUrl?.href.slice(0, -1) ?? null;
+    const services = { sessions, keyring, workspaces: directories, dataDir: realpathSync(settings.dataDir), base };
+    const gate = new Gate({ ...settings, certificate: tls?.certificate });
+    await installRoutes(app, services, gate, settings.maxConnections);
 
-    const listen: PierServer["listen"] = async (address = {}) => {
-      const host = toBindAddress(address.host ?? settings.host);
-      const port = address.port ?? settings.port;
-      gate.boundTo(host);
-      await app.listen({ host, port }).catch((error: unknown) => Promise.reject(cannotListen(host, port, error)));
-      const bound = app.server.address() as AddressInfo;
-      const url = `http://${isWildcard(host) ? "127.0.0.1" : asUrlHost(host)}:${bound.port}`;
-      dataDir.announce(url);
-      // Only now, so that a server that cannot listen starts nothing.
-      if (settings.resumeWithinMs !== undefined) await sessions.resumer.start(settings.resumeWithinMs);
-      return url;
+    const server = {
+      get token(): string {
+        return ownerToken.value;
+      },
+      async listen(address: Pick<ServerOptions, "host" | "port"> = {}): Promise<string> {
+        const host = toBindAddress(address.host ?? settings.host);
+        gate.boundTo(host);
+        const bound = await listen(app, host, address.port ?? settings.port);
+        // Only now, so that a server that cannot listen starts nothing.
+        if (settings.resumeWithinMs !== undefined) await sessions.resumer.start(settings.resumeWithinMs);
+
+        const url = `${tls ? "https" : "http"}://${isWildcard(host) ? "127.0.0.1" : asUrlHost(host)}:${bound.port}`;
+        server.exposed = !isLoopback(bound.address) && !tls && base === null;
+        if (tls) {
+          services.base ??= url;
+          local = await listenLocally(app);
+        }
+        dataDir.announce({ url: local?.url ?? url, base: services.base });
+        return url;
+      },
+      drain: () => closeWithin(settings.graceMs),
+      close,
+      log,
+      base,
+      exposed: false,
     };
-    return { token, listen, drain: () => closeWithin(settings.graceMs), close, log: app.log };
+    return server;
   } catch (error) {
     await close();
     throw error;
   }
 }
 
-function createApp(level: LogLevel): FastifyInstance {
-  // Without the query, in case somebody puts a token there.
-  const req = ({ method, url }: FastifyRequest): Record<string, unknown> => ({ method, path: url.split("?")[0] });
-  return Fastify({ logger: { level, stream: process.stderr, serializers: { req } }, forceCloseConnections: true });
-}
-
-function cannotListen(host: string, port: number, cause: unknown): PierError {
-  const taken = (cause as NodeJS.ErrnoException).code === "EADDRINUSE";
-  const message = taken
-    ? `Port ${port} on ${host} is in use. Stop what is using it, or choose another with --port.`
-    : `Cannot listen on ${host}, port ${port} (${messageOf(cause)}). Check --host and --port.`;
-  return misconfigured(message, cause);
+function findOwnerToken(given: string | undefined, dataDir: DataDir): OwnerToken {
+  const value = given ?? dataDir.ownerToken();
+  if (!isWellFormedToken(value))
+    throw misconfigured("The owner token must be at most 1024 printable ASCII characters.");
+  return { value, replace: given ? undefined : () => dataDir.newOwnerToken() };
 }

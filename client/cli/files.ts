@@ -4,6 +4,7 @@ import { existsSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { setTimeout as delay } from "node:timers/promises";
 import { piSessionsDirectory, sessionFilesIn } from "../../local/pi-sessions.ts";
 import { fileTooLarge, messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -22,6 +23,9 @@ export interface ExportOptions {
 /** What is wrong with one file, and says nothing of the next. */
 const FAULTS_OF_A_FILE = ["bad_file", "too_large", "busy", "internal"];
 
+const RETRIES = 2;
+const RETRY_MS = 500;
+
 /** Prints each session's id. A file that is refused does not keep the others out. */
 export async function importFiles(pier: Pier, paths: string[], options: ImportOptions): Promise<void> {
   const files = await findFiles(paths.length > 0 ? paths : [await piSessionsDirectory()]);
@@ -31,7 +35,10 @@ export async function importFiles(pier: Pier, paths: string[], options: ImportOp
 
   for (const [done, file] of files.entries()) {
     try {
-      const { session, warnings } = await bar.during(done, async () => pier.import(await readBlob(file), { cwd }));
+      const { session, warnings } = await bar.during(done, async () => {
+        const blob = await readBlob(file);
+        return persist(pier, () => pier.import(blob, { cwd }));
+      });
       for (const warning of warnings) warn(`${file}: ${warning}`);
       process.stdout.write(`${session}\n`);
     } catch (error) {
@@ -45,8 +52,23 @@ export async function importFiles(pier: Pier, paths: string[], options: ImportOp
 }
 
 export async function exportFile(pier: Pier, id: string, { html }: ExportOptions): Promise<void> {
-  const { body } = await pier.export(id.trim(), { format: html ? "html" : "jsonl" });
+  const { body } = await persist(pier, () => pier.export(id.trim(), { format: html ? "html" : "jsonl" }));
   if (body) await pipeline(body, process.stdout, { end: false });
+}
+
+/** Tries again while the server restarts. Importing twice adds nothing, and an outage that lasts ends the command. */
+async function persist<Value>(pier: Pier, attempt: () => Promise<Value>): Promise<Value> {
+  for (let failures = 0; ; ) {
+    try {
+      return await attempt();
+    } catch (error) {
+      const away = error instanceof PierError && ["unreachable", "shutting_down"].includes(error.code);
+      // With the socket live, it is this request that does not get through.
+      if (away && error.code === "unreachable" && pier.status === "live") failures++;
+      if (!away || pier.status === "closed" || failures > RETRIES) throw error;
+      await delay(RETRY_MS);
+    }
+  }
 }
 
 async function findFiles(paths: string[]): Promise<string[]> {

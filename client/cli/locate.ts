@@ -3,6 +3,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Announcement, defaultDataDir, expandPath, FILES } from "../../local/paths.ts";
+import { splitAddress } from "../address.ts";
 import { connect, type Pier, PierError } from "../index.ts";
 import { warn } from "./terminal.ts";
 
@@ -16,7 +17,7 @@ export interface ServerLocation {
 
 /** Runs `use` with a client, and closes it afterwards. */
 export async function withServer<Value>(where: ServerLocation, use: (pier: Pier) => Promise<Value>): Promise<Value> {
-  const pier = await connect({ ...locate(where), connectTimeoutMs: CONNECT_TIMEOUT_MS });
+  const pier = await connect({ ...locate(where), name: process.env.PIER_NAME, connectTimeoutMs: CONNECT_TIMEOUT_MS });
   try {
     return await Promise.race([use(pier), lostForGood(pier)]);
   } finally {
@@ -43,20 +44,38 @@ export function serverIsLocal(): boolean {
   return !process.env.PIER_URL?.trim();
 }
 
-function locate(where: ServerLocation): { url: string; token: string | undefined } {
-  const url = process.env.PIER_URL?.trim();
-  const token = process.env.PIER_TOKEN?.trim() || undefined;
-  // The local server's token is never sent to another.
-  if (url) return { url, token: token ?? (url.includes("#token=") ? undefined : needToken("PIER_URL is set")) };
+export interface Located {
+  url: string;
+  /** Where others reach it. */
+  base: string;
+  token: string;
+}
 
-  const dataDir = expandPath(where.dataDir ?? defaultDataDir());
+export function locate(where: ServerLocation, url = process.env.PIER_URL?.trim()): Located {
+  const dataDir = dataDirOf(where);
+  const local = runningServer(dataDir);
+  const given = process.env.PIER_TOKEN?.trim();
+  if (!url) {
+    const advice = 'Start one with "pier serve", or set PIER_URL and PIER_TOKEN.';
+    if (!local) throw new PierError("unreachable", `No Pier server is running on ${dataDir}. ${advice}`);
+    const token = given || read(dataDir, FILES.token)?.trim() || needToken(`${dataDir} has no token`);
+    return { url: local.url, base: local.base ?? local.url, token };
+  }
+
+  const { base, token: inLink } = splitAddress(url);
+  // The local server's token is never sent to another.
+  const own = base === local?.url || base === local?.base ? read(dataDir, FILES.token)?.trim() : undefined;
+  return { url: `${base}/`, base, token: inLink || given || own || needToken(`${base} is not this machine's server`) };
+}
+
+export function dataDirOf(where: ServerLocation): string {
+  return expandPath(where.dataDir ?? defaultDataDir());
+}
+
+function runningServer(dataDir: string): Announcement | undefined {
   const announcement = JSON.parse(read(dataDir, FILES.announcement) ?? "null") as Announcement | null;
   // A server that was killed leaves its announcement behind, and something else may have its port by now.
-  if (!announcement || !isRunning(announcement.pid)) {
-    const advice = 'Start one with "pier serve", or set PIER_URL and PIER_TOKEN.';
-    throw new PierError("unreachable", `No Pier server is running on ${dataDir}. ${advice}`);
-  }
-  return { url: announcement.url, token: token ?? read(dataDir, FILES.token) ?? needToken(`${dataDir} has no token`) };
+  return announcement && isRunning(announcement.pid) ? announcement : undefined;
 }
 
 function needToken(reason: string): never {

@@ -1,22 +1,27 @@
 /** `pier ls`: every session, one to a line, the most recently changed first. */
 
 import type { Pier, SessionSummary } from "../index.ts";
-import { oneLine } from "./terminal.ts";
+import { localTime, oneLine } from "./terminal.ts";
 
 const TITLE_LENGTH = 60;
 
-export async function listSessions(pier: Pier): Promise<void> {
-  let page = await pier.list();
-  if (page.sessions.length === 0) process.stderr.write('No sessions yet. Start one with: pier -p "your prompt"\n');
+export interface ListOptions {
+  archived?: boolean | undefined;
+}
+
+export async function listSessions(pier: Pier, { archived }: ListOptions): Promise<void> {
+  let page = await pier.list({ archived });
+  if (page.sessions.length === 0 && !archived)
+    process.stderr.write('No sessions yet. Start one with: pier -p "your prompt"\n');
   while (true) {
     process.stdout.write(page.sessions.map(toLine).join(""));
     if (page.next === null) return;
-    page = await pier.list({ cursor: page.next });
+    page = await pier.list({ archived, cursor: page.next });
   }
 }
 
 function toLine(session: SessionSummary): string {
-  const state = session.running ? "running" : "idle   ";
+  const state = session.waiting ? "waiting" : session.running ? "running" : "idle   ";
   const title = session.name === null ? shorten(oneLine(session.preview || "(empty)")) : oneLine(session.name);
   return `${[session.id, state, localTime(session.updatedAt), title, oneLine(session.cwd)].join("  ")}\n`;
 }
@@ -24,9 +29,4 @@ function toLine(session: SessionSummary): string {
 function shorten(text: string): string {
   const characters = [...text];
   return characters.length > TITLE_LENGTH ? `${characters.slice(0, TITLE_LENGTH - 1).join("")}…` : text;
-}
-
-/** Sweden writes dates as 2026-01-31 14:05, which sorts and is plain to everyone. */
-function localTime(time: number): string {
-  return new Date(time).toLocaleString("sv-SE", { dateStyle: "short", timeStyle: "short" });
 }

@@ -19,6 +19,7 @@ export async function printAnswer(pier: Pier, text: string, options: PrintOption
   const start = session.view.items.at(-1)?.id;
   // As a follow-up, it waits its turn if somebody else's run is on.
   const { id } = await session.followUp(text);
+  pointOutDialogs(session);
   await Promise.race([session.settled(), overtaken(session, id)]);
   if (session.view.queue.some((entry) => entry.id === id)) throw stillQueued(session);
 
@@ -42,6 +43,18 @@ async function createSession(pier: Pier, { model, cwd }: PrintOptions): Promise<
   }
 }
 
+function pointOutDialogs(session: Session): void {
+  let told: string | undefined;
+  const tell = (): void => {
+    const [dialog] = session.view.dialogs;
+    if (dialog && dialog.id !== told)
+      warn(`session ${session.id} waits for an answer (${dialog.kind}: ${dialog.title})`);
+    told = dialog?.id;
+  };
+  session.subscribe(tell);
+  tell();
+}
+
 /** Resolves once the agent has gone on to somebody else's prompt. */
 function overtaken(session: Session, prompt: string): Promise<void> {
   return new Promise((resolve) => {
@@ -63,9 +76,13 @@ function outcomeOf(items: readonly Item[], prompt: string): { items: Item[]; ove
 
 async function answerIn(items: Item[], session: Session): Promise<string> {
   const last = items.findLast(
-    (item) => item.kind === "assistant" || (item.kind === "notice" && item.code === "interrupted"),
+    (item) => item.kind === "assistant" || (item.kind === "notice" && ["interrupted", "aborted"].includes(item.code)),
   );
   const where = `The session is ${session.id}.`;
+  if (last?.kind === "notice" && last.code === "aborted") throw new Error(`The run was stopped. ${where}`);
+  const cap = items.findLast((item) => item.kind === "notice" && item.code === "spending_cap");
+  if (cap && last?.kind === "assistant" && last.stopReason === "toolUse")
+    throw new Error(`${await textOf(cap, session)} ${where}`);
   if (last?.kind !== "assistant") throw new Error(`The run was interrupted. ${where}`);
   if (last.stopReason === "aborted") throw new Error(`The run was stopped. ${where}`);
   if (last.stopReason === "error") throw new Error(`The model failed: ${last.error ?? "it gave no reason"}. ${where}`);

@@ -15,6 +15,11 @@ export function warn(message: string): void {
   process.stderr.write(`pier: ${oneLine(message)}\n`);
 }
 
+/** Sweden writes dates as 2026-01-31 14:05, which sorts and is plain to everyone. */
+export function localTime(time: number): string {
+  return new Date(time).toLocaleString("sv-SE", { dateStyle: "short", timeStyle: "short" });
+}
+
 const BAR_WIDTH = 30;
 
 /** Drawn on stderr, and only on a terminal. */

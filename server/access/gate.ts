@@ -1,23 +1,23 @@
-/** Decides whether a request may come in, by its Host, its Origin and its token. */
+/** Decides whether a request may come in, by its Host and its Origin. */
 
-import { createHash, timingSafeEqual } from "node:crypto";
+import type { X509Certificate } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import { hostname, networkInterfaces } from "node:os";
 import { PierError } from "../../protocol/errors.ts";
-import { tokenFromSubprotocols } from "../../protocol/handshake.ts";
 
 const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
 
+export interface GateOptions {
+  allowOrigins: readonly string[];
+  publicUrl: URL | undefined;
+  /** The server answers to the names in its own certificate. */
+  certificate: X509Certificate | undefined;
+}
+
 export class Gate {
-  private readonly tokenDigest: Buffer;
   private hostnames = new Set(LOOPBACK_NAMES);
 
-  constructor(
-    token: string,
-    readonly allowedOrigins: readonly string[],
-  ) {
-    this.tokenDigest = digest(token);
-  }
+  constructor(readonly options: GateOptions) {}
 
   /** Admits the names by which the bound address is reached. */
   boundTo(host: string): void {
@@ -29,38 +29,37 @@ export class Gate {
    * A page on any site can make a browser call this server, directly or by pointing its own name here. The port in
    * Host is free, so that a tunnel works; a page on another port of the same host is still a foreign origin.
    */
-  checkSource({ host = "", origin }: IncomingHttpHeaders): void {
-    const own = URL.parse(`http://${host}`);
-    if (!own || own.username || !this.hostnames.has(own.hostname)) {
-      const advice = "Use the address that the server printed, or start it with --host.";
-      throw new PierError(
-        "forbidden_host",
-        `This server does not answer to the host ${JSON.stringify(host)}. ${advice}`,
-      );
+  check({ host = "", origin }: IncomingHttpHeaders, scheme: string): void {
+    const { publicUrl, allowOrigins } = this.options;
+    const asked = URL.parse(`${scheme}://${host}`);
+    const direct = asked && !asked.username && this.answersTo(asked.hostname) ? asked : undefined;
+    const proxied = asked && !asked.username && asked.hostname === publicUrl?.hostname;
+    if (!direct && !proxied) {
+      throw new PierError("forbidden_host", `This server does not answer to the host ${quote(host)}. ${this.advice()}`);
     }
-    if (origin !== undefined && origin !== own.origin && !this.allowedOrigins.includes(origin)) {
-      const advice = "If the page is yours, start the server with --allow-origin for it.";
-      throw new PierError(
-        "forbidden_origin",
-        `Pages from ${JSON.stringify(origin)} may not use this server. ${advice}`,
-      );
+    if (origin !== undefined && ![direct?.origin, publicUrl?.origin, ...allowOrigins].includes(origin)) {
+      const advice = `${this.advice()} For a web app of your own, use --allow-origin.`;
+      throw new PierError("forbidden_origin", `Pages from ${quote(origin)} may not use this server. ${advice}`);
     }
   }
 
-  checkToken(headers: IncomingHttpHeaders): void {
-    const bearer = /^Bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1];
-    const token = bearer ?? tokenFromSubprotocols(headers["sec-websocket-protocol"] ?? "");
-    if (token === undefined || !timingSafeEqual(digest(token), this.tokenDigest)) {
-      throw new PierError(
-        "unauthorized",
-        "The token is missing or wrong. Use the one in the link that the server printed.",
-      );
-    }
+  private answersTo(name: string): boolean {
+    return this.hostnames.has(name) || this.options.certificate?.checkHost(name) !== undefined;
+  }
+
+  private advice(): string {
+    const { publicUrl } = this.options;
+    if (publicUrl) return `Its --public-url is ${publicUrl.href}; use that address, or correct the setting.`;
+    return "Use the address that it printed or, behind a proxy, start it with --public-url.";
   }
 }
 
 export function isWildcard(host: string): boolean {
   return host === "0.0.0.0" || host === "::";
+}
+
+export function isLoopback(address: string): boolean {
+  return /^(::1$|(::ffff:)?127\.)/.test(address);
 }
 
 /** An IPv6 address goes in brackets. */
@@ -72,7 +71,6 @@ function interfaceAddresses(): string[] {
   return Object.values(networkInterfaces()).flatMap((addresses) => addresses?.map(({ address }) => address) ?? []);
 }
 
-/** Digests have equal lengths, which a comparison in constant time needs. */
-function digest(token: string): Buffer {
-  return createHash("sha256").update(token).digest();
+function quote(header: string): string {
+  return JSON.stringify(header);
 }

@@ -9,7 +9,7 @@ import type { Directories } from "../session/environment.ts";
 
 export class Workspaces implements Directories {
   /** @param roots Real paths. The first is where a session runs unless it says otherwise. */
-  private constructor(private readonly roots: string[]) {}
+  private constructor(readonly roots: string[]) {}
 
   static async open(paths: string[]): Promise<Workspaces> {
     const roots = paths.map(async (path) => {
@@ -44,7 +44,7 @@ async function realDirectory(path: string): Promise<string | undefined> {
   }
 }
 
-function contains(root: string, path: string): boolean {
+export function contains(root: string, path: string): boolean {
   const way = relative(root, path);
   return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }

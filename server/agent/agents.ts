@@ -5,18 +5,41 @@ import {
   type AgentSessionServices,
   createAgentSessionFromServices,
   createAgentSessionServices,
+  createCodemodeExtension,
+  createMcpExtension,
+  createToolSearchExtension,
   type FileEntry,
   getAgentDir,
+  type InlineExtension,
   initTheme,
   SessionManager,
 } from "@earendil-works/pi-coding-agent";
-import type { Model } from "../../protocol/snapshot.ts";
+import type { Model, Trust } from "../../protocol/snapshot.ts";
 import type { Endpoint } from "../options.ts";
-import type { Agent, AgentHost, Agents, Amendment, Draft, DraftOptions, SessionFile } from "../session/agent.ts";
+import type {
+  Agent,
+  AgentHost,
+  Agents,
+  Amendment,
+  Draft,
+  DraftOptions,
+  ForkPoint,
+  ForkSource,
+  SessionFile,
+} from "../session/agent.ts";
 import type { Log } from "../session/environment.ts";
-import { type Change, type Facts, headerOf, type NewSession, type OpenCall } from "../store/store.ts";
+import {
+  type Change,
+  type Facts,
+  headerOf,
+  type NewSession,
+  type OpenCall,
+  type SessionState,
+} from "../store/store.ts";
+import { approvalGate, assertGated } from "./approvals.ts";
 import { DEMO } from "./demo.ts";
 import { amend, NO_FACTS } from "./entries.ts";
+import { fork } from "./fork.ts";
 import { renderHtml } from "./html.ts";
 import { Journal } from "./journal.ts";
 import { toJson } from "./json.ts";
@@ -25,7 +48,7 @@ import { defaultAmong, describeModel, Models, nameOf, type PiModel } from "./mod
 import { paced } from "./pace.ts";
 import { PiAgent, setThinkingLevel } from "./pi-agent.ts";
 import { parseSessionFile } from "./session-file.ts";
-import { loadSettings } from "./settings.ts";
+import { loadSettings, rememberTrust, trustOf } from "./settings.ts";
 
 export interface AgentOptions {
   endpoint: Endpoint | undefined;
@@ -57,7 +80,7 @@ export class PiAgents implements Agents {
 
   /** Loads the extensions, for their models, and does not start them: pi does the same to list models. */
   async draft({ cwd, name, model, thinkingLevel }: DraftOptions): Promise<Draft> {
-    const services = await this.services(cwd);
+    const services = await this.services(cwd, null);
     const manager = SessionManager.inMemory(cwd);
     const chosen = model === undefined ? undefined : await this.catalogue.find(model);
     const session = await this.assemble(services, manager, chosen);
@@ -73,14 +96,32 @@ export class PiAgents implements Agents {
     }
   }
 
-  async open(stored: NewSession, facts: Facts, batches: AsyncIterable<string[]>, host: AgentHost): Promise<Agent> {
+  fork(source: ForkSource, point: ForkPoint, name: string | null): Promise<Draft> {
+    return fork(source, point, name, (provider, model) => this.catalogue.describe(provider, model));
+  }
+
+  trust(cwd: string, answer: boolean | null): Trust | null {
+    return trustOf(cwd, this.overrule(answer));
+  }
+
+  rememberTrust(cwd: string, trusted: boolean): void {
+    rememberTrust(cwd, trusted);
+  }
+
+  async open(
+    stored: NewSession,
+    facts: SessionState,
+    batches: AsyncIterable<string[]>,
+    host: AgentHost,
+  ): Promise<Agent> {
     const manager = await restore(stored, facts.leaf, batches);
     const storedEntries = manager.getEntryCount();
-    const services = await this.services(stored.cwd);
+    const services = await this.services(stored.cwd, facts.trusted, [...builtIns(), approvalGate(host)]);
 
     const wanted = facts.model && nameOf(facts.model);
     const model = (await this.catalogue.available()).find((candidate) => nameOf(candidate) === wanted);
     const session = await this.assemble(services, manager, model, facts.thinkingLevel);
+    assertGated(session);
     const journal = new Journal(session, facts, storedEntries);
     const agent = new PiAgent(session, journal, host, this.catalogue, this.options.log);
 
@@ -111,10 +152,24 @@ export class PiAgents implements Agents {
     return renderHtml(jsonl);
   }
 
+  /** Undefined leaves trust to what the user has decided in pi. */
+  private overrule(answer: boolean | null): boolean | undefined {
+    return answer ?? (this.options.approve || undefined);
+  }
+
   /** Settings and resources, all new for each session: with a shared loader, extensions act on the wrong one. */
-  private async services(cwd: string, trusted?: boolean): Promise<AgentSessionServices> {
-    const settingsManager = loadSettings(cwd, trusted ?? (this.options.approve || undefined));
-    const services = await createAgentSessionServices({ cwd, settingsManager, modelRuntime: this.catalogue.runtime });
+  private async services(
+    cwd: string,
+    trusted: boolean | null,
+    extensionFactories: InlineExtension[] = [],
+  ): Promise<AgentSessionServices> {
+    const settingsManager = loadSettings(cwd, this.overrule(trusted));
+    const services = await createAgentSessionServices({
+      cwd,
+      settingsManager,
+      modelRuntime: this.catalogue.runtime,
+      resourceLoaderOptions: { extensionFactories },
+    });
     const flaws = [
       ...settingsManager.drainErrors().map(({ scope, error }) => `pi's ${scope} settings.json: ${error.message}`),
       ...services.resourceLoader.getExtensions().errors.map(({ path, error }) => `${path}: ${error}`),
@@ -144,6 +199,16 @@ export class PiAgents implements Agents {
     if (first && first.provider !== DEMO && session.model?.provider === DEMO) await session.setModel(first);
     return session;
   }
+}
+
+/** As pi's command loads them, so that its settings turn them off and another extension can take their place. */
+function builtIns(): InlineExtension[] {
+  const factories = {
+    codemode: createCodemodeExtension(),
+    "tool-search": createToolSearchExtension(),
+    mcp: createMcpExtension(),
+  };
+  return Object.entries(factories).map(([name, factory]) => ({ name, factory, builtin: true, replaceable: true }));
 }
 
 async function restore(

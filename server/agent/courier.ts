@@ -2,14 +2,17 @@
 
 import type { ImageContent } from "@earendil-works/pi-ai";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
+import type { Actor } from "../../protocol/people.ts";
 import type { AgentHost } from "../session/agent.ts";
 import type { Prompt } from "../store/store.ts";
 import { type Message, outputOf } from "./items.ts";
 import type { Journal } from "./journal.ts";
+import { rewindTo } from "./navigation.ts";
 
 /** A prompt that pi has and has not yet made a message of. */
 interface Delivery {
   id: string;
+  by: Actor;
   /** What its message will start with, after templates and hooks. Undefined until pi has accepted it. */
   opening: string | undefined;
 }
@@ -25,9 +28,11 @@ export class Courier {
 
   /** Starts a run with `prompt`. Resolves when pi is done with it. */
   async prompt(prompt: Prompt, signal: AbortSignal): Promise<void> {
+    const { editing } = prompt;
+    const earlierImages = editing && (await rewindTo(this.session, editing.item));
     const delivery = await this.begin(prompt);
     await this.session.prompt(prompt.text, {
-      images: imagesOf(prompt),
+      images: editing?.keepImages ? earlierImages : imagesOf(prompt),
       source: "rpc",
       // In case an extension starts a run of its own in the meantime.
       streamingBehavior: "followUp",
@@ -42,7 +47,7 @@ export class Courier {
 
   /** Gives pi the next steering prompt. Called at the end of a turn, just before pi looks for one. */
   async steer(): Promise<void> {
-    if (this.delivery) return;
+    if (this.delivery || this.host.capped) return;
     // An extension's command may wait for the run to end, so it cannot be run from inside it.
     const prompt = await this.host.takeSteer(({ text }) => !this.isCommand(text));
     if (!prompt) return;
@@ -61,7 +66,7 @@ export class Courier {
 
   delivered(message: Message): void {
     if (!this.delivery) return;
-    this.journal.cameFrom(message, this.delivery.id);
+    this.journal.cameFrom(message, this.delivery.id, this.delivery.by);
     this.complete(this.delivery);
   }
 
@@ -74,8 +79,8 @@ export class Courier {
     return id;
   }
 
-  private async begin({ id, text }: Prompt): Promise<Delivery> {
-    const delivery = { id, opening: undefined };
+  private async begin({ id, text, by }: Prompt): Promise<Delivery> {
+    const delivery = { id, by, opening: undefined };
     this.delivery = delivery;
     // What an extension handles leaves no entry, so only this mark can tell recovery not to run it again.
     if (this.isCommand(text) || this.session.hasExtensionHandlers("input")) {

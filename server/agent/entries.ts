@@ -1,18 +1,22 @@
 /** Prepares pi's entries for the store, and keeps the facts that follow from them. */
 
 import { randomUUID } from "node:crypto";
-import type { ToolResultMessage } from "@earendil-works/pi-ai";
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { AgentSession, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Amendment } from "../session/agent.ts";
-import type { Change, Facts, NewEntry, OpenCall } from "../store/store.ts";
-import { NOTICE, toItem } from "./items.ts";
+import type { Change, Facts, NewEntry, OpenCall, ShellCommand } from "../store/store.ts";
+import { type Message, NOTICE, type Origin, toItem } from "./items.ts";
 import { toJson } from "./json.ts";
 import { addUsage, contextTokens, NO_USAGE } from "./usage.ts";
 
 const UNKNOWN_OUTCOME =
   "The outcome of this tool call is unknown: the run was interrupted before a result was recorded. " +
   "It may not have started, may have finished, or may still be running. Check before you repeat it.";
+
+const UNKNOWN_SHELL_OUTCOME =
+  "The outcome of this command is unknown: the server was interrupted before a result was recorded.";
+
+export const LEAF_MARKER = "pier.leaf";
 
 export const NO_FACTS: Facts = {
   name: null,
@@ -30,8 +34,7 @@ export function factsOf({ name, leaf, head, model, thinkingLevel, usage, context
 }
 
 interface Provenance {
-  /** The live item or queued prompt that became the entry. */
-  replaces?: string | undefined;
+  origin?: Origin | undefined;
   /** The entry's line in a file, which is stored to the letter. */
   json?: string | undefined;
 }
@@ -41,13 +44,13 @@ export function record(
   facts: Facts,
   entry: SessionEntry,
   parent: string | null,
-  { replaces, json }: Provenance = {},
+  { origin, json }: Provenance = {},
 ): NewEntry {
-  const shown = toItem(entry, parent, replaces);
+  const shown = toItem(entry, parent, origin);
   facts.leaf = entry.id;
   facts.head = shown ? entry.id : parent;
   tally(facts, entry);
-  return { id: entry.id, json: json ?? toJson(entry), item: shown?.item, values: shown?.values ?? [] };
+  return { id: entry.id, json: json ?? toJson(entry), values: [], ...shown };
 }
 
 export function tally(facts: Facts, entry: SessionEntry): void {
@@ -81,13 +84,14 @@ export function amend(stored: Facts, calls: OpenCall[], amendments: Amendment[])
   };
 
   const results = calls.map((call) => {
-    return record(facts, { type: "message", ...next(), message: resultOf(call) }, facts.head, { replaces: call.id });
+    const origin = { replaces: call.id, by: call.shell?.by };
+    return record(facts, { type: "message", ...next(), message: resultOf(call) }, facts.head, { origin });
   });
   const notes = amendments.map((amendment) => {
     const entry: SessionEntry =
       amendment.type === "name"
         ? { type: "session_info", ...next(), name: amendment.name }
-        : { type: "custom", ...next(), customType: NOTICE, data: { code: amendment.code, text: amendment.text } };
+        : { type: "custom", ...next(), customType: NOTICE, data: noticeData(amendment) };
     return record(facts, entry, facts.head);
   });
   return { state: facts, entries: [...results, ...notes], closeCalls: calls.map((call) => call.id) };
@@ -95,11 +99,27 @@ export function amend(stored: Facts, calls: OpenCall[], amendments: Amendment[])
 
 /** pi goes on from a file's last entry. This one says nothing, and only makes that the right place. */
 export function leafMarker(parentId: string | null): SessionEntry {
-  return { type: "custom", id: randomUUID(), parentId, timestamp: new Date().toISOString(), customType: "pier.leaf" };
+  return { type: "custom", id: randomUUID(), parentId, timestamp: new Date().toISOString(), customType: LEAF_MARKER };
 }
 
-function resultOf(call: OpenCall): ToolResultMessage {
-  if (call.result !== null) return JSON.parse(call.result) as ToolResultMessage;
+export function noticeData({ code, text, by }: Extract<Amendment, { type: "notice" }>): object {
+  return { code, text, by };
+}
+
+export type ShellResult = Awaited<ReturnType<AgentSession["executeBash"]>>;
+
+/** The result of a shell command that has no exit code. */
+export function withoutOutcome(output: string): ShellResult {
+  return { output, exitCode: undefined, cancelled: false, truncated: false };
+}
+
+export function shellMessage({ command, exclude }: ShellCommand, result: ShellResult): Message {
+  return { role: "bashExecution", command, ...result, excludeFromContext: exclude, timestamp: Date.now() };
+}
+
+function resultOf(call: OpenCall): Message {
+  if (call.result !== null) return JSON.parse(call.result) as Message;
+  if (call.shell) return shellMessage(call.shell, withoutOutcome(UNKNOWN_SHELL_OUTCOME));
   return {
     role: "toolResult",
     toolCallId: call.callId,

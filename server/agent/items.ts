@@ -2,7 +2,10 @@
 
 import type { ImageContent, TextContent, ThinkingContent, ToolCall } from "@earendil-works/pi-ai";
 import type { SessionEntry, SessionMessageEntry } from "@earendil-works/pi-coding-agent";
+import { Value } from "typebox/value";
 import type { Item } from "../../protocol/items.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { Actor } from "../../protocol/people.ts";
 import { firstBytes } from "../../protocol/text.ts";
 import type { LargeValue } from "../store/store.ts";
 import { fitBlocks, label, type WholeBlock } from "./blocks.ts";
@@ -16,6 +19,9 @@ const ERROR_BYTES = 2048;
 
 export type Message = SessionMessageEntry["message"];
 type Part = TextContent | ThinkingContent | ToolCall | ImageContent;
+
+/** The live item or queued prompt that became an entry, and the person behind it. */
+export type Origin = Pick<Item, "replaces" | "by">;
 
 /** What is particular to each kind of item. */
 type Particulars<Kind = Item> = Kind extends Item ? Omit<Kind, "id" | "parent" | "time" | "content"> : never;
@@ -32,14 +38,23 @@ export function isVisible(entry: SessionEntry): boolean {
 export function toItem(
   entry: SessionEntry,
   parent: string | null,
-  replaces: string | undefined,
-): { item: Item; values: LargeValue[] } | undefined {
+  origin: Origin | undefined,
+): { item: Item; values: LargeValue[]; text: string } | undefined {
   const { particulars, blocks } = sketch(entry) ?? {};
   if (!particulars || !blocks) return undefined;
 
   const { values, ...body } = fitBlocks(blocks, particulars.kind === "tool" || particulars.kind === "shell");
   const time = Date.parse(entry.timestamp) || 0;
-  return { item: { id: entry.id, parent, time, replaces, ...particulars, ...body }, values };
+  const searchable = blocks.flatMap((block) =>
+    block.type === "image" || block.type === "details" ? [] : wordsOf(block),
+  );
+  const text = searchable.join("\n").slice(0, LIMITS.promptBytes);
+  return { item: { id: entry.id, parent, time, ...origin, ...particulars, ...body }, values, text };
+}
+
+/** In a call's JSON, an escape such as the one for a line feed would join the word after it. */
+function wordsOf({ type, text }: { type: string; text: string }): string {
+  return type === "toolCall" ? text.replace(/\\./g, " ") : text;
 }
 
 /** The text of a tool's result or partial result. */
@@ -65,8 +80,11 @@ function sketch(entry: SessionEntry): Sketch | undefined {
       return sketchSummary("branch", entry.summary);
     case "custom": {
       if (entry.customType !== NOTICE) return undefined;
-      const notice = entry.data as { code?: unknown; text?: unknown } | undefined;
-      return { particulars: { kind: "notice", code: label(notice?.code) }, blocks: [text(notice?.text)] };
+      const notice = entry.data as { code?: unknown; text?: unknown; by?: unknown } | undefined;
+      return {
+        particulars: { kind: "notice", code: label(notice?.code), by: actor(notice?.by) },
+        blocks: [text(notice?.text)],
+      };
     }
     default:
       return undefined;
@@ -99,7 +117,11 @@ function sketchMessage(message: Message | undefined): Sketch | undefined {
     }
     case "bashExecution": {
       const exitCode = Number.isSafeInteger(message.exitCode) ? Number(message.exitCode) : null;
-      return { particulars: { kind: "shell", exitCode }, blocks: [text(message.command), text(message.output)] };
+      const excluded = Boolean(message.excludeFromContext);
+      return {
+        particulars: { kind: "shell", exitCode, excluded },
+        blocks: [text(message.command), text(message.output)],
+      };
     }
     case "custom":
       return message.display ? sketchCustom(message) : undefined;
@@ -110,6 +132,10 @@ function sketchMessage(message: Message | undefined): Sketch | undefined {
     default:
       return undefined;
   }
+}
+
+function actor(value: unknown): Actor | undefined {
+  return Value.Check(Actor, value) ? { name: label(value.name), role: value.role, link: value.link } : undefined;
 }
 
 function sketchSummary(reason: "compaction" | "branch", summary: unknown): Sketch {

@@ -2,16 +2,19 @@
 
 import { isDeepStrictEqual } from "node:util";
 import type { AgentSession, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Actor } from "../../protocol/people.ts";
 import type { Change, Facts, NewEntry, OpenCall } from "../store/store.ts";
-import { factsOf, record } from "./entries.ts";
-import { isVisible, type Message } from "./items.ts";
+import { factsOf, LEAF_MARKER, record } from "./entries.ts";
+import { isVisible, type Message, type Origin } from "./items.ts";
 import { describeModel } from "./models.ts";
 
 export class Journal {
   private facts: Facts;
   private change: Change = {};
-  /** The live item or queued prompt behind each message. Known before pi appends it, when it has no id yet. */
-  private readonly origins = new WeakMap<Message, string>();
+  /** Known before pi appends the message, when it has no id yet. */
+  private readonly origins = new WeakMap<Message, Origin>();
+  /** The shell commands that have no entry yet. pi makes their messages out of sight, but in this order. */
+  private readonly shells: { replaces: string; by: Actor }[] = [];
 
   /** @param stored How many of the session's entries the store has. */
   constructor(
@@ -22,8 +25,16 @@ export class Journal {
     this.facts = factsOf(facts);
   }
 
-  cameFrom(message: Message, id: string): void {
-    this.origins.set(message, id);
+  cameFrom(message: Message, replaces: string, by?: Actor): void {
+    this.origins.set(message, { replaces, by });
+  }
+
+  expectShell(replaces: string, by: Actor): void {
+    this.shells.push({ replaces, by });
+  }
+
+  expectsShell(id: string): boolean {
+    return this.shells.some(({ replaces }) => replaces === id);
   }
 
   openCall(call: OpenCall): void {
@@ -48,14 +59,13 @@ export class Journal {
     const facts: Facts = { ...this.facts, model: model ? describeModel(model) : null, thinkingLevel };
     const change = this.change;
 
-    if (sessionManager.getEntryCount() > this.stored) {
-      const entries = sessionManager.getEntries().slice(this.stored);
-      change.entries = entries.map((entry) => this.record(facts, entry));
-      this.stored += entries.length;
+    const entries = this.recordNew(facts);
+    if (sessionManager.getLeafId() !== facts.leaf) {
+      // pi moves its leaf in memory only, and goes on from a file's last entry.
+      sessionManager.appendCustomEntry(LEAF_MARKER);
+      entries.push(...this.recordNew(facts));
     }
-    const leaf = sessionManager.getLeafId();
-    facts.head = this.nearestVisible(facts, leaf);
-    facts.leaf = leaf;
+    if (entries.length > 0) change.entries = entries;
     if (!isDeepStrictEqual(facts, this.facts)) change.state = facts;
 
     this.facts = facts;
@@ -63,9 +73,22 @@ export class Journal {
     return change;
   }
 
-  private record(facts: Facts, entry: SessionEntry): NewEntry {
-    const replaces = entry.type === "message" ? this.origins.get(entry.message) : undefined;
-    return record(facts, entry, this.nearestVisible(facts, entry.parentId), { replaces });
+  private recordNew(facts: Facts): NewEntry[] {
+    const { sessionManager } = this.session;
+    if (sessionManager.getEntryCount() === this.stored) return [];
+    const entries = sessionManager.getEntries().slice(this.stored);
+    this.stored += entries.length;
+    return entries.map((entry) => {
+      return record(facts, entry, this.nearestVisible(facts, entry.parentId), { origin: this.originOf(entry) });
+    });
+  }
+
+  private originOf(entry: SessionEntry): Origin | undefined {
+    if (entry.type !== "message") return undefined;
+    if (entry.message.role !== "bashExecution") return this.origins.get(entry.message);
+    const shell = this.shells.shift();
+    if (shell) this.closeCall(shell.replaces);
+    return shell;
   }
 
   private nearestVisible(facts: Facts, start: string | null): string | null {

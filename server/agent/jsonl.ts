@@ -6,6 +6,8 @@ import { paced } from "./pace.ts";
 
 const LINE_FEED = 0x0a;
 
+const NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8";
+
 /** Drops a byte order mark. */
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
@@ -32,6 +34,8 @@ export async function readJsonLines(bytes: AsyncIterable<Uint8Array>, warnings: 
   });
 
   if (damage && lines.length === 0) throw badLine(damage.number, damage.reason);
+  // A line that has its line feed was written to the end, so its bytes are not the stump of a character.
+  if (damage?.reason === NOT_UTF8 && damage.number < number) throw badLine(damage.number, damage.reason);
   if (damage) warnings.push(`line ${damage.number}, the last, is incomplete and was left out`);
   return lines;
 }
@@ -48,7 +52,7 @@ function parse(line: Uint8Array): Omit<JsonLine, "number"> | string | undefined 
   } catch (error) {
     return error instanceof SyntaxError
       ? "is not valid JSON; a session has one JSON object a line, ended by LF or CRLF"
-      : "is not UTF-8 text; save the file as UTF-8";
+      : NOT_UTF8;
   }
 }
 

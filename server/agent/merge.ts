@@ -26,7 +26,7 @@ const REFERENCES = ["parentId", "firstKeptEntryId", "fromId", "targetId"];
 export type ModelLookup = (provider: string, id: string) => Model;
 
 export async function merge(
-  file: ParsedFile,
+  file: Pick<ParsedFile, "entries" | "leaf">,
   before: Facts,
   stored: AsyncIterable<string[]> | [],
   lookUp: ModelLookup,

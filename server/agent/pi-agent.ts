@@ -1,18 +1,25 @@
 /** One of pi's sessions, made to store each step before it takes the next. */
 
-import { setImmediate as nextTurnOfTheLoop } from "node:timers/promises";
+import { setTimeout as delay, setImmediate as nextTurnOfTheLoop } from "node:timers/promises";
 import type { AgentSession, AgentSessionEvent, ExtensionError } from "@earendil-works/pi-coding-agent";
-import { PierError } from "../../protocol/errors.ts";
+import { messageOf, PierError } from "../../protocol/errors.ts";
+import type { SlashCommand } from "../../protocol/finding.ts";
 import type { ThinkingLevel } from "../../protocol/snapshot.ts";
 import type { Agent, AgentHost, Amendment } from "../session/agent.ts";
 import type { Log } from "../session/environment.ts";
-import type { Change, Prompt } from "../store/store.ts";
+import type { Change, Chore, Prompt, ShellCommand } from "../store/store.ts";
+import { assertGated } from "./approvals.ts";
+import { type CommandHost, commandActions } from "./command-actions.ts";
 import { Courier } from "./courier.ts";
-import { endedEarly } from "./entries.ts";
+import { endedEarly, noticeData } from "./entries.ts";
+import { extensionUi } from "./extension-ui.ts";
 import { NOTICE } from "./items.ts";
 import type { Journal } from "./journal.ts";
 import type { Models } from "./models.ts";
 import { Narrator } from "./narrator.ts";
+import { navigate } from "./navigation.ts";
+import { Shell } from "./shell.ts";
+import { slashCommands } from "./slash-commands.ts";
 import { ToolCalls } from "./tool-calls.ts";
 
 type LoopEvent = Parameters<Parameters<AgentSession["agent"]["subscribe"]>[0]>[0];
@@ -23,6 +30,10 @@ const RESUME = {
   content: "Your run was interrupted. Carry on from where it stopped.",
   display: false,
 };
+
+const NO_SHUTDOWN = "An extension asked pi to exit. A hosted session stays, so nothing was done.";
+
+const STARTING_MS = 1000;
 
 /** After these, pi may have appended an entry with no awaited listener to store it. */
 const APPENDING_EVENTS = new Set<AgentSessionEvent["type"]>([
@@ -37,11 +48,16 @@ export class PiAgent implements Agent {
   private readonly calls: ToolCalls;
   private readonly narrator: Narrator;
   private readonly courier: Courier;
-  private extensionsStarted: Promise<void> | undefined;
+  private readonly shell: Shell;
+  private extensionsStarted = Promise.resolve();
+  /** The last refusal that an extension was given, which is in the transcript already. */
+  private refusal: string | undefined;
   private pendingSave: NodeJS.Immediate | undefined;
   /** The user message that is on its way is the courier's. */
   private delivering = false;
   private closed = false;
+  /** Resolves if an extension starts a run after `close`. */
+  private readonly restless = Promise.withResolvers<void>();
 
   constructor(
     private readonly session: AgentSession,
@@ -53,17 +69,32 @@ export class PiAgent implements Agent {
     this.calls = new ToolCalls(journal, host);
     this.narrator = new Narrator(journal, this.calls, host);
     this.courier = new Courier(session, journal, host);
+    this.shell = new Shell(session, journal, host);
   }
 
   get idle(): boolean {
     return this.session.isIdle;
   }
 
+  get runningShell(): string | undefined {
+    return this.shell.running;
+  }
+
   start(): void {
-    this.session.subscribe((event) => this.observe(event));
-    this.session.agent.subscribe((event) => this.checkpoint(event));
-    this.extensionsStarted = this.session
-      .bindExtensions({ onError: (error) => this.reportExtension(error) })
+    const { session, host } = this;
+    session.subscribe((event) => this.observe(event));
+    session.agent.subscribe((event) => this.checkpoint(event));
+    this.enforceCap();
+
+    const stopSignals = (): (AbortSignal | undefined)[] => [session.agent.signal, this.shell.vetting];
+    this.extensionsStarted = session
+      .bindExtensions({
+        mode: "rpc",
+        uiContext: extensionUi(session.extensionRunner.getUIContext(), host, stopSignals),
+        commandContextActions: commandActions(session, this.commandHost()),
+        shutdownHandler: () => host.display({ type: "notify", level: "warning", text: NO_SHUTDOWN }),
+        onError: (error) => this.reportExtension(error),
+      })
       .catch((error: unknown) =>
         this.log.error({ session: this.session.sessionId, err: error }, "extensions failed to start"),
       )
@@ -84,6 +115,33 @@ export class PiAgent implements Agent {
     return this.supervise(signal, undefined, async () => {});
   }
 
+  perform(chore: Chore, signal: AbortSignal): Promise<void> {
+    return this.supervise(signal, undefined, async () => {
+      await this.extensionsStarted;
+      if (signal.aborted || this.closed) return;
+      if (chore.type === "navigate") {
+        await navigate(this.session, chore).catch((error: unknown) => this.note("navigation_failed", messageOf(error)));
+      } else {
+        // pi's event tells of a failure.
+        await this.session.compact(chore.instructions).catch(() => {});
+      }
+    });
+  }
+
+  startShell(id: string, shell: ShellCommand): void {
+    this.shell.start(id, shell, this.extensionsStarted);
+  }
+
+  abortShell(): Promise<void> {
+    return this.shell.abort();
+  }
+
+  async commands(): Promise<SlashCommand[]> {
+    // Extensions add skills as they start, but one may also be waiting there for an answer.
+    await Promise.race([this.extensionsStarted, delay(STARTING_MS, undefined, { ref: false })]);
+    return slashCommands(this.session);
+  }
+
   async setModel(name: string): Promise<void> {
     await this.session.setModel(await this.models.find(name));
   }
@@ -94,7 +152,7 @@ export class PiAgent implements Agent {
 
   amend(amendment: Amendment): void {
     if (amendment.type === "name") this.session.setSessionName(amendment.name);
-    else this.session.sessionManager.appendCustomEntry(NOTICE, { code: amendment.code, text: amendment.text });
+    else this.session.sessionManager.appendCustomEntry(NOTICE, noticeData(amendment));
   }
 
   drain(): Change {
@@ -105,12 +163,45 @@ export class PiAgent implements Agent {
   async close(): Promise<void> {
     this.closed = true;
     try {
-      await this.session.abort();
+      await Promise.all([Promise.race([this.session.abort(), this.restless.promise]), this.shell.abort()]);
       await this.session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });
     } finally {
       this.session.dispose();
       clearImmediate(this.pendingSave);
     }
+  }
+
+  private enforceCap(): void {
+    const { agent } = this.session;
+    const { finishTurn } = agent;
+    agent.finishTurn = async (turn, signal) => {
+      const decision = await finishTurn?.(turn, signal);
+      if (!this.host.capped) return decision ?? undefined;
+      // Ending the loop alone would leave pi free to retry, to compact, or to take an extension's follow-up.
+      void this.session.abort();
+      return { action: "end" };
+    };
+  }
+
+  private commandHost(): CommandHost {
+    return {
+      branchOut: async (point) => {
+        const other = (await this.host.branchOut(point)) as PiAgent;
+        this.note("branched_out", `An extension ${point ? "forked this session" : "started a new session"}.`);
+        await other.extensionsStarted;
+        return { session: other.session, save: () => other.host.save() };
+      },
+      refused: (error) => {
+        this.refusal = messageOf(error);
+        this.note("command_failed", this.refusal);
+      },
+      reloading: () => this.host.display({ type: "reset" }),
+    };
+  }
+
+  private note(code: string, text: string): void {
+    this.amend({ type: "notice", code, text });
+    this.saveSoon();
   }
 
   private async supervise(signal: AbortSignal, prompt: Prompt | undefined, begin: () => Promise<void>): Promise<void> {
@@ -139,7 +230,7 @@ export class PiAgent implements Agent {
   private async checkpoint(event: LoopEvent): Promise<void> {
     switch (event.type) {
       case "agent_start":
-        return this.host.runStarted();
+        return this.admitRun();
       case "turn_start":
       case "message_end":
         return this.host.save();
@@ -148,6 +239,18 @@ export class PiAgent implements Agent {
       case "turn_end":
         if (event.message.role === "assistant" && endedEarly(event.message.stopReason)) return;
         return this.courier.steer();
+    }
+  }
+
+  private async admitRun(): Promise<void> {
+    try {
+      assertGated(this.session);
+      await this.host.runStarted();
+    } catch (refusal) {
+      // An extension may start another run whenever one ends. pi then is never idle, and never lets go of the thread.
+      if (this.closed) this.restless.resolve();
+      await nextTurnOfTheLoop();
+      throw refusal;
     }
   }
 
@@ -161,9 +264,7 @@ export class PiAgent implements Agent {
         this.delivering = false;
         this.courier.delivered(event.message);
       }
-      if (event.type === "compaction_end" && event.errorMessage) {
-        this.amend({ type: "notice", code: "compaction_failed", text: event.errorMessage });
-      }
+      if (event.type === "compaction_end" && event.errorMessage) this.note("compaction_failed", event.errorMessage);
       if (APPENDING_EVENTS.has(event.type)) this.saveSoon();
     } catch (error) {
       this.log.error({ session: this.session.sessionId, err: error }, `could not show ${event.type}`);
@@ -182,7 +283,7 @@ export class PiAgent implements Agent {
   private reportExtension({ extensionPath, event, error }: ExtensionError): void {
     this.log.warn({ session: this.session.sessionId, extension: extensionPath, event, error }, "an extension failed");
     // Whoever typed the command would otherwise see nothing happen.
-    if (event === "command") this.amend({ type: "notice", code: "command_failed", text: `${extensionPath}: ${error}` });
+    if (event === "command" && error !== this.refusal) this.note("command_failed", `${extensionPath}: ${error}`);
   }
 }
 

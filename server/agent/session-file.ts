@@ -57,9 +57,12 @@ export async function parseSessionFile(bytes: AsyncIterable<Uint8Array>): Promis
 
     const twin = byId.get(entry.id);
     if (twin && twin.json !== json) throw badLine(line, `has the same id as line ${twin.line}`);
-    if (twin) warnings.push(`line ${line} repeats line ${twin.line} and was left out`);
-    else byId.set(entry.id, { line, entry, json: current ? json : undefined });
-    leaf = entry.id;
+    if (twin) {
+      warnings.push(`line ${line} repeats line ${twin.line} and was left out`);
+    } else {
+      byId.set(entry.id, { line, entry, json: current ? json : undefined });
+      leaf = entry.id;
+    }
   });
   return { header, entries: await parentsFirst(byId), leaf, warnings };
 }

@@ -2,8 +2,15 @@
 
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { CONFIG_DIR_NAME, getAgentDir, ProjectTrustStore, SettingsManager } from "@earendil-works/pi-coding-agent";
+import {
+  CONFIG_DIR_NAME,
+  getAgentDir,
+  hasTrustRequiringProjectResources,
+  ProjectTrustStore,
+  SettingsManager,
+} from "@earendil-works/pi-coding-agent";
 import { messageOf, type PierError } from "../../protocol/errors.ts";
+import type { Trust } from "../../protocol/snapshot.ts";
 import { misconfigured } from "../options.ts";
 
 type Storage = Parameters<typeof SettingsManager.fromStorage>[0];
@@ -16,9 +23,31 @@ type Storage = Parameters<typeof SettingsManager.fromStorage>[0];
  */
 export function loadSettings(cwd: string, trusted: boolean | undefined): SettingsManager {
   const settings = SettingsManager.fromStorage(privateCopy(cwd), { projectTrusted: false });
-  const decision = trusted ?? savedDecision(cwd);
-  settings.setProjectTrusted(decision ?? settings.getDefaultProjectTrust() === "always");
+  settings.setProjectTrusted(decide(cwd, trusted, settings) === "trusted");
   return settings;
+}
+
+export function trustOf(cwd: string, trusted: boolean | undefined): Trust | null {
+  try {
+    return hasTrustRequiringProjectResources(cwd) ? decide(cwd, trusted, loadSettings(cwd, false)) : null;
+  } catch {
+    // Loading the agent names the damaged file. Until then the session can be read.
+    return "undecided";
+  }
+}
+
+export function rememberTrust(cwd: string, trusted: boolean): void {
+  try {
+    new ProjectTrustStore(getAgentDir()).set(cwd, trusted);
+  } catch (error) {
+    throw brokenSetUp("trust.json", error);
+  }
+}
+
+function decide(cwd: string, trusted: boolean | undefined, settings: SettingsManager): Trust {
+  const decision = trusted ?? savedDecision(cwd);
+  if (decision !== null) return decision ? "trusted" : "untrusted";
+  return ({ always: "trusted", never: "untrusted", ask: "undecided" } as const)[settings.getDefaultProjectTrust()];
 }
 
 function savedDecision(cwd: string): boolean | null {

@@ -12,11 +12,12 @@ import type { Journal } from "./journal.ts";
 import { toJson } from "./json.ts";
 
 type ToolEnd = Extract<AgentSessionEvent, { type: "tool_execution_end" }>;
+type ToolCall = Extract<OpenCall, { callId: string }>;
 type Step = "waiting" | "running" | "ended";
 
 export class ToolCalls {
   /** The calls with no entry yet, in order. Some providers repeat an id, so a call is found by its step as well. */
-  private open: { call: OpenCall; step: Step }[] = [];
+  private open: { call: ToolCall; step: Step }[] = [];
 
   constructor(
     private readonly journal: Journal,
@@ -80,7 +81,7 @@ export class ToolCalls {
     for (const { call } of this.open.splice(0)) this.journal.closeCall(call.id);
   }
 
-  private advance(callId: string, from: Step, to: Step): OpenCall | undefined {
+  private advance(callId: string, from: Step, to: Step): ToolCall | undefined {
     const found = this.open.find(({ call, step }) => call.callId === callId && step === from);
     if (found) found.step = to;
     return found?.call;

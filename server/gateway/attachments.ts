@@ -4,26 +4,39 @@ import { PierError } from "../../protocol/errors.ts";
 import { encodeFrame } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { ServerMessage, Standing } from "../../protocol/messages.ts";
+import type { Actor, Person } from "../../protocol/people.ts";
+import type { Pass } from "../access/pass.ts";
+import type { Attendee } from "../session/attendance.ts";
 import type { Viewer } from "../session/audience.ts";
-import type { Broadcaster, SessionViewer } from "../session/broadcaster.ts";
+import { newId } from "../session/environment.ts";
+import type { Gallery } from "../session/gallery.ts";
 import type { Sessions } from "../session/sessions.ts";
 
 interface Attachment {
   /** Unset while the session loads. */
-  broadcaster?: Broadcaster;
+  gallery?: Gallery;
 }
 
-export class Attachments implements SessionViewer {
+export class Attachments implements Attendee {
+  readonly id = newId();
+  actor: Actor;
   private readonly bySession = new Map<string, Attachment>();
   private watchingList = false;
 
   constructor(
     private readonly sessions: Sessions,
+    private readonly pass: Pass,
     private readonly client: Viewer,
-  ) {}
+  ) {
+    this.actor = pass.actor();
+  }
+
+  get person(): Person {
+    return { id: this.id, name: this.actor.name, role: this.actor.role };
+  }
 
   get standings(): Standing[] {
-    return [...this.bySession.values()].flatMap(({ broadcaster }) => broadcaster?.standing ?? []);
+    return [...this.bySession.values()].flatMap(({ gallery }) => gallery?.broadcaster.standing ?? []);
   }
 
   get congested(): boolean {
@@ -43,14 +56,14 @@ export class Attachments implements SessionViewer {
     const attachment = this.bySession.get(id) ?? this.add(id);
     const wanted = (): boolean => this.bySession.get(id) === attachment;
     try {
-      return await this.sessions.use(id, ({ broadcaster }) =>
+      return await this.sessions.use(id, (session) =>
         this.withRoom(() => {
           // A detach, or the end of the connection, may have come in the meantime.
           if (wanted()) {
-            attachment.broadcaster = broadcaster;
-            broadcaster.attach(this, knownHead);
+            attachment.gallery = session.gallery;
+            session.gallery.attach(this, knownHead);
           }
-          return broadcaster.currentRevision;
+          return session.revision;
         }),
       );
     } catch (error) {
@@ -60,14 +73,25 @@ export class Attachments implements SessionViewer {
   }
 
   detach(id: string): void {
-    this.bySession.get(id)?.broadcaster?.detach(this);
+    this.bySession.get(id)?.gallery?.detach(this);
     this.bySession.delete(id);
   }
 
   async watchList(watch: boolean): Promise<void> {
     this.watchingList = watch;
-    if (watch) await this.withRoom(() => this.sessions.feed.watch(this, () => this.watchingList));
-    else this.sessions.feed.unwatch(this);
+    const { feeds } = this.sessions;
+    if (watch) await this.withRoom(() => (this.watchingList ? feeds.watch(this, this.pass.only) : undefined));
+    else feeds.unwatch(this, this.pass.only);
+  }
+
+  setName(name: string | undefined): void {
+    this.actor = this.pass.actor(name);
+    for (const { gallery } of this.bySession.values()) gallery?.attendance.bulletin.changed();
+  }
+
+  /** Means nothing in a session that is not attached. */
+  setTyping(id: string, typing: boolean): void {
+    this.bySession.get(id)?.gallery?.attendance.setTyping(this, typing);
   }
 
   deleted(session: string): void {

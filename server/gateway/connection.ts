@@ -6,9 +6,10 @@ import { encodeFrame, FrameReader } from "../../protocol/frames.ts";
 import { HELLO, PROTOCOL, VERSION } from "../../protocol/handshake.ts";
 import { LIMITS, TIMING } from "../../protocol/limits.ts";
 import { ClientMessage, type Request, type ServerMessage } from "../../protocol/messages.ts";
+import type { Pass } from "../access/pass.ts";
 import type { Cancel } from "../session/environment.ts";
-import type { Sessions } from "../session/sessions.ts";
 import { Attachments } from "./attachments.ts";
+import type { Services } from "./caller.ts";
 import { execute, isBulky } from "./commands.ts";
 import { Outflow, type Pipe } from "./outflow.ts";
 import { Quota } from "./quota.ts";
@@ -32,22 +33,27 @@ export class Connection {
   private readonly attachments: Attachments;
   private readonly quota: Quota;
   private readonly cancelHelloTimeout: Cancel;
+  /** Unset for a moment, if the pass has ended before it could be held. */
+  private readonly releasePass: Cancel | undefined;
   /** The last of the requests that wait their turn for room. */
   private reading = Promise.resolve();
   private pinged = false;
 
   constructor(
-    private readonly sessions: Sessions,
+    private readonly services: Services,
+    private readonly pass: Pass,
     private readonly socket: Socket,
   ) {
+    const { sessions } = services;
     const { clock } = sessions.environment;
     this.outflow = new Outflow(socket);
-    this.attachments = new Attachments(sessions, this.outflow);
+    this.attachments = new Attachments(sessions, pass, this.outflow);
     this.quota = new Quota(clock);
     this.watchdog = new Watchdog(clock, this.outflow, { beat: (quiet) => this.beat(quiet), dead: () => this.drop() });
     this.cancelHelloTimeout = clock.after(TIMING.helloMs, () => {
       this.fail(new PierError("timeout", `No hello came within ${TIMING.helloMs / 1000} seconds.`));
     });
+    this.releasePass = pass.hold((reason) => this.fail(reason));
   }
 
   receive(bytes: Uint8Array): void {
@@ -72,6 +78,7 @@ export class Connection {
   closed(): void {
     this.stage = "closed";
     this.cancelHelloTimeout();
+    this.releasePass?.();
     this.watchdog.stop();
     this.attachments.clear();
     this.outflow.close();
@@ -92,20 +99,22 @@ export class Connection {
       throw new PierError("out_of_order", "Send hello first, and only once.");
     }
 
-    if (message.type === "hello") this.greet(message.protocol, message.version);
+    if (message.type === "hello") this.greet(message);
     else if (message.type === "ack") this.outflow.acknowledge(message.bytes);
     else if (message.type === "ping") this.answerPing();
     else this.accept(message);
   }
 
-  private greet(protocol: string, version: number): void {
+  private greet({ protocol, version, name }: Extract<ClientMessage, { type: "hello" }>): void {
     if (protocol !== PROTOCOL || version !== VERSION) {
       throw new PierError("unsupported_version", `This server speaks protocol "${PROTOCOL}", version ${VERSION}.`);
     }
     this.stage = "open";
     this.cancelHelloTimeout();
     this.reader.limit = LIMITS.frameBytes;
-    this.send(HELLO);
+    this.attachments.setName(name);
+    const time = this.services.sessions.environment.clock.now();
+    this.send({ ...HELLO, access: this.pass.access, you: this.attachments.id, time });
   }
 
   private answerPing(): void {
@@ -149,7 +158,8 @@ export class Connection {
 
   private async answer({ id, command, params = {} }: Request): Promise<void> {
     try {
-      const result = await execute({ sessions: this.sessions, attachments: this.attachments }, command, params);
+      const { services, pass, attachments } = this;
+      const result = await execute({ services, pass, attachments, actor: attachments.actor }, command, params);
       this.send({ type: "response", id, result });
     } catch (error) {
       this.refuse(id, error);
@@ -166,7 +176,7 @@ export class Connection {
   /** Anything but a PierError is a fault of the server's. Its details are for the log, not for the client. */
   private expected(error: unknown): PierError {
     if (error instanceof PierError) return error;
-    this.sessions.environment.log.error({ err: error }, "a request failed");
+    this.services.sessions.environment.log.error({ err: error }, "a request failed");
     return new PierError("internal", "The server failed unexpectedly. Its log has the details.");
   }
 

@@ -20,7 +20,7 @@ export async function fileRoutes(app: FastifyInstance, { transfers }: { transfer
 
   app.post<{ Querystring: Static<typeof ImportQuery> }>(
     "/api/sessions/import",
-    { schema: { querystring: ImportQuery } },
+    { config: { role: "owner" }, schema: { querystring: ImportQuery } },
     async ({ raw, headers, query }) => {
       if (Number(headers["content-length"]) > LIMITS.importBytes) throw fileTooLarge();
       async function* upload(): AsyncGenerator<Uint8Array> {
@@ -35,9 +35,13 @@ export async function fileRoutes(app: FastifyInstance, { transfers }: { transfer
 
   app.get<{ Params: { id: string }; Querystring: Static<typeof ExportQuery> }>(
     "/api/sessions/:id/export",
-    { schema: { querystring: ExportQuery } },
-    async ({ params: { id }, query: { format = "jsonl" } }, reply) => {
-      const body = format === "html" ? await transfers.exportHtml(id) : Readable.from(await transfers.export(id));
+    { config: { role: "viewer" }, schema: { querystring: ExportQuery } },
+    async ({ params: { id }, query: { format = "jsonl" }, pass }, reply) => {
+      const forGuest = pass.only !== undefined;
+      const body =
+        format === "html"
+          ? await transfers.exportHtml(id, forGuest)
+          : Readable.from(await transfers.export(id, forGuest));
       return reply
         .type(format === "html" ? "text/html; charset=utf-8" : "application/jsonl; charset=utf-8")
         .header("content-disposition", `attachment; filename="${id}.${format}"`)

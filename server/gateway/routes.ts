@@ -8,21 +8,24 @@ import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from
 import { type ErrorCode, PierError } from "../../protocol/errors.ts";
 import type { Gate } from "../access/gate.ts";
 import { shuttingDown } from "../session/runner.ts";
-import type { Sessions } from "../session/sessions.ts";
 import { Transfers } from "../session/transfer.ts";
+import type { Services } from "./caller.ts";
 import { fileRoutes } from "./files.ts";
+import { guard } from "./guard.ts";
 import { Sockets } from "./sockets.ts";
 
 const WEB_APP = fileURLToPath(new URL("dist/web/", import.meta.resolve("pi-pier/package.json")));
 
 const STATUS: Partial<Record<ErrorCode, number>> = {
   unauthorized: 401,
+  forbidden: 403,
   forbidden_host: 403,
   forbidden_origin: 403,
   not_found: 404,
   busy: 409,
   too_large: 413,
   upgrade_required: 426,
+  rate_limited: 429,
   internal: 500,
   shutting_down: 503,
   too_many_connections: 503,
@@ -40,12 +43,13 @@ const CONTENT_SECURITY_POLICY = {
 
 export async function installRoutes(
   app: FastifyInstance,
-  sessions: Sessions,
+  services: Services,
   gate: Gate,
   maxConnections: number,
 ): Promise<void> {
+  const { sessions, keyring } = services;
   // First, because its hook is what closes the socket of an upgrade that is refused.
-  const sockets = new Sockets(sessions, maxConnections);
+  const sockets = new Sockets(services, maxConnections);
   await sockets.install(app);
 
   app.setErrorHandler(answerError);
@@ -54,11 +58,11 @@ export async function installRoutes(
   });
   await app.register(helmet, {
     contentSecurityPolicy: { useDefaults: false, directives: CONTENT_SECURITY_POLICY },
-    // Pier serves plain HTTP, and a policy for the whole host is not its to set.
+    // A policy for the whole host is not Pier's to set.
     strictTransportSecurity: false,
   });
-  app.addHook("onRequest", async (request) => gate.checkSource(request.headers));
-  await app.register(cors, { origin: [...gate.allowedOrigins], methods: ["GET", "POST", "DELETE"] });
+  app.addHook("onRequest", async (request) => gate.check(request.headers, request.protocol));
+  await app.register(cors, { origin: [...gate.options.allowOrigins], methods: ["GET", "POST", "DELETE"] });
 
   // These three are all that is served without a token.
   await app.register(staticFiles, { root: WEB_APP, wildcard: false });
@@ -69,7 +73,9 @@ export async function installRoutes(
   });
 
   await app.register(async (guarded) => {
-    guarded.addHook("onRequest", async (request) => gate.checkToken(request.headers));
+    await guard(guarded, keyring);
+    // Or a client would take a run that is about to be resumed for one that is over.
+    guarded.addHook("onRequest", () => sessions.resumer.starting);
     sockets.route(guarded);
     await guarded.register(fileRoutes, { transfers: new Transfers(sessions) });
   });

@@ -6,8 +6,9 @@ import type { FastifyInstance } from "fastify";
 import { PierError } from "../../protocol/errors.ts";
 import { PROTOCOL } from "../../protocol/handshake.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Pass } from "../access/pass.ts";
 import { shuttingDown } from "../session/runner.ts";
-import type { Sessions } from "../session/sessions.ts";
+import type { Services } from "./caller.ts";
 import { Connection } from "./connection.ts";
 
 const SOCKET_OPTIONS = {
@@ -26,7 +27,7 @@ export class Sockets {
   private readonly connections = new Set<Connection>();
 
   constructor(
-    private readonly sessions: Sessions,
+    private readonly services: Services,
     private readonly maxConnections: number,
   ) {}
 
@@ -45,8 +46,9 @@ export class Sockets {
     app.route({
       method: "GET",
       url: "/ws",
+      config: { role: "viewer" },
       preValidation: async () => this.checkRoom(),
-      wsHandler: (socket, request) => this.accept(socket, request.socket),
+      wsHandler: (socket, request) => this.accept(socket, request.socket, request.pass),
       // A browser cannot see why an upgrade failed, so it asks here: this answer means that its token is good.
       handler: () => {
         throw new PierError("upgrade_required", "This endpoint takes WebSocket connections.");
@@ -60,8 +62,8 @@ export class Sockets {
     throw new PierError("too_many_connections", `The server has its ${this.maxConnections} connections. ${advice}`);
   }
 
-  private accept(socket: WebSocket, stream: Duplex): void {
-    const connection = new Connection(this.sessions, socket);
+  private accept(socket: WebSocket, stream: Duplex, pass: Pass): void {
+    const connection = new Connection(this.services, pass, socket);
     this.connections.add(connection);
     socket.on("message", (data: Buffer, isBinary: boolean) => {
       if (isBinary) connection.receive(data);

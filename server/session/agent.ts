@@ -1,8 +1,22 @@
 /** What a session needs of an agent, and what it offers in return. pi is on the other side of these types. */
 
+import type { Answer, Dialog, Notification, Panel } from "../../protocol/dialogs.ts";
+import type { SlashCommand } from "../../protocol/finding.ts";
 import type { BlockHeading, ToolStatus } from "../../protocol/live.ts";
-import type { Model, Retry, ThinkingLevel } from "../../protocol/snapshot.ts";
-import type { Change, Facts, NewEntry, NewSession, OpenCall, Prompt } from "../store/store.ts";
+import type { Actor } from "../../protocol/people.ts";
+import type { Model, Retry, ThinkingLevel, Trust } from "../../protocol/snapshot.ts";
+import type {
+  Change,
+  Chore,
+  Facts,
+  NewEntry,
+  NewSession,
+  OpenCall,
+  Prompt,
+  SessionState,
+  ShellCommand,
+  StoredSession,
+} from "../store/store.ts";
 
 /** Something to show that is not stored. */
 export type LiveEvent =
@@ -10,18 +24,50 @@ export type LiveEvent =
   /** `block` is any number that tells the reply's blocks apart. */
   | { type: "replyGrew"; id: string; block: number; heading: BlockHeading; text: string }
   | { type: "toolStarted"; id: string; callId: string; name: string }
+  | { type: "shellStarted"; id: string; command: string; by: Actor }
   /** The status stays "running" until the result is stored. */
   | { type: "toolOutput"; id: string; text: string; status: ToolStatus };
 
 /** A wait inside or between runs. */
 export type Activity = { phase: "retrying"; retry: Retry } | { phase: "compacting" } | null;
 
+/** Something that an extension puts on the screen. Empty text takes it away. */
+export type DisplayEvent =
+  /** The extensions are starting afresh. */
+  | { type: "reset" }
+  | { type: "title"; text: string }
+  | { type: "status"; key: string; text: string }
+  | { type: "widget"; key: string; text: string; placement: Panel["widgets"][number]["placement"] }
+  | { type: "notify"; level: Notification["level"]; text: string };
+
+/** A dialog with all of its text. */
+export interface Question extends Pick<Dialog, "kind" | "title" | "text" | "options" | "callId"> {
+  timeoutMs?: number | undefined;
+  /** Takes the question back. */
+  signal?: AbortSignal | undefined;
+}
+
+/** Where a fork ends: with this entry, or just `before` it. */
+export interface ForkPoint {
+  entry: string | null;
+  before: boolean;
+}
+
 /** An entry that comes from Pier and not from the model. */
-export type Amendment = { type: "name"; name: string } | { type: "notice"; code: string; text: string };
+export type Amendment =
+  { type: "name"; name: string } | { type: "notice"; code: string; text: string; by?: Actor | undefined };
 
 export interface AgentHost {
   show(event: LiveEvent): void;
   showActivity(activity: Activity): void;
+  display(event: DisplayEvent): void;
+  /** A question that nobody answers is `cancelled`. An answer is stored before this resolves. */
+  ask(question: Question): Promise<Answer>;
+  needsApproval(tool: string): boolean;
+  /** The session has spent all that it may. */
+  readonly capped: boolean;
+  /** Makes another session, a new one or a fork of this one, and returns its agent. */
+  branchOut(point: ForkPoint | undefined): Promise<Agent>;
   /** Stores whatever `drain` returns. The agent does nothing that depends on it until this resolves. */
   save(): Promise<void>;
   /** Called before any run goes ahead, including one that an extension starts. */
@@ -38,6 +84,15 @@ export interface Agent {
   run(prompt: Prompt | undefined, signal: AbortSignal): Promise<void>;
   /** Resolves when the run that an extension started has settled. */
   follow(signal: AbortSignal): Promise<void>;
+  /** Resolves when it is over. A failure is told in the transcript. */
+  perform(chore: Chore, signal: AbortSignal): Promise<void>;
+  /** The id of the shell command that is running. There is one at a time, as in pi's terminal. */
+  readonly runningShell: string | undefined;
+  /** Runs a command whose open call is stored. */
+  startShell(id: string, shell: ShellCommand): void;
+  /** Resolves when the command's result is stored. */
+  abortShell(): Promise<void>;
+  commands(): Promise<SlashCommand[]>;
   setModel(name: string): Promise<void>;
   setThinkingLevel(level: ThinkingLevel): void;
   amend(amendment: Amendment): void;
@@ -59,6 +114,14 @@ export interface Draft {
   session: NewSession;
   facts: Facts;
   entries: NewEntry[];
+  preview?: string | null;
+}
+
+export interface ForkSource {
+  session: StoredSession;
+  entries: AsyncIterable<string[]>;
+  /** By the id of the item. pi's entries do not say. */
+  authors: ReadonlyMap<string, Actor>;
 }
 
 /** What a session file adds to a session. */
@@ -87,7 +150,12 @@ export interface Agents {
   renderHtml(jsonl: AsyncIterable<string>): Promise<Uint8Array>;
   models(): Promise<Model[]>;
   draft(options: DraftOptions): Promise<Draft>;
-  open(session: NewSession, facts: Facts, entries: AsyncIterable<string[]>, host: AgentHost): Promise<Agent>;
+  fork(source: ForkSource, point: ForkPoint, name: string | null): Promise<Draft>;
+  /** @param answer The owner's, for one session. */
+  trust(cwd: string, answer: boolean | null): Trust | null;
+  /** Saves the decision where pi does. */
+  rememberTrust(cwd: string, trusted: boolean): void;
+  open(session: NewSession, state: SessionState, entries: AsyncIterable<string[]>, host: AgentHost): Promise<Agent>;
   /** With no agent loaded, appends a result for each open call and then the amendments. */
   amend(facts: Facts, calls: OpenCall[], amendments: Amendment[]): Change;
 }

@@ -5,6 +5,7 @@
  * the next broadcast fits everyone.
  */
 
+import type { Dialog } from "../../protocol/dialogs.ts";
 import { positionOf } from "../../protocol/draw.ts";
 import { encodeFrame } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -25,11 +26,6 @@ const MAX_SNAPSHOT_SPACING_MS = 1000;
 const GATHER_MS_PER_VIEWER = 0.25;
 const MAX_GATHER_MS = 50;
 
-export interface SessionViewer extends Viewer {
-  /** The session is gone, and the viewer is no longer attached to it. */
-  deleted(session: string): void;
-}
-
 /** A session at one moment. */
 export interface Scene {
   state: Omit<Snapshot, "revision" | "live">;
@@ -39,7 +35,7 @@ export interface Scene {
 
 export class Broadcaster {
   /** A viewer's place is the head that it has. */
-  private readonly viewers = new Audience<SessionViewer, string | null>((head) => this.snapshotFrame(head));
+  private readonly viewers = new Audience<Viewer, string | null>((head) => this.snapshotFrame(head));
   private published: Scene;
   private lastSnapshotAt = Number.NEGATIVE_INFINITY;
   private lastProgressAt = Number.NEGATIVE_INFINITY;
@@ -68,11 +64,11 @@ export class Broadcaster {
     return { session: this.published.state.session, revision: this.revision, position: positionOf(this.sentLive()) };
   }
 
-  attach(viewer: SessionViewer, knownHead: string | null): void {
+  attach(viewer: Viewer, knownHead: string | null): void {
     this.viewers.admit(viewer, knownHead);
   }
 
-  detach(viewer: SessionViewer): void {
+  detach(viewer: Viewer): void {
     this.viewers.remove(viewer);
   }
 
@@ -98,10 +94,6 @@ export class Broadcaster {
   finish(): void {
     if (this.cancelSnapshot) this.publish();
     this.cancelProgress?.();
-  }
-
-  announceDeletion(): void {
-    for (const viewer of this.viewers.dismiss()) viewer.deleted(this.published.state.session);
   }
 
   private publish(): void {
@@ -142,7 +134,8 @@ export class Broadcaster {
 
   private snapshotSpacing(): number {
     const { state, live } = this.scene();
-    const weight = live.reduce((total, item) => total + item.weight, state.queue.length * LIMITS.previewBytes);
+    const parts = [...live.map((item) => item.weight), ...state.dialogs.map(weightOf)];
+    const weight = parts.reduce((total, part) => total + part, state.queue.length * LIMITS.previewBytes);
     return Math.min(weight / SNAPSHOT_BYTES_PER_MS, MAX_SNAPSHOT_SPACING_MS);
   }
 
@@ -150,4 +143,8 @@ export class Broadcaster {
   private remaining(start: number, interval: number): number {
     return Math.min(interval, Math.max(0, start + interval - this.clock.now()));
   }
+}
+
+function weightOf({ title, text, options = [] }: Dialog): number {
+  return options.reduce((total, option) => total + option.length, title.length + text.length);
 }

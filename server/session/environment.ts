@@ -1,6 +1,7 @@
 /** Everything outside that a session uses. It is handed in, so that a simulation can stand in for any of it. */
 
 import { randomBytes } from "node:crypto";
+import type { Approvals } from "../../protocol/snapshot.ts";
 import type { Store } from "../store/store.ts";
 import type { Agents } from "./agent.ts";
 
@@ -27,6 +28,8 @@ export interface Environment {
   directories: Directories;
   clock: Clock;
   log: Log;
+  /** For sessions that have no setting of their own. */
+  approvals: Approvals;
 }
 
 /** What one session's timer throws must not end the process, and every other session with it. */

@@ -2,7 +2,7 @@
 
 import pLimit from "p-limit";
 import { messageOf, PierError } from "../../protocol/errors.ts";
-import type { PromptMode } from "../../protocol/snapshot.ts";
+import type { Approvals, PromptMode } from "../../protocol/snapshot.ts";
 import type { Change, NewSession, QueuedPrompt, SessionState, StoredSession } from "../store/store.ts";
 import type { Environment } from "./environment.ts";
 import { Page } from "./page.ts";
@@ -33,14 +33,36 @@ export class Ledger {
     this.queue = inRunningOrder(queue);
   }
 
+  get approvals(): Approvals {
+    return this.state.approvals ?? this.environment.approvals;
+  }
+
+  /** Why the model may not be called, once the session has spent all that it may. */
+  get capReached(): PierError | undefined {
+    const { spendingCap, usage } = this.state;
+    if (spendingCap === null || usage.cost < spendingCap) return undefined;
+    const spent = `This session has spent ${dollars(usage.cost)}, and its spending cap is ${dollars(spendingCap)}.`;
+    return new PierError("spending_cap", `${spent} It can go on once the owner raises or removes the cap.`);
+  }
+
+  needsApproval(tool: string): boolean {
+    return this.approvals === "ask" && !this.state.allowedTools.includes(tool);
+  }
+
   /** Runs `plan` when no other write is under way, and stores what it returns. */
   commit(plan: Plan): Promise<void> {
     return this.writes(async () => {
       const change = await plan();
       if (!change) return;
 
-      const state = { ...this.state, ...change.state };
-      const page = await this.write(change, state).catch(storageFailed);
+      const items = change.entries?.flatMap((entry) => entry.item ?? []) ?? [];
+      const state = { ...this.state, ...change.state, shells: shellsAfter(this.state.shells, change) };
+      const follows = this.page.leadsTo(items, state.head);
+      if (!follows) state.branch++;
+
+      const page = await this.write(change, state)
+        .then(() => (follows ? this.page.append(items) : readPage(this.environment, this.session.id, state.head)))
+        .catch(storageFailed);
       if (change.cwd !== undefined) this.session = { ...this.session, cwd: change.cwd };
       this.state = state;
       this.page = page;
@@ -49,15 +71,11 @@ export class Ledger {
     });
   }
 
-  private async write(change: Change, state: SessionState): Promise<Page> {
+  private async write(change: Change, state: SessionState): Promise<void> {
     const { store, clock } = this.environment;
     const { id } = this.session;
     this.epoch ??= await store.claim(id);
     await store.write(id, this.epoch, { ...change, state, time: clock.now() });
-
-    const items = change.entries?.flatMap((entry) => entry.item ?? []) ?? [];
-    if (this.page.leadsTo(items, state.head)) return this.page.append(items);
-    return readPage(this.environment, id, state.head);
   }
 
   private queueAfter({ enqueue, dequeue, started }: Change): QueuedPrompt[] {
@@ -69,8 +87,17 @@ export class Ledger {
   }
 }
 
+function shellsAfter(shells: readonly string[], { openCalls = [], closeCalls = [] }: Change): string[] {
+  const opened = openCalls.flatMap((call) => (call.shell ? call.id : []));
+  return [...new Set([...shells, ...opened])].filter((id) => !closeCalls.includes(id));
+}
+
 export async function readPage({ store }: Environment, session: string, head: string | null): Promise<Page> {
   return head === null ? Page.empty : Page.empty.append(await store.page(session, head));
+}
+
+function dollars(amount: number): string {
+  return amount.toLocaleString("en-US", { style: "currency", currency: "USD", maximumFractionDigits: 4 });
 }
 
 /** The sort is stable, so prompts of one mode keep their order of arrival. */
@@ -79,6 +106,7 @@ export function inRunningOrder(queue: readonly QueuedPrompt[]): QueuedPrompt[] {
 }
 
 export function storageFailed(cause: unknown): never {
+  if (cause instanceof PierError) throw cause;
   const advice = "Check that the data directory has free space and is writable, then try again.";
   throw new PierError("storage_failed", `Could not write to the database: ${messageOf(cause)}. ${advice}`, { cause });
 }

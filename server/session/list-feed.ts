@@ -10,7 +10,44 @@ import type { Cancel, Environment } from "./environment.ts";
 /** A busy server stores many things a second, and a list need not follow each. */
 const COALESCE_MS = 200;
 
-export class ListFeed {
+/** The owner's feed, and one for the guests of each session, who must not even see when another changes. */
+export class ListFeeds {
+  private readonly feeds = new Map<string | undefined, { feed: ListFeed; viewers: Set<Viewer> }>();
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly firstPage: (only: string | undefined) => Promise<SessionPage>,
+  ) {}
+
+  watch(viewer: Viewer, only: string | undefined): Promise<void> {
+    const { feed, viewers } = this.feeds.get(only) ?? {
+      feed: new ListFeed(this.environment, () => this.firstPage(only)),
+      viewers: new Set<Viewer>(),
+    };
+    this.feeds.set(only, { feed, viewers: viewers.add(viewer) });
+    return feed.watch(viewer, () => viewers.has(viewer));
+  }
+
+  unwatch(viewer: Viewer, only: string | undefined): void {
+    const watched = this.feeds.get(only);
+    watched?.viewers.delete(viewer);
+    watched?.feed.unwatch(viewer);
+    if (watched?.viewers.size !== 0) return;
+    watched.feed.close();
+    this.feeds.delete(only);
+  }
+
+  changed(session: string): void {
+    this.feeds.get(undefined)?.feed.changed();
+    this.feeds.get(session)?.feed.changed();
+  }
+
+  close(): void {
+    for (const { feed } of this.feeds.values()) feed.close();
+  }
+}
+
+class ListFeed {
   private latest: Uint8Array = new Uint8Array(0);
   private readonly watchers = new Audience<Viewer>(() => this.latest);
   /** One at a time, so that an older page never follows a newer one. */

@@ -90,8 +90,9 @@ export class LiveReply implements Live {
   }
 }
 
-type ToolHeading = Omit<Extract<LiveItem, { kind: "tool" }>, "content" | "status">;
+type ToolHeading<Kind = LiveItem> = Kind extends { status: ToolStatus } ? Omit<Kind, "content" | "status"> : never;
 
+/** A tool call, or a person's shell command. */
 export class LiveTool implements Live {
   private shown = { text: "", status: "running" as ToolStatus, number: 0 };
   private text = "";
@@ -99,7 +100,7 @@ export class LiveTool implements Live {
 
   /** @param room How many bytes of output it may show. */
   constructor(
-    private readonly heading: ToolHeading,
+    readonly heading: ToolHeading,
     private readonly room: number,
   ) {}
 

@@ -7,16 +7,19 @@ import { byteLength, firstBytes } from "../../protocol/text.ts";
 import type { Prompt, QueuedPrompt } from "../store/store.ts";
 
 /** The prompt's line in the queue. Throws for a prompt that cannot be accepted. */
-export function toQueued({ id, text, images }: Prompt, mode: PromptMode): QueuedPrompt {
+export function toQueued({ id, text, images, by }: Prompt, mode: PromptMode): QueuedPrompt {
   const trimmed = text.trim();
   if (trimmed === "" && images.length === 0) {
     throw new PierError("invalid_request", "The prompt is empty. Write something, or attach an image.");
   }
-  if (byteLength(text) > LIMITS.promptBytes) {
-    const advice = "Put long material in a file, and ask the agent to read it.";
-    throw new PierError("too_large", `The prompt is longer than ${LIMITS.promptBytes} bytes. ${advice}`);
-  }
-  return { id, mode, preview: firstBytes(trimmed, LIMITS.previewBytes), images: images.length, started: false };
+  checkLength(text);
+  return { id, mode, preview: firstBytes(trimmed, LIMITS.previewBytes), images: images.length, by, started: false };
+}
+
+export function checkLength(text: string): void {
+  if (byteLength(text) <= LIMITS.promptBytes) return;
+  const advice = "Put long material in a file, and ask the agent to read it.";
+  throw new PierError("too_large", `The text is longer than ${LIMITS.promptBytes} bytes. ${advice}`);
 }
 
 /** A name is one line, as it is in pi. An empty one means no name. */

@@ -2,6 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { PierError } from "../../protocol/errors.ts";
+import type { Actor } from "../../protocol/people.ts";
 import type { Receipt, Store } from "../store/store.ts";
 
 /** A command that may be sent more than once. */
@@ -9,6 +10,11 @@ export interface Keyed {
   key: string | undefined;
   /** The command's name and parameters. */
   content: unknown;
+}
+
+/** A command, and who gave it. */
+export interface Command extends Keyed {
+  by: Actor;
 }
 
 export const UNKEYED: Keyed = { key: undefined, content: undefined };

@@ -1,9 +1,10 @@
-/** Closes a run that was cut short, whether by a crash, a shutdown or a failed write. */
+/** Closes a run or a shell command that was cut short, whether by a crash, a shutdown or a failed write. */
 
-import type { Change, Run } from "../store/store.ts";
+import type { Change, Run, SessionState } from "../store/store.ts";
 import type { Amendment } from "./agent.ts";
 import type { Environment } from "./environment.ts";
 import type { Ledger } from "./ledger.ts";
+import { abortNotice, capNotice } from "./notices.ts";
 
 const INTERRUPTED: Amendment = {
   type: "notice",
@@ -11,20 +12,28 @@ const INTERRUPTED: Amendment = {
   text: "The run was interrupted before it finished. Commands that it started may still be running.",
 };
 
-/** Gives every open tool call a result, runs nothing, and leaves what remains to be resumed. */
-export async function planRecovery(
-  { store, agents }: Environment,
-  ledger: Ledger,
-  run: Run,
-  at: number,
-): Promise<Change> {
-  const { session, state, queue } = ledger;
-  const calls = await store.openCalls(session.id);
-  const midTurn = calls.length > 0 || owesReply(ledger, run);
-  const amendments = midTurn ? [INTERRUPTED] : [];
+const CHORE_INTERRUPTED = {
+  compact: { type: "notice", code: "compaction_failed", text: "The compaction was interrupted." },
+  navigate: { type: "notice", code: "navigation_failed", text: "The move to another branch was interrupted." },
+} as const;
 
-  const spent = queue.filter((queued) => queued.started);
-  for (const { id } of spent) {
+/** Gives every open call a result, runs nothing, and leaves what remains to be resumed. */
+export async function planRecovery(environment: Environment, ledger: Ledger, at: number): Promise<Change> {
+  const { store, agents } = environment;
+  const { session, state, queue } = ledger;
+  const { run, shells } = state;
+  // Tool results first, since they have to follow their calls directly.
+  const calls = (await store.openCalls(session.id)).sort((a, b) => shells.indexOf(a.id) - shells.indexOf(b.id));
+  if (!run) return agents.amend(state, calls, []);
+
+  const midTurn = calls.some((call) => !call.shell) || owesReply(ledger, run);
+  const amendments = midTurn ? [INTERRUPTED] : [];
+  if (run.task.type === "compact" || run.task.type === "navigate") amendments.push(CHORE_INTERRUPTED[run.task.type]);
+  if (run.stoppedBy) amendments.push(abortNotice(run.stoppedBy));
+  if (ledger.capReached) amendments.push(capNotice(ledger.capReached));
+
+  const spent = queue.filter((queued) => queued.started).map((queued) => queued.id);
+  for (const id of spent) {
     const { text } = await store.prompt(session.id, id);
     const explanation = "An extension may have acted on this before the interruption, so it was not run again";
     amendments.push({ type: "notice", code: "not_rerun", text: `${explanation}:\n\n${text}` });
@@ -32,22 +41,24 @@ export async function planRecovery(
 
   // A run that somebody had stopped is not to be taken up again.
   const resumable = state.paused === null && (midTurn || queue.length > spent.length);
+  const unfinished = midTurn || (isUndelivered(ledger, run) && spent.length === 0);
+  const interruption = { midTurn, at, run: unfinished ? run.id : null };
+  const pause: Partial<SessionState> = resumable ? { paused: "interrupted", interruption } : {};
   const change = agents.amend(state, calls, amendments);
-  return {
-    ...change,
-    dequeue: spent.map((queued) => queued.id),
-    state: {
-      ...change.state,
-      run: null,
-      paused: resumable ? "interrupted" : state.paused,
-      interruption: resumable ? { midTurn, at } : null,
-    },
-  };
+  return { ...change, dequeue: spent, state: { ...change.state, ...pause, run: null } };
 }
 
-function owesReply({ queue, page }: Ledger, { task }: Run): boolean {
-  if (task.type === "prompt" && queue.some((queued) => queued.id === task.id)) return false;
-  const last = page.lastTurn();
-  if (!last) return false;
+/** Whether the model has yet to answer what the run has put before it. */
+export function owesReply(ledger: Ledger, run: Run): boolean {
+  const last = ledger.page.lastTurn();
+  if (!last || isChore(run) || isUndelivered(ledger, run)) return false;
   return last.kind !== "assistant" || !["stop", "length"].includes(last.stopReason);
+}
+
+export function isChore({ task }: Run): boolean {
+  return task.type === "compact" || task.type === "navigate";
+}
+
+function isUndelivered({ queue }: Ledger, { task }: Run): boolean {
+  return task.type === "prompt" && queue.some((queued) => queued.id === task.id);
 }

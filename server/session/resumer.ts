@@ -7,6 +7,8 @@ import type { Cancel, Environment } from "./environment.ts";
 const MARK_MS = 5000;
 
 export class Resumer {
+  /** Resolves once the runs that the previous process left have been taken up. */
+  starting = Promise.resolve();
   private readonly running = new Set<string>();
   /** Undefined until `start`, and for good if runs are not to be resumed. */
   private withinMs: number | undefined;
@@ -19,10 +21,13 @@ export class Resumer {
     private readonly resume: (session: string, since: number) => Promise<void>,
   ) {}
 
-  async start(withinMs: number): Promise<void> {
+  start(withinMs: number): Promise<void> {
     this.withinMs = withinMs;
     const { store, clock } = this.environment;
-    for (const session of await store.interruptedSince(clock.now() - withinMs)) await this.attempt(session);
+    this.starting = store.interruptedSince(clock.now() - withinMs).then(async (sessions) => {
+      for (const session of sessions) await this.attempt(session);
+    });
+    return this.starting;
   }
 
   committed(session: string, { state }: Change): void {

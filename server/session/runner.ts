@@ -6,9 +6,11 @@
  */
 
 import { messageOf, PierError } from "../../protocol/errors.ts";
-import type { Item } from "../../protocol/items.ts";
-import type { Change, Prompt, QueuedPrompt, Run, SessionState, Task } from "../store/store.ts";
-import { type Cancel, type Environment, newId, settlesWithin } from "./environment.ts";
+import type { Actor } from "../../protocol/people.ts";
+import type { Change, Prompt, QueuedPrompt, Run, SessionState } from "../store/store.ts";
+import { closingNotices, newRun, runFor, stateAfter } from "./aftermath.ts";
+import type { Agent, ForkPoint } from "./agent.ts";
+import { type Cancel, type Environment, settlesWithin } from "./environment.ts";
 import type { Ledger } from "./ledger.ts";
 import { planRecovery } from "./recovery.ts";
 import type { Stage } from "./stage.ts";
@@ -23,12 +25,15 @@ interface ActiveRun extends Run {
   ended: PromiseWithResolvers<void>;
   /** The queued prompts that the agent has been given. */
   handed: Set<string>;
+  /** Who sent its prompt. */
+  by: Actor | undefined;
 }
 
 export interface RunnerListener {
   changed(): void;
   /** The end of a run could not be stored. */
   stranded(): void;
+  branchOut(point: ForkPoint | undefined): Promise<Agent>;
 }
 
 export class Runner implements TenureOwner {
@@ -55,9 +60,10 @@ export class Runner implements TenureOwner {
     return this.active?.id ?? null;
   }
 
-  /** The store has a run that nobody is running. */
+  /** The store has a run, or a shell command, that nobody is running. */
   get cut(): boolean {
-    return this.ledger.state.run !== null && !this.active;
+    const { run, shells } = this.ledger.state;
+    return !this.active && (run !== null || (shells.length > 0 && !this.tenure));
   }
 
   isHanded(prompt: string): boolean {
@@ -87,6 +93,7 @@ export class Runner implements TenureOwner {
   /** The state that lifts a pause and, unless a run is on, starts the first thing that waits. */
   proceed(queue: readonly QueuedPrompt[], finishTurn: boolean): Partial<SessionState> {
     if (this.draining) throw shuttingDown();
+    if (this.ledger.capReached) throw this.ledger.capReached;
     const run = this.ledger.state.run ?? (finishTurn ? newRun({ type: "continue" }) : runFor(queue[0]));
     return { run, paused: null, interruption: null, resumes: this.ledger.state.run ? this.ledger.state.resumes : 0 };
   }
@@ -104,16 +111,19 @@ export class Runner implements TenureOwner {
       return;
     }
     const handed = new Set(run.task.type === "prompt" ? [run.task.id] : []);
-    this.active = { ...run, handed, stop: new AbortController(), ended: Promise.withResolvers() };
+    const by = this.ledger.queue.find((queued) => handed.has(queued.id))?.by;
+    this.active = { ...run, handed, by, stop: new AbortController(), ended: Promise.withResolvers() };
     void this.perform(this.active, this.tenure);
   }
 
   /** Stops the named run at once, and resolves when it has ended. Does nothing if another run is on. */
-  async abort(run: string): Promise<void> {
+  async abort(run: string, by?: Actor): Promise<void> {
     const { active, tenure } = this;
-    if (active?.id !== run || !tenure) return;
+    if (active?.id !== run || !tenure) return this.forestall(run, by);
+    active.stoppedBy ??= by;
+    const stopped = { run: { id: run, task: active.task, stoppedBy: active.stoppedBy }, paused: "aborted" } as const;
     // Queued ahead of the run's end, which therefore starts nothing new.
-    const paused = tenure.save(() => (this.active === active ? { state: { paused: "aborted" } } : undefined));
+    const paused = tenure.save(() => (this.active === active ? { state: stopped } : undefined));
     await Promise.all([this.stop(active, tenure), paused]);
   }
 
@@ -136,10 +146,9 @@ export class Runner implements TenureOwner {
   async recover(): Promise<void> {
     if (!this.cut) return;
     try {
-      await this.ledger.commit(() => {
-        const { run } = this.ledger.state;
-        return run && !this.active ? planRecovery(this.environment, this.ledger, run, this.aliveAt) : undefined;
-      });
+      await this.ledger.commit(() =>
+        this.cut ? planRecovery(this.environment, this.ledger, this.aliveAt) : undefined,
+      );
       this.report(null);
     } catch (error) {
       this.report(messageOf(error));
@@ -177,6 +186,11 @@ export class Runner implements TenureOwner {
     return taken;
   }
 
+  async branchOut(point: ForkPoint | undefined): Promise<Agent> {
+    if ((this.active?.by?.role ?? "owner") === "owner") return this.listener.branchOut(point);
+    throw new PierError("forbidden", "This command makes another session, which only the owner may do.");
+  }
+
   abandoned(tenure: Tenure, reason: unknown): void {
     if (!this.draining) {
       this.environment.log.error({ session: this.ledger.session.id, err: reason }, "the agent was abandoned");
@@ -187,19 +201,34 @@ export class Runner implements TenureOwner {
     this.recoverSoon();
   }
 
+  /** Keeps a run that was interrupted from being resumed unattended. */
+  private async forestall(id: string, by: Actor | undefined): Promise<void> {
+    await this.ledger.commit(() => {
+      const { run, paused, interruption } = this.ledger.state;
+      const meant = this.cut ? run?.id === id : paused === "interrupted" && interruption?.run === id;
+      return meant ? { state: { paused: "aborted" } } : undefined;
+    });
+    if (this.run === id && this.tenure) await this.abort(id, by);
+  }
+
   private async perform(run: ActiveRun, tenure: Tenure): Promise<void> {
-    const before = this.ledger.page.lastTurn();
+    const { ledger } = this;
+    const before = ledger.page.lastTurn();
     const failure = await this.carryOut(run, tenure).then(() => undefined, messageOf);
     if (tenure.over) return;
-    if (failure !== undefined) {
-      tenure.agent.amend({ type: "notice", code: "run_failed", text: `The prompt could not be run: ${failure}` });
-    }
 
-    const unfinished = (): boolean => this.draining && (run.stop.signal.aborted || this.ledger.queue.length > 0);
+    const ending = { run, failure, before, at: this.environment.clock.now() };
+    const cutOff = (): boolean => this.draining && run.stop.signal.aborted;
     try {
       // On its own first, since it may take this run's prompt off the queue that decides the next run.
       await tenure.save();
-      await tenure.save(() => (unfinished() ? undefined : { state: this.afterRun(failure !== undefined, before) }));
+      if (!cutOff()) {
+        for (const notice of closingNotices(ledger, ending)) tenure.agent.amend(notice);
+        await tenure.save(() => {
+          const state = stateAfter(ledger, ending);
+          return { state: this.draining && state.run ? { resumes: 0 } : state };
+        });
+      }
       // Recovery marks what a shutdown leaves undone, exactly as it would after a crash.
       if (this.active === run) this.endActive();
     } catch {
@@ -207,27 +236,21 @@ export class Runner implements TenureOwner {
     }
   }
 
-  private async carryOut({ task, stop }: ActiveRun, { agent }: Tenure): Promise<void> {
-    if (task.type === "extension") return agent.follow(stop.signal);
-    if (task.type === "continue") return agent.run(undefined, stop.signal);
-    return agent.run(await this.environment.store.prompt(this.ledger.session.id, task.id), stop.signal);
-  }
-
-  /** @param before The last turn when the run began. */
-  private afterRun(failed: boolean, before: Item | undefined): Partial<SessionState> {
-    // A prompt that could not be run is still first in the queue, and would fail again at once.
-    if (failed) return { run: null, paused: "failed" };
-
-    const { state, queue, page } = this.ledger;
-    // With a bad key or a provider that is down, every prompt that waits would be spent on the same error.
-    const last = page.lastTurn();
-    const modelFailed =
-      queue.length > 0 && last?.kind === "assistant" && last.stopReason === "error" && last !== before;
-    const paused = state.paused ?? (modelFailed ? "failed" : null);
-    return { run: paused ? null : runFor(queue[0]), paused, resumes: 0 };
+  private async carryOut({ task, stop: { signal } }: ActiveRun, { agent }: Tenure): Promise<void> {
+    switch (task.type) {
+      case "prompt":
+        return agent.run(await this.environment.store.prompt(this.ledger.session.id, task.id), signal);
+      case "continue":
+        return agent.run(undefined, signal);
+      case "extension":
+        return agent.follow(signal);
+      default:
+        return agent.perform(task, signal);
+    }
   }
 
   private async stop(run: ActiveRun, tenure: Tenure): Promise<void> {
+    this.stage.dialogs.shut();
     run.stop.abort();
     if (await settlesWithin(this.environment.clock, STOP_MS, run.ended.promise)) return;
     tenure.abandon(new Error("A tool or an extension did not stop when it was asked to."));
@@ -238,7 +261,8 @@ export class Runner implements TenureOwner {
     if (this.active) this.aliveAt = this.environment.clock.now();
     this.active?.ended.resolve();
     this.active = undefined;
-    this.stage.clear();
+    this.stage.endRun();
+    if (this.tenure) this.stage.dialogs.reopen();
   }
 
   private recoverSoon(): void {
@@ -251,14 +275,6 @@ export class Runner implements TenureOwner {
     this.problem = problem;
     this.listener.changed();
   }
-}
-
-function newRun(task: Task): Run {
-  return { id: newId(), task };
-}
-
-function runFor(queued: QueuedPrompt | undefined): Run | null {
-  return queued ? newRun({ type: "prompt", id: queued.id }) : null;
 }
 
 export function shuttingDown(): PierError {

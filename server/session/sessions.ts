@@ -1,18 +1,17 @@
 /** All the sessions of a server: makes them, loads each once for all who ask, and lets go of those not in use. */
 
 import type { Params } from "../../protocol/commands.ts";
-import { PierError } from "../../protocol/errors.ts";
-import type { Item } from "../../protocol/items.ts";
-import type { Model, SessionPage } from "../../protocol/snapshot.ts";
-import { AT_REST, type Change } from "../store/store.ts";
+import type { SessionPage, SessionSummary } from "../../protocol/snapshot.ts";
+import type { Change, ListFilter } from "../store/store.ts";
+import type { Agent, ForkPoint } from "./agent.ts";
+import { type Blueprint, build, planFork, planSibling } from "./creation.ts";
+import { resumeUnattended } from "./driving.ts";
 import type { Cancel, Environment } from "./environment.ts";
-import { storageFailed } from "./ledger.ts";
-import { ListFeed } from "./list-feed.ts";
-import { tidyName } from "./prompts.ts";
-import { type Keyed, Receipts } from "./receipts.ts";
+import { ListFeeds } from "./list-feed.ts";
+import { type Keyed, Receipts, UNKEYED } from "./receipts.ts";
 import { Resumer } from "./resumer.ts";
 import { shuttingDown } from "./runner.ts";
-import { noSuchSession, Session, type SessionHost } from "./session.ts";
+import { Session, type SessionHost } from "./session.ts";
 
 /** How long a session stays in memory after its last change. Long enough to read a reply and answer it. */
 export const IDLE_MS = 5 * 60_000;
@@ -26,17 +25,19 @@ interface Loaded {
 
 export class Sessions implements SessionHost {
   readonly receipts: Receipts;
-  readonly feed: ListFeed;
+  readonly feeds: ListFeeds;
   readonly resumer: Resumer;
   private readonly loaded = new Map<string, Loaded>();
   /** Their runs have ended, and the store cannot be told so yet. */
   private readonly stranded = new Set<string>();
+  /** Those with an open dialog. */
+  private readonly waiting = new Set<string>();
   closing = false;
 
   constructor(readonly environment: Environment) {
     this.receipts = new Receipts(environment.store);
-    this.feed = new ListFeed(environment, () => this.list(undefined));
-    this.resumer = new Resumer(environment, (id, since) => this.use(id, (session) => session.resumeUnattended(since)));
+    this.feeds = new ListFeeds(environment, (only) => this.list({ only }));
+    this.resumer = new Resumer(environment, (id, since) => this.use(id, (session) => resumeUnattended(session, since)));
   }
 
   /** Closes the runs that the previous process left open, so that the list does not show them as alive. */
@@ -62,61 +63,70 @@ export class Sessions implements SessionHost {
     }
   }
 
-  create(command: Keyed, options: Params<"create">): Promise<string> {
-    const { store, agents, directories, clock } = this.environment;
+  create(command: Keyed, plan: (environment: Environment) => Promise<Blueprint>): Promise<string> {
     return this.receipts.once("", command, async (receiptFor) => {
       if (this.closing) throw shuttingDown();
-      const cwd = await directories.resolve(options.cwd);
-      const name = tidyName(options.name ?? "");
-      const { session, facts, entries } = await agents.draft({ ...options, cwd, name });
-      const state = { ...facts, ...AT_REST };
-      const receipt = receiptFor(session.id);
-      await store.create(session, { state, entries, receipt, time: clock.now() }).catch(storageFailed);
-      this.feed.changed();
-      return session.id;
+      const blueprint = await plan(this.environment);
+      const { id } = blueprint.session;
+      if (this.closing) throw shuttingDown();
+      await build(this.environment, blueprint, receiptFor(id));
+      this.feeds.changed(id);
+      return id;
     });
   }
 
-  async delete(command: Keyed, id: string): Promise<void> {
+  async branchOut(source: string, point: ForkPoint | undefined): Promise<{ id: string; agent: Agent }> {
+    const id = await this.create(UNKEYED, (environment) =>
+      point ? planFork(environment, source, point) : planSibling(environment, source),
+    );
+    const { agent } = await this.use(id, (session) => session.admit(() => session.wake()));
+    return { id, agent };
+  }
+
+  async delete(command: Keyed, id: string, deleted: () => void): Promise<void> {
     // Outside the session's scope, since its receipts go with it.
     await this.receipts.once("", command, async (receiptFor) => {
       await this.use(id, (session) => session.delete(receiptFor("")));
       this.forget(id);
-      this.feed.changed();
+      deleted();
+      this.feeds.changed(id);
       return "";
     });
   }
 
-  async list(cursor: string | undefined): Promise<SessionPage> {
-    const page = await this.environment.store.list(cursor);
-    const sessions = page.sessions.map((line) => (this.stranded.has(line.id) ? { ...line, running: false } : line));
-    return { ...page, sessions };
+  async list(filter: ListFilter): Promise<SessionPage> {
+    const { sessions, next } = await this.environment.store.list(filter);
+    return { sessions: sessions.map((line) => this.current(line)), next };
   }
 
-  models(): Promise<Model[]> {
-    return this.environment.agents.models();
+  /** A session's line, with what the store does not know. */
+  current(line: SessionSummary): SessionSummary {
+    return { ...line, running: line.running && !this.stranded.has(line.id), waiting: this.waiting.has(line.id) };
   }
 
-  async history(id: string, from: string): Promise<Item[]> {
-    const items = await this.environment.store.page(id, from);
-    return items.length > 0 ? items : this.missing(id, "That item is not in this session. Name a head or a parent.");
+  /** Part of an open dialog's text, if that is what `value` names. */
+  async dialogChunk({ session: id, value, offset = 0 }: Params<"fetch">): Promise<Uint8Array | undefined> {
+    if (!this.waiting.has(id)) return undefined;
+    return this.use(id, ({ stage }) => stage.dialogs.chunk(value, offset));
   }
 
-  async fetch(id: string, value: string, offset: number): Promise<Uint8Array> {
-    const chunk = await this.environment.store.chunk(id, value, offset);
-    return chunk ?? this.missing(id, "This session has no such value, or the offset is past its end.");
+  setWaiting(id: string, waiting: boolean): void {
+    if (waiting === this.waiting.has(id)) return;
+    if (waiting) this.waiting.add(id);
+    else this.waiting.delete(id);
+    this.feeds.changed(id);
   }
 
   committed(id: string, change: Change): void {
     this.stranded.delete(id);
     this.resumer.committed(id, change);
-    this.feed.changed();
+    this.feeds.changed(id);
     this.restLater(id);
   }
 
   strand(id: string): void {
     this.stranded.add(id);
-    this.feed.changed();
+    this.feeds.changed(id);
   }
 
   /** Refuses new commands, and gives runs until `deadline` to finish before it stops them. */
@@ -128,11 +138,7 @@ export class Sessions implements SessionHost {
       await (await loaded.session).close(deadline);
     });
     await Promise.allSettled(closings);
-    this.feed.close();
-  }
-
-  private async missing(id: string, message: string): Promise<never> {
-    throw (await this.environment.store.read(id)) ? new PierError("not_found", message) : noSuchSession(id);
+    this.feeds.close();
   }
 
   private load(id: string): Loaded {

@@ -1,7 +1,10 @@
-/** The part of a session's state that is never stored: its live items, and what it is waiting for. */
+/** The part of a session's state that is never stored: its live items, what it waits for, and what extensions show. */
 
 import { LIMITS } from "../../protocol/limits.ts";
+import { firstBytes } from "../../protocol/text.ts";
 import type { Activity, LiveEvent } from "./agent.ts";
+import { Dialogs } from "./dialogs.ts";
+import { Display } from "./display.ts";
 import type { Clock } from "./environment.ts";
 import { type Live, LiveReply, LiveTool } from "./live.ts";
 
@@ -14,12 +17,18 @@ export interface StageListener {
 
 export class Stage {
   activity: Activity = null;
+  readonly dialogs: Dialogs;
+  readonly display: Display;
   private readonly items = new Map<string, Live>();
 
   constructor(
     private readonly clock: Clock,
+    session: string,
     private readonly listener: StageListener,
-  ) {}
+  ) {
+    this.dialogs = new Dialogs(clock, () => listener.changed());
+    this.display = new Display(clock, session);
+  }
 
   get live(): Live[] {
     return [...this.items.values()];
@@ -42,6 +51,12 @@ export class Stage {
         this.put(new LiveTool({ id, kind: "tool", time: this.clock.now(), callId, name }, room));
         break;
       }
+      case "shellStarted": {
+        const command = firstBytes(event.command, LIMITS.liveArgumentBytes);
+        const heading = { id, kind: "shell", time: this.clock.now(), command, by: event.by } as const;
+        this.put(new LiveTool(heading, LIMITS.liveOutputBytes));
+        break;
+      }
       case "toolOutput":
         if (item instanceof LiveTool) item.print(event.text, event.status);
         this.listener.progressed();
@@ -59,8 +74,11 @@ export class Stage {
     if (this.items.delete(id)) this.listener.changed();
   }
 
-  clear(): void {
-    this.items.clear();
+  /** Takes away what belongs to a run. People's shell commands do not. */
+  endRun(): void {
+    for (const [id, item] of this.items) {
+      if (!(item instanceof LiveTool && item.heading.kind === "shell")) this.items.delete(id);
+    }
     this.activity = null;
     this.listener.changed();
   }

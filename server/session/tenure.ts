@@ -5,10 +5,13 @@
  * abandoned: nothing more that it does is stored or shown, and the next command builds a new one from the store.
  */
 
+import type { Answer } from "../../protocol/dialogs.ts";
 import type { Change, Prompt } from "../store/store.ts";
-import type { Activity, Agent, AgentHost, LiveEvent } from "./agent.ts";
+import type { Activity, Agent, AgentHost, DisplayEvent, ForkPoint, LiveEvent, Question } from "./agent.ts";
+import { CANCELLED } from "./dialogs.ts";
 import { type Environment, settlesWithin } from "./environment.ts";
 import type { Ledger } from "./ledger.ts";
+import { timeoutNotice } from "./notices.ts";
 import type { Stage } from "./stage.ts";
 
 /** How long tools and extensions get to wind down before they are left behind. */
@@ -17,6 +20,7 @@ const CLOSE_MS = 5000;
 export interface TenureOwner {
   runStarted(): Promise<void>;
   takeSteer(accepts: (prompt: Prompt) => boolean): Promise<Prompt | undefined>;
+  branchOut(point: ForkPoint | undefined): Promise<Agent>;
   abandoned(tenure: Tenure, reason: unknown): void;
 }
 
@@ -37,6 +41,8 @@ export class Tenure implements AgentHost {
     const tenure = new Tenure(environment, ledger, stage, owner);
     const entries = environment.store.entries(ledger.session.id);
     tenure.agent = await environment.agents.open(ledger.session, ledger.state, entries, tenure);
+    tenure.display({ type: "reset" });
+    stage.dialogs.reopen();
     return tenure;
   }
 
@@ -57,6 +63,34 @@ export class Tenure implements AgentHost {
     if (!this.over) this.stage.showActivity(activity);
   }
 
+  /** What extensions take down on their way out stays up, so that unloading an agent changes nothing on the screen. */
+  display(event: DisplayEvent): void {
+    if (!this.over && !this.closing) this.stage.display.show(event);
+  }
+
+  async ask(question: Question): Promise<Answer> {
+    if (this.over || this.closing) return CANCELLED;
+    const outcome = await this.stage.dialogs.ask(question);
+    if (outcome !== "timeout") return outcome;
+    this.agent.amend(timeoutNotice(question));
+    // A failure has been reported to the owner by `save`.
+    await this.save().catch(() => {});
+    return CANCELLED;
+  }
+
+  needsApproval(tool: string): boolean {
+    return this.ledger.needsApproval(tool);
+  }
+
+  get capped(): boolean {
+    return this.ledger.capReached !== undefined;
+  }
+
+  async branchOut(point: ForkPoint | undefined): Promise<Agent> {
+    await this.save();
+    return this.owner.branchOut(point);
+  }
+
   /** Stores what the agent has done, and `extra` in the same transaction. */
   async save(extra?: () => Change | undefined): Promise<void> {
     try {
@@ -74,6 +108,8 @@ export class Tenure implements AgentHost {
   }
 
   async runStarted(): Promise<void> {
+    // Only an extension gets this far past the cap, and it would try again for as long as it is loaded.
+    if (this.capped) this.abandon(this.ledger.capReached);
     this.assertCurrent();
     await this.owner.runStarted();
   }
@@ -96,6 +132,9 @@ export class Tenure implements AgentHost {
   }
 
   private async windDown(): Promise<void> {
+    this.stage.dialogs.shut();
+    // A turn later, so that `closing` is set before any extension hears of it.
+    await Promise.resolve();
     await settlesWithin(this.environment.clock, CLOSE_MS, this.agent.close());
     // A failure has been reported to the owner by `save`.
     await this.save().catch(() => {});

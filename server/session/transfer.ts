@@ -2,12 +2,12 @@
 
 import pLimit from "p-limit";
 import type { Imported } from "../../protocol/commands.ts";
-import { AT_REST, headerOf, type Store, type StoredSession } from "../store/store.ts";
+import { headerOf, type Store, type StoredSession } from "../store/store.ts";
 import type { Addition, SessionFile } from "./agent.ts";
-import { storageFailed } from "./ledger.ts";
+import { setDirectory } from "./configuring.ts";
+import { findSession } from "./reading.ts";
 import { UNKEYED } from "./receipts.ts";
-import { shuttingDown } from "./runner.ts";
-import { noSuchSession } from "./session.ts";
+import type { Session } from "./session.ts";
 import type { Sessions } from "./sessions.ts";
 
 const DIVERGED = "the session had gone on in Pier too; that part is kept, as another branch";
@@ -32,38 +32,54 @@ export class Transfers {
   }
 
   /** The session's file, in pieces. It holds what was stored when the first was read. */
-  async export(id: string): Promise<AsyncIterable<string>> {
+  async export(id: string, forGuest: boolean): Promise<AsyncIterable<string>> {
     const { store } = this.sessions.environment;
-    const stored = await store.read(id);
-    if (!stored) throw noSuchSession(id);
-    return linesOf(store, stored);
+    const stored = await findSession(store, id);
+    return linesOf(store, forGuest ? withoutParent(stored) : stored);
   }
 
-  exportHtml(id: string): Promise<Uint8Array> {
-    return this.renderings(async () => this.sessions.environment.agents.renderHtml(await this.export(id)));
+  exportHtml(id: string, forGuest: boolean): Promise<Uint8Array> {
+    return this.renderings(async () => this.sessions.environment.agents.renderHtml(await this.export(id, forGuest)));
   }
 
   private async create(file: SessionFile, cwd = file.session.cwd): Promise<Addition> {
-    const { store, clock } = this.sessions.environment;
     const addition = await file.beyond();
-    if (this.sessions.closing) throw shuttingDown();
-
-    const { facts, entries, preview } = addition;
     // An old session takes its place in the list by when it was last used.
-    const time = Math.min(addition.time || file.session.createdAt, clock.now());
-    const state = { ...facts, ...AT_REST, preview };
-    await store.create({ ...file.session, cwd }, { state, entries, time }).catch(storageFailed);
-    this.sessions.feed.changed();
+    const time = Math.min(addition.time || file.session.createdAt, this.sessions.environment.clock.now());
+    await this.sessions.create(UNKEYED, async () => ({ ...addition, session: { ...file.session, cwd }, time }));
     return addition;
   }
 
   private update(file: SessionFile, cwd: string | undefined): Promise<Addition> {
     return this.sessions.use(file.session.id, async (session) => {
-      const addition = await session.absorb(file);
-      if (cwd !== undefined) await session.setDirectory(UNKEYED, cwd);
+      const addition = await session.admit(() => absorb(session, file));
+      if (cwd !== undefined) await setDirectory(session, UNKEYED, cwd);
       return addition;
     });
   }
+}
+
+/** Stores what is new in `file`. */
+async function absorb(session: Session, file: SessionFile): Promise<Addition> {
+  const { ledger, environment } = session;
+  const compare = (): Promise<Addition> =>
+    file.beyond({ facts: ledger.state, entries: environment.store.entries(session.id) });
+  const before = ledger.state;
+  let addition = await compare();
+  if (addition.added === 0) return addition;
+
+  await session.vacate();
+  // The agent may have added something in the meantime, or on its way out.
+  if (ledger.state !== before) addition = await compare();
+  const { facts, entries, preview } = addition;
+  const state = { ...facts, preview: before.preview ?? preview, interruption: null };
+  await ledger.commit(() => ({ state, entries }));
+  return addition;
+}
+
+/** A fork's header names its source, which is another session. */
+function withoutParent(session: StoredSession): StoredSession {
+  return { ...session, header: JSON.stringify({ ...JSON.parse(session.header), parentSession: undefined }) };
 }
 
 async function* linesOf(store: Store, session: StoredSession): AsyncGenerator<string> {

@@ -7,7 +7,7 @@ import type { Tables } from "./tables.ts";
 import { applyWrite, type Claim, stageEntries } from "./write.ts";
 
 const BATCH_ROWS = 200;
-const BATCH_BYTES = 1024 * 1024;
+const BATCH_BYTES = 256 * 1024;
 
 /**
  * Stores a write of any size. All but its last entries are staged, and the last transaction makes them count.
@@ -41,7 +41,7 @@ export async function purge(db: Kysely<Tables>, session: string): Promise<void> 
   // The session may be imported afresh while its old rows are still being removed.
   const hidden = anyHidden.select("id").where("epoch", "=", found.epoch);
 
-  for (const table of ["entries", "items", "large_values"] as const) {
+  for (const table of ["entries", "items", "documents", "large_values"] as const) {
     const some = db.selectFrom(table).select("id").where("session_id", "=", session).limit(BATCH_ROWS);
     const deletion = db.deleteFrom(table).where("session_id", "=", hidden).where("id", "in", some);
     while ((await deletion.executeTakeFirst()).numDeletedRows >= BATCH_ROWS) await nextTurnOfTheLoop();

@@ -1,6 +1,6 @@
 /** The numbered steps that bring a database to the current schema. A released step is never edited. */
 
-import type { ColumnDefinitionBuilder, CreateTableBuilder, Kysely } from "kysely";
+import { type ColumnDefinitionBuilder, type CreateTableBuilder, type Kysely, sql } from "kysely";
 import { PierError } from "../../protocol/errors.ts";
 import type { Tables } from "./tables.ts";
 
@@ -25,6 +25,7 @@ async function createSessions(db: Database): Promise<void> {
     .addColumn("epoch", "integer", required)
     .addColumn("state", "text", required)
     .addColumn("running", "integer", required)
+    .addColumn("archived", "integer", required)
     .addColumn("sequence", "integer", required)
     .addColumn("staged", "integer", required)
     .addColumn("hidden", "integer", required)
@@ -33,7 +34,11 @@ async function createSessions(db: Database): Promise<void> {
     .addColumn("alive_at", "bigint", required)
     .addColumn("interrupted_at", "bigint")
     .execute();
-  await db.schema.createIndex("sessions_by_change").on("sessions").columns(["hidden", "updated_at", "id"]).execute();
+  await db.schema
+    .createIndex("sessions_by_change")
+    .on("sessions")
+    .columns(["hidden", "archived", "updated_at", "id"])
+    .execute();
   await db.schema.createIndex("sessions_running").on("sessions").column("running").execute();
   await db.schema.createIndex("sessions_interrupted").on("sessions").column("interrupted_at").execute();
 
@@ -47,10 +52,12 @@ async function createSessions(db: Database): Promise<void> {
     .addColumn("sequence", "integer", required)
     .addColumn("parent", "text")
     .addColumn("bytes", "integer", required)
+    .addColumn("node", "text", required)
     .addColumn("cbor", "blob", required)
     .addPrimaryKeyConstraint("items_key", ["session_id", "id"])
     .addUniqueConstraint("items_sequence", ["session_id", "sequence"])
     .execute();
+  await db.schema.createIndex("items_by_parent").on("items").columns(["session_id", "parent", "sequence"]).execute();
   await sessionTable(db, "large_values")
     .addColumn("chunk", "integer", required)
     .addColumn("data", "blob", required)
@@ -80,8 +87,39 @@ async function createSessions(db: Database): Promise<void> {
     .execute();
 }
 
+async function createLinks(db: Database): Promise<void> {
+  await sessionTable(db, "links")
+    .addColumn("json", "text", required)
+    .addColumn("expires_at", "bigint")
+    .addPrimaryKeyConstraint("links_key", ["id"])
+    .execute();
+  await db.schema.createIndex("links_by_session").on("links").columns(["session_id", "id"]).execute();
+  await db.schema
+    .createTable("link_tokens")
+    .addColumn("hash", "text", (column) => column.primaryKey().notNull())
+    .addColumn("link_id", "text", (column) => column.notNull().references("links.id").onDelete("cascade"))
+    .execute();
+  await db.schema.createIndex("link_tokens_by_link").on("link_tokens").column("link_id").execute();
+}
+
+async function createSearch(db: Database): Promise<void> {
+  await sessionTable(db, "documents")
+    .addColumn("number", "integer", (column) => column.primaryKey())
+    .addColumn("sequence", "integer", required)
+    .addUniqueConstraint("documents_key", ["session_id", "id"])
+    .execute();
+  await sql`
+    create virtual table words
+    using fts5(scope, text, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2')
+  `.execute(db);
+  await sql`
+    create trigger documents_deleted after delete on documents
+    begin delete from words where rowid = old.number; end
+  `.execute(db);
+}
+
 /** Step N is at index N - 1. */
-const MIGRATIONS: ((db: Database) => Promise<void>)[] = [createSessions];
+const MIGRATIONS: ((db: Database) => Promise<void>)[] = [createSessions, createLinks, createSearch];
 
 /** How many steps the database has had. Only reads, and refuses a database that is ahead of this release. */
 export async function schemaVersion(db: Database): Promise<number> {

@@ -1,13 +1,18 @@
 /** The store's queries. Each read goes through an index and touches only the rows that it returns. */
 
-import { type Kysely, sql } from "kysely";
+import { sql } from "kysely";
 import { decodeCbor } from "../../protocol/cbor-decode.ts";
 import { PierError } from "../../protocol/errors.ts";
+import type { TreeNode } from "../../protocol/finding.ts";
 import type { Item } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { SessionPage, SessionSummary } from "../../protocol/snapshot.ts";
+import type { SessionPage } from "../../protocol/snapshot.ts";
 import { purge, writeInBatches } from "./bulk.ts";
+import * as items from "./items.ts";
+import { SqlLinks } from "./links.ts";
+import { type Match, type Query, search } from "./search.ts";
 import type {
+  ListFilter,
   NewSession,
   OpenCall,
   Prompt,
@@ -18,17 +23,14 @@ import type {
   StoredSession,
   Write,
 } from "./store.ts";
-import type { Tables } from "./tables.ts";
+import { notQueued } from "./store.ts";
+import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 
 const ENTRIES_PER_BATCH = 200;
 
-type SummaryRow = Pick<Tables["sessions"], "id" | "cwd" | "state" | "created_at" | "updated_at">;
-
-export class SqlStore implements Store {
-  constructor(private readonly db: Kysely<Tables>) {}
-
+export class SqlStore extends SqlLinks implements Store {
   async create({ id, cwd, header, createdAt }: NewSession, first: Write): Promise<void> {
-    const counters = { epoch: 0, running: 0, sequence: 0, staged: 0, updated_at: 0, alive_at: 0 };
+    const counters = { epoch: 0, running: 0, archived: 0, sequence: 0, staged: 0, updated_at: first.time, alive_at: 0 };
     const row = { id, cwd, header, created_at: createdAt, state: "", hidden: 1, ...counters };
     // An earlier attempt to import the same session may have failed.
     await purge(this.db, id);
@@ -82,6 +84,7 @@ export class SqlStore implements Store {
         .set((column) => ({ hidden: 1, running: 0, interrupted_at: null, epoch: column("epoch", "+", 1) }))
         .where("id", "=", session)
         .execute();
+      await db.deleteFrom("links").where("session_id", "=", session).execute();
       await db.deleteFrom("receipts").where("scope", "=", session).execute();
       if (receipt) await db.insertInto("receipts").values(receipt).execute();
     });
@@ -94,14 +97,15 @@ export class SqlStore implements Store {
     for (const { id } of hidden) await purge(this.db, id);
   }
 
-  async list(cursor: string | undefined): Promise<SessionPage> {
+  async list({ cursor, archived = false, only }: ListFilter): Promise<SessionPage> {
     let query = this.db
       .selectFrom("sessions")
-      .select(["id", "cwd", "state", "created_at", "updated_at"])
+      .select(SUMMARY_COLUMNS)
       .where("hidden", "=", 0)
       .orderBy("updated_at", "desc")
       .orderBy("id", "desc")
       .limit(LIMITS.listSessions + 1);
+    query = only === undefined ? query.where("archived", "=", Number(archived)) : query.where("id", "=", only);
     if (cursor !== undefined) {
       const [, time, id] = /^(-?\d{1,16}):(.+)$/.exec(cursor) ?? [];
       if (!id) throw new PierError("invalid_request", "That is not a cursor. Pass the `next` of an earlier page.");
@@ -112,6 +116,10 @@ export class SqlStore implements Store {
     const sessions = rows.slice(0, LIMITS.listSessions).map(summarise);
     const last = sessions.at(-1);
     return { sessions, next: last && rows.length > sessions.length ? `${last.updatedAt}:${last.id}` : null };
+  }
+
+  search(query: Query): Promise<Match[]> {
+    return search(this.db, query);
   }
 
   async running(): Promise<string[]> {
@@ -131,18 +139,24 @@ export class SqlStore implements Store {
     });
   }
 
-  async page(session: string, from: string): Promise<Item[]> {
-    const { rows } = await sql<{ cbor: Uint8Array }>`
-      with recursive chain (parent, cbor, taken, total) as (
-        select parent, cbor, 1, bytes from items where session_id = ${session} and id = ${from}
-        union all
-        select items.parent, items.cbor, taken + 1, total + items.bytes
-        from chain join items on items.session_id = ${session} and items.id = chain.parent
-        where taken < ${LIMITS.pageItems} and total + items.bytes <= ${LIMITS.pageBytes}
-      )
-      select cbor from chain order by taken desc
-    `.execute(this.db);
-    return rows.map((row) => decodeCbor(row.cbor) as Item);
+  item(session: string, id: string): Promise<Item | undefined> {
+    return items.one(this.db, session, id);
+  }
+
+  page(session: string, from: string): Promise<Item[]> {
+    return items.pageBefore(this.db, session, from);
+  }
+
+  pageAfter(session: string, from: string): Promise<Item[]> {
+    return items.pageAfter(this.db, session, from);
+  }
+
+  tree(session: string, after: string | undefined): Promise<TreeNode[]> {
+    return items.tree(this.db, session, after);
+  }
+
+  siblings(session: string, item: string): Promise<TreeNode[]> {
+    return items.siblings(this.db, session, item);
   }
 
   async chunk(session: string, value: string, offset: number): Promise<Uint8Array | undefined> {
@@ -185,7 +199,7 @@ export class SqlStore implements Store {
       .select("prompt")
       .where("session_id", "=", session)
       .where("id", "=", id)
-      .executeTakeFirstOrThrow();
+      .executeTakeFirstOrThrow(notQueued);
     return decodeCbor(row.prompt) as Prompt;
   }
 
@@ -221,17 +235,4 @@ export class SqlStore implements Store {
       .executeTakeFirstOrThrow(() => new PierError("not_found", "The session was deleted."));
     return sequence;
   }
-}
-
-function summarise(row: SummaryRow): SessionSummary {
-  const { name, preview, run } = JSON.parse(row.state) as SessionState;
-  return {
-    id: row.id,
-    name,
-    preview,
-    cwd: row.cwd,
-    running: run !== null,
-    createdAt: row.created_at,
-    updatedAt: row.updated_at,
-  };
 }

@@ -1,8 +1,13 @@
 /** What Pier keeps, and the interface of the database that keeps it. */
 
 import type { Image } from "../../protocol/commands.ts";
+import { PierError } from "../../protocol/errors.ts";
+import type { TreeNode } from "../../protocol/finding.ts";
 import type { Item, Usage } from "../../protocol/items.ts";
-import type { Model, Pause, PromptMode, SessionPage, ThinkingLevel } from "../../protocol/snapshot.ts";
+import type { Actor } from "../../protocol/people.ts";
+import type { Approvals, Model, Pause, PromptMode, SessionPage, ThinkingLevel } from "../../protocol/snapshot.ts";
+import type { LinkStore } from "./links.ts";
+import type { Match, Query } from "./search.ts";
 
 /** What follows from pi's entries. It is stored beside them, so that reading a session needs no agent. */
 export interface Facts {
@@ -17,12 +22,18 @@ export interface Facts {
   contextTokens: number | null;
 }
 
-/** Why the agent runs: for a queued prompt, to finish an interrupted turn, or because an extension started it. */
-export type Task = { type: "prompt"; id: string } | { type: "continue" } | { type: "extension" };
+/** Work that needs the agent to itself, and is no part of the exchange with the model. */
+export type Chore =
+  | { type: "compact"; instructions: string | undefined }
+  | { type: "navigate"; item: string; tip: boolean; summarize: boolean };
+
+/** Why the agent runs: for a queued prompt, to finish an interrupted turn, because an extension started it, or a chore. */
+export type Task = { type: "prompt"; id: string } | { type: "continue" } | { type: "extension" } | Chore;
 
 export interface Run {
   id: string;
   task: Task;
+  stoppedBy?: Actor;
 }
 
 export interface Interruption {
@@ -30,20 +41,50 @@ export interface Interruption {
   midTurn: boolean;
   /** When the run was last known to be alive. */
   at: number;
+  /** The run's id, unless it had done its work. Resumed unattended, it keeps that id, so that an abort still finds it. */
+  run: string | null;
 }
 
-export interface SessionState extends Facts {
+/** What the owner has chosen for a session. A fork inherits it. */
+export interface Choices {
+  /** Null follows the server's setting. */
+  approvals: Approvals | null;
+  spendingCap: number | null;
+  /** Null follows the server's setting and pi's saved decisions. */
+  trusted: boolean | null;
+}
+
+export interface SessionState extends Facts, Choices {
   preview: string | null;
+  archived: boolean;
+  allowedTools: readonly string[];
+  /** How often the head has moved to an item that did not follow from it. */
+  branch: number;
+  /** The ids of the open calls that are people's shell commands. Like a run, they call for recovery after a crash. */
+  shells: readonly string[];
   /** Stored before the run starts. One that is found here with nobody running it was cut short. */
   run: Run | null;
   paused: Pause | null;
-  /** Set from recovery until the next run starts. */
+  /** Set from recovery, or from reaching the spending cap, until the agent goes on. */
   interruption: Interruption | null;
   /** How often the current prompt has been resumed with nobody asking. */
   resumes: number;
 }
 
-export const AT_REST = { preview: null, run: null, paused: null, interruption: null, resumes: 0 } as const;
+export const AT_REST: Omit<SessionState, keyof Facts> = {
+  preview: null,
+  archived: false,
+  approvals: null,
+  allowedTools: [],
+  spendingCap: null,
+  trusted: null,
+  branch: 0,
+  shells: [],
+  run: null,
+  paused: null,
+  interruption: null,
+  resumes: 0,
+};
 
 /** One of pi's session entries. */
 export interface NewEntry {
@@ -54,6 +95,8 @@ export interface NewEntry {
   item?: Item;
   /** What the item refers to. */
   values: LargeValue[];
+  /** All of the item's text, for searching. */
+  text?: string;
 }
 
 export interface LargeValue {
@@ -65,6 +108,9 @@ export interface Prompt {
   id: string;
   text: string;
   images: Image[];
+  by: Actor;
+  /** The user item that this is sent in place of, on a new branch. */
+  editing?: { item: string; keepImages: boolean } | undefined;
 }
 
 export interface QueuedPrompt {
@@ -72,21 +118,26 @@ export interface QueuedPrompt {
   mode: PromptMode;
   preview: string;
   images: number;
+  by: Actor;
   /** An extension may have acted on it, so it is never run again after a crash. */
   started: boolean;
 }
 
-/** A tool call whose result has no entry yet. */
-export interface OpenCall {
-  /** The id of its live item. */
-  id: string;
-  /** Its place among the calls of its reply. */
+export interface ShellCommand {
+  command: string;
+  /** Keep it from the model. */
+  exclude: boolean;
+  by: Actor;
+}
+
+/** A tool call, or a person's shell command, whose result has no entry yet. */
+export type OpenCall = {
+  /** The id of its live item. */ id: string;
+  /** Its place among the calls of its reply, or among the commands. */
   position: number;
-  callId: string;
-  name: string;
   /** pi's result message as JSON, once the call has ended. */
   result: string | null;
-}
+} & ({ callId: string; name: string; shell?: undefined } | { shell: ShellCommand });
 
 /** Proof that the command with this key took effect. */
 export interface Receipt {
@@ -143,8 +194,15 @@ export interface StoredSession extends NewSession {
   queue: QueuedPrompt[];
 }
 
+export interface ListFilter {
+  cursor?: string | undefined;
+  archived?: boolean | undefined;
+  /** This session alone, archived or not. */
+  only?: string | undefined;
+}
+
 /** Each method that writes takes effect whole or not at all, however large, and is durable when it resolves. */
-export interface Store {
+export interface Store extends LinkStore {
   create(session: NewSession, first: Write): Promise<void>;
   read(session: string): Promise<StoredSession | undefined>;
   /** Makes the caller the only writer, and returns the epoch that proves it. */
@@ -153,16 +211,25 @@ export interface Store {
   write(session: string, epoch: number, write: Write): Promise<void>;
   delete(session: string, receipt: Receipt | undefined): Promise<void>;
 
-  list(cursor: string | undefined): Promise<SessionPage>;
-  /** The ids of the sessions whose state has a run. */
+  list(filter: ListFilter): Promise<SessionPage>;
+  /** The newest first. */
+  search(query: Query): Promise<Match[]>;
+  /** The ids of the sessions whose state has a run or a shell command. */
   running(): Promise<string[]>;
   interruptedSince(time: number): Promise<string[]>;
   markAlive(sessions: string[], time: number): Promise<void>;
   /** Frees the space of whatever a crash left half made or half deleted. */
   sweep(): Promise<void>;
 
+  item(session: string, id: string): Promise<Item | undefined>;
   /** The page of items that ends with `from`, oldest first. Empty if there is no such item. */
   page(session: string, from: string): Promise<Item[]>;
+  /** The page that starts with `from`, and follows the newest child of each item. */
+  pageAfter(session: string, from: string): Promise<Item[]>;
+  /** A page of the items of all branches, in the order of appending. */
+  tree(session: string, after: string | undefined): Promise<TreeNode[]>;
+  /** The items that have the same parent as this one, itself included, oldest first. */
+  siblings(session: string, item: string): Promise<TreeNode[]>;
   /** Up to one chunk of a large value. Empty at its end, and undefined if there is no such value or offset. */
   chunk(session: string, value: string, offset: number): Promise<Uint8Array | undefined>;
   /** The JSON of every entry in the order of appending, in batches. */
@@ -173,4 +240,8 @@ export interface Store {
   receipt(scope: string, key: string): Promise<Receipt | undefined>;
 
   close(): Promise<void>;
+}
+
+export function notQueued(): PierError {
+  return new PierError("not_found", "That prompt is not in the queue. It has run, or was removed.");
 }

@@ -1,5 +1,7 @@
 /** The tables as the latest migration leaves them. Text from users and tools is kept in JSON or CBOR, never bare. */
 
+import type { Generated } from "kysely";
+
 export interface Tables {
   schema_version: { version: number };
   sessions: {
@@ -9,8 +11,9 @@ export interface Tables {
     epoch: number;
     /** A `SessionState` as JSON. */
     state: string;
-    /** 1 while the state has a run. */
+    /** 1 while the state has a run or a shell command. */
     running: number;
+    archived: number;
     /** The last number given to an entry or a queued prompt of this session. */
     sequence: number;
     /** How many entries past `sequence` a long write has put in place. They count only once it ends. */
@@ -24,7 +27,22 @@ export interface Tables {
     interrupted_at: number | null;
   };
   entries: { session_id: string; sequence: number; id: string; json: string };
-  items: { session_id: string; id: string; sequence: number; parent: string | null; bytes: number; cbor: Uint8Array };
+  items: {
+    session_id: string;
+    id: string;
+    sequence: number;
+    parent: string | null;
+    bytes: number;
+    /** A `TreeNode` as JSON. */
+    node: string;
+    cbor: Uint8Array;
+  };
+  /** What can be found by searching: an item, or with the `id` "" the session's name. */
+  documents: { number: Generated<number>; session_id: string; id: string; sequence: number };
+  /** The words of each document, under its number. */
+  words: { rowid: number; scope: string; text: string };
+  links: { session_id: string; id: string; json: string; expires_at: number | null };
+  link_tokens: { hash: string; link_id: string };
   /** Cut into chunks, so that reading one costs the same in a value of any size. */
   large_values: { session_id: string; id: string; chunk: number; data: Uint8Array };
   queue: {

@@ -3,7 +3,9 @@
 import type { Transaction } from "kysely";
 import { encodeCbor } from "../../protocol/cbor-encode.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Change, LargeValue, NewEntry, Write } from "./store.ts";
+import { toNode } from "./items.ts";
+import { indexItem, indexName } from "./search.ts";
+import type { Change, LargeValue, NewEntry, SessionState, Write } from "./store.ts";
 import type { Tables } from "./tables.ts";
 
 type Db = Transaction<Tables>;
@@ -19,17 +21,20 @@ export async function applyWrite(db: Db, claim: Claim, write: Write, staged: num
   const { session } = claim;
   const { state, time, cwd, entries = [] } = write;
   const last = await appendEntries(db, claim, entries, staged);
+  await followName(db, session, state.name);
   const sequence = last + (write.enqueue ? 1 : 0);
   await db
     .updateTable("sessions")
     .set({
       state: JSON.stringify(state),
       cwd,
-      running: state.run ? 1 : 0,
+      running: Number(state.run !== null || state.shells.length > 0),
+      archived: Number(state.archived),
       sequence,
       staged: 0,
       hidden: 0,
-      updated_at: time,
+      // A change of settings does not move a session up the list.
+      updated_at: entries.length > 0 || write.enqueue ? time : undefined,
       alive_at: time,
       interrupted_at: state.interruption?.at ?? null,
     })
@@ -50,6 +55,12 @@ export async function stageEntries(db: Db, claim: Claim, entries: NewEntry[], st
     .execute();
 }
 
+async function followName(db: Db, session: string, name: string | null): Promise<void> {
+  const { state } = await db.selectFrom("sessions").select("state").where("id", "=", session).executeTakeFirstOrThrow();
+  const before = state === "" ? null : (JSON.parse(state) as SessionState).name;
+  if (name !== before) await indexName(db, session, name);
+}
+
 /** Returns the number of the last entry. */
 async function appendEntries(db: Db, { session, epoch }: Claim, entries: NewEntry[], staged: number): Promise<number> {
   const row = await db
@@ -62,7 +73,7 @@ async function appendEntries(db: Db, { session, epoch }: Claim, entries: NewEntr
 
   if (row.staged !== staged) {
     // A long write failed before this one.
-    for (const table of ["entries", "items"] as const) {
+    for (const table of ["entries", "items", "documents"] as const) {
       await db.deleteFrom(table).where("session_id", "=", session).where("sequence", ">", row.sequence).execute();
     }
   }
@@ -72,15 +83,17 @@ async function appendEntries(db: Db, { session, epoch }: Claim, entries: NewEntr
 }
 
 async function insertEntry(db: Db, session: string, sequence: number, entry: NewEntry): Promise<void> {
-  const { id, json, item } = entry;
+  const { id, json, item, text = "" } = entry;
   await db.insertInto("entries").values({ session_id: session, sequence, id, json }).execute();
   if (!item) return;
 
   const cbor = encodeCbor(item);
+  const node = JSON.stringify(toNode(item));
   await db
     .insertInto("items")
-    .values({ session_id: session, id, sequence, parent: item.parent, bytes: cbor.length, cbor })
+    .values({ session_id: session, id, sequence, parent: item.parent, bytes: cbor.length, node, cbor })
     .execute();
+  await indexItem(db, session, { id, sequence, text });
   for (const value of entry.values) await insertValue(db, session, value);
 }
 

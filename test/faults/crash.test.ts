@@ -9,7 +9,7 @@ import { bash, gate, say, textOfMessage } from "../support/model.ts";
 import { scriptModel, startSession } from "../support/pier.ts";
 import { seeded } from "../support/random.ts";
 import { greet } from "../support/raw.ts";
-import { report, seeds } from "../support/soak.ts";
+import { LONG_TIMEOUT, report, seeds } from "../support/soak.ts";
 import { query } from "../support/store.ts";
 import { ask, lines, liveText, loadAll, textOf, until } from "../support/views.ts";
 
@@ -84,7 +84,7 @@ describe("P3, P4, P7: after SIGKILL", () => {
   });
 
   test("at random moments, whatever was acknowledged or shown is there, and nothing ran twice", {
-    timeout: 0,
+    timeout: LONG_TIMEOUT,
   }, async () => {
     const { model, host, session, crash, log } = await start();
     let calls = 0;
@@ -177,11 +177,45 @@ describe("--resume-within", () => {
   });
 
   test("measures the gap from the crash, not from the last write of a slow run", async () => {
-    const { model, host, session } = await startSession();
+    const { model, host, session } = await start();
     model.reply(gate());
     await session.prompt("Go");
     const sinceLastWrite = () => query(host, "select alive_at - updated_at as ms from sessions")[0].ms;
-    await expect.poll(sinceLastWrite, { interval: 200 }).toBeGreaterThan(0);
+    await expect.poll(sinceLastWrite, { interval: 200 }).toBeGreaterThan(4000);
+    await host.stop("SIGKILL");
+    const [{ alive_at: aliveAt }] = query(host, "select alive_at from sessions");
+    await host.start();
+    expect(query(host, "select interrupted_at from sessions")[0].interrupted_at).toBe(aliveAt);
+  });
+
+  test("a stop that was pressed during the outage stops the resumed run", async () => {
+    const { model, host, session } = await startSession({ resumeWithin: "1h", grace: 0 });
+    model.otherwise = () => [gate()];
+    await session.prompt("Go");
+    await expect.poll(() => model.requests.length).toBe(1);
+    const raw = { session: session.id, run: session.view.run };
+    await host.restart();
+    await (await greet(host)).request("abort", raw);
+    const reader = await (await host.connect()).attach(session.id);
+    await reader.settled();
+    expect(reader.view.paused).toBe("aborted");
+  });
+
+  test("prompts that finish during a drain do not use up the resumes of those behind them", async () => {
+    const { model, host, session } = await startSession({ resumeWithin: "1h", grace: "1m" });
+    const holds = Array.from({ length: 5 }, gate);
+    for (const hold of holds) {
+      model.reply(hold, say("Done"));
+      await session.followUp("Go");
+    }
+    for (const hold of holds.slice(0, 4)) {
+      await hold.reached;
+      const draining = host.server.drain();
+      hold.open();
+      await draining;
+      await host.start();
+    }
+    await expect.poll(() => model.requests.length).toBe(5);
   });
 });
 

@@ -4,7 +4,7 @@ import { openSqlite } from "../../server/store/sqlite.ts";
 import { seeded } from "../support/random.ts";
 import { socketClass } from "../support/simulation/network.ts";
 import { ServerProcess } from "../support/simulation/process.ts";
-import { report, seeds } from "../support/soak.ts";
+import { LONG_TIMEOUT, report, seeds } from "../support/soak.ts";
 import { loadAll, textOf } from "../support/views.ts";
 
 const STEPS = 120;
@@ -24,7 +24,7 @@ const FAULTS = [
   ],
 ];
 
-test("P1 to P5: real sessions and real clients, under every fault at once", { timeout: 0 }, async () => {
+test("P1 to P5: real sessions and real clients, under every fault at once", { timeout: LONG_TIMEOUT }, async () => {
   const totals = { runs: 0 };
   for (const seed of seeds(8, 500)) {
     const count = (name, amount = 1) => {

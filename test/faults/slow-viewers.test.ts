@@ -1,12 +1,13 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { TIMING } from "../../protocol/index.ts";
 import { preloading, spawnServer } from "../support/command.ts";
 import { installExtension } from "../support/files.ts";
 import { call, gate, say } from "../support/model.ts";
 import { connectTo, scriptModel, startSession } from "../support/pier.ts";
 import { startProxy } from "../support/proxy.ts";
 import { greet } from "../support/raw.ts";
-import { report, SOAKING } from "../support/soak.ts";
+import { LONG_TIMEOUT, report, SOAKING } from "../support/soak.ts";
 import { ask, lines, liveText, until } from "../support/views.ts";
 
 const MB = 1_000_000;
@@ -31,7 +32,7 @@ const GAUGE = `process.on("SIGUSR2", () => {
 });`;
 
 test("P5: 70 viewers that stop reading cost no memory and hold nobody up, and converge afterwards", {
-  timeout: 0,
+  timeout: LONG_TIMEOUT,
 }, async () => {
   installExtension(FIREHOSE);
   const model = await scriptModel();
@@ -48,6 +49,7 @@ test("P5: 70 viewers that stop reading cost no memory and hold nobody up, and co
   const stalled = await Promise.all(Array.from({ length: 70 }, () => greet(host)));
   for (const raw of stalled) await raw.request("attach", { session: session.id });
   for (const raw of stalled) raw.socket.pause();
+  const stalledAt = Date.now();
   // They are stalled, not dead.
   const keepAlive = setInterval(() => stalled.map((raw) => raw.send({ type: "ping" })), 5000);
 
@@ -82,12 +84,14 @@ test("P5: 70 viewers that stop reading cost no memory and hold nobody up, and co
     converged,
     sentToStalled: stalled[0].bytes,
   });
-  // One that stays stalled for a minute is ended.
-  expect([0, stalled.length]).toContain(converged);
+  // One that stays stalled for longer is ended.
+  if (Date.now() - stalledAt < TIMING.stallMs) expect(converged).toBe(stalled.length);
   expect(stalled[0].bytes).toBeLessThan(proxy.bytesDown / 4);
 });
 
-test("P5: a viewer at 32 KB/s gets fewer updates, and converges on its first connection", { timeout: 0 }, async () => {
+test("P5: a viewer at 32 KB/s gets fewer updates, and converges on its first connection", {
+  timeout: LONG_TIMEOUT,
+}, async () => {
   installExtension(FIREHOSE);
   const { model, host, session } = await startSession();
   const proxy = await startProxy(host);

@@ -53,3 +53,10 @@ export async function startSession(options) {
   const client = await host.connect();
   return { model, host, client, session: await client.create() };
 }
+
+/** A client that came in by a new link to `session`, and has it attached. */
+export async function invite({ client, session }, role, name = undefined) {
+  const { url, token, link } = await client.share(session.id, { role });
+  const guest = await connectTo(url, undefined, { name });
+  return { client: guest, session: await guest.attach(session.id), url, token, link };
+}

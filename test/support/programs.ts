@@ -5,12 +5,14 @@ import { delimiter, join } from "node:path";
 
 const PROGRAMS = {
   chromium: { names: ["chromium", "chromium-browser", "google-chrome"], install: "Chromium (Debian: chromium)" },
+  nginx: { names: ["nginx"], install: "nginx (Debian: nginx-light)" },
+  openssl: { names: ["openssl"], install: "OpenSSL" },
   prlimit: { names: ["prlimit"], install: "util-linux, on Linux" },
 };
 
 /** The program's path, or undefined. */
 export function findProgram(program) {
-  const directories = process.env.PATH.split(delimiter);
+  const directories = [...process.env.PATH.split(delimiter), "/usr/sbin"];
   const candidates = PROGRAMS[program].names.flatMap((name) => directories.map((directory) => join(directory, name)));
   return candidates.find(existsSync);
 }

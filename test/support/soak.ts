@@ -12,3 +12,5 @@ export function seeds(quick, long) {
 export function report(name, figures) {
   if (SOAKING) process.stdout.write(`${name}: ${JSON.stringify(figures)}\n`);
 }
+
+export const LONG_TIMEOUT = SOAKING ? 0 : 5 * 60_000;

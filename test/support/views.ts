@@ -37,3 +37,8 @@ export async function ask(session, text, options) {
 export async function loadAll(session) {
   while (await session.loadOlder());
 }
+
+/** Resolves with the first open dialog, once there is one. */
+export async function nextDialog(session) {
+  return (await until(session, (view) => view.dialogs.length > 0)).dialogs[0];
+}

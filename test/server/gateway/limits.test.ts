@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { encodeFrame, FLOW, FrameReader, HELLO, LIMITS, TIMING } from "../../../protocol/index.ts";
+import { Pass } from "../../../server/access/pass.ts";
 import { Connection } from "../../../server/gateway/connection.ts";
 import { SqlStore } from "../../../server/store/sql-store.ts";
 import { ManualClock } from "../../support/clock.ts";
@@ -83,11 +84,11 @@ function connection({ greeting = true } = {}) {
     terminate: vi.fn(),
   };
   const sessions = {
-    environment: { clock },
-    feed: { unwatch() {} },
-    fetch: async () => new Uint8Array(LIMITS.chunkBytes),
+    environment: { clock, store: { chunk: async () => new Uint8Array(LIMITS.chunkBytes) } },
+    feeds: { unwatch() {} },
+    dialogChunk: async () => undefined,
   };
-  const server = new Connection(sessions, socket);
+  const server = new Connection({ sessions }, new Pass(), socket);
   const send = (message) => server.receive(encodeFrame(message));
   let id = 0;
   const request = async (command, params) => {

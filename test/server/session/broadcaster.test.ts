@@ -8,7 +8,7 @@ import { ManualClock } from "../../support/clock.ts";
 function stage(audience) {
   const clock = new ManualClock();
   const reply = new LiveReply("r", 0);
-  const scene = () => ({ state: { session: "s", queue: [] }, page: Page.empty, live: [reply] });
+  const scene = () => ({ state: { session: "s", queue: [], dialogs: [] }, page: Page.empty, live: [reply] });
   const broadcaster = new Broadcaster(clock, scene, 1);
   const join = () => {
     const viewer = { writes: [], congested: false, send: (bytes) => viewer.writes.push(bytes) };

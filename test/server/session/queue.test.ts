@@ -84,12 +84,13 @@ test("abort keeps the text so far and pauses the queue until resume", async () =
   await session.followUp("waiting");
   await session.abort();
   expect(session.view).toMatchObject({ phase: "idle", paused: "aborted", live: [] });
-  expect(session.view.items.at(-1)).toMatchObject({ stopReason: "aborted", content: [{ text: "Working" }] });
+  expect(session.view.items.at(-2)).toMatchObject({ stopReason: "aborted", content: [{ text: "Working" }] });
   expect(previews(session)).toEqual(["steered", "waiting"]);
 
   await session.resume();
   await session.settled();
   expect(lines(session).slice(2)).toEqual([
+    "notice: aborted",
     "user: steered",
     "assistant: echo: steered",
     "user: waiting",

@@ -92,7 +92,7 @@ describe.each(Object.keys(STORES))("%s", (kind) => {
       state: { ...BLANK_STATE, name: text },
     });
     expect((await entries())[0].text).toBe(text);
-    expect((await store.list(undefined)).sessions[0].name).toBe(text);
+    expect((await store.list({})).sessions[0].name).toBe(text);
     expect((await store.prompt("s", "q")).text).toBe("x\0y");
   });
 
@@ -109,8 +109,8 @@ describe.each(Object.keys(STORES))("%s", (kind) => {
   test("sessions that changed in the same millisecond are each listed once", async () => {
     const { store, create } = await open();
     for (let index = 0; index < LIMITS.listSessions + 9; index++) await create(`s${index}`);
-    const first = await store.list(undefined);
-    const second = await store.list(first.next);
+    const first = await store.list({});
+    const second = await store.list({ cursor: first.next });
     expect(new Set([...first.sessions, ...second.sessions].map(({ id }) => id)).size).toBe(LIMITS.listSessions + 10);
     expect(second.sessions).toHaveLength(10);
   });

@@ -9,6 +9,7 @@ const PIECES = ["a ", "é", "思考 ", "😀", "\n", "\ufeff", "word ", "x".repe
 export function scriptedAgents(world, clock) {
   return {
     amend,
+    trust: () => null,
     draft: async ({ cwd }) => ({
       session: { id: newId(), cwd, header: "{}", createdAt: 0 },
       facts: NO_FACTS,

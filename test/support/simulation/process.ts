@@ -1,5 +1,6 @@
 /** One life of a simulated server: the real sessions and connections, on a store that outlives it. */
 
+import { Pass } from "../../../server/access/pass.ts";
 import { Connection } from "../../../server/gateway/connection.ts";
 import { Sessions } from "../../../server/session/sessions.ts";
 import { scriptedAgents } from "./agent.ts";
@@ -21,13 +22,14 @@ export class ServerProcess {
       clock,
       store: slowed(store, () => new Promise((resolve) => clock.after(world.random.below(8), resolve)), this),
       agents: scriptedAgents(world, clock),
+      approvals: "off",
       directories: { resolve: async () => "/" },
       log: { warn() {}, error: (fields) => world.errors.push(fields.err) },
     });
   }
 
   accept(socket) {
-    return new Connection(this.sessions, socket);
+    return new Connection({ sessions: this.sessions }, new Pass(), socket);
   }
 
   /** Nothing of it runs again. A write that is under way may or may not have landed. */

@@ -1,0 +1,49 @@
+/** `pier share`, `pier links` and `pier token`. */
+
+import { toMs } from "../../local/duration.ts";
+import { type GuestRole, type Link, type Pier, PierError } from "../index.ts";
+import { locate, type ServerLocation, withServer } from "./locate.ts";
+import { localTime, oneLine, warn } from "./terminal.ts";
+
+export interface ShareOptions {
+  role: GuestRole;
+  expires?: string | undefined;
+  label?: string | undefined;
+}
+
+/** The link alone goes to stdout. */
+export async function share(pier: Pier, id: string, { role, expires, label }: ShareOptions): Promise<void> {
+  const expiresInMs = expires === undefined ? undefined : Math.ceil(toMs(expires, "--expires"));
+  if (expiresInMs === 0)
+    throw new PierError("invalid_request", "--expires must be above zero. Leave it out for never.");
+  const { url, link } = await pier.share(id.trim(), { role, expiresInMs, label });
+  process.stdout.write(`${url}\n`);
+
+  warn(`a ${role}'s link, which ${expiry(link)}. To end it: pier revoke ${link.id}`);
+  if (role === "driver") warn("a driver can run any command as the server's user");
+  if (/^(localhost$|127\.|\[::1\])/.test(new URL(url).hostname)) {
+    warn("this address works only on this machine; for others, start the server with --public-url");
+  }
+}
+
+export async function listLinks(pier: Pier, id: string | undefined): Promise<void> {
+  const links = await pier.links(id?.trim());
+  if (links.length === 0) process.stderr.write("No links. Make one with: pier share ID\n");
+  for (const link of links) {
+    const columns = [link.id, link.role, link.session, expiry(link), oneLine(link.label ?? "")];
+    process.stdout.write(`${columns.join("  ").trimEnd()}\n`);
+  }
+}
+
+export async function printOwnerLink(where: ServerLocation, rotate: boolean): Promise<void> {
+  const { base, token } = locate(where);
+  await withServer(where, async (pier) => {
+    if (pier.access.role !== "owner") throw new PierError("forbidden", "This token is a guest's, not the owner's.");
+    const current = rotate ? await pier.rotateToken() : token;
+    process.stdout.write(`${base}/#token=${encodeURIComponent(current)}\n`);
+  });
+}
+
+function expiry({ expiresAt }: Link): string {
+  return expiresAt === null ? "never expires" : `expires ${localTime(expiresAt)}`;
+}

@@ -1,0 +1,41 @@
+/** What is found by looking: in transcripts, in a session's tree, and in its directory. */
+
+import Type, { type Static } from "typebox";
+import { Actor } from "./people.ts";
+import { Count, Id, Nullable, Time } from "./scalars.ts";
+import { SessionSummary } from "./snapshot.ts";
+
+/** `item` is null when it is the session's name that matches. */
+export const Hit = Type.Object({ session: SessionSummary, item: Nullable(Id), snippet: Type.String() });
+export type Hit = Static<typeof Hit>;
+
+/** An item's place in the tree, and enough to recognise it by. */
+export const TreeNode = Type.Object({
+  id: Id,
+  parent: Nullable(Id),
+  kind: Type.String(),
+  time: Time,
+  preview: Type.String(),
+  by: Type.Optional(Actor),
+});
+export type TreeNode = Static<typeof TreeNode>;
+
+/** What can follow a slash at the start of a prompt. */
+export const SlashCommand = Type.Object({
+  name: Type.String(),
+  description: Type.String(),
+  source: Type.Enum(["extension", "prompt", "skill"]),
+});
+export type SlashCommand = Static<typeof SlashCommand>;
+
+export const FileEntry = Type.Object({ name: Type.String(), kind: Type.Enum(["directory", "file", "other"]) });
+export type FileEntry = Static<typeof FileEntry>;
+
+/** A file that differs from git's last commit. The counts of lines are null for a binary or untracked one. */
+export const ChangedFile = Type.Object({
+  path: Type.String(),
+  status: Type.Enum(["added", "modified", "deleted", "untracked"]),
+  added: Nullable(Count),
+  removed: Nullable(Count),
+});
+export type ChangedFile = Static<typeof ChangedFile>;

@@ -1,0 +1,147 @@
+/** The tokens that open the server: the owner's, and those of guests' links. */
+
+import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import type { Params, Result } from "../../protocol/commands.ts";
+import { PierError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Link } from "../../protocol/people.ts";
+import type { Cancel, Environment } from "../session/environment.ts";
+import { storageFailed } from "../session/ledger.ts";
+import type { Keyed, Receipts } from "../session/receipts.ts";
+import { noSuchSession } from "../session/session.ts";
+import { Pass, tidyLabel } from "./pass.ts";
+
+/** A timer does not count the time that the machine sleeps, so expiry is checked against the clock this often. */
+const EXPIRY_CHECK_MS = 500;
+
+export interface OwnerToken {
+  value: string;
+  /** Stores a new one and returns it. Absent if the token was given as a setting. */
+  replace?: (() => string) | undefined;
+}
+
+export class Keyring {
+  private owner = new Pass();
+  /** By the id of the link, for each that has been used. */
+  private readonly guests = new Map<string, Pass>();
+  private revocations = 0;
+  private cancelExpiryCheck: Cancel | undefined;
+
+  constructor(
+    private readonly environment: Pick<Environment, "store" | "clock">,
+    private readonly receipts: Receipts,
+    readonly ownerToken: OwnerToken,
+  ) {}
+
+  async authenticate(token: string): Promise<Pass | undefined> {
+    const hash = digest(token);
+    if (timingSafeEqual(hash, digest(this.ownerToken.value))) return this.owner;
+
+    const { revocations } = this;
+    const link = await this.environment.store.linkOf(hash.toString("base64url"));
+    // A revocation during the read may have been this link's, and found no pass to end.
+    if (revocations !== this.revocations) return this.authenticate(token);
+    if (!link || this.hasExpired(link)) return undefined;
+
+    const pass = this.guests.get(link.id) ?? new Pass(link);
+    this.guests.set(link.id, pass);
+    this.watchExpiry();
+    return pass;
+  }
+
+  /** A repeat makes no second link. The first token cannot be told again, so the same link gets one more. */
+  async share(command: Keyed, options: Params<"share">): Promise<{ link: Link; token: string }> {
+    const { store, clock } = this.environment;
+    const { session, role = "viewer", expiresInMs } = options;
+    const id = await this.receipts.once(session, command, async (receiptFor) => {
+      const createdAt = clock.now();
+      // Ids sort by age.
+      const id = createdAt.toString(36) + randomBytes(4).toString("hex");
+      const label = tidyLabel(options.label ?? "") || null;
+      const link = { id, session, role, label, createdAt, expiresAt: expiresInMs ? createdAt + expiresInMs : null };
+      if (!(await store.addLink(link, receiptFor(id)).catch(storageFailed))) throw noSuchSession(session);
+      return id;
+    });
+    const token = newToken();
+    const link = await store.addToken(id, digest(token).toString("base64url")).catch(storageFailed);
+    if (!link) throw noSuchLink(id);
+    return { link, token };
+  }
+
+  async links({ session, cursor }: Params<"links">): Promise<Result<"links">> {
+    const { store, clock } = this.environment;
+    if (session !== undefined && !(await store.read(session))) throw noSuchSession(session);
+    const links = await store.links({ session, after: cursor, now: clock.now() });
+    return { links, next: links[LIMITS.links - 1]?.id ?? null };
+  }
+
+  async revoke(command: Keyed, id: string): Promise<void> {
+    await this.receipts.once("", command, async (receiptFor) => {
+      if (!(await this.environment.store.removeLink(id, receiptFor("")).catch(storageFailed))) throw noSuchLink(id);
+      this.dismiss((link) => link === id, "This link was revoked. Ask the owner for a new one.");
+      return "";
+    });
+  }
+
+  sessionDeleted(session: string): void {
+    this.dismiss((_, pass) => pass.only === session, "The session that this link opened was deleted.");
+  }
+
+  rotate(): string {
+    const { ownerToken, owner: previous } = this;
+    if (!ownerToken.replace) {
+      throw new PierError("bad_configuration", "The token is set by PIER_TOKEN. Change it there, and restart Pier.");
+    }
+    ownerToken.value = ownerToken.replace();
+    this.owner = new Pass();
+    // After the answer, which carries the new token.
+    this.environment.clock.after(0, () =>
+      previous.end("The owner token was changed. Get the new one with: pier token"),
+    );
+    return ownerToken.value;
+  }
+
+  close(): void {
+    this.cancelExpiryCheck?.();
+  }
+
+  private dismiss(matches: (link: string, pass: Pass) => boolean, message: string): void {
+    this.revocations++;
+    for (const [link, pass] of this.guests) {
+      if (matches(link, pass)) this.endPass(link, message);
+    }
+  }
+
+  private endPass(link: string, message: string): void {
+    this.guests.get(link)?.end(message);
+    this.guests.delete(link);
+  }
+
+  private watchExpiry(): void {
+    if (this.cancelExpiryCheck || ![...this.guests.values()].some(({ access }) => access.expiresAt !== null)) return;
+    this.cancelExpiryCheck = this.environment.clock.after(EXPIRY_CHECK_MS, () => {
+      this.cancelExpiryCheck = undefined;
+      for (const [link, { access }] of this.guests) {
+        if (this.hasExpired(access)) this.endPass(link, "This link has expired. Ask the owner for a new one.");
+      }
+      this.watchExpiry();
+    });
+  }
+
+  private hasExpired({ expiresAt }: { expiresAt: number | null }): boolean {
+    return expiresAt !== null && expiresAt <= this.environment.clock.now();
+  }
+}
+
+export function newToken(): string {
+  return randomBytes(32).toString("base64url");
+}
+
+function noSuchLink(id: string): PierError {
+  return new PierError("not_found", `There is no link ${JSON.stringify(id)}. List the links to see their ids.`);
+}
+
+/** Digests have equal lengths, which a comparison in constant time needs. */
+function digest(token: string): Buffer {
+  return createHash("sha256").update(token).digest();
+}

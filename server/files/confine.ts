@@ -1,0 +1,39 @@
+/** Keeps a path that somebody has typed inside one directory. */
+
+import { realpath } from "node:fs/promises";
+import { resolve } from "node:path";
+import { PierError } from "../../protocol/errors.ts";
+import { contains } from "../access/workspaces.ts";
+
+export class Confine {
+  /**
+   * @param root A real path.
+   * @param dataDir A real path. It holds the owner token and every session, so it is closed even inside the root.
+   */
+  constructor(
+    readonly root: string,
+    private readonly dataDir: string,
+  ) {}
+
+  allows(absolute: string): boolean {
+    return contains(this.root, absolute) && !contains(this.dataDir, absolute);
+  }
+
+  /** Goes by the text alone, for a path that need not exist. */
+  spell(path: string): string {
+    const absolute = resolve(this.root, path);
+    if (path.includes("\0") || !this.allows(absolute)) throw outside(path);
+    return absolute;
+  }
+
+  /** With symbolic links followed. One that leads out is refused like a missing file, so it tells nothing of outside. */
+  async follow(path: string): Promise<string> {
+    const real = await realpath(this.spell(path)).catch(() => undefined);
+    if (real && this.allows(real)) return real;
+    throw new PierError("not_found", `There is no ${JSON.stringify(path)} inside the session's directory.`);
+  }
+}
+
+function outside(path: string): PierError {
+  return new PierError("forbidden", `${JSON.stringify(path)} is outside what can be read from this session.`);
+}

@@ -1,0 +1,33 @@
+/** The Fastify instance of a server that stands alone. */
+
+import type { IncomingMessage } from "node:http";
+import Fastify, { type FastifyInstance, type FastifyRequest, type HTTPMethods } from "fastify";
+import type { Tls } from "../access/tls.ts";
+import type { Settings } from "../options.ts";
+
+export function createApp({ logLevel: level, publicUrl }: Settings, tls: Tls | undefined): FastifyInstance {
+  const prefix = publicUrl?.pathname.slice(0, -1) ?? "";
+
+  /** A proxy may keep the prefix or strip it. Where both readings fit, as with a prefix of /api, it has stripped it. */
+  function rewriteUrl(this: FastifyInstance, { method, url = "/" }: IncomingMessage): string {
+    if (!url.startsWith(`${prefix}/`)) return url;
+    return this.findRoute({ method: method as HTTPMethods, url }) ? url : url.slice(prefix.length);
+  }
+
+  // Without the query, in case somebody puts a token there.
+  const req = ({ method, url }: FastifyRequest): Record<string, unknown> => ({ method, path: url.split("?")[0] });
+  const app: FastifyInstance = Fastify({
+    logger: { level, stream: process.stderr, serializers: { req } },
+    forceCloseConnections: true,
+    // As long as the longest id.
+    routerOptions: { maxParamLength: 200 },
+    ...(prefix && { rewriteUrl }),
+    ...(tls && { https: { cert: tls.cert, key: tls.key } }),
+  });
+
+  // The page's own addresses are relative, and need the slash.
+  app.addHook("onRequest", async (request, reply) => {
+    if (prefix && request.is404 && request.url === prefix) return reply.redirect(`${prefix}/`, 308);
+  });
+  return app;
+}

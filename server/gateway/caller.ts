@@ -1,0 +1,25 @@
+/** Who is calling, and what of the server a command can reach. */
+
+import type { Actor } from "../../protocol/people.ts";
+import type { Keyring } from "../access/keyring.ts";
+import type { Pass } from "../access/pass.ts";
+import type { Workspaces } from "../access/workspaces.ts";
+import type { Sessions } from "../session/sessions.ts";
+import type { Attachments } from "./attachments.ts";
+
+export interface Services {
+  sessions: Sessions;
+  keyring: Keyring;
+  workspaces: Workspaces;
+  /** A real path. */
+  dataDir: string;
+  /** Where others reach the server, if it knows better than its clients do. With no slash at its end. */
+  base: string | null;
+}
+
+export interface Caller {
+  services: Services;
+  pass: Pass;
+  actor: Actor;
+  attachments: Attachments;
+}

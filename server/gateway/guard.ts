@@ -1,0 +1,75 @@
+/** Lets a request through to a route only with a token that allows it. */
+
+import type { IncomingHttpHeaders } from "node:http";
+import rateLimit from "@fastify/rate-limit";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { PierError } from "../../protocol/errors.ts";
+import { tokenFromSubprotocols } from "../../protocol/handshake.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Role } from "../../protocol/people.ts";
+import type { Keyring } from "../access/keyring.ts";
+import type { Pass } from "../access/pass.ts";
+
+declare module "fastify" {
+  interface FastifyContextConfig {
+    /** The least role that may use the route. A guest must also be a guest of the session in its `:id`. */
+    role?: Role;
+  }
+  interface FastifyRequest {
+    pass: Pass;
+  }
+}
+
+/**
+ * A token this long is not found by guessing, so it is checked even for an address that has had its tries. Otherwise
+ * one stranger could lock out everyone who shares a proxy with them.
+ */
+const UNGUESSABLE_LENGTH = 32;
+
+export async function guard(app: FastifyInstance, keyring: Keyring): Promise<void> {
+  await app.register(rateLimit, { global: false });
+  const tries = app.createRateLimit({ max: LIMITS.wrongTokens, timeWindow: "1 minute" });
+
+  async function spendTry(request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const count = await tries(request);
+    if (count.isAllowed || !count.isExceeded) return;
+    reply.header("retry-after", count.ttlInSeconds);
+    const message = `Too many wrong tokens have come from this address. Try again in ${count.ttlInSeconds} seconds.`;
+    throw new PierError("rate_limited", message);
+  }
+
+  async function authenticate(request: FastifyRequest, reply: FastifyReply): Promise<Pass> {
+    const token = tokenIn(request.headers);
+    if (token === undefined) throw unauthorized("No token was given");
+    const guessable = token.length < UNGUESSABLE_LENGTH;
+    if (guessable) await spendTry(request, reply);
+
+    const pass = await keyring.authenticate(token);
+    if (pass && guessable) await tries(request, { refund: true });
+    if (pass) return pass;
+    if (!guessable) await spendTry(request, reply);
+    throw unauthorized("The token is wrong, or has expired or been revoked");
+  }
+
+  app.decorateRequest("pass");
+  app.addHook("onRequest", async (request, reply) => {
+    const pass = await authenticate(request, reply);
+    pass.check(request.routeOptions.config.role ?? "owner", (request.params as { id?: string }).id);
+    request.pass = pass;
+    // An answer can take long to send. A socket is told the reason, by its connection.
+    if (!request.ws)
+      reply.raw.once(
+        "close",
+        pass.hold(() => reply.raw.destroy()),
+      );
+  });
+}
+
+function tokenIn(headers: IncomingHttpHeaders): string | undefined {
+  const bearer = /^Bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1];
+  return bearer ?? tokenFromSubprotocols(headers["sec-websocket-protocol"] ?? "");
+}
+
+function unauthorized(reason: string): PierError {
+  return new PierError("unauthorized", `${reason}. Use the link that the server printed, or ask its owner for one.`);
+}

@@ -1,0 +1,32 @@
+/** Binds the server's ports. */
+
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import type { FastifyInstance } from "fastify";
+import { messageOf } from "../../protocol/errors.ts";
+import { misconfigured } from "../options.ts";
+
+export async function listen(app: FastifyInstance, host: string, port: number): Promise<AddressInfo> {
+  try {
+    await app.listen({ host, port });
+    return app.server.address() as AddressInfo;
+  } catch (cause) {
+    const taken = (cause as NodeJS.ErrnoException).code === "EADDRINUSE";
+    const message = taken
+      ? `Port ${port} on ${host} is in use. Stop what is using it, or choose another with --port.`
+      : `Cannot listen on ${host}, port ${port} (${messageOf(cause)}). Check --host and --port.`;
+    throw misconfigured(message, cause);
+  }
+}
+
+/**
+ * A second way into a server that speaks TLS, for the terminal commands on its own machine. Its certificate is seldom
+ * one that they could check, since it does not name the loopback address.
+ */
+export async function listenLocally(app: FastifyInstance): Promise<{ url: string; close(): void }> {
+  const server = createServer(app.routing).on("upgrade", (...upgrade) => app.server.emit("upgrade", ...upgrade));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = server.address() as AddressInfo;
+  return { url: `http://127.0.0.1:${port}`, close: () => server.close().closeAllConnections() };
+}
