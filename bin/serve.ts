@@ -1,5 +1,6 @@
 /** `pier serve`: runs a server until it is told to stop. */
 
+import { fileURLToPath } from "node:url";
 import { warn } from "../client/cli/terminal.ts";
 import { createServer, type ServerOptions } from "../server/index.ts";
 
@@ -14,6 +15,8 @@ export interface ServeFlags extends Omit<ServerOptions, "workspaces" | "allowOri
 
 export async function serve({ workspace, allowOrigin, ...flags }: ServeFlags): Promise<void> {
   const server = await createServer({ ...flags, workspaces: workspace, allowOrigins: allowOrigin });
+  // An extension that starts another pi, as for a subagent, runs the script that this process was started with.
+  process.argv[1] = fileURLToPath(new URL("bundle/cli.js", import.meta.resolve("@earendil-works/pi-coding-agent")));
   // Extensions run in this process, and what one of them throws from a timer must not end every session.
   process.on("uncaughtException", (err, origin) => server.log.error({ err, origin }, "an error was not handled"));
 

@@ -3,8 +3,9 @@
 export type { Image, Imported } from "../protocol/commands.ts";
 export type { Answer, Dialog, Notification, Panel } from "../protocol/dialogs.ts";
 export { type ErrorCode, PierError } from "../protocol/errors.ts";
-export type { ChangedFile, FileEntry, Hit, SlashCommand, TreeNode } from "../protocol/finding.ts";
+export type { ChangedFile, FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "../protocol/finding.ts";
 export type { Block, Item, Reference, Usage } from "../protocol/items.ts";
+export { LIMITS } from "../protocol/limits.ts";
 export type { LiveBlock, LiveItem } from "../protocol/live.ts";
 export type { Access, Actor, GuestRole, Link, Person, Presence, Role } from "../protocol/people.ts";
 export type {

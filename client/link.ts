@@ -30,6 +30,8 @@ export class Link {
   welcome!: Welcome;
   /** How far the server's clock is ahead of this one. */
   clockOffset = 0;
+  /** When the server was last heard from, on this machine's clock. */
+  heardAt = 0;
   private wire: Wire | undefined;
   private failures = 0;
   private liveSince = 0;
@@ -64,18 +66,25 @@ export class Link {
   /** Closes with the most telling reason that is known. */
   giveUp(): void {
     const cause = "Is the server running, and does any proxy before it let WebSockets through?";
-    const told = this.error?.code === "upgrade_required" ? undefined : this.error;
-    this.close(told ?? new PierError("unreachable", `Could not open a WebSocket to ${this.address.base}. ${cause}`));
+    this.close(
+      this.error ?? new PierError("unreachable", `Could not open a WebSocket to ${this.address.base}. ${cause}`),
+    );
   }
 
   private dial(): void {
     clearTimeout(this.retryTimer);
     const { token } = this.address;
     this.wire = new Wire(this.address, () => this.listener.name(), this.Socket, {
-      message: (message) => (message.type === "hello" ? this.greeted(message) : this.listener.message(message)),
+      message: (message) => this.heard(message),
       // A token that this client has itself replaced is no reason to stop.
       ended: (ending) => this.ended(token === this.address.token ? ending : { ...ending, fatal: undefined }),
     });
+  }
+
+  private heard(message: ServerMessage): void {
+    this.heardAt = Date.now();
+    if (message.type === "hello") this.greeted(message);
+    else this.listener.message(message);
   }
 
   private greeted(welcome: Welcome): void {
@@ -105,7 +114,8 @@ export class Link {
   private async askWhy(): Promise<void> {
     try {
       const signal = AbortSignal.any([this.closing.signal, AbortSignal.timeout(INQUIRY_TIMEOUT_MS)]);
-      await request(this.address, "ws", { signal });
+      await request(this.address, "ws?check", { signal });
+      if (this.status !== "closed") this.error = undefined;
     } catch (refusal) {
       if (!(refusal instanceof PierError)) throw refusal;
       if (refusal.code === "unauthorized") this.close(refusal);

@@ -93,6 +93,11 @@ export class Pier {
     return this.status === "closed" ? this.#link.error : undefined;
   }
 
+  /** When the server was last heard from, on this machine's clock. */
+  get heardAt(): number {
+    return this.#link.heardAt;
+  }
+
   /** What the token allows. */
   get access(): Access {
     return this.#link.welcome.access;
@@ -226,6 +231,15 @@ export class Pier {
     const query = options.cwd === undefined ? "" : `?${new URLSearchParams({ cwd: options.cwd })}`;
     const init = { method: "POST", headers: { "content-type": "application/jsonl" }, body: file };
     return (await request(this.#address, `api/sessions/import${query}`, init)).json();
+  }
+
+  /** One page of the sessions that the server user's own pi has and Pier has not, the newest first. */
+  piSessions(options: Params<"piSessions"> = {}): Promise<Result<"piSessions">> {
+    return this.#requests.send("piSessions", options);
+  }
+
+  importPiSession(file: string): Promise<Imported> {
+    return this.#requests.send("importPiSession", { file });
   }
 
   /** A session as a file that pi opens, or as a page. Read it with `text()`, `blob()` or `body`. */

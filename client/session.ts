@@ -40,7 +40,7 @@ export class Session {
   readonly #outbox: StoredOutbox;
   readonly #listeners = new Listeners();
   readonly #release: () => void;
-  /** This handle's prompts that have no answer yet. */
+  /** This handle's commands that start a run and have no answer yet. */
   readonly #submissions = new Set<Promise<unknown>>();
   #detached: PierError | undefined;
   #typingSince: number | undefined;
@@ -119,7 +119,9 @@ export class Session {
 
   /** Sends a prompt in the place of an earlier one, on a new branch. Without `images`, it keeps those that it had. */
   async edit(item: string, text: string, options?: PromptOptions): Promise<{ id: string }> {
-    return { id: (await this.#apply("edit", { ...this.#target(options), item, text, images: options?.images })).id };
+    return {
+      id: await this.#start(this.#apply("edit", { ...this.#target(options), item, text, images: options?.images })),
+    };
   }
 
   /** The whole of a prompt that is in the queue. */
@@ -279,17 +281,20 @@ export class Session {
 
   async #submit(mode: PromptMode, text: string, options: PromptOptions | undefined): Promise<{ id: string }> {
     const params = { ...this.#target(options), text, images: options?.images };
-    const submission = this.#apply(mode, params);
+    return { id: await this.#start(this.#apply(mode, params)) };
+  }
+
+  async #start(submission: Promise<{ id: string }>): Promise<string> {
     this.#submissions.add(submission);
     try {
-      return { id: (await submission).id };
+      return (await submission).id;
     } finally {
       this.#submissions.delete(submission);
     }
   }
 
   async #finish(starting: Promise<{ id: string }>): Promise<void> {
-    const { id } = await starting;
+    const id = await this.#start(starting);
     await this.#replica.until(() => this.snapshot.run !== id);
   }
 

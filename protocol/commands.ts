@@ -2,7 +2,7 @@
 
 import Type, { type Static, type TObject, type TProperties } from "typebox";
 import { Answer } from "./dialogs.ts";
-import { ChangedFile, FileEntry, Hit, SlashCommand, TreeNode } from "./finding.ts";
+import { ChangedFile, FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "./finding.ts";
 import { Item } from "./items.ts";
 import { LIMITS } from "./limits.ts";
 import { GuestRole, Link } from "./people.ts";
@@ -54,6 +54,15 @@ function command<Fields extends TProperties, Outcome extends TObject>(
   return { params: Type.Object(fields, STRICT), result };
 }
 
+/** The answer to importing one of pi's session files. */
+export const Imported = Type.Object({
+  session: Id,
+  /** How many of the file's entries were new. */
+  added: Count,
+  warnings: Type.Array(Type.String()),
+});
+export type Imported = Static<typeof Imported>;
+
 const MANAGING = {
   list: command({ cursor, archived: flag }, SessionPage),
   watchList: command({ watch: Type.Boolean() }, Nothing),
@@ -78,6 +87,8 @@ const MANAGING = {
     { session: Id, key, item: Type.Optional(Id), before: flag, name: Type.Optional(Name) },
     Type.Object({ session: Id }),
   ),
+  piSessions: command({ cursor }, Type.Object({ sessions: Type.Array(PiSession), next: Nullable(Type.String()) })),
+  importPiSession: command({ file: Path }, Imported),
   delete: command({ session: Id, key }, Nothing),
 };
 
@@ -180,12 +191,3 @@ export const COMMANDS = { ...MANAGING, ...READING, ...DRIVING, ...CONFIGURING, .
 export type CommandName = keyof typeof COMMANDS;
 export type Params<Name extends CommandName> = Static<(typeof COMMANDS)[Name]["params"]>;
 export type Result<Name extends CommandName> = Static<(typeof COMMANDS)[Name]["result"]>;
-
-/** The answer to importing one of pi's session files, which is done over HTTP. */
-export const Imported = Type.Object({
-  session: Id,
-  /** How many of the file's entries were new. */
-  added: Count,
-  warnings: Type.Array(Type.String()),
-});
-export type Imported = Static<typeof Imported>;

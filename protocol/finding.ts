@@ -28,6 +28,17 @@ export const SlashCommand = Type.Object({
 });
 export type SlashCommand = Static<typeof SlashCommand>;
 
+/** A session in the files of the server user's own pi, which has not been imported. */
+export const PiSession = Type.Object({
+  /** Relative to pi's sessions directory. */
+  file: Type.String(),
+  name: Nullable(Type.String()),
+  preview: Nullable(Type.String()),
+  cwd: Type.String(),
+  updatedAt: Time,
+});
+export type PiSession = Static<typeof PiSession>;
+
 export const FileEntry = Type.Object({ name: Type.String(), kind: Type.Enum(["directory", "file", "other"]) });
 export type FileEntry = Static<typeof FileEntry>;
 

@@ -6,7 +6,7 @@ export { COMMANDS, type CommandName, Image, Imported, type Params, type Result }
 export { Answer, Dialog, Notification, Panel } from "./dialogs.ts";
 export { drawProgress, positionOf } from "./draw.ts";
 export { CLOSE_CODES, type ErrorCode, PierError, shouldReconnect } from "./errors.ts";
-export { ChangedFile, FileEntry, Hit, SlashCommand, TreeNode } from "./finding.ts";
+export { ChangedFile, FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "./finding.ts";
 export { encodeFrame, FrameReader } from "./frames.ts";
 export { HELLO, tokenToSubprotocol } from "./handshake.ts";
 export { Block, Item, Reference, Usage } from "./items.ts";

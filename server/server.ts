@@ -13,6 +13,7 @@ import { installRoutes } from "./gateway/routes.ts";
 import { misconfigured, resolveOptions, type ServerOptions, toBindAddress } from "./options.ts";
 import { type Log, systemClock } from "./session/environment.ts";
 import { Sessions } from "./session/sessions.ts";
+import { Transfers } from "./session/transfer.ts";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -71,7 +72,14 @@ export async function createServer(options: ServerOptions = {}): Promise<PierSer
     await sessions.recover();
 
     const base = settings.publicUrl?.href.slice(0, -1) ?? null;
-    const services = { sessions, keyring, workspaces: directories, dataDir: realpathSync(settings.dataDir), base };
+    const services = {
+      sessions,
+      transfers: new Transfers(sessions),
+      keyring,
+      workspaces: directories,
+      dataDir: realpathSync(settings.dataDir),
+      base,
+    };
     const gate = new Gate({ ...settings, certificate: tls?.certificate });
     await installRoutes(app, services, gate, settings.maxConnections);
 

@@ -17,9 +17,9 @@ export async function printAnswer(pier: Pier, text: string, options: PrintOption
   if (options.session && options.model) await session.setModel(options.model);
 
   const start = session.view.items.at(-1)?.id;
+  passOnAsides(session);
   // As a follow-up, it waits its turn if somebody else's run is on.
   const { id } = await session.followUp(text);
-  pointOutDialogs(session);
   await Promise.race([session.settled(), overtaken(session, id)]);
   if (session.view.queue.some((entry) => entry.id === id)) throw stillQueued(session);
 
@@ -43,13 +43,17 @@ async function createSession(pier: Pier, { model, cwd }: PrintOptions): Promise<
   }
 }
 
-function pointOutDialogs(session: Session): void {
+/** Dialogs and notifications go to stderr. */
+function passOnAsides(session: Session): void {
   let told: string | undefined;
+  let known = session.notifications;
   const tell = (): void => {
     const [dialog] = session.view.dialogs;
     if (dialog && dialog.id !== told)
       warn(`session ${session.id} waits for an answer (${dialog.kind}: ${dialog.title})`);
     told = dialog?.id;
+    for (const { id, text } of session.notifications) if (!known.some((other) => other.id === id)) warn(text);
+    known = session.notifications;
   };
   session.subscribe(tell);
   tell();

@@ -40,6 +40,7 @@ import { approvalGate, assertGated } from "./approvals.ts";
 import { DEMO } from "./demo.ts";
 import { amend, NO_FACTS } from "./entries.ts";
 import { fork } from "./fork.ts";
+import { withFreshModules } from "./fresh-modules.ts";
 import { renderHtml } from "./html.ts";
 import { Journal } from "./journal.ts";
 import { toJson } from "./json.ts";
@@ -164,12 +165,14 @@ export class PiAgents implements Agents {
     extensionFactories: InlineExtension[] = [],
   ): Promise<AgentSessionServices> {
     const settingsManager = loadSettings(cwd, this.overrule(trusted));
-    const services = await createAgentSessionServices({
-      cwd,
-      settingsManager,
-      modelRuntime: this.catalogue.runtime,
-      resourceLoaderOptions: { extensionFactories },
-    });
+    const services = await withFreshModules(() =>
+      createAgentSessionServices({
+        cwd,
+        settingsManager,
+        modelRuntime: this.catalogue.runtime,
+        resourceLoaderOptions: { extensionFactories },
+      }),
+    );
     const flaws = [
       ...settingsManager.drainErrors().map(({ scope, error }) => `pi's ${scope} settings.json: ${error.message}`),
       ...services.resourceLoader.getExtensions().errors.map(({ path, error }) => `${path}: ${error}`),

@@ -5,7 +5,7 @@ import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import type { Actor } from "../../protocol/people.ts";
 import type { AgentHost } from "../session/agent.ts";
 import type { Prompt } from "../store/store.ts";
-import { type Message, outputOf } from "./items.ts";
+import { type Message, NOTICE, outputOf } from "./items.ts";
 import type { Journal } from "./journal.ts";
 import { rewindTo } from "./navigation.ts";
 
@@ -82,6 +82,11 @@ export class Courier {
   private async begin({ id, text, by }: Prompt): Promise<Delivery> {
     const delivery = { id, by, opening: undefined };
     this.delivery = delivery;
+    if (this.isCommand(text)) {
+      // Without its arguments, which may be secret.
+      const said = `${by.name} ran ${text.split(" ", 1)[0]}.`;
+      this.session.sessionManager.appendCustomEntry(NOTICE, { code: "command", text: said, by });
+    }
     // What an extension handles leaves no entry, so only this mark can tell recovery not to run it again.
     if (this.isCommand(text) || this.session.hasExtensionHandlers("input")) {
       this.journal.markStarted(id, true);

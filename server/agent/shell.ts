@@ -1,6 +1,7 @@
 /** Runs the shell commands that people type with `!`. */
 
-import type { AgentSession } from "@earendil-works/pi-coding-agent";
+import { once } from "node:events";
+import type { AgentSession, UserBashEvent, UserBashEventResult } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { lastBytes } from "../../protocol/text.ts";
@@ -58,12 +59,8 @@ export class Shell {
     const { command, exclude: excludeFromContext } = shell;
     const { signal } = this.stop;
     const cwd = this.session.sessionManager.getCwd();
-    this.vetting = signal;
-    const hook = await ready
-      .then(() => this.session.extensionRunner.emitUserBash({ type: "user_bash", command, excludeFromContext, cwd }))
-      .finally(() => {
-        this.vetting = undefined;
-      });
+    await Promise.race([ready, once(signal, "abort")]);
+    const hook = signal.aborted ? undefined : await this.vet({ type: "user_bash", command, excludeFromContext, cwd });
     if (hook?.result) return this.record(shell, hook.result);
     if (signal.aborted) return this.record(shell, { ...withoutOutcome(""), cancelled: true });
 
@@ -73,6 +70,13 @@ export class Shell {
       this.host.show({ type: "toolOutput", id, text: tail, status: "running" });
     };
     return this.session.executeBash(command, print, { id, excludeFromContext, operations: hook?.operations });
+  }
+
+  private vet(event: UserBashEvent): Promise<UserBashEventResult | undefined> {
+    this.vetting = this.stop.signal;
+    return this.session.extensionRunner.emitUserBash(event).finally(() => {
+      this.vetting = undefined;
+    });
   }
 
   private record({ command, exclude }: ShellCommand, result: ShellResult): ShellResult {

@@ -12,7 +12,7 @@ export class Confine {
    */
   constructor(
     readonly root: string,
-    private readonly dataDir: string,
+    readonly dataDir: string,
   ) {}
 
   allows(absolute: string): boolean {

@@ -1,6 +1,7 @@
 /** What has changed in a session's directory, by git. It writes nothing, and runs no program that a repository names. */
 
 import { execFile } from "node:child_process";
+import { readlink } from "node:fs/promises";
 import { devNull } from "node:os";
 import { join, relative } from "node:path";
 import type { Result } from "../../protocol/commands.ts";
@@ -8,6 +9,7 @@ import { PierError } from "../../protocol/errors.ts";
 import type { ChangedFile } from "../../protocol/finding.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { byteLength, firstBytes } from "../../protocol/text.ts";
+import { contains } from "../access/workspaces.ts";
 import type { Confine } from "./confine.ts";
 
 const TIMEOUT_MS = 15_000;
@@ -81,9 +83,8 @@ class Repository {
   }
 
   async files(kinds: string[], within: string): Promise<string[]> {
-    const listing = await this.run(["ls-files", "-z", "--exclude-standard", ...kinds, "--", within]);
-    const paths = listing.split("\0").slice(0, -1);
-    return paths.filter((path) => this.confine.allows(join(this.confine.root, path)));
+    const listing = await this.run(["ls-files", "-z", "--exclude-standard", ...kinds, "--", ...this.pathspecs(within)]);
+    return listing.split("\0").slice(0, -1);
   }
 
   async compare(options: string[], within: string, limit?: number): Promise<string> {
@@ -91,18 +92,29 @@ class Repository {
     const head = await this.run(["rev-parse", "--verify", "--quiet", "HEAD"]);
     const base = (head || (await this.run(["hash-object", "-t", "tree", devNull]))).trim();
     const scope = ["--relative", "--no-renames", "--ignore-submodules=dirty", "--submodule=short"];
-    return this.run([...DIFF, ...scope, ...options, base, "--", within], limit);
+    return this.run([...DIFF, ...scope, ...options, base, "--", ...this.pathspecs(within)], limit);
   }
 
-  asNew(path: string): Promise<string> {
+  async asNew(path: string): Promise<string> {
+    // git would look inside a link to a directory, wherever that is.
+    const target = await readlink(join(this.confine.root, path)).catch(() => undefined);
+    if (target !== undefined) return `--- /dev/null\n+++ b/${path}\n@@ -0,0 +1 @@\n+${target}\n`;
+    // Another repository, inside this one.
+    if (path.endsWith("/")) return "";
     // A bare "-" would mean standard input.
     const operand = path === "-" ? "./-" : path;
     return this.run([...DIFF, "--no-index", "--", devNull, operand], LIMITS.diffBytes + 1);
   }
 
+  private pathspecs(within: string): string[] {
+    const { root, dataDir } = this.confine;
+    const closed = contains(root, dataDir) ? [`:(exclude,literal)${relative(root, dataDir) || "."}`] : [];
+    return [`:(literal)${within}`, ...closed];
+  }
+
   /** What git prints, up to `maxBuffer`. It also says "no" with a failing status, and then prints nothing. */
   private run(args: string[], maxBuffer = LIST_BYTES): Promise<string> {
-    const all = ["--literal-pathspecs", "--no-optional-locks", ...this.settings.flatMap((one) => ["-c", one]), ...args];
+    const all = ["--no-optional-locks", ...this.settings.flatMap((one) => ["-c", one]), ...args];
     const options = { cwd: this.confine.root, env: { ...process.env, LC_ALL: "C" }, timeout: TIMEOUT_MS, maxBuffer };
     return new Promise((resolve, reject) => {
       execFile("git", all, options, (error, stdout, stderr) => {

@@ -5,10 +5,12 @@ import type { Keyring } from "../access/keyring.ts";
 import type { Pass } from "../access/pass.ts";
 import type { Workspaces } from "../access/workspaces.ts";
 import type { Sessions } from "../session/sessions.ts";
+import type { Transfers } from "../session/transfer.ts";
 import type { Attachments } from "./attachments.ts";
 
 export interface Services {
   sessions: Sessions;
+  transfers: Transfers;
   keyring: Keyring;
   workspaces: Workspaces;
   /** A real path. */

@@ -10,6 +10,7 @@ import { completePath } from "../files/completion.ts";
 import { Confine } from "../files/confine.ts";
 import { changes, diff } from "../files/git.ts";
 import { browse, listFiles, readChunk } from "../files/listing.ts";
+import { listPiSessions, readPiSession } from "../files/pi-sessions.ts";
 import * as configuring from "../session/configuring.ts";
 import { planFork, planNew } from "../session/creation.ts";
 import * as driving from "../session/driving.ts";
@@ -52,6 +53,8 @@ export const TABLE: { [Name in CommandName]: Entry<Params<Name>, Result<Name>> }
     const point = item === undefined ? undefined : { entry: item, before };
     return { session: await sessions.create(command, (environment) => planFork(environment, session, point, name)) };
   }),
+  piSessions: bulky("owner", ({ cursor }, { store }) => listPiSessions(store, cursor)),
+  importPiSession: ask("owner", ({ file }, { transfers }) => transfers.import(readPiSession(file), undefined)),
   delete: act("owner", async ({ session }, { sessions, keyring, command }) => {
     await sessions.delete(command, session, () => keyring.sessionDeleted(session));
   }),

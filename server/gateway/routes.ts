@@ -1,5 +1,6 @@
 /** Everything that is served over HTTP, behind one gate. */
 
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import cors from "@fastify/cors";
 import helmet from "@fastify/helmet";
@@ -8,13 +9,14 @@ import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from
 import { type ErrorCode, PierError } from "../../protocol/errors.ts";
 import type { Gate } from "../access/gate.ts";
 import { shuttingDown } from "../session/runner.ts";
-import { Transfers } from "../session/transfer.ts";
 import type { Services } from "./caller.ts";
 import { fileRoutes } from "./files.ts";
 import { guard } from "./guard.ts";
 import { Sockets } from "./sockets.ts";
 
 const WEB_APP = fileURLToPath(new URL("dist/web/", import.meta.resolve("pi-pier/package.json")));
+
+const ASSETS = join(WEB_APP, "assets");
 
 const STATUS: Partial<Record<ErrorCode, number>> = {
   unauthorized: 401,
@@ -47,7 +49,7 @@ export async function installRoutes(
   gate: Gate,
   maxConnections: number,
 ): Promise<void> {
-  const { sessions, keyring } = services;
+  const { sessions, transfers, keyring } = services;
   // First, because its hook is what closes the socket of an upgrade that is refused.
   const sockets = new Sockets(services, maxConnections);
   await sockets.install(app);
@@ -65,7 +67,17 @@ export async function installRoutes(
   await app.register(cors, { origin: [...gate.options.allowOrigins], methods: ["GET", "POST", "DELETE"] });
 
   // These three are all that is served without a token.
-  await app.register(staticFiles, { root: WEB_APP, wildcard: false });
+  await app.register(staticFiles, {
+    root: WEB_APP,
+    wildcard: false,
+    preCompressed: true,
+    globIgnore: ["**/*.gz"],
+    cacheControl: false,
+    // The name of an asset changes with its content.
+    setHeaders: (reply, path) => {
+      reply.header("cache-control", path.startsWith(ASSETS) ? "public, max-age=31536000, immutable" : "no-cache");
+    },
+  });
   app.get("/healthz", async () => ({ ok: true }));
   app.get("/readyz", async () => {
     if (sessions.closing) throw shuttingDown();
@@ -77,7 +89,7 @@ export async function installRoutes(
     // Or a client would take a run that is about to be resumed for one that is over.
     guarded.addHook("onRequest", () => sessions.resumer.starting);
     sockets.route(guarded);
-    await guarded.register(fileRoutes, { transfers: new Transfers(sessions) });
+    await guarded.register(fileRoutes, { transfers });
   });
 }
 

@@ -49,8 +49,9 @@ export class Sockets {
       config: { role: "viewer" },
       preValidation: async () => this.checkRoom(),
       wsHandler: (socket, request) => this.accept(socket, request.socket, request.pass),
-      // A browser cannot see why an upgrade failed, so it asks here: this answer means that its token is good.
-      handler: () => {
+      // A browser cannot see why an upgrade failed, so it asks here. Getting this far means that its token is good.
+      handler: (request, reply) => {
+        if ("check" in (request.query as object)) return reply.code(204).send();
         throw new PierError("upgrade_required", "This endpoint takes WebSocket connections.");
       },
     });

@@ -72,7 +72,7 @@ export interface AgentHost {
   save(): Promise<void>;
   /** Called before any run goes ahead, including one that an extension starts. */
   runStarted(): Promise<void>;
-  /** Hands over the next steering prompt, if there is one and the agent accepts it. */
+  /** Hands over the first steering prompt that the agent accepts, if there is one. */
   takeSteer(accepts: (prompt: Prompt) => boolean): Promise<Prompt | undefined>;
 }
 

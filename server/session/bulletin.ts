@@ -36,10 +36,15 @@ export class Bulletin {
     this.latest = undefined;
     if (this.cancel || this.readers.size === 0) return;
     const wait = GATHER_MS + this.readers.size * GATHER_MS_PER_VIEWER + this.lastBytes / BYTES_PER_MS;
-    this.cancel = this.clock.after(wait, () => {
-      this.cancel = undefined;
-      this.readers.broadcast(this.frame());
-    });
+    this.cancel = this.clock.after(wait, () => this.flush());
+  }
+
+  /** Sends what is gathered now, ahead of something that must not overtake it. */
+  flush(): void {
+    if (!this.cancel) return;
+    this.cancel();
+    this.cancel = undefined;
+    this.readers.broadcast(this.frame());
   }
 
   private frame(): Uint8Array {

@@ -96,7 +96,8 @@ export function startChore(session: Session, command: Keyed, chore: Chore): Prom
     const run = newRun(chore);
     await ledger.commit(() => {
       tenure.assertCurrent();
-      if (ledger.state.run) throw busy();
+      // A shell command's result would be left behind on the old branch.
+      if (ledger.state.run || (chore.type === "navigate" && tenure.agent.runningShell)) throw busy();
       if (ledger.capReached && (chore.type === "compact" || chore.summarize)) throw ledger.capReached;
       return { state: { run }, receipt: receiptFor(run.id) };
     });
@@ -114,6 +115,7 @@ export function startShell(session: Session, command: Command, text: string, exc
     const call = { id: newId(), position: 0, result: null, shell: { command: text, exclude, by: command.by } };
     await ledger.commit(() => {
       tenure.assertCurrent();
+      if (ledger.state.run?.task.type === "navigate") throw busy();
       if (tenure.agent.runningShell) throw new PierError("busy", "A shell command is running. Wait, or stop it first.");
       if (ledger.state.shells.length >= LIMITS.shells) {
         throw new PierError("busy", `${LIMITS.shells} shell commands can be run during one run. Wait for it to end.`);

@@ -173,22 +173,23 @@ export class Runner implements TenureOwner {
     // In line with the writes, so that a prompt is either removed or handed over and never both.
     await this.ledger.commit(async () => {
       const { active } = this;
-      const next = this.ledger.queue.find((queued) => queued.mode === "steer" && !this.isHanded(queued.id));
-      if (!next || !active || active.stop.signal.aborted || this.ledger.state.paused) return undefined;
-
-      const prompt = await this.environment.store.prompt(this.ledger.session.id, next.id);
-      if (!accepts(prompt)) return undefined;
-      active.handed.add(prompt.id);
-      this.listener.changed();
-      taken = prompt;
+      if (!active || active.stop.signal.aborted || this.ledger.state.paused) return undefined;
+      for (const { id } of this.ledger.queue.filter((queued) => queued.mode === "steer" && !this.isHanded(queued.id))) {
+        const prompt = await this.environment.store.prompt(this.ledger.session.id, id);
+        if (!accepts(prompt)) continue;
+        active.handed.add(id);
+        this.listener.changed();
+        taken = prompt;
+        break;
+      }
       return undefined;
     });
     return taken;
   }
 
   async branchOut(point: ForkPoint | undefined): Promise<Agent> {
-    if ((this.active?.by?.role ?? "owner") === "owner") return this.listener.branchOut(point);
-    throw new PierError("forbidden", "This command makes another session, which only the owner may do.");
+    if (this.active?.by?.role === "owner") return this.listener.branchOut(point);
+    throw new PierError("forbidden", "An extension can make a session only while it runs a command of the owner's.");
   }
 
   abandoned(tenure: Tenure, reason: unknown): void {

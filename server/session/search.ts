@@ -6,8 +6,7 @@ import type { Hit } from "../../protocol/finding.ts";
 import type { Reference } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { decodeText, joinBytes } from "../../protocol/text.ts";
-import type { Match, Query } from "../store/search.ts";
-import type { Store } from "../store/store.ts";
+import type { Match, Query, Store } from "../store/store.ts";
 
 const BEFORE_MATCH = 40;
 const SNIPPET_LENGTH = 160;
@@ -70,15 +69,24 @@ async function toHit(store: Store, { session, item }: Match, phrases: string[]):
   const found = await store.item(session.id, item);
   const blocks = found?.content.filter((block) => block.type !== "image" && block.type !== "details") ?? [];
   const pattern = new RegExp(phrases.map(toPattern).join("|"), "iu");
-  let text = blocks.map((block) => block.text).join("\n");
+  let text = blocks
+    .map((block) => block.text)
+    .join("\n")
+    .normalize("NFD");
   for (const { full } of blocks) {
-    if (full && !pattern.test(text)) text = await startOf(store, session.id, full);
+    if (full && !pattern.test(text)) text = (await startOf(store, session.id, full)).normalize("NFD");
   }
-  return { session, item, snippet: snippetOf(text, text.search(pattern)) };
+  return { session, item, snippet: snippetOf(text, text.search(pattern)).normalize("NFC") };
 }
 
+/** Matches decomposed text, with any accents on its letters. */
 function toPattern(phrase: string): string {
-  return phrase.match(/[\p{L}\p{N}\p{M}]+/gu)?.join("[^\\p{L}\\p{N}]{1,8}") ?? "";
+  const words =
+    phrase
+      .normalize("NFKD")
+      .replace(/\p{M}/gu, "")
+      .match(/[\p{L}\p{N}]+/gu) ?? [];
+  return words.map((word) => [...word].join("\\p{M}*")).join("[^\\p{L}\\p{N}]{1,8}");
 }
 
 /** As much of a value as is indexed. */

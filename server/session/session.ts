@@ -143,7 +143,7 @@ export class Session {
     } catch (error) {
       // Guests read this too, so it does not list the workspaces.
       const advice =
-        "It is missing, or outside the server's workspaces. To move it, use setDirectory, or import it again with --cwd.";
+        "It is missing, or outside the server's workspaces. Move the session, or import it again with --cwd.";
       this.directoryProblem = `This session cannot run in its directory, ${session.cwd}. ${advice}`;
       throw new PierError("bad_directory", this.directoryProblem, { cause: error });
     } finally {

@@ -80,6 +80,8 @@ export class Stage {
       if (!(item instanceof LiveTool && item.heading.kind === "shell")) this.items.delete(id);
     }
     this.activity = null;
+    // A client that waits for the run's end must have what the run said.
+    this.display.notifications.flush();
     this.listener.changed();
   }
 

@@ -2,32 +2,17 @@
 
 import { createHash } from "node:crypto";
 import { type Kysely, sql } from "kysely";
-import type { SessionSummary } from "../../protocol/snapshot.ts";
+import type { Match, Query } from "./store.ts";
 import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
 
 /** The `id` of the document that is a session's name. */
 const NAME = "";
 
+const ACCENTS = /[\u0300-\u036f]/g;
+
 /** Scripts that put no space between words. Each character is indexed as a word, and a word is sought as a phrase. */
 const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}]/gu;
-
-export interface Query {
-  /** Every one must occur, with its words in order. */
-  phrases: string[];
-  /** The last word may be the start of a longer one. */
-  prefix: boolean;
-  among: "names" | "items";
-  session: string | undefined;
-  /** Go on after this match. */
-  after: { session: string; item: string | null } | undefined;
-  limit: number;
-}
-
-export interface Match {
-  session: SessionSummary;
-  item: string | null;
-}
 
 export async function indexItem(
   db: Kysely<Tables>,
@@ -89,5 +74,5 @@ function scopeOf(among: Query["among"], session: string): string {
 }
 
 function toWords(text: string): string {
-  return text.toWellFormed().normalize("NFKC").replace(UNSPACED, " $& ");
+  return text.toWellFormed().normalize("NFKD").replace(ACCENTS, "").normalize("NFC").replace(UNSPACED, " $& ");
 }

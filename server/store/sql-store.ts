@@ -10,12 +10,14 @@ import type { SessionPage } from "../../protocol/snapshot.ts";
 import { purge, writeInBatches } from "./bulk.ts";
 import * as items from "./items.ts";
 import { SqlLinks } from "./links.ts";
-import { type Match, type Query, search } from "./search.ts";
+import { search } from "./search.ts";
 import type {
   ListFilter,
+  Match,
   NewSession,
   OpenCall,
   Prompt,
+  Query,
   QueuedPrompt,
   Receipt,
   SessionState,

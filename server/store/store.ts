@@ -5,9 +5,16 @@ import { PierError } from "../../protocol/errors.ts";
 import type { TreeNode } from "../../protocol/finding.ts";
 import type { Item, Usage } from "../../protocol/items.ts";
 import type { Actor } from "../../protocol/people.ts";
-import type { Approvals, Model, Pause, PromptMode, SessionPage, ThinkingLevel } from "../../protocol/snapshot.ts";
+import type {
+  Approvals,
+  Model,
+  Pause,
+  PromptMode,
+  SessionPage,
+  SessionSummary,
+  ThinkingLevel,
+} from "../../protocol/snapshot.ts";
 import type { LinkStore } from "./links.ts";
-import type { Match, Query } from "./search.ts";
 
 /** What follows from pi's entries. It is stored beside them, so that reading a session needs no agent. */
 export interface Facts {
@@ -192,6 +199,23 @@ export interface StoredSession extends NewSession {
   state: SessionState;
   /** In the order of arrival. */
   queue: QueuedPrompt[];
+}
+
+export interface Query {
+  /** Every one must occur, with its words in order. */
+  phrases: string[];
+  /** The last word may be the start of a longer one. */
+  prefix: boolean;
+  among: "names" | "items";
+  session: string | undefined;
+  /** Go on after this match. */
+  after: { session: string; item: string | null } | undefined;
+  limit: number;
+}
+
+export interface Match {
+  session: SessionSummary;
+  item: string | null;
 }
 
 export interface ListFilter {

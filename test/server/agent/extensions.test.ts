@@ -73,7 +73,7 @@ describe("pi's own examples, unchanged", () => {
     expect((await nextDialog(session)).expiresAt).toBeGreaterThan(client.now());
     await notified(session, "Cancelled or timed out");
     await session.settled();
-    expect([session.view.dialogs, lines(session)]).toEqual([[], ["notice: timed_out"]]);
+    expect([session.view.dialogs, lines(session)]).toEqual([[], ["notice: command", "notice: timed_out"]]);
   });
 
   test("todo keeps its state across a restart, and follows the branch", async () => {
@@ -102,7 +102,7 @@ describe("dialogs", () => {
     await nextDialog(session);
     await session.abort();
     await notified(session, "over");
-    expect([session.view.dialogs, lines(session)]).toEqual([[], ["notice: aborted"]]);
+    expect([session.view.dialogs, lines(session)]).toEqual([[], ["notice: command", "notice: aborted"]]);
     await session.prompt("/go");
     await nextDialog(session);
   });
@@ -119,6 +119,44 @@ describe("dialogs", () => {
     await switching;
     expect(session.view.model.id).toBe("m");
   });
+});
+
+test("each session has its own copy of an extension's module, and reload reads an edited one", async () => {
+  const install = (step) =>
+    putInPi(
+      "extensions/count.ts",
+      `let n = 0;
+      export default (pi) => pi.registerCommand("n", { handler: async (_, ctx) => ctx.ui.notify(String((n += ${step}))) });`,
+    );
+  install(1);
+  const { client, session } = await startSession();
+  const sessions = [session, await client.create(), await client.create()];
+  await Promise.all(sessions.map((one) => ask(one, "/n")));
+  for (const one of sessions) await until(one, () => one.notifications.length > 0);
+  expect(sessions.map(({ notifications }) => notifications[0].text)).toEqual(["1", "1", "1"]);
+  install(7);
+  await session.reload();
+  await ask(session, "/n");
+  await notified(session, "7");
+});
+
+test("a command that waits for the run's end does not hold up the steering behind it", async () => {
+  installCommand("");
+  const { model, session } = await startSession();
+  const hold = gate();
+  model.reply(hold, bash("true"));
+  await session.prompt("Go");
+  for (const text of ["/go", "Stop that"]) await session.steer(text);
+  hold.open();
+  await session.settled();
+  expect(lines(session).slice(3)).toEqual(["user: Stop that", "assistant: echo: Stop that", "notice: command"]);
+});
+
+test("a shell command can be stopped while extensions are still starting", async () => {
+  installExtension(`pi.on("session_start", (_, ctx) => ctx.ui.confirm("Ready?", ""));`);
+  const { session } = await startSession();
+  await session.abortShell((await session.shell("echo ran")).id);
+  expect(session.view.items).toMatchObject([{ kind: "shell", exitCode: null, content: [{}, { text: "" }] }]);
 });
 
 test("a status that keeps changing does not resend the live reply", async () => {
@@ -151,10 +189,10 @@ describe("an extension's request", () => {
     const made = await client.attach(session.movedTo);
     await made.settled();
     expect(lines(made)).toEqual(["user: Seeded", "user: Carry on", "assistant: echo: Carry on"]);
-    expect([made.view.approvals, lines(session)]).toEqual(["ask", ["notice: branched_out"]]);
+    expect([made.view.approvals, lines(session)]).toEqual(["ask", ["notice: command", "notice: branched_out"]]);
 
     await ask(guest.session, "/go");
-    expect(textOf(guest.session.view.items.at(-1))).toMatch(/only the owner/);
+    expect(textOf(guest.session.view.items.at(-1))).toMatch(/command of the owner's/);
     expect([guest.session.movedTo, (await client.list()).sessions.length]).toEqual([null, 2]);
   });
 
@@ -170,7 +208,7 @@ describe("an extension's request", () => {
     installCommand(`await ctx.switchSession("other.jsonl").catch(() => {});`);
     const { session } = await startSession();
     await ask(session, "/go");
-    expect(session.view.items.map(textOf)).toEqual([expect.stringContaining("pier import")]);
+    expect(session.view.items.map(textOf)).toEqual(["Owner ran /go.", expect.stringContaining("pier import")]);
   });
 
   test("to reload picks up what is new, and keeps the gate", async () => {
@@ -182,7 +220,7 @@ describe("an extension's request", () => {
     model.reply(bash("true"));
     await session.prompt("/fresh");
     expect((await nextDialog(session)).kind).toBe("approval");
-    expect(lines(session)[0]).toBe("user: New");
+    expect(lines(session)[1]).toBe("user: New");
   });
 });
 

@@ -104,6 +104,17 @@ test("the diff covers the working tree inside the session's directory, and only 
   expect((await files.diff("src")).truncated).toBe(true);
 });
 
+test("a diff leaves out the data directory, and shows a link without following it", async () => {
+  const { workspace, root, git, files } = await start((root) => ({ dataDir: join(root, "data") }));
+  git("init");
+  git("add", "app/data");
+  put(workspace, "out/null", "outside");
+  symlinkSync("../out", join(root, "link"));
+  expect((await files.changes()).files.map(({ path }) => path)).toEqual(["link", "src/main.ts"]);
+  const { patch } = await files.diff();
+  expect([patch.includes("+../out\n"), /outside|token/.test(patch)]).toEqual([true, false]);
+});
+
 test("a diff runs none of the programs that a repository names, and leaves its index alone", async () => {
   const { workspace, root, git, files } = await start();
   git("init");

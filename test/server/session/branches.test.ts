@@ -122,7 +122,6 @@ describe("manual compaction", () => {
     model.reply(hold);
     const compacting = session.compact();
     await hold.reached;
-    await until(session, ({ run }) => run !== null);
     await Promise.all([session.abort(), compacting]);
     expect(lines(session).slice(5)).toEqual(["notice: aborted"]);
   });

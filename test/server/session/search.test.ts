@@ -22,6 +22,7 @@ test("search finds words in any case and script, and takes no character as synta
     "call parse_config() NOT now",
     "failed the build",
     "テストを実行",
+    "Ёлка",
   ];
   const { find } = await startWith(texts);
   const cases = {
@@ -37,6 +38,7 @@ test("search finds words in any case and script, and takes no character as synta
     "parse_config()": [4],
     NOT: [4],
     実行: [6],
+    елка: [7],
     'text: scope* OR ("': [],
     items: [],
     "*\0 ^": [],
@@ -48,8 +50,8 @@ test("search finds words in any case and script, and takes no character as synta
 });
 
 test("it reaches far into a long item, and into tool calls and their output", async () => {
-  const { model, client, session } = await startWith([`${"hay ".repeat(100_000)}needle ${"hay ".repeat(100)}`]);
-  expect((await client.search("needle")).hits[0].snippet).toMatch(/^….* hay needle hay .*…$/);
+  const { model, client, session } = await startWith([`${"hay ".repeat(100_000)}néedle ${"hay ".repeat(100)}`]);
+  expect((await client.search("needle")).hits[0].snippet).toMatch(/^….* hay néedle hay .*…$/);
 
   model.reply(bash("true\nprintf 'out%s' put"));
   await ask(session, "Go");

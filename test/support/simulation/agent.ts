@@ -102,7 +102,7 @@ class ScriptedAgent {
 
   append(message, replaces, extra) {
     const entry = { type: "message", id: newId(), parentId: this.facts.leaf, timestamp: "", message };
-    this.note({ entries: [record(this.facts, entry, this.facts.head, { replaces })], ...extra });
+    this.note({ entries: [record(this.facts, entry, this.facts.head, { origin: { replaces } })], ...extra });
     return this.host.save();
   }
 
