@@ -1,84 +1,48 @@
-import { Plus } from "lucide-react";
-import { type JSX, useEffect, useSyncExternalStore } from "react";
-import type { Pier, Status } from "../index.ts";
-import { Composer } from "./Composer.tsx";
-import { Conversation } from "./Conversation.tsx";
-import { linkTo, NEW_SESSION_LINK, useChosenSession } from "./location.ts";
+import { type JSX, useEffect } from "react";
+import { SessionPage } from "./session/SessionPage.tsx";
+import { NewSession } from "./shell/NewSession.tsx";
+import { Palette } from "./shell/Palette.tsx";
+import { drawerOpen, Sidebar } from "./shell/Sidebar.tsx";
+import { notifyWhenHidden } from "./state/attention.ts";
+import { usePier } from "./state/context.ts";
+import { closeOverlay, openOverlay, overlay } from "./state/overlay.ts";
+import { displayName } from "./state/preferences.ts";
+import { linkTo, onHashChange, useRoute } from "./state/route.ts";
+import { noteFirstVisit } from "./state/seen.ts";
+import { useSignal } from "./state/signal.ts";
+import { attempt } from "./state/toasts.ts";
+import { Toasts } from "./ui/Toasts.tsx";
 
-const STATUS_LABELS: Record<Status, string> = {
-  connecting: "Connecting…",
-  live: "Live",
-  reconnecting: "Reconnecting…",
-  closed: "Disconnected",
-};
+export function App(): JSX.Element {
+  const pier = usePier();
+  const { session = pier.access.session, item } = useRoute();
+  const dialog = useSignal(overlay);
 
-export function App({ pier }: { pier: Pier }): JSX.Element {
-  const status = useSyncExternalStore(pier.subscribe, () => pier.status);
-  const list = useSyncExternalStore(pier.sessions.subscribe, () => pier.sessions.view);
-  const chosen = useChosenSession();
-  const newest = list.sessions[0]?.id;
-
-  // Every tab that is opened from the bare link lands on the same session, unless somebody has begun to type in it.
+  useEffect(() => noteFirstVisit(pier.now()), [pier]);
+  useEffect(() => notifyWhenHidden(pier), [pier]);
+  useEffect(() => displayName.subscribe(() => attempt(pier.setName(displayName.get()))), [pier]);
+  useEffect(() => onHashChange(closeOverlay), []);
+  useEffect(() => onHashChange(() => drawerOpen.set(false)), []);
   useEffect(() => {
-    if (chosen === undefined && newest && !document.querySelector("textarea")?.value) location.replace(linkTo(newest));
-  }, [chosen, newest]);
+    if (session && !location.hash) history.replaceState(null, "", linkTo(session));
+  }, [session]);
+  useEffect(() => {
+    addEventListener("keydown", openPaletteOnShortcut);
+    return () => removeEventListener("keydown", openPaletteOnShortcut);
+  }, []);
 
-  if (pier.error) return <SignedOut reason={pier.error.message} />;
   return (
     <div className="app">
-      <nav aria-label="Sessions">
-        <header>
-          <h1>Pier</h1>
-          <span className={`status ${status}`} role="status">
-            {STATUS_LABELS[status]}
-          </span>
-        </header>
-        <a className="button" href={NEW_SESSION_LINK}>
-          <Plus size={16} /> New session
-        </a>
-        <ul>
-          {list.sessions.map((session) => (
-            <li key={session.id}>
-              <a href={linkTo(session.id)} aria-current={session.id === chosen ? "page" : undefined}>
-                {session.running && <span className="dot" role="img" aria-label="Running" />}
-                {session.name ?? (session.preview || "Empty session")}
-              </a>
-            </li>
-          ))}
-        </ul>
-        {list.hasMore && (
-          <button type="button" onClick={() => void pier.sessions.loadMore()}>
-            Show more
-          </button>
-        )}
-      </nav>
-      {chosen ? <Conversation key={chosen} pier={pier} id={chosen} /> : <NewSession pier={pier} />}
+      {pier.access.role === "owner" && <Sidebar current={session} />}
+      {session ? <SessionPage key={session} id={session} item={item} /> : <NewSession />}
+      {dialog}
+      <Toasts />
     </div>
   );
 }
 
-function NewSession({ pier }: { pier: Pier }): JSX.Element {
-  const begin = async (text: string): Promise<void> => {
-    const session = await pier.create();
-    try {
-      await session.prompt(text);
-      location.assign(linkTo(session.id));
-    } finally {
-      session.detach();
-    }
-  };
-  return (
-    <main>
-      <p className="splash">Send a prompt to start a session. Every tab that opens it sees the same agent.</p>
-      <Composer onSend={begin} />
-    </main>
-  );
-}
-
-export function SignedOut({ reason }: { reason: string }): JSX.Element {
-  return (
-    <p className="splash" role="alert">
-      {reason}
-    </p>
-  );
+function openPaletteOnShortcut(event: KeyboardEvent): void {
+  if (event.key?.toLowerCase() !== "k" || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  openOverlay(<Palette />);
 }

@@ -1,33 +1,52 @@
-import { StrictMode } from "react";
+import { type ReactNode, StrictMode } from "react";
 import { createRoot } from "react-dom/client";
-import { connect } from "../index.ts";
-import { App, SignedOut } from "./App.tsx";
-import { messageOf } from "./errors.ts";
-import { keepToken, takeToken } from "./location.ts";
-import "./style.css";
+import { connect, type Pier, PierError } from "../index.ts";
+import { App } from "./App.tsx";
+import { SignIn } from "./SignIn.tsx";
+import { PierContext } from "./state/context.ts";
+import { forgetToken, keepToken, takeToken } from "./state/credentials.ts";
+import { displayName, followTheme } from "./state/preferences.ts";
+import { fitToKeyboard } from "./state/viewport.ts";
+import "./styles/index.css";
 
 const root = createRoot(document.getElementById("root") as HTMLElement);
+const show = (page: ReactNode): void => root.render(<StrictMode>{page}</StrictMode>);
 
 // A link that is pasted into an open tab changes only the fragment.
 addEventListener("hashchange", () => {
   if (location.hash.includes("token=")) location.reload();
 });
 
+/** The server is always the one that served the page. Nothing in the address can change that. */
+function open(token: string): Promise<Pier> {
+  const url = new URL(".", location.href).href;
+  const name = displayName.get();
+  return connect({ url, token, name, storage: sessionStorage, connectTimeoutMs: Number.POSITIVE_INFINITY });
+}
+
 async function start(): Promise<void> {
-  root.render(<p className="splash">Connecting…</p>);
+  const token = takeToken();
+  if (!token) return show(<SignIn />);
+  show(
+    <main className="splash">
+      <p role="status">Connecting to the server…</p>
+    </main>,
+  );
   try {
-    const url = new URL(".", location.href).href;
-    const token = takeToken();
-    const pier = await connect({ url, token, storage: sessionStorage, connectTimeoutMs: Number.POSITIVE_INFINITY });
-    if (token) keepToken(token);
-    root.render(
-      <StrictMode>
-        <App pier={pier} />
-      </StrictMode>,
+    const pier = await open(token);
+    keepToken(token, pier.access);
+    show(
+      <PierContext value={pier}>
+        <App />
+      </PierContext>,
     );
   } catch (error) {
-    root.render(<SignedOut reason={messageOf(error)} />);
+    if (!(error instanceof PierError)) throw error;
+    if (error.code === "unauthorized") forgetToken(token);
+    show(<SignIn reason={error.message} />);
   }
 }
 
+followTheme();
+fitToKeyboard();
 void start();

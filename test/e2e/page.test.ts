@@ -4,20 +4,12 @@ import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { build } from "vite";
 import { expect, onTestFinished, test } from "vitest";
-import { describeInBrowser, newProfile, openTab } from "../support/browser.ts";
+import { describeInBrowser, newProfile, openTab, send, shows, transcript } from "../support/browser.ts";
 import { spawnServer } from "../support/command.ts";
 import { put, ROOT, temporaryDirectory } from "../support/files.ts";
 import { bash, gate, say } from "../support/model.ts";
 import { scriptModel, startServer } from "../support/pier.ts";
 import { startProxy } from "../support/proxy.ts";
-
-const transcript = (page) => page.getByRole("region", { name: "Transcript" });
-const shows = (page, text) => transcript(page).getByText(text).first().waitFor();
-
-async function send(page, text) {
-  await page.getByRole("textbox", { name: "Prompt" }).fill(text);
-  await page.keyboard.press("Enter");
-}
 
 describeInBrowser("in Chromium", () => {
   test("two tabs watch one agent, either prompts, one drops out and catches up, and all outlasts a restart", async () => {
@@ -30,6 +22,7 @@ describeInBrowser("in Chromium", () => {
 
     const first = await openTab(host.link);
     await send(first, "What is here?");
+    await shows(first, "Looking");
     const second = await openTab(host.link.replace(host.url, proxy.url));
     for (const tab of [first, second]) await shows(tab, "Looking");
     expect(first.url()).not.toContain(host.token);
@@ -43,14 +36,16 @@ describeInBrowser("in Chromium", () => {
 
     await send(second, "From the second tab");
     await shows(first, "echo: From the second tab");
+    await expect.poll(() => first.title()).not.toContain("Running");
     await host.stop();
     await host.start();
     await send(first, "After the restart");
     for (const tab of [first, second]) await shows(tab, "echo: After the restart");
 
     const text = await transcript(first).textContent();
-    expect(text).toMatch(/What is here\?.*Looking around\..*42.*Found it\./s);
-    await expect.poll(() => transcript(second).textContent()).toBe(text);
+    expect(text).toMatch(/What is here\?.*1 tool call.*Found it\./s);
+    const withoutTools = (all) => all.replace(/scripted/g, "");
+    await expect.poll(async () => withoutTools(await transcript(second).textContent())).toBe(withoutTools(text));
     expect(model.requests).toHaveLength(4);
   });
 
@@ -62,7 +57,7 @@ describeInBrowser("in Chromium", () => {
     await send(page, "Go");
     await shows(page, "Endless");
     await page.getByRole("button", { name: "Stop" }).click();
-    await expect.poll(() => transcript(page).textContent()).toContain("Stopped");
+    await expect.poll(() => transcript(page).textContent()).toContain("stopped the run");
   });
 
   test("pi-pier/client, bundled into a page on another origin, runs a prompt and tells a bad token", async () => {

@@ -1,0 +1,33 @@
+/** Turns pasted and dropped files into images that fit in a prompt. */
+
+import { type Image, LIMITS } from "../../index.ts";
+import { PICTURE_TYPES } from "../ui/Picture.tsx";
+
+/** A phone's photo is far larger than a model reads, and a few of them would not fit in a frame. */
+const KEPT_BYTES = 1_500_000;
+const LONGEST_SIDE_PX = 2000;
+
+export async function toImages(files: File[], already: number): Promise<Image[]> {
+  if (already + files.length > LIMITS.promptImages) throw new Error(`A prompt can have ${LIMITS.promptImages} images.`);
+  return Promise.all(files.map(toImage));
+}
+
+async function toImage(file: File): Promise<Image> {
+  const bitmap = await createImageBitmap(file).catch(() => {
+    throw new Error(`${file.name} is not an image that this browser can read. Name other files with @ instead.`);
+  });
+  const blob = file.size <= KEPT_BYTES && PICTURE_TYPES.includes(file.type) ? file : await shrink(bitmap);
+  bitmap.close();
+  return { mimeType: blob.type as Image["mimeType"], data: new Uint8Array(await blob.arrayBuffer()) };
+}
+
+function shrink(bitmap: ImageBitmap): Promise<Blob> {
+  const scale = Math.min(1, LONGEST_SIDE_PX / Math.max(bitmap.width, bitmap.height));
+  const canvas = new OffscreenCanvas(Math.ceil(bitmap.width * scale), Math.ceil(bitmap.height * scale));
+  const context = canvas.getContext("2d") as OffscreenCanvasRenderingContext2D;
+  // JPEG would turn what is transparent black.
+  context.fillStyle = "white";
+  context.fillRect(0, 0, canvas.width, canvas.height);
+  context.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
+  return canvas.convertToBlob({ type: "image/jpeg", quality: 0.85 });
+}

@@ -1,0 +1,128 @@
+/** The session's directory, and what git says has changed in it. Both are read again as the agent works. */
+
+import { ArrowLeft, File, Folder, RefreshCw, X } from "lucide-react";
+import { type JSX, useState } from "react";
+import { filesShown } from "../session/actions.tsx";
+import { useSession, useSessionPart } from "../state/context.ts";
+import { useLoad } from "../state/loading.ts";
+import { useNarrow } from "../state/viewport.ts";
+import { IconButton } from "../ui/IconButton.tsx";
+import { Modal } from "../ui/Modal.tsx";
+import { FileDiff, FileView } from "./FileView.tsx";
+
+/** A run adds items in bursts, and one reading after each burst is enough. */
+const SETTLE_MS = 200;
+
+const LETTERS = { added: "A", modified: "M", deleted: "D", untracked: "U" };
+
+export function FilesPanel(): JSX.Element {
+  const [tab, setTab] = useState<"Changes" | "Files">("Changes");
+  const [directory, setDirectory] = useState("");
+  const [file, setFile] = useState<string>();
+  const [refreshes, setRefreshes] = useState(0);
+  const version = `${useSessionPart(({ snapshot }) => `${snapshot.cwd} ${snapshot.head}`)} ${refreshes}`;
+  const close = (): void => filesShown.set(false);
+  const back = (): void => (file ? setFile(undefined) : setDirectory(directory.replace(/[^/]*\/$/, "")));
+  const place = file ?? (tab === "Files" ? directory : "");
+
+  const content = (
+    <>
+      <header className="bar">
+        {(["Changes", "Files"] as const).map((name) => (
+          <button
+            key={name}
+            type="button"
+            className="tab"
+            aria-pressed={tab === name}
+            onClick={() => {
+              setTab(name);
+              setFile(undefined);
+            }}
+          >
+            {name}
+          </button>
+        ))}
+        <span className="subject" />
+        <IconButton icon={RefreshCw} label="Refresh" onClick={() => setRefreshes(refreshes + 1)} />
+        <IconButton icon={X} label="Close the panel" onClick={close} />
+      </header>
+      {place && (
+        <div className="place">
+          <IconButton icon={ArrowLeft} label="Back" onClick={back} />
+          <code>{place}</code>
+        </div>
+      )}
+      <div className="panel-body" key={`${tab} ${place}`}>
+        {tab === "Changes" &&
+          (file ? <FileDiff path={file} version={version} /> : <Changes version={version} onOpen={setFile} />)}
+        {tab === "Files" && file && <FileView path={file} version={version} />}
+        {tab === "Files" && !file && (
+          <Listing directory={directory} version={version} onEnter={setDirectory} onOpen={setFile} />
+        )}
+      </div>
+    </>
+  );
+  if (useNarrow()) {
+    return (
+      <Modal title="Files and changes" className="panel" onClose={close}>
+        {content}
+      </Modal>
+    );
+  }
+  return (
+    <aside className="panel" aria-label="Files and changes">
+      {content}
+    </aside>
+  );
+}
+
+function Changes({ version, onOpen }: { version: string; onOpen(path: string): void }): JSX.Element {
+  const { files } = useSession();
+  const { value, error } = useLoad(() => files.changes(), [version], SETTLE_MS);
+  if (!value) return <p className="notice">{error ?? "Reading…"}</p>;
+  if (!value.repository) return <p className="notice">This directory is not in a git repository.</p>;
+  return (
+    <div className="listing">
+      {value.files.length === 0 && <p className="notice">Nothing has changed since the last commit.</p>}
+      {value.files.map(({ path, status, added, removed }) => (
+        <button key={path} type="button" onClick={() => onOpen(path)}>
+          <abbr title={status}>{LETTERS[status]}</abbr>
+          <span>{path}</span>
+          {Boolean(added) && <small className="good">+{added}</small>}
+          {Boolean(removed) && <small className="bad">−{removed}</small>}
+        </button>
+      ))}
+      {value.truncated && <p className="notice">More files have changed than can be listed.</p>}
+    </div>
+  );
+}
+
+interface ListingProps {
+  directory: string;
+  version: string;
+  onEnter(directory: string): void;
+  onOpen(path: string): void;
+}
+
+function Listing({ directory, version, onEnter, onOpen }: ListingProps): JSX.Element {
+  const { files } = useSession();
+  const { value, error } = useLoad(() => files.list(directory), [version]);
+  if (!value) return <p className="notice">{error ?? "Reading…"}</p>;
+  return (
+    <div className="listing">
+      {value.entries.length === 0 && <p className="notice">This directory is empty.</p>}
+      {value.entries.map(({ name, kind }) => (
+        <button
+          key={name}
+          type="button"
+          disabled={kind === "other"}
+          onClick={() => (kind === "file" ? onOpen(directory + name) : onEnter(`${directory}${name}/`))}
+        >
+          {kind === "directory" ? <Folder size={16} /> : <File size={16} />}
+          <span>{name}</span>
+        </button>
+      ))}
+      {value.truncated && <p className="notice">It has more entries than can be listed.</p>}
+    </div>
+  );
+}

@@ -1,0 +1,80 @@
+import { Ellipsis, PanelRight, Share2 } from "lucide-react";
+import type { JSX } from "react";
+import type { Person } from "../../index.ts";
+import { Palette } from "../shell/Palette.tsx";
+import { TopBar } from "../shell/TopBar.tsx";
+import { usePier, useRights, useSession, useSessionPart, useSnapshot } from "../state/context.ts";
+import { titleOf } from "../state/format.ts";
+import { openOverlay } from "../state/overlay.ts";
+import { useSignal } from "../state/signal.ts";
+import { IconButton } from "../ui/IconButton.tsx";
+import { Modal } from "../ui/Modal.tsx";
+import { type Action, filesShown } from "./actions.tsx";
+import { Share } from "./Share.tsx";
+
+const FACES = 3;
+
+export function Header({ actions }: { actions: Action[] }): JSX.Element {
+  const { id } = useSession();
+  const snapshot = useSnapshot();
+  const { owns, drives } = useRights();
+  const showsFiles = useSignal(filesShown);
+  return (
+    <TopBar title={titleOf(snapshot)} subtitle={snapshot.cwd}>
+      <People />
+      {owns && (
+        <IconButton
+          icon={Share2}
+          className="icon wide-only"
+          label="Share"
+          onClick={() => openOverlay(<Share session={id} />)}
+        />
+      )}
+      {drives && (
+        <IconButton
+          icon={PanelRight}
+          className="icon wide-only"
+          label="Files and changes"
+          aria-pressed={showsFiles}
+          onClick={() => filesShown.set(!showsFiles)}
+        />
+      )}
+      {actions.length > 0 && (
+        <IconButton icon={Ellipsis} label="Session menu" onClick={() => openOverlay(<Palette menu />)} />
+      )}
+    </TopBar>
+  );
+}
+
+function People(): JSX.Element | null {
+  const { you } = usePier();
+  const { count, people } = useSessionPart(({ presence }) => presence);
+  const confirmed = useSessionPart(({ view }) => view.confirmed);
+  if (count < 2 || !confirmed) return null;
+
+  const describe = ({ id, name, role }: Person): string => `${name} (${id === you ? "you" : role})`;
+  const list = (
+    <Modal title={`${count} watching`}>
+      <ul className="stack">
+        {people.map((person) => (
+          <li key={person.id}>{describe(person)}</li>
+        ))}
+        {count > people.length && <li className="muted">and {count - people.length} more</li>}
+      </ul>
+    </Modal>
+  );
+  return (
+    <button
+      type="button"
+      className="people"
+      aria-label={`${count} watching`}
+      title={people.map(describe).join("\n")}
+      onClick={() => openOverlay(list)}
+    >
+      {people.slice(0, FACES).map(({ id, name }) => (
+        <span key={id} data-initial={[...name][0]} />
+      ))}
+      {count > FACES && <span data-initial={`+${count - FACES}`} />}
+    </button>
+  );
+}

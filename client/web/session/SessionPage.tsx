@@ -1,0 +1,108 @@
+import { type JSX, useEffect, useState } from "react";
+import type { Session } from "../../index.ts";
+import { Meter, SessionComposer } from "../composer/SessionComposer.tsx";
+import { FilesPanel } from "../files/FilesPanel.tsx";
+import { TopBar } from "../shell/TopBar.tsx";
+import { useTitle } from "../state/attention.ts";
+import { SessionContext, usePier, useRights, useSession, useSessionPart, useSnapshot } from "../state/context.ts";
+import { titleOf } from "../state/format.ts";
+import { linkTo, NEW_SESSION_LINK } from "../state/route.ts";
+import { useSignal } from "../state/signal.ts";
+import { messageOf } from "../state/toasts.ts";
+import { Transcript } from "../transcript/Transcript.tsx";
+import { Activity, Announcer } from "./Activity.tsx";
+import { filesShown, useSessionActions } from "./actions.tsx";
+import { Banners } from "./Banners.tsx";
+import { Statuses, useNotifications, Widgets } from "./Extensions.tsx";
+import { Header } from "./Header.tsx";
+import { Questions } from "./Questions.tsx";
+import { Queue } from "./Queue.tsx";
+
+export function SessionPage({ id, item }: { id: string; item: string | undefined }): JSX.Element {
+  const pier = usePier();
+  const [session, setSession] = useState<Session>();
+  const [failure, setFailure] = useState<string>();
+  useEffect(() => {
+    const attaching = pier.attach(id);
+    attaching.then(setSession, (error: unknown) => setFailure(messageOf(error)));
+    return () => {
+      attaching.then(
+        (attached) => attached.detach(),
+        () => {},
+      );
+    };
+  }, [pier, id]);
+
+  if (!session) return <Absent reason={failure} />;
+  return (
+    <SessionContext value={session}>
+      <Attached item={item} />
+    </SessionContext>
+  );
+}
+
+function Absent({ reason }: { reason: string | undefined }): JSX.Element {
+  const { session } = usePier().access;
+  useTitle("Pier");
+  return (
+    <main>
+      <TopBar title="Pier" />
+      <div className="splash">
+        <p role={reason ? "alert" : "status"}>{reason ?? "Opening the session…"}</p>
+        {reason && (
+          <a className="button" href={session ? linkTo(session) : NEW_SESSION_LINK}>
+            {session ? "Open the shared session" : "Start a new session"}
+          </a>
+        )}
+      </div>
+    </main>
+  );
+}
+
+function Attached({ item }: { item: string | undefined }): JSX.Element {
+  const session = useSession();
+  const snapshot = useSnapshot();
+  const { drives } = useRights();
+  const actions = useSessionActions();
+  const deleted = useSessionPart(({ error }) => error?.code === "not_found");
+  const confirmed = useSessionPart(({ view }) => view.confirmed);
+  const movedTo = useSessionPart(({ movedTo }) => movedTo);
+  const showFiles = useSignal(filesShown) && drives;
+
+  const mark = snapshot.dialogs.length > 0 ? "⏸ Waiting · " : snapshot.run ? "● Running · " : "";
+  useTitle(`${confirmed ? mark : "Offline · "}${titleOf(snapshot)} · Pier`);
+  useNotifications();
+  useEffect(() => {
+    if (movedTo && document.hasFocus()) location.assign(linkTo(movedTo));
+  }, [movedTo]);
+
+  if (deleted) return <Absent reason={session.error?.message} />;
+  const empty = (
+    <p className="splash">{drives ? "Nothing here yet. Send a prompt to begin." : "Nothing has been said yet."}</p>
+  );
+  return (
+    <>
+      <main>
+        <Header actions={actions} />
+        <Transcript target={item} empty={empty} />
+        <div className="dock">
+          <div className="tray">
+            <Banners />
+            <Questions />
+            <Queue />
+            <Widgets placement="aboveEditor" />
+          </div>
+          <Activity />
+          {drives && <SessionComposer actions={actions} />}
+          <Widgets placement="belowEditor" />
+          <footer>
+            <Statuses />
+            <Meter snapshot={snapshot} />
+          </footer>
+        </div>
+        <Announcer />
+      </main>
+      {showFiles && <FilesPanel />}
+    </>
+  );
+}

@@ -1,0 +1,115 @@
+import { type FormEvent, type JSX, useState } from "react";
+import type { GuestRole } from "../../index.ts";
+import { usePier } from "../state/context.ts";
+import { clock } from "../state/format.ts";
+import { useLoad } from "../state/loading.ts";
+import { attempt } from "../state/toasts.ts";
+import { CopyButton } from "../ui/CopyButton.tsx";
+import { Modal } from "../ui/Modal.tsx";
+
+const HOUR_MS = 3_600_000;
+const LIFETIMES = { "1 hour": HOUR_MS, "1 day": 24 * HOUR_MS, "7 days": 168 * HOUR_MS, Never: "" };
+
+export function Share({ session }: { session: string }): JSX.Element {
+  const pier = usePier();
+  const [role, setRole] = useState<GuestRole>("viewer");
+  const [made, setMade] = useState<{ id: string; url: string }>();
+  const [revoked, setRevoked] = useState<string>();
+  const { value: links, error } = useLoad(() => pier.links(session), [made, revoked]);
+
+  const create = async (event: FormEvent<HTMLFormElement>): Promise<void> => {
+    event.preventDefault();
+    const form = new FormData(event.currentTarget);
+    const expiresInMs = Number(form.get("lifetime")) || undefined;
+    const { url, link } = await pier.share(session, { role, expiresInMs, label: String(form.get("label")) });
+    setMade({ id: link.id, url });
+  };
+  const revoke = async (id: string): Promise<void> => {
+    await pier.revoke(id);
+    setRevoked(id);
+    if (id === made?.id) setMade(undefined);
+  };
+
+  return (
+    <Modal title="Share this session">
+      <form className="stack" onSubmit={(event) => attempt(create(event))}>
+        <div className="fields">
+          <label>
+            For
+            <input name="label" placeholder="A name" maxLength={60} data-autofocus />
+          </label>
+          <label>
+            Who can
+            <select value={role} onChange={({ target }) => setRole(target.value as GuestRole)}>
+              <option value="viewer">Watch</option>
+              <option value="driver">Watch and prompt</option>
+            </select>
+          </label>
+          <label>
+            Expires
+            <select name="lifetime" defaultValue={LIFETIMES["1 day"]}>
+              {Object.entries(LIFETIMES).map(([name, ms]) => (
+                <option key={name} value={ms}>
+                  {name}
+                </option>
+              ))}
+            </select>
+          </label>
+        </div>
+        {role === "driver" && (
+          <p className="callout warning">Whoever can prompt can run any command as the server's user.</p>
+        )}
+        <footer>
+          <button type="submit" className="primary">
+            Make a link
+          </button>
+        </footer>
+      </form>
+      {made && <NewLink url={made.url} />}
+      {error && <p className="callout error">{error}</p>}
+      {links && links.length > 0 && (
+        <ul className="links" aria-label="Links">
+          {links.map(({ id, label, role, expiresAt }) => (
+            <li key={id}>
+              <span>
+                {label ?? "Anyone with the link"} <span className="tag">{role}</span>
+                <small>{expiresAt ? `Until ${clock(expiresAt)}` : "Does not expire"}</small>
+              </span>
+              <button type="button" onClick={() => attempt(revoke(id))}>
+                Revoke
+              </button>
+            </li>
+          ))}
+        </ul>
+      )}
+    </Modal>
+  );
+}
+
+function NewLink({ url }: { url: string }): JSX.Element {
+  const { value: code } = useLoad(async () => (await import("uqr")).encode(url, { border: 2 }), [url]);
+  const squares = code?.data.flatMap((row, y) => row.map((dark, x) => (dark ? `M${x} ${y}h1v1h-1z` : ""))).join("");
+  const local = /^(localhost$|127\.|\[::1\])/.test(new URL(url).hostname);
+  return (
+    <div className="new-link">
+      <svg
+        className="qr"
+        role="img"
+        aria-label="QR code of the link"
+        viewBox={`0 0 ${code?.size ?? 1} ${code?.size ?? 1}`}
+      >
+        <path d={squares} />
+      </svg>
+      <div className="stack">
+        <div className="inline-form">
+          <input aria-label="New link" readOnly value={url} onFocus={({ target }) => target.select()} />
+          <CopyButton text={url} label="Copy link" />
+        </div>
+        <small>Copy it now. It cannot be shown again.</small>
+        {local && (
+          <small>This address works only on this machine. For others, start the server with --public-url.</small>
+        )}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,143 @@
+/** The sidebar's lists: recent sessions, those still in pi's own files, and the archived ones. */
+
+import { type JSX, type ReactNode, useState, useSyncExternalStore } from "react";
+import type { PiSession, SessionSummary } from "../../index.ts";
+import { usePier, useStatus } from "../state/context.ts";
+import { age, baseName, titleOf } from "../state/format.ts";
+import { type Pages, usePages } from "../state/loading.ts";
+import { linkTo } from "../state/route.ts";
+import { isUnread, seen } from "../state/seen.ts";
+import { useSignal } from "../state/signal.ts";
+import { attempt, toast } from "../state/toasts.ts";
+import { drawerOpen } from "./Sidebar.tsx";
+
+export function useSessionList(): readonly SessionSummary[] {
+  const { sessions } = usePier();
+  return useSyncExternalStore(sessions.subscribe, () => sessions.view).sessions;
+}
+
+export function Recent({ current }: { current: string | null }): JSX.Element {
+  const { sessions } = usePier();
+  const rows = useSessionList();
+  const more = sessions.view.hasMore ? () => attempt(sessions.loadMore()) : undefined;
+  return (
+    <Grouped
+      pages={{ rows: sessions.view.loaded ? [...rows] : undefined, error: undefined, more }}
+      none="Your sessions will be here."
+    >
+      {(session) => <SessionLink key={session.id} session={session} current={session.id === current} />}
+    </Grouped>
+  );
+}
+
+export function Archived({ current }: { current: string | null }): JSX.Element {
+  const pier = usePier();
+  const [open, setOpen] = useState(false);
+  const recent = useSessionList().map(({ id }) => id);
+  const read = async (cursor: string | undefined): Promise<[SessionSummary[], string | null]> => {
+    const page = open ? await pier.list({ archived: true, cursor }) : undefined;
+    return [page?.sessions ?? [], page?.next ?? null];
+  };
+  const pages = usePages(read, [open, recent.toSorted().join(), current]);
+  return (
+    <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+      <summary>Archived</summary>
+      <Grouped pages={pages} none="Nothing is archived.">
+        {(session) => <SessionLink key={session.id} session={session} current={session.id === current} />}
+      </Grouped>
+    </details>
+  );
+}
+
+export function PiSessions(): JSX.Element | null {
+  const pier = usePier();
+  const [importing, setImporting] = useState<string>();
+  const [imported, setImported] = useState<string>();
+  const read = async (cursor: string | undefined): Promise<[PiSession[], string | null]> => {
+    const { sessions, next } = await pier.piSessions({ cursor });
+    return [sessions, next];
+  };
+  const pages = usePages(read, [imported]);
+  const bringIn = async (file: string): Promise<void> => {
+    setImporting(file);
+    const { session, warnings } = await pier.importPiSession(file).finally(() => setImporting(undefined));
+    for (const warning of warnings) toast(warning, "warning");
+    setImported(session);
+    location.assign(linkTo(session));
+  };
+
+  if (!pages.rows?.length) return null;
+  return (
+    <details open>
+      <summary>From pi</summary>
+      <Grouped pages={pages} none="">
+        {(session) => (
+          <li key={session.file}>
+            <button
+              type="button"
+              className="entry"
+              title="Opening it imports a copy"
+              disabled={importing !== undefined}
+              onClick={() => attempt(bringIn(session.file))}
+            >
+              <span className="subject">{titleOf(session)}</span>
+              <small>{importing === session.file ? "Importing…" : age(session.updatedAt, pier.now())}</small>
+            </button>
+          </li>
+        )}
+      </Grouped>
+    </details>
+  );
+}
+
+function Grouped<Row extends { cwd: string }>(props: {
+  pages: Pages<Row>;
+  none: string;
+  children(row: Row): ReactNode;
+}): JSX.Element {
+  const { rows, error, more } = props.pages;
+  const groups = [...Map.groupBy(rows ?? [], ({ cwd }) => cwd)];
+  const isAmbiguous = (cwd: string): boolean =>
+    groups.some(([other]) => other !== cwd && baseName(other) === baseName(cwd));
+  return (
+    <>
+      {groups.map(([cwd, group]) => (
+        <div key={cwd} className="group">
+          <h2 title={cwd}>{isAmbiguous(cwd) ? cwd : baseName(cwd)}</h2>
+          <ul>{group.map(props.children)}</ul>
+        </div>
+      ))}
+      {(error || rows?.length === 0) && <p className="notice">{error ?? props.none}</p>}
+      {more && (
+        <button type="button" className="more" onClick={more}>
+          Show more
+        </button>
+      )}
+    </>
+  );
+}
+
+function SessionLink({ session, current }: { session: SessionSummary; current: boolean }): JSX.Element {
+  const pier = usePier();
+  const live = useStatus() === "live";
+  useSignal(seen);
+  const activity = session.waiting ? "Waiting for you" : session.running && "Running";
+  const mark = (live && activity) || (!current && isUnread(session) && "Unread");
+  return (
+    <li>
+      <a
+        className="entry"
+        href={linkTo(session.id)}
+        aria-current={current ? "page" : undefined}
+        onClick={() => drawerOpen.set(false)}
+      >
+        <span className="subject">{titleOf(session)}</span>
+        {mark ? (
+          <span className="mark" role="img" aria-label={mark} title={mark} />
+        ) : (
+          <small>{age(session.updatedAt, pier.now())}</small>
+        )}
+      </a>
+    </li>
+  );
+}

@@ -1,0 +1,53 @@
+/** The bar across the top of every page, which always says how things stand with the server. */
+
+import { Menu } from "lucide-react";
+import type { JSX, ReactNode } from "react";
+import { TokenForm } from "../SignIn.tsx";
+import { useNow, usePier, useStatus } from "../state/context.ts";
+import { clock, seconds } from "../state/format.ts";
+import { IconButton } from "../ui/IconButton.tsx";
+import { drawerOpen } from "./Sidebar.tsx";
+
+const LABELS = { connecting: "Connecting", live: "Live", reconnecting: "Reconnecting", closed: "Signed out" };
+
+export function TopBar({
+  title,
+  subtitle,
+  children,
+}: {
+  title: string;
+  subtitle?: string;
+  children?: ReactNode;
+}): JSX.Element {
+  const pier = usePier();
+  const status = useStatus();
+  useNow(status === "reconnecting");
+  return (
+    <>
+      <header className="bar">
+        {pier.access.role === "owner" && (
+          <IconButton icon={Menu} className="icon narrow-only" label="Sessions" onClick={() => drawerOpen.set(true)} />
+        )}
+        <hgroup>
+          <h1>{title}</h1>
+          {subtitle && <p>{subtitle}</p>}
+        </hgroup>
+        <span className={`status ${status}`} role="status">
+          {LABELS[status]}
+        </span>
+        {children}
+      </header>
+      {status === "reconnecting" && (
+        <p className="banner warning">
+          Last confirmed at {clock(pier.heardAt)}, {seconds(Date.now() - pier.heardAt)} ago. What you send will wait.
+        </p>
+      )}
+      {status === "closed" && (
+        <div className="banner error">
+          <span role="alert">{pier.error?.message}</span>
+          <TokenForm />
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,15 @@
+/** What this browser remembers of its person's choices. */
+
+import { Stored } from "./signal.ts";
+
+export type Theme = "system" | "light" | "dark";
+
+export const displayName = new Stored("name", "");
+export const theme = new Stored<Theme>("theme", "system");
+export const notifying = new Stored("notifying", false);
+
+export function followTheme(): void {
+  const apply = (): void => document.documentElement.setAttribute("data-theme", theme.get());
+  theme.subscribe(apply);
+  apply();
+}

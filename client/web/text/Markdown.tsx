@@ -1,0 +1,84 @@
+import { Component, type JSX, memo, type ReactNode, useState } from "react";
+import ReactMarkdown, { type Components } from "react-markdown";
+import remend from "remend";
+import { PLUGINS, Splitter, withDollarMaths } from "./blocks.ts";
+import { CodeBlock } from "./Code.tsx";
+import { Maths } from "./Maths.tsx";
+
+/** Parsing more at once would freeze the page. */
+const LONGEST_BLOCK = 200_000;
+
+const COMPONENTS: Components = {
+  a: ({ href, children }) => <SafeLink href={href}>{children}</SafeLink>,
+  // Fetching an image would tell its host whatever the model had put in the address.
+  img: ({ src, alt }) => <SafeLink href={src}>Image: {alt || src}</SafeLink>,
+  pre: ({ node }) => {
+    const [code] = node?.children ?? [];
+    if (code?.type !== "element") return null;
+    const text = code.children.map((child) => (child.type === "text" ? child.value : "")).join("");
+    const language = /language-([^,]+)/.exec(String(code.properties.className))?.[1];
+    return language === "math" ? (
+      <Maths tex={text} display />
+    ) : (
+      <CodeBlock code={text.replace(/\n$/, "")} language={language} />
+    );
+  },
+  code: ({ className, children }) =>
+    className?.includes("math-inline") ? <Maths tex={String(children)} /> : <code>{children}</code>,
+  table: ({ children }) => (
+    <div className="table" tabIndex={0}>
+      <table>{children}</table>
+    </div>
+  ),
+  input: ({ checked }) => <input type="checkbox" checked={checked} disabled aria-label={checked ? "Done" : "To do"} />,
+};
+
+/** A text that was seen streaming keeps its blocks when it ends, so that nothing on the screen is made anew. */
+export const Markdown = memo(function Markdown({ text, live = false }: { text: string; live?: boolean }): JSX.Element {
+  const [splitter] = useState(() => (live ? new Splitter() : undefined));
+  const blocks = splitter?.split(text) ?? [text];
+  return (
+    <div className="markdown">
+      {blocks.map((block, index) => (
+        <Block key={index} text={block} unfinished={live && index === blocks.length - 1} />
+      ))}
+    </div>
+  );
+});
+
+const Block = memo(function Block({ text, unfinished }: { text: string; unfinished: boolean }): JSX.Element {
+  const plain = <p className="plain">{text}</p>;
+  if (text.length > LONGEST_BLOCK) return plain;
+  const source = withDollarMaths(text);
+  return (
+    <Otherwise show={plain}>
+      <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
+        {unfinished ? remend(source, { linkMode: "text-only" }) : source}
+      </ReactMarkdown>
+    </Otherwise>
+  );
+});
+
+/** Only to other sites. A relative link could name a token or a session for this page. */
+function SafeLink({ href = "", children }: { href: string | undefined; children: ReactNode }): JSX.Element {
+  const url = URL.parse(href);
+  if (!url || !/^(https?|mailto):$/.test(url.protocol)) return <span>{children}</span>;
+  return (
+    <a href={url.href} target="_blank" rel="noreferrer">
+      {children}
+    </a>
+  );
+}
+
+/** Text that is nested deeply enough overflows the parser's stack, and must not take the page with it. */
+class Otherwise extends Component<{ show: ReactNode; children: ReactNode }, { failed: boolean }> {
+  override state = { failed: false };
+
+  static getDerivedStateFromError(): { failed: boolean } {
+    return { failed: true };
+  }
+
+  override render(): ReactNode {
+    return this.state.failed ? this.props.show : this.props.children;
+  }
+}

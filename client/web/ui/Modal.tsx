@@ -1,0 +1,46 @@
+import { X } from "lucide-react";
+import { type JSX, type ReactNode, useLayoutEffect, useRef } from "react";
+import { closeOverlay } from "../state/overlay.ts";
+import { IconButton } from "./IconButton.tsx";
+import { Toasts } from "./Toasts.tsx";
+
+interface Props {
+  title: string;
+  /** A dialog with a class draws its own heading. */
+  className?: string;
+  onClose?(): void;
+  children: ReactNode;
+}
+
+/** The browser's own dialog, which traps the focus, gives it back, and closes on Escape. */
+export function Modal({ title, className, onClose = closeOverlay, children }: Props): JSX.Element {
+  const ref = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => {
+    const dialog = ref.current;
+    dialog?.showModal();
+    dialog?.querySelector<HTMLElement>("[data-autofocus]")?.focus();
+    return () => dialog?.close();
+  }, []);
+
+  return (
+    <dialog
+      ref={ref}
+      className={className ?? "modal"}
+      aria-label={title}
+      onCancel={onClose}
+      onPointerDown={(event) => event.target === ref.current && onClose()}
+    >
+      <div className="sheet">
+        {!className && (
+          <header>
+            <h2>{title}</h2>
+            <IconButton icon={X} label="Close" onClick={onClose} />
+          </header>
+        )}
+        {children}
+      </div>
+      {/* Those of the page are behind the dialog. */}
+      <Toasts />
+    </dialog>
+  );
+}
