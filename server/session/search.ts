@@ -69,14 +69,17 @@ async function toHit(store: Store, { session, item }: Match, phrases: string[]):
   const found = await store.item(session.id, item);
   const blocks = found?.content.filter((block) => block.type !== "image" && block.type !== "details") ?? [];
   const pattern = new RegExp(phrases.map(toPattern).join("|"), "iu");
-  let text = blocks
-    .map((block) => block.text)
-    .join("\n")
-    .normalize("NFD");
-  for (const { full } of blocks) {
-    if (full && !pattern.test(text)) text = (await startOf(store, session.id, full)).normalize("NFD");
+  let text = blocks.map((block) => readable(block.type, block.text)).join("\n");
+  for (const { type, full } of blocks) {
+    if (full && !pattern.test(text)) text = readable(type, await startOf(store, session.id, full));
   }
   return { session, item, snippet: snippetOf(text, text.search(pattern)).normalize("NFC") };
+}
+
+/** Decomposed, and for a call's arguments, without the escapes and punctuation of JSON. */
+function readable(type: string, text: string): string {
+  const plain = type === "toolCall" ? text.replace(/\\(["\\])|\\.|[{[]*"[\]},]*/g, (_, kept = " ") => kept) : text;
+  return plain.normalize("NFD");
 }
 
 /** Matches decomposed text, with any accents on its letters. */

@@ -42,10 +42,10 @@ describeInBrowser("in Chromium", () => {
     await send(first, "After the restart");
     for (const tab of [first, second]) await shows(tab, "echo: After the restart");
 
+    await expect.poll(() => first.title()).not.toContain("Running");
     const text = await transcript(first).textContent();
     expect(text).toMatch(/What is here\?.*1 tool call.*Found it\./s);
-    const withoutTools = (all) => all.replace(/scripted/g, "");
-    await expect.poll(async () => withoutTools(await transcript(second).textContent())).toBe(withoutTools(text));
+    await expect.poll(() => transcript(second).textContent()).toBe(text);
     expect(model.requests).toHaveLength(4);
   });
 

@@ -1,12 +1,17 @@
-import { Component, type JSX, memo, type ReactNode, useState } from "react";
+import { Component, type JSX, memo, type ReactNode, useMemo, useState } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import remend from "remend";
+import { usePaced } from "../state/paced.ts";
 import { PLUGINS, Splitter, withDollarMaths } from "./blocks.ts";
 import { CodeBlock } from "./Code.tsx";
 import { Maths } from "./Maths.tsx";
 
 /** Parsing more at once would freeze the page. */
 const LONGEST_BLOCK = 200_000;
+
+/** A block that cannot be cut, such as a table or code, is drawn less often as it grows, to leave time for typing. */
+const CHARACTERS_PER_MS = 40;
+const LONGEST_WAIT_MS = 1000;
 
 const COMPONENTS: Components = {
   a: ({ href, children }) => <SafeLink href={href}>{children}</SafeLink>,
@@ -36,7 +41,9 @@ const COMPONENTS: Components = {
 /** A text that was seen streaming keeps its blocks when it ends, so that nothing on the screen is made anew. */
 export const Markdown = memo(function Markdown({ text, live = false }: { text: string; live?: boolean }): JSX.Element {
   const [splitter] = useState(() => (live ? new Splitter() : undefined));
-  const blocks = splitter?.split(text) ?? [text];
+  const wait = live && splitter ? Math.min(splitter.openLength(text) / CHARACTERS_PER_MS, LONGEST_WAIT_MS) : 0;
+  const shown = usePaced(text, wait);
+  const blocks = useMemo(() => splitter?.split(shown) ?? [shown], [splitter, shown]);
   return (
     <div className="markdown">
       {blocks.map((block, index) => (
