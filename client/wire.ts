@@ -11,6 +11,7 @@ import { Pulse } from "./pulse.ts";
 /** As much of the standard WebSocket as is used here. The `ws` package fits too. */
 export interface SocketLike {
   binaryType: string;
+  readonly readyState?: number;
   send(data: Uint8Array<ArrayBuffer>): void;
   close(): void;
   addEventListener(type: "open" | "error", listener: () => void): void;
@@ -32,6 +33,8 @@ export interface WireListener {
   /** Called once, unless `drop` comes first. */
   ended(ending: Ending): void;
 }
+
+const OPEN = 1;
 
 export class Wire {
   private readonly socket: SocketLike;
@@ -61,7 +64,8 @@ export class Wire {
   }
 
   send(frame: Uint8Array<ArrayBuffer>): void {
-    if (this.state !== "open") return;
+    // The socket starts closing before it says so, and a browser logs an error for each message sent meanwhile.
+    if (this.state !== "open" || (this.socket.readyState ?? OPEN) !== OPEN) return;
     for (const message of inMessages(frame)) this.socket.send(message);
   }
 

@@ -84,6 +84,8 @@ export const Snapshot = Type.Object({
   trust: Nullable(Trust),
   /** What keeps the session from running, and what to do about it. */
   problem: Nullable(Type.String()),
+  /** The error code that a prompt would be refused with, while there is a problem. */
+  problemCode: Nullable(Type.String()),
   live: Type.Array(LiveItem),
 });
 export type Snapshot = Static<typeof Snapshot>;

@@ -4,7 +4,7 @@ import { connect, type Pier, PierError } from "../index.ts";
 import { App } from "./App.tsx";
 import { SignIn } from "./SignIn.tsx";
 import { PierContext } from "./state/context.ts";
-import { forgetToken, keepToken, takeToken } from "./state/credentials.ts";
+import { forgetToken, keepToken, outboxStorage, takeToken } from "./state/credentials.ts";
 import { displayName, followTheme } from "./state/preferences.ts";
 import { fitToKeyboard } from "./state/viewport.ts";
 import "./styles/index.css";
@@ -21,7 +21,7 @@ addEventListener("hashchange", () => {
 function open(token: string): Promise<Pier> {
   const url = new URL(".", location.href).href;
   const name = displayName.get();
-  return connect({ url, token, name, storage: sessionStorage, connectTimeoutMs: Number.POSITIVE_INFINITY });
+  return connect({ url, token, name, storage: outboxStorage(token), connectTimeoutMs: Number.POSITIVE_INFINITY });
 }
 
 async function start(): Promise<void> {

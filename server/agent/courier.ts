@@ -66,7 +66,7 @@ export class Courier {
 
   delivered(message: Message): void {
     if (!this.delivery) return;
-    this.journal.cameFrom(message, this.delivery.id, this.delivery.by);
+    this.journal.cameFrom(message, { replaces: this.delivery.id, by: this.delivery.by });
     this.complete(this.delivery);
   }
 

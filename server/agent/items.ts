@@ -21,7 +21,10 @@ export type Message = SessionMessageEntry["message"];
 type Part = TextContent | ThinkingContent | ToolCall | ImageContent;
 
 /** The live item or queued prompt that became an entry, and the person behind it. */
-export type Origin = Pick<Item, "replaces" | "by">;
+export interface Origin extends Pick<Item, "replaces" | "by"> {
+  /** What a call changed in a file, where pi's entry does not say. */
+  patch?: string | undefined;
+}
 
 /** What is particular to each kind of item. */
 type Particulars<Kind = Item> = Kind extends Item ? Omit<Kind, "id" | "parent" | "time" | "content"> : never;
@@ -38,10 +41,11 @@ export function isVisible(entry: SessionEntry): boolean {
 export function toItem(
   entry: SessionEntry,
   parent: string | null,
-  origin: Origin | undefined,
+  { patch, ...origin }: Origin = {},
 ): { item: Item; values: LargeValue[]; text: string } | undefined {
   const { particulars, blocks } = sketch(entry) ?? {};
   if (!particulars || !blocks) return undefined;
+  if (patch && !blocks.some(({ type }) => type === "details")) blocks.push(...details({ patch }));
 
   const { values, ...body } = fitBlocks(blocks, particulars.kind === "tool" || particulars.kind === "shell");
   const time = Date.parse(entry.timestamp) || 0;

@@ -25,8 +25,8 @@ export class Journal {
     this.facts = factsOf(facts);
   }
 
-  cameFrom(message: Message, replaces: string, by?: Actor): void {
-    this.origins.set(message, { replaces, by });
+  cameFrom(message: Message, origin: Origin): void {
+    this.origins.set(message, origin);
   }
 
   expectShell(replaces: string, by: Actor): void {

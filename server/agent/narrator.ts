@@ -82,7 +82,7 @@ export class Narrator {
   private endMessage(message: Message): void {
     if (message.role === "toolResult") this.calls.appended(message);
     if (message.role !== "assistant") return;
-    this.journal.cameFrom(message, this.reply);
+    this.journal.cameFrom(message, { replaces: this.reply });
     this.calls.requested(message);
   }
 }

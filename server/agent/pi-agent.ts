@@ -234,6 +234,8 @@ export class PiAgent implements Agent {
       case "turn_start":
       case "message_end":
         return this.host.save();
+      case "tool_execution_start":
+        return this.calls.prepare(this.session.sessionManager.getCwd(), event);
       case "tool_execution_end":
         return this.calls.ended(event);
       case "turn_end":

@@ -10,14 +10,16 @@ import { endedEarly } from "./entries.ts";
 import { outputOf, parts } from "./items.ts";
 import type { Journal } from "./journal.ts";
 import { toJson } from "./json.ts";
+import { patchOfWrite } from "./overwrites.ts";
 
+type ToolStart = Extract<AgentSessionEvent, { type: "tool_execution_start" }>;
 type ToolEnd = Extract<AgentSessionEvent, { type: "tool_execution_end" }>;
 type ToolCall = Extract<OpenCall, { callId: string }>;
 type Step = "waiting" | "running" | "ended";
 
 export class ToolCalls {
   /** The calls with no entry yet, in order. Some providers repeat an id, so a call is found by its step as well. */
-  private open: { call: ToolCall; step: Step }[] = [];
+  private open: { call: ToolCall; step: Step; patch?: string | undefined }[] = [];
 
   constructor(
     private readonly journal: Journal,
@@ -37,6 +39,12 @@ export class ToolCalls {
   started(callId: string): void {
     const call = this.advance(callId, "waiting", "running");
     if (call) this.host.show({ type: "toolStarted", id: call.id, callId: label(callId), name: label(call.name) });
+  }
+
+  /** pi waits for this before it runs the call. */
+  async prepare(cwd: string, { toolCallId, toolName, args }: ToolStart): Promise<void> {
+    const running = this.open.find(({ call, step }) => call.callId === toolCallId && step === "running");
+    if (running && toolName === "write") running.patch = await patchOfWrite(cwd, args ?? {});
   }
 
   printed(callId: string, partialResult: { content?: unknown } | undefined): void {
@@ -72,7 +80,7 @@ export class ToolCalls {
     const finished = this.open.find(({ call }) => call.callId === result.toolCallId);
     if (!finished) return;
     this.open = this.open.filter((other) => other !== finished);
-    this.journal.cameFrom(result, finished.call.id);
+    this.journal.cameFrom(result, { replaces: finished.call.id, patch: result.isError ? undefined : finished.patch });
     this.journal.closeCall(finished.call.id);
   }
 

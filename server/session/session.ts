@@ -142,8 +142,7 @@ export class Session {
       return real;
     } catch (error) {
       // Guests read this too, so it does not list the workspaces.
-      const advice =
-        "It is missing, or outside the server's workspaces. Move the session, or import it again with --cwd.";
+      const advice = "It is missing, or outside the server's workspaces. The owner can move the session to another.";
       this.directoryProblem = `This session cannot run in its directory, ${session.cwd}. ${advice}`;
       throw new PierError("bad_directory", this.directoryProblem, { cause: error });
     } finally {
@@ -235,6 +234,7 @@ export class Session {
         spendingCap: state.spendingCap,
         trust: this.trust,
         problem: problem ?? this.directoryProblem,
+        problemCode: problem ? "storage_failed" : this.directoryProblem && "bad_directory",
       },
     };
   }

@@ -92,6 +92,19 @@ describeInBrowser("the composer", () => {
     expect(await promptBox(page).inputValue()).toBe("Too dear");
   });
 
+  test("a command of pi's terminal does not go to the model, and Tab chooses nothing in the menu", async () => {
+    const { model, session, page } = await startPage();
+    await send(page, "/login ");
+    await page.getByText("/login cannot be used here").waitFor();
+    model.reply(say("Endless"), gate());
+    await send(page, "Go");
+    await shows(page, "Endless");
+    await button(page, "Session menu").click();
+    await page.keyboard.press("Tab");
+    await page.getByRole("option", { name: "Stop the run" }).waitFor();
+    expect([model.requests.length, session.view.phase]).toEqual([1, "running"]);
+  });
+
   test("the pickers change the model and the thinking level", async () => {
     const models = [{ id: "deep", reasoning: true }];
     putInPi("models.json", {

@@ -82,6 +82,41 @@ describeInBrowser("the connection", () => {
     expect(lines(session)).toEqual(["user: Sent offline", "assistant: echo: Sent offline"]);
   });
 
+  test("offline, a session that was left is still there to go back to, and a prompt outlasts its tab", async () => {
+    const { model, client, proxy, context, link, page } = await startPage({
+      before: ({ session }) => ask(session, "Kept"),
+    });
+    await client.create({ name: "Another" });
+    await page.getByRole("link", { name: "Another" }).waitFor();
+    proxy.goOffline();
+    await status(page, "Reconnecting");
+    await page.getByRole("link", { name: "Another" }).click();
+    await page.getByText("Opening the session").waitFor();
+    await page.goBack();
+    await shows(page, "echo: Kept");
+
+    await send(page, "Later");
+    await page.getByText("Pending").waitFor();
+    await page.close();
+    proxy.heal();
+    await shows(await openTab(link, context), "echo: Later");
+    expect(model.requests).toHaveLength(2);
+  });
+
+  test("tabs share a draft until it is sent, and signing out ends them all", async () => {
+    const { context, link, page } = await startPage();
+    await promptBox(page).fill("Once only");
+    const other = await openTab(link, context);
+    expect(await promptBox(other).inputValue()).toBe("Once only");
+    await promptBox(page).press("Enter");
+    await expect.poll(() => promptBox(other).inputValue()).toBe("");
+
+    await button(page, "Preferences").click();
+    await button(page, "Sign out of this browser").click();
+    for (const tab of [page, other]) await tab.getByRole("textbox", { name: /token|link/i }).waitFor();
+    expect(await other.evaluate(() => JSON.stringify([localStorage, sessionStorage]))).not.toContain("token");
+  });
+
   test("an interrupted run offers Resume", async () => {
     const { model, host, page } = await startPage();
     const hold = gate();
@@ -117,7 +152,9 @@ describeInBrowser("the connection", () => {
 
     await setHidden(true);
     await ask(session, "News");
-    await expect.poll(() => page.evaluate(() => globalThis.notified)).toEqual(["The run has ended"]);
+    await expect
+      .poll(() => page.evaluate(() => globalThis.notified))
+      .toEqual([expect.stringMatching(/has ended|something new/)]);
     await setHidden(false);
     await expect.poll(() => transcript(page).textContent()).toMatch(/echo: Old.*New since you left.*echo: News/s);
   });

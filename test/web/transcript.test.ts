@@ -159,6 +159,28 @@ describeInBrowser("the transcript", () => {
     expect(await title.evaluate((element) => element.isConnected)).toBe(true);
   });
 
+  test("prices and variables are not maths, and emphasis works beside CJK punctuation", async () => {
+    const { model, session, page } = await startPage();
+    model.reply(say("From $5, **bold** and `a $b` to $10 in $HOME/$USER, with $x^2$. **注意：**这是"));
+    await ask(session, "Go");
+    await page.locator(".katex").waitFor();
+    expect(await page.locator(".reply strong").allTextContents()).toEqual(["bold", "注意："]);
+    expect(await page.locator(".reply p").textContent()).toContain(
+      "From $5, bold and a $b to $10 in $HOME/$USER, with",
+    );
+    expect(await page.locator(".katex").count()).toBe(1);
+  });
+
+  test("a write over a file shows what it changed", async () => {
+    const { model, host, session, page } = await startPage();
+    put(host.workspace, "notes.txt", "keep\nold\n");
+    model.reply(call("write", { path: "notes.txt", content: "keep\nnew\n" }));
+    await ask(session, "Go");
+    for (const name of [/1 tool call/, /^write/]) await button(page, name).click();
+    await page.locator("del").waitFor();
+    expect(await page.locator("del, ins").allTextContents()).toEqual(["old\n", "new\n"]);
+  });
+
   test("a retry counts down, and the error stays in view", async () => {
     putInPi("settings.json", { retry: { baseDelayMs: 60_000 } });
     const { model, page } = await startPage();

@@ -44,6 +44,7 @@ export function Composer({ draft, session, actions = [], running = false, onSend
       };
       return { key: label, label, hint, choose };
     }),
+    ["Enter", "Tab"],
   );
 
   useLayoutEffect(() => {

@@ -15,6 +15,10 @@ export class Draft extends Signal<Message> {
       super.set({ ...this.get(), images: [...images, ...this.get().images] });
     // A private window may have no IndexedDB, and then there is nothing to restore.
     get<Image[]>(key).then(restore, () => {});
+    // Another tab has the same draft. Once it is sent there, it must not be here to send again.
+    addEventListener("storage", (event) => {
+      if (event.key === key) super.set({ ...this.get(), text: event.newValue ?? "" });
+    });
   }
 
   static of(session: string): Draft {

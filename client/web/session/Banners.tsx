@@ -16,7 +16,7 @@ const PAUSES = {
 
 export function Banners(): JSX.Element {
   const session = useSession();
-  const { problem, paused, queue, run, trust, archived, usage, spendingCap } = useSnapshot();
+  const { problem, problemCode, paused, queue, run, trust, archived, usage, spendingCap } = useSnapshot();
   const { owns, drives } = useRights();
   const capped = spendingCap !== null && usage.cost >= spendingCap;
   const waits = paused && !run && !capped && (queue.length > 0 || paused === "interrupted" || paused === "capped");
@@ -30,7 +30,7 @@ export function Banners(): JSX.Element {
   return (
     <>
       {problem && (
-        <Banner text={problem}>{owns && problem.includes("directory,") && button("Choose a directory", move)}</Banner>
+        <Banner text={problem}>{owns && problemCode === "bad_directory" && button("Choose a directory", move)}</Banner>
       )}
       {capped && (
         <Banner text="The session has reached its spending cap.">

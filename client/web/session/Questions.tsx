@@ -6,6 +6,7 @@ import { useNow, useRights, useSession, useSessionPart } from "../state/context.
 import { seconds } from "../state/format.ts";
 import { useLoad } from "../state/loading.ts";
 import { attempt } from "../state/toasts.ts";
+import { TOUCH } from "../state/viewport.ts";
 import { field, parseObject } from "../transcript/calls.ts";
 import { Input } from "../transcript/ToolBody.tsx";
 
@@ -32,6 +33,8 @@ function Question({ dialog }: { dialog: Dialog }): JSX.Element {
   const text = dialog.full ? fetched : dialog.text;
 
   const answer = (given: Answer): void => {
+    // The focus would be lost with the control that has it.
+    if (!TOUCH.matches) document.getElementById("prompt")?.focus();
     setAnswering(true);
     attempt(session.answer(id, given).finally(() => setAnswering(false)));
   };

@@ -1,5 +1,5 @@
-import { type JSX, useEffect, useState } from "react";
-import type { Session } from "../../index.ts";
+import { type JSX, useEffect } from "react";
+import { PierError } from "../../index.ts";
 import { Meter, SessionComposer } from "../composer/SessionComposer.tsx";
 import { FilesPanel } from "../files/FilesPanel.tsx";
 import { TopBar } from "../shell/TopBar.tsx";
@@ -8,10 +8,10 @@ import { SessionContext, usePier, useRights, useSession, useSessionPart, useSnap
 import { titleOf } from "../state/format.ts";
 import { linkTo, NEW_SESSION_LINK } from "../state/route.ts";
 import { useSignal } from "../state/signal.ts";
-import { messageOf } from "../state/toasts.ts";
 import { Transcript } from "../transcript/Transcript.tsx";
 import { Activity, Announcer } from "./Activity.tsx";
 import { filesShown, useSessionActions } from "./actions.tsx";
+import { useAttached } from "./attaching.ts";
 import { Banners } from "./Banners.tsx";
 import { Statuses, useNotifications, Widgets } from "./Extensions.tsx";
 import { Header } from "./Header.tsx";
@@ -19,21 +19,10 @@ import { Questions } from "./Questions.tsx";
 import { Queue } from "./Queue.tsx";
 
 export function SessionPage({ id, item }: { id: string; item: string | undefined }): JSX.Element {
-  const pier = usePier();
-  const [session, setSession] = useState<Session>();
-  const [failure, setFailure] = useState<string>();
-  useEffect(() => {
-    const attaching = pier.attach(id);
-    attaching.then(setSession, (error: unknown) => setFailure(messageOf(error)));
-    return () => {
-      attaching.then(
-        (attached) => attached.detach(),
-        () => {},
-      );
-    };
-  }, [pier, id]);
-
-  if (!session) return <Absent reason={failure} />;
+  const { session, failure } = useAttached(id);
+  const missing = failure instanceof PierError && failure.code === "not_found";
+  if (!session)
+    return <Absent reason={missing ? "There is no such session. It may have been deleted." : failure?.message} />;
   return (
     <SessionContext value={session}>
       <Attached item={item} />

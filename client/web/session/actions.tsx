@@ -45,6 +45,8 @@ export function useSessionActions(): Action[] {
 }
 
 export async function forkAndOpen(pier: Pier, id: string, item?: string): Promise<void> {
+  // It would be made later, and take the page away from whatever the person is doing by then.
+  if (pier.status !== "live") throw new Error("A session cannot be forked while the server is out of reach.");
   const fork = await pier.fork(id, { item });
   fork.detach();
   location.assign(linkTo(fork.id));

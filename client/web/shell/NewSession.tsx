@@ -3,7 +3,7 @@ import { type JSX, useEffect, useState } from "react";
 import type { Model, Pier } from "../../index.ts";
 import { Composer } from "../composer/Composer.tsx";
 import { Draft } from "../composer/draft.ts";
-import { type Message, send } from "../composer/sending.ts";
+import { type Message, refuseBuiltIn, send } from "../composer/sending.ts";
 import { useTitle } from "../state/attention.ts";
 import { usePier, useRights } from "../state/context.ts";
 import { baseName } from "../state/format.ts";
@@ -54,7 +54,7 @@ export function NewSession(): JSX.Element {
           <p className="callout">
             <span>
               <b>No model is set up, so a scripted demo answers.</b> It runs one real tool, and cannot read what you
-              ask. For a real model, sign in with pi's <code>/login</code> or set a provider's key on the server, and
+              ask. For a real model, run <code>pi</code> on the server and sign in, or set a provider's key there, and
               reload.
             </span>
           </p>
@@ -87,10 +87,15 @@ async function begin(
   options: { cwd: string | undefined; model: string | undefined },
   message: Message,
 ): Promise<void> {
+  refuseBuiltIn(message.text);
   creating.set(true);
   const session = await pier.create(options).finally(() => creating.set(false));
   location.assign(linkTo(session.id));
   const sending = send(session, message, "queue", []);
+  // Whatever was typed while the session was being made goes along to its box.
+  const { text, images } = Draft.of("").get();
+  const typedSince = text.startsWith(message.text) ? text.slice(message.text.length).trimStart() : text;
+  Draft.of(session.id).change({ text: typedSince, images: images.filter((image) => !message.images.includes(image)) });
   Draft.of("").change({ text: "", images: [] });
   try {
     await sending;

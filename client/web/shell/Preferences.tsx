@@ -1,6 +1,6 @@
 import type { JSX } from "react";
 import { CAN_NOTIFY } from "../state/attention.ts";
-import { forgetToken } from "../state/credentials.ts";
+import { signOut } from "../state/credentials.ts";
 import { displayName, notifying, type Theme, theme } from "../state/preferences.ts";
 import { Ask } from "../ui/Ask.tsx";
 
@@ -10,10 +10,6 @@ export function Preferences(): JSX.Element {
     theme.set(form.get("theme") as Theme);
     notifying.set(form.has("notify") && (await Notification.requestPermission()) === "granted");
     if (form.has("notify") && !notifying.get()) throw new Error("The browser blocks notifications from this site.");
-  };
-  const signOut = (): void => {
-    forgetToken();
-    location.reload();
   };
   return (
     <Ask title="Preferences" verb="Save" onSubmit={save}>

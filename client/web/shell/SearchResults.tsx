@@ -4,6 +4,7 @@ import { usePier } from "../state/context.ts";
 import { titleOf } from "../state/format.ts";
 import { type Pages, usePages } from "../state/loading.ts";
 import { linkTo } from "../state/route.ts";
+import { drawerOpen } from "./Sidebar.tsx";
 
 const TYPING_MS = 150;
 
@@ -30,7 +31,7 @@ export function SearchResults({ query }: { query: string }): JSX.Element {
       <ul aria-label="Search results">
         {hits.map(({ session, item, snippet }) => (
           <li key={`${session.id} ${item}`}>
-            <a className="entry hit" href={linkTo(session.id, item)}>
+            <a className="entry hit" href={linkTo(session.id, item)} onClick={() => drawerOpen.set(false)}>
               <span className="subject">{item === null ? marked(snippet, query) : titleOf(session)}</span>
               {item !== null && <small>{marked(snippet, query)}</small>}
             </a>

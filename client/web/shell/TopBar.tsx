@@ -5,7 +5,9 @@ import type { JSX, ReactNode } from "react";
 import { TokenForm } from "../SignIn.tsx";
 import { useNow, usePier, useStatus } from "../state/context.ts";
 import { clock, seconds } from "../state/format.ts";
+import { useRoute } from "../state/route.ts";
 import { IconButton } from "../ui/IconButton.tsx";
+import { useSessionList } from "./SessionLists.tsx";
 import { drawerOpen } from "./Sidebar.tsx";
 
 const LABELS = { connecting: "Connecting", live: "Live", reconnecting: "Reconnecting", closed: "Signed out" };
@@ -25,9 +27,7 @@ export function TopBar({
   return (
     <>
       <header className="bar">
-        {pier.access.role === "owner" && (
-          <IconButton icon={Menu} className="icon narrow-only" label="Sessions" onClick={() => drawerOpen.set(true)} />
-        )}
+        {pier.access.role === "owner" && <DrawerButton />}
         <hgroup>
           <h1>{title}</h1>
           {subtitle && <p>{subtitle}</p>}
@@ -49,5 +49,18 @@ export function TopBar({
         </div>
       )}
     </>
+  );
+}
+
+function DrawerButton(): JSX.Element {
+  const { session } = useRoute();
+  const wanted = useSessionList().some(({ id, waiting }) => waiting && id !== session);
+  return (
+    <IconButton
+      icon={Menu}
+      className={`icon narrow-only ${wanted ? "wanted" : ""}`}
+      label={wanted ? "Sessions: one is waiting for you" : "Sessions"}
+      onClick={() => drawerOpen.set(true)}
+    />
   );
 }

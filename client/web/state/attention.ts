@@ -31,8 +31,10 @@ export function notifyWhenHidden(pier: Pier): () => void {
 function newsOf(before: SessionSummary | undefined, now: SessionSummary): string | undefined {
   if (!before) return undefined;
   if (now.waiting) return before.waiting ? undefined : "Needs your answer";
+  if (now.running) return undefined;
+  if (before.running) return "The run has ended";
   // A short run can begin and end between two lists.
-  return !now.running && (before.running || before.head !== now.head) ? "The run has ended" : undefined;
+  return before.head === now.head ? undefined : "Has something new";
 }
 
 function notify(session: SessionSummary, body: string): void {

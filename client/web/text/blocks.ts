@@ -1,12 +1,15 @@
 /** Prepares a reply's Markdown, and cuts one that is streaming so that only its end is drawn again. */
 
 import type { List, Nodes, Root } from "mdast";
-import remarkGfm from "remark-gfm";
-import remarkMath from "remark-math";
+import { gfmFromMarkdown } from "mdast-util-gfm";
+import { mathFromMarkdown } from "mdast-util-math";
+import { gfm } from "micromark-extension-gfm";
+import { math } from "micromark-extension-math";
+import remarkCjkFriendly from "remark-cjk-friendly/parseOnly";
 import remarkParse from "remark-parse";
-import { type PluggableList, unified } from "unified";
+import { type PluggableList, type Processor, unified } from "unified";
 
-export const PLUGINS: PluggableList = [remarkGfm, remarkMath, keepPrices];
+export const PLUGINS: PluggableList = [readGfmAndMaths, remarkCjkFriendly, restoreDollars];
 
 const parser = unified().use(remarkParse).use(PLUGINS).freeze();
 
@@ -19,10 +22,15 @@ const LONG_LIST = 1500;
 const CODE = /```[\s\S]*?(?:```|(?![\s\S]))|`[^`\n]*`/;
 const DISPLAY_MATHS = /^\\\[\s([^`$]{1,4000}?)\s\\\]$/;
 const INLINE_MATHS = /\\\(([^`$\n]{1,400}?)\\\)/;
-const CODE_OR_BRACKET_MATHS = new RegExp(
-  [CODE, DISPLAY_MATHS, INLINE_MATHS].map(({ source }) => source).join("|"),
+/** In "$5 or $10" and "$HOME/$USER" there is no maths: it does not touch a space inside, or a word after its end. */
+const DOLLAR_MATHS = /\\\$|\$\$[^$`]{0,4000}\$\$|\$\$|\$(?!\s)[^$`\n]{1,400}(?<!\s)\$(?![\w{(])/;
+const SPANS = new RegExp(
+  [CODE, DISPLAY_MATHS, INLINE_MATHS, DOLLAR_MATHS, /\$/].map(({ source }) => source).join("|"),
   "gm",
 );
+
+/** Stands in for a dollar sign while the text is parsed. Unicode keeps this code point for such uses. */
+const PLAIN_DOLLAR = "\ufdd0";
 
 export class Splitter {
   /** Blocks that further text cannot change. */
@@ -52,9 +60,10 @@ export class Splitter {
 
 /** Many models write maths between backslashed brackets, which Markdown would take for escapes. */
 export function withDollarMaths(text: string): string {
-  return text.replace(CODE_OR_BRACKET_MATHS, (whole, display?: string, inline?: string) => {
+  return text.replace(SPANS, (whole, display?: string, inline?: string) => {
     if (display) return `$$\n${display}\n$$`;
-    return inline ? `$${inline.trim()}$` : whole;
+    if (inline) return `$${inline.trim()}$`;
+    return whole === "$" ? PLAIN_DOLLAR : whole;
   });
 }
 
@@ -80,19 +89,19 @@ function cutsIn(list: List, text: string): number[] {
   return (list.position?.end.offset ?? 0) - startOf(list) > LONG_LIST ? cuts : [];
 }
 
-/** In "$5 or $10" and "$HOME/$USER" there is no maths: it does not touch a space inside, or a word after its end. */
-function keepPrices(): (tree: Root, file: { toString(): string }) => void {
-  return (tree, file) => {
-    const source = String(file);
-    const visit = (node: Nodes): void => {
-      if ("children" in node) node.children.forEach(visit);
-      if (node.type !== "inlineMath") return;
-      const { start, end } = node.position ?? {};
-      const written = source.slice(start?.offset, end?.offset);
-      const follows = source.charAt(end?.offset ?? 0);
-      if (written.startsWith("$$") || !(/^\$\s|\s\$$/.test(written) || /[\w{(]/.test(follows))) return;
-      Object.assign(node, { type: "text", value: written, data: undefined });
-    };
-    visit(tree);
+/** remark's own plugins for these would bring the code that writes Markdown into the page too. */
+function readGfmAndMaths(this: Processor): void {
+  this.data("micromarkExtensions", [gfm(), math()]);
+  this.data("fromMarkdownExtensions", [gfmFromMarkdown(), mathFromMarkdown()]);
+}
+
+function restoreDollars(): (tree: Root) => void {
+  const restore = (text: string): string => text.replaceAll(PLAIN_DOLLAR, "$");
+  const visit = (node: Nodes): void => {
+    if ("children" in node) node.children.forEach(visit);
+    if ("value" in node) node.value = restore(node.value);
+    if ("url" in node) node.url = restore(node.url);
+    if ("alt" in node) node.alt &&= restore(node.alt);
   };
+  return visit;
 }

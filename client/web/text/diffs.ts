@@ -37,8 +37,9 @@ export function replacementLines(before: string, after: string): Line[] {
   });
 }
 
-export function newFileLines(content: string): Line[] {
-  return linesOf(content).map((text, index) => ({ text, number: index + 1, change: "added" }));
+/** Of a file's new text, when what it held before is not known. */
+export function fileLines(content: string): Line[] {
+  return linesOf(content).map((text, index) => ({ text, number: index + 1 }));
 }
 
 function linesOf(text: string): string[] {

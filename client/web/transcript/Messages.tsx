@@ -3,6 +3,7 @@
 import { ChevronLeft, ChevronRight, GitFork, Pencil } from "lucide-react";
 import type { JSX } from "react";
 import type { Item, TreeNode } from "../../index.ts";
+import { announceSent } from "../composer/sending.ts";
 import { forkAndOpen } from "../session/actions.tsx";
 import { usePier, useRights, useSession, useSessionPart } from "../state/context.ts";
 import { clock } from "../state/format.ts";
@@ -19,6 +20,9 @@ import type { Row } from "./rows.ts";
 
 type Of<Type> = Extract<Row, { type: Type }>;
 
+/** A longer one scrolls inside its box. */
+const LONG_PROMPT = 2000;
+
 const GRAVE_NOTICES = ["run_failed", "command_failed", "compaction_failed", "navigation_failed"];
 
 export function textOf({ content }: Item): string {
@@ -30,9 +34,10 @@ export function Prompt({ item }: { item: Of<"prompt">["item"] }): JSX.Element {
   const { drives } = useRights();
   const idle = useSessionPart(({ snapshot }) => snapshot.run === null);
   const text = textOf(item);
+  const resend = (form: FormData): Promise<void> => session.edit(item.id, String(form.get("text"))).then(announceSent);
   const edit = (): void =>
     openOverlay(
-      <Ask title="Edit and resend" verb="Resend" onSubmit={(form) => session.edit(item.id, String(form.get("text")))}>
+      <Ask title="Edit and resend" verb="Resend" onSubmit={resend}>
         <textarea name="text" aria-label="Prompt to resend" rows={8} defaultValue={text} data-autofocus />
         <p className="muted">This starts a new branch. The present one is kept.</p>
       </Ask>,
@@ -49,7 +54,9 @@ export function Prompt({ item }: { item: Of<"prompt">["item"] }): JSX.Element {
           <ForkButton item={item} />
         </span>
       </header>
-      <p className="plain">{text}</p>
+      <p className="plain" tabIndex={text.length > LONG_PROMPT ? 0 : undefined}>
+        {text}
+      </p>
       <Images item={item} />
     </article>
   );

@@ -3,7 +3,7 @@
 import { type JSX, useMemo } from "react";
 import type { Item } from "../../index.ts";
 import { FileText, type Line, Lines } from "../text/Code.tsx";
-import { newFileLines, patchLines, replacementLines } from "../text/diffs.ts";
+import { fileLines, patchLines, replacementLines } from "../text/diffs.ts";
 import { languageOf } from "../text/highlight.ts";
 import { Terminal } from "../text/Terminal.tsx";
 import { type Arguments, field, parseObject } from "./calls.ts";
@@ -72,7 +72,8 @@ function inputLines(
 
   if (name === "bash" && command !== undefined) return { lines: plain(command), language: "bash" };
   if (name === "codemode" && code !== undefined) return { lines: plain(code), language: "js" };
-  if (name === "write" && content !== undefined) return { lines: newFileLines(content), language };
+  if (name === "write" && content !== undefined)
+    return { lines: patch ? patchLines(patch) : fileLines(content), language };
   const edits = name === "edit" && (patch ? patchLines(patch) : editLines(parsed));
   if (edits && edits.length > 0) return { lines: edits, language };
   if (json === "" || json === "{}") return { lines: [], language: undefined };

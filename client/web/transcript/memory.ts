@@ -31,6 +31,7 @@ export class Memory {
     const id = text.full?.id ?? "";
     const whole = this.texts.get(id) ?? session.fullText(text);
     this.texts.set(id, whole);
+    whole.catch(() => this.texts.delete(id));
     return whole;
   }
 }

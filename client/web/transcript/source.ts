@@ -3,6 +3,7 @@
 import { useEffect, useMemo, useRef, useState } from "react";
 import type { Item, LiveItem, TreeNode } from "../../index.ts";
 import { useSession, useView } from "../state/context.ts";
+import { linkTo } from "../state/route.ts";
 import { lastSeen, markSeen } from "../state/seen.ts";
 import { attempt } from "../state/toasts.ts";
 
@@ -29,6 +30,7 @@ export function useExcerpt(around: string): Source {
   const [{ items, atEnd }, setExcerpt] = useState({ items: [] as Item[], atEnd: true });
   useEffect(() => {
     const pages = Promise.all([session.history(around), session.history(around, { newer: true })]);
+    pages.catch(() => location.replace(linkTo(session.id)));
     attempt(pages.then(([older, newer]) => setExcerpt({ items: older.concat(newer.slice(1)), atEnd: false })));
   }, [session, around]);
 

@@ -28,7 +28,8 @@ export function Modal({ title, className, onClose = closeOverlay, children }: Pr
       className={className ?? "modal"}
       aria-label={title}
       onCancel={onClose}
-      onPointerDown={(event) => event.target === ref.current && onClose()}
+      // A stray click must not throw away a text that is being written.
+      onPointerDown={({ target }) => target === ref.current && !ref.current.querySelector("textarea") && onClose()}
     >
       <div className="sheet">
         {!className && (

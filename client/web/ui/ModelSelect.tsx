@@ -2,6 +2,7 @@ import type { JSX } from "react";
 import type { Model } from "../../index.ts";
 import { usePier } from "../state/context.ts";
 import { useLoad } from "../state/loading.ts";
+import { messageOf, toast } from "../state/toasts.ts";
 
 interface Props {
   /** Null leaves the choice to the server. */
@@ -16,7 +17,11 @@ let cached: Promise<Model[]> | undefined;
 export function useModels(): Model[] {
   const pier = usePier();
   const load = (): Promise<Model[]> => {
-    cached ??= pier.models();
+    cached ??= pier.models().catch((error: unknown) => {
+      cached = undefined;
+      toast(messageOf(error), "error");
+      return [];
+    });
     return cached;
   };
   return useLoad(load, [pier]).value ?? [];

@@ -17,7 +17,8 @@ export interface Picker {
   onKeyDown(event: KeyboardEvent): boolean;
 }
 
-export function usePicker(label: string, options: Option[]): Picker {
+/** @param choosers The keys that choose the active option. */
+export function usePicker(label: string, options: Option[], choosers = ["Enter"]): Picker {
   const id = useId();
   const [activeKey, setActiveKey] = useState<string>();
   const active = Math.max(
@@ -28,7 +29,7 @@ export function usePicker(label: string, options: Option[]): Picker {
 
   const onKeyDown = (event: KeyboardEvent): boolean => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (isComposing(event) || event.shiftKey || (!step && event.key !== "Enter" && event.key !== "Tab")) return false;
+    if (isComposing(event) || event.shiftKey || (!step && !choosers.includes(event.key))) return false;
     event.preventDefault();
     if (!step) {
       options[active]?.choose();

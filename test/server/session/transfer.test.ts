@@ -214,7 +214,7 @@ test("a session whose directory is not here can be read, says what it needs, and
   const { model, host, client, add, exported } = await start();
   await add(SIMPLE);
   const session = await client.attach(ID);
-  expect(session.view.problem).toMatch(/\/gone\. It is missing.*--cwd/);
+  expect(session.view.problem).toMatch(/\/gone\. It is missing.*move the session/);
   await expect(session.prompt("Go")).rejects.toMatchObject({ code: "bad_directory" });
   await expect(add(SIMPLE, { cwd: "/" })).rejects.toMatchObject({ code: "bad_directory" });
 
