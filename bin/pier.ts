@@ -7,28 +7,25 @@ import { doctor } from "../client/cli/doctor.ts";
 import { type ExportOptions, exportFile, type ImportOptions, importFiles } from "../client/cli/files.ts";
 import { withServer } from "../client/cli/locate.ts";
 import { type ListOptions, listSessions } from "../client/cli/ls.ts";
-import { type PrintOptions, printAnswer } from "../client/cli/print.ts";
 import { listLinks, printOwnerLink, type ShareOptions, share } from "../client/cli/share.ts";
 import { warn } from "../client/cli/terminal.ts";
 import { defaultDataDir, expandPath, FILES } from "../local/paths.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { LOG_LEVELS } from "../server/options.ts";
 import { between, flag, listFlag, oneOf, switchFlag } from "./flags.ts";
+import { addPromptingCommands, PROMPTING_HELP } from "./prompting.ts";
 import { hideSqliteWarning } from "./warnings.ts";
 
 const { version } = createRequire(import.meta.url)("pi-pier/package.json") as { version: string };
 
-const EXAMPLES = `
-Prompting:
-  -p, --print TEXT  send TEXT as a prompt, and print the answer
-  --session <id>    go on in this session
-  --model <name>    use this model
-  --cwd <dir>       start the new session in this directory
+const EXAMPLES = `${PROMPTING_HELP}
 
 Examples:
-  pier serve                          host sessions in this directory
-  pier -p "Why does the build fail?"  ask in a new session
-  pier -p "Fix it" --session ID       go on in that session
+  pier serve                           host sessions in this directory
+  pier -p "Why does the build fail?"   ask in a new session
+  git diff | pier -c -p "Review this"  go on in the latest one
+  pier --mode json "List the files" | jq -c 'select(.type == "message_end")'
+  pier attach ID                       follow a session, and take part
 
 Commands find the server through the data directory, or by PIER_URL and PIER_TOKEN.`;
 
@@ -64,10 +61,13 @@ program
     await serve(command.optsWithGlobals());
   });
 
+addPromptingCommands(program);
+
 program
   .command("ls")
   .description("list the sessions")
   .option("--archived", "those that are archived instead")
+  .option("--json", "as a JSON array")
   .action((options: ListOptions) => withServer(program.opts(), (pier) => listSessions(pier, options)));
 
 program
@@ -120,21 +120,6 @@ program
     const { backUp } = await import("../server/store/backup.ts");
     const dataDir = expandPath(program.opts().dataDir ?? defaultDataDir());
     backUp(join(dataDir, FILES.database), expandPath(file));
-  });
-
-program
-  .command("ask [text...]", { isDefault: true, hidden: true })
-  .option("-p, --print")
-  .option("--session <id>")
-  .option("--model <name>")
-  .option("--cwd <dir>")
-  .action(async (words: string[], options: PrintOptions & { print?: boolean }) => {
-    if (!options.print && words.length === 0) program.help();
-    if (!options.print)
-      throw new Error(`There is no command "${words[0]}". To send a prompt, use -p. See pier --help.`);
-    const text = words.join(" ");
-    if (text.trim() === "") throw new Error('The prompt is empty. Use: pier -p "your prompt"');
-    await withServer(program.opts(), (pier) => printAnswer(pier, text, options));
   });
 
 // The reader has gone, as after `pier ls | head`.

@@ -32,10 +32,13 @@ type ConnectionErrorCode = "malformed_frame" | "frame_too_large" | "out_of_order
 type HttpErrorCode =
   "unauthorized" | "forbidden_host" | "forbidden_origin" | "upgrade_required" | "too_many_connections";
 
+/** The end of a stream of raw events. */
+type StreamErrorCode = "too_slow" | "run_failed";
+
 /** Raised locally and never sent. */
 type LocalErrorCode = "unreachable" | "closed";
 
-export type ErrorCode = CommandErrorCode | ConnectionErrorCode | HttpErrorCode | LocalErrorCode;
+export type ErrorCode = CommandErrorCode | ConnectionErrorCode | HttpErrorCode | StreamErrorCode | LocalErrorCode;
 
 /** An expected failure, with a code for programs and a message that tells a person what to do. */
 export class PierError extends Error {
@@ -60,6 +63,7 @@ export const CLOSE_CODES = {
   shutting_down: 4000,
   timeout: 4001,
   internal: 4002,
+  too_slow: 4003,
   malformed_frame: 4500,
   frame_too_large: 4501,
   out_of_order: 4502,

@@ -18,9 +18,12 @@ export function encodeFrame(message: unknown): Uint8Array<ArrayBuffer> {
 }
 
 /** Cuts bytes into WebSocket messages. */
-export function* inMessages<Bytes extends Uint8Array>(bytes: Bytes): Generator<Bytes, void> {
-  for (let start = 0; start < bytes.length; start += FLOW.messageBytes) {
-    yield bytes.subarray(start, start + FLOW.messageBytes) as Bytes;
+export function* inMessages<Bytes extends Uint8Array>(
+  bytes: Bytes,
+  size: number = FLOW.messageBytes,
+): Generator<Bytes, void> {
+  for (let start = 0; start < bytes.length; start += size) {
+    yield bytes.subarray(start, start + size) as Bytes;
   }
 }
 

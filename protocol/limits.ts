@@ -104,6 +104,8 @@ export const FLOW = {
   highWaterBytes: 256 * KiB,
   /** ...until it is down to this. Above `ackBytes`, since that much may never be reported. */
   lowWaterBytes: 64 * KiB,
+  /** Raw events cannot be skipped, so a consumer with more than this unread, besides its largest record, is cut. */
+  rawBacklogBytes: 4 * MiB,
 } as const;
 
 export const TIMING = {

@@ -1,17 +1,24 @@
 /** The server's options, and the checks that turn a mistake in one into a sentence. */
 
+import { existsSync } from "node:fs";
 import { type Duration, toMs } from "../local/duration.ts";
 import { defaultDataDir, expandPath } from "../local/paths.ts";
 import { PierError } from "../protocol/errors.ts";
 import type { Approvals } from "../protocol/snapshot.ts";
+import type { Authenticate } from "./access/pass.ts";
+import type { PiOptions } from "./agent/options.ts";
 
-export interface ServerOptions {
+export interface ServerOptions extends PiOptions {
   /** The address to bind. Default: 127.0.0.1. */
   host?: string | undefined;
   /** Default: 4141. 0 picks a free one. */
   port?: number | undefined;
   /** Holds the database and the owner token. Default: ~/.pier. */
   dataDir?: string | undefined;
+  /** Keeps everything in memory, and uses no data directory. For tests. */
+  inMemory?: boolean | undefined;
+  /** Lets in the host app's own users. */
+  authenticate?: Authenticate | undefined;
   /** Sessions run in these directories or below them. Default: the current directory. */
   workspaces?: readonly string[] | undefined;
   /** Web apps on these origins may use the server. */
@@ -51,7 +58,10 @@ export interface Endpoint {
 export interface Settings {
   host: string;
   port: number;
-  dataDir: string;
+  /** Undefined for a server that keeps everything in memory. */
+  dataDir: string | undefined;
+  authenticate: Authenticate | undefined;
+  pi: PiOptions;
   workspaces: string[];
   allowOrigins: string[];
   publicUrl: URL | undefined;
@@ -72,7 +82,13 @@ export function resolveOptions(options: ServerOptions): Settings {
   return {
     host: toBindAddress(options.host),
     port: options.port ?? 4141,
-    dataDir: expandPath(options.dataDir ?? defaultDataDir()),
+    dataDir: options.inMemory ? undefined : expandPath(options.dataDir ?? defaultDataDir()),
+    authenticate: options.authenticate,
+    pi: {
+      ...options,
+      extensions: options.extensions?.map((one) => (typeof one === "string" ? existing(one, "extension") : one)),
+      skills: options.skills?.map((path) => existing(path, "skill")),
+    },
     workspaces: (options.workspaces?.length ? options.workspaces : ["."]).map((path) => expandPath(path)),
     allowOrigins: (options.allowOrigins ?? []).map(toOrigin),
     publicUrl: options.publicUrl ? toPublicUrl(options.publicUrl) : undefined,
@@ -87,6 +103,13 @@ export function resolveOptions(options: ServerOptions): Settings {
     logLevel: options.logLevel ?? "warn",
     endpoint: readEndpoint(),
   };
+}
+
+/** From the program's own directory, since pi would look in each session's. */
+function existing(path: string, what: string): string {
+  const absolute = expandPath(path);
+  if (existsSync(absolute)) return absolute;
+  throw misconfigured(`There is no ${what} at ${absolute}.`);
 }
 
 /** Kept for the next server in this process, which will no longer find them in the environment. */

@@ -7,17 +7,22 @@ const TITLE_LENGTH = 60;
 
 export interface ListOptions {
   archived?: boolean | undefined;
+  json?: boolean | undefined;
 }
 
-export async function listSessions(pier: Pier, { archived }: ListOptions): Promise<void> {
-  let page = await pier.list({ archived });
-  if (page.sessions.length === 0 && !archived)
+export async function listSessions(pier: Pier, { archived, json }: ListOptions): Promise<void> {
+  const sessions: SessionSummary[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await pier.list({ archived, cursor });
+    sessions.push(...page.sessions);
+    if (!json) process.stdout.write(page.sessions.map(toLine).join(""));
+    cursor = page.next ?? undefined;
+  } while (cursor !== undefined);
+
+  if (json) process.stdout.write(`${JSON.stringify(sessions, null, 2)}\n`);
+  else if (sessions.length === 0 && !archived)
     process.stderr.write('No sessions yet. Start one with: pier -p "your prompt"\n');
-  while (true) {
-    process.stdout.write(page.sessions.map(toLine).join(""));
-    if (page.next === null) return;
-    page = await pier.list({ archived, cursor: page.next });
-  }
 }
 
 function toLine(session: SessionSummary): string {

@@ -1,17 +1,45 @@
 /** What a token was found to allow. All who came in with the same token share one pass, and lose it together. */
 
+import type { FastifyRequest } from "fastify";
 import { PierError } from "../../protocol/errors.ts";
 import { type Access, type Actor, type Link, ROLES, type Role } from "../../protocol/people.ts";
 import type { Cancel } from "../session/environment.ts";
+
+/** What a host app allows one of its own users. */
+export type Grant = ({ role: "owner" } | { role: "viewer" | "driver"; session: string }) & {
+  /** What others see them as. They cannot change it. */
+  name?: string | undefined;
+  /** Ends their open sockets and streams. */
+  signal?: AbortSignal | undefined;
+};
+
+/** Nothing leaves the request to Pier's own tokens. */
+export type Authenticate = (
+  request: FastifyRequest,
+  token: string | undefined,
+) => Grant | null | undefined | Promise<Grant | null | undefined>;
 
 export class Pass {
   readonly access: Access;
   private ended: PierError | undefined;
   private readonly holders = new Set<(reason: PierError) => void>();
 
-  /** @param link Absent for the owner. */
-  constructor(private readonly link?: Link) {
-    this.access = { role: link?.role ?? "owner", session: link?.session ?? null, expiresAt: link?.expiresAt ?? null };
+  /** With neither, it is the owner's. */
+  constructor(
+    private readonly link?: Link,
+    private readonly grant?: Grant,
+  ) {
+    const source = link ?? grant;
+    const session = source && source.role !== "owner" ? source.session : null;
+    this.access = { role: source?.role ?? "owner", session, expiresAt: link?.expiresAt ?? null };
+  }
+
+  /** A mistake in the host's code must not pass for more than it meant. */
+  static granted(grant: Grant): Pass {
+    const sound =
+      ROLES.includes(grant.role) && (grant.role === "owner") !== ("session" in grant && Boolean(grant.session));
+    if (sound) return new Pass(undefined, grant);
+    throw new TypeError('authenticate must give the role "owner", or "driver" or "viewer" with a session.');
   }
 
   /** The one session that a guest may know of. */
@@ -21,6 +49,7 @@ export class Pass {
 
   /** Nothing is looked up, so the refusal is the same whether or not the session exists. */
   check(needed: Role, session: string | undefined): void {
+    if (this.grant?.signal?.aborted) this.withdraw();
     if (this.ended) throw this.ended;
     const { role } = this.access;
     if (this.only !== undefined && session !== undefined && session !== this.only) {
@@ -33,15 +62,21 @@ export class Pass {
   }
 
   actor(chosenName = ""): Actor {
-    const name = tidyLabel(chosenName) || this.link?.label || (this.link ? "Guest" : "Owner");
+    const name = tidyLabel(this.grant?.name || chosenName) || this.link?.label || (this.only ? "Guest" : "Owner");
     return { name, role: this.access.role, link: this.link?.id };
   }
 
   /** Calls `lose` when the token stops being good, or at once if it has. */
   hold(lose: (reason: PierError) => void): Cancel {
+    const signal = this.grant?.signal;
+    if (signal?.aborted) this.withdraw();
     if (this.ended) lose(this.ended);
     else this.holders.add(lose);
-    return () => void this.holders.delete(lose);
+    signal?.addEventListener("abort", this.withdraw);
+    return () => {
+      this.holders.delete(lose);
+      if (this.holders.size === 0) signal?.removeEventListener("abort", this.withdraw);
+    };
   }
 
   end(message: string): void {
@@ -49,6 +84,8 @@ export class Pass {
     for (const lose of this.holders) lose(this.ended);
     this.holders.clear();
   }
+
+  private readonly withdraw = (): void => this.end("Your access has ended. Sign in again.");
 }
 
 /** One line, without the controls that would let it rearrange the text around it. */

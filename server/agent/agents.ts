@@ -3,11 +3,10 @@
 import {
   type AgentSession,
   type AgentSessionServices,
+  createAgentSession,
   createAgentSessionFromServices,
   createAgentSessionServices,
-  createCodemodeExtension,
-  createMcpExtension,
-  createToolSearchExtension,
+  DefaultResourceLoader,
   type FileEntry,
   getAgentDir,
   type InlineExtension,
@@ -25,6 +24,7 @@ import type {
   DraftOptions,
   ForkPoint,
   ForkSource,
+  Inquiry,
   SessionFile,
 } from "../session/agent.ts";
 import type { Log } from "../session/environment.ts";
@@ -42,17 +42,21 @@ import { amend, NO_FACTS } from "./entries.ts";
 import { fork } from "./fork.ts";
 import { withFreshModules } from "./fresh-modules.ts";
 import { renderHtml } from "./html.ts";
+import { inquire, tune } from "./inquiries.ts";
 import { Journal } from "./journal.ts";
 import { toJson } from "./json.ts";
 import { merge } from "./merge.ts";
 import { defaultAmong, describeModel, Models, nameOf, type PiModel } from "./models.ts";
+import type { PiOptions } from "./options.ts";
 import { paced } from "./pace.ts";
 import { PiAgent, setThinkingLevel } from "./pi-agent.ts";
+import { builtIns, resourcesFor, toolsFor } from "./resources.ts";
 import { parseSessionFile } from "./session-file.ts";
 import { loadSettings, rememberTrust, trustOf } from "./settings.ts";
 
 export interface AgentOptions {
   endpoint: Endpoint | undefined;
+  pi: PiOptions;
   /** Trust every project's `.pi/`. */
   approve: boolean;
   log: Log;
@@ -70,13 +74,16 @@ export class PiAgents implements Agents {
   static async create(options: AgentOptions): Promise<PiAgents> {
     // Extensions that colour their text throw without a theme.
     initTheme();
-    return new PiAgents(await Models.create(options.endpoint), options);
+    return new PiAgents(await Models.create(options.endpoint, options.pi.modelRuntime), options);
   }
 
   async models(): Promise<Model[]> {
-    // Reads models.json again, and lets the user's global extensions register their providers.
-    await this.services(getAgentDir(), false);
-    return (await this.catalogue.available()).map(describeModel);
+    return (await this.freshModels()).map(describeModel);
+  }
+
+  async piModels(): ReturnType<Agents["piModels"]> {
+    const models = await this.freshModels();
+    return models.map((model) => ({ json: toJson(model), thinkingLevels: describeModel(model).thinkingLevels }));
   }
 
   /** Loads the extensions, for their models, and does not start them: pi does the same to list models. */
@@ -123,6 +130,7 @@ export class PiAgents implements Agents {
     const model = (await this.catalogue.available()).find((candidate) => nameOf(candidate) === wanted);
     const session = await this.assemble(services, manager, model, facts.thinkingLevel);
     assertGated(session);
+    tune(session, facts.tuning);
     const journal = new Journal(session, facts, storedEntries);
     const agent = new PiAgent(session, journal, host, this.catalogue, this.options.log);
 
@@ -132,6 +140,31 @@ export class PiAgents implements Agents {
       agent.amend({ type: "notice", code: "model_changed", text });
     }
     return agent;
+  }
+
+  async inquire(
+    stored: NewSession,
+    state: SessionState,
+    batches: AsyncIterable<string[]>,
+    inquiry: Inquiry,
+  ): Promise<string> {
+    const sessionManager = await restore(stored, state.leaf, batches);
+    const { model, thinkingLevel, tuning } = state;
+    const { runtime: modelRuntime } = this.catalogue;
+    const settingsManager = loadSettings(stored.cwd, this.overrule(state.trusted), this.options.pi);
+    // It is never made to load anything.
+    const resourceLoader = new DefaultResourceLoader({ cwd: stored.cwd, agentDir: getAgentDir(), settingsManager });
+    const parts = { cwd: stored.cwd, sessionManager, settingsManager, modelRuntime, resourceLoader, thinkingLevel };
+    const { session } = await createAgentSession({
+      ...parts,
+      model: modelRuntime.getModel(model?.provider ?? "", model?.id ?? ""),
+    });
+    try {
+      tune(session, tuning);
+      return inquire(session, inquiry);
+    } finally {
+      session.dispose();
+    }
   }
 
   amend(facts: Facts, calls: OpenCall[], amendments: Amendment[]): Change {
@@ -153,6 +186,12 @@ export class PiAgents implements Agents {
     return renderHtml(jsonl);
   }
 
+  /** Reads models.json again, and lets the user's global extensions register their providers. */
+  private async freshModels(): Promise<PiModel[]> {
+    await this.services(getAgentDir(), false);
+    return this.catalogue.available();
+  }
+
   /** Undefined leaves trust to what the user has decided in pi. */
   private overrule(answer: boolean | null): boolean | undefined {
     return answer ?? (this.options.approve || undefined);
@@ -164,13 +203,13 @@ export class PiAgents implements Agents {
     trusted: boolean | null,
     extensionFactories: InlineExtension[] = [],
   ): Promise<AgentSessionServices> {
-    const settingsManager = loadSettings(cwd, this.overrule(trusted));
+    const settingsManager = loadSettings(cwd, this.overrule(trusted), this.options.pi);
     const services = await withFreshModules(() =>
       createAgentSessionServices({
         cwd,
         settingsManager,
         modelRuntime: this.catalogue.runtime,
-        resourceLoaderOptions: { extensionFactories },
+        resourceLoaderOptions: resourcesFor(this.options.pi, extensionFactories),
       }),
     );
     const flaws = [
@@ -194,24 +233,22 @@ export class PiAgents implements Agents {
     const available = await this.catalogue.available();
     const model = chosen ?? defaultAmong(available);
     // The demo calls `ls`, which pi leaves off by default.
-    const tools = model?.provider === DEMO ? ["+ls"] : undefined;
-    const { session } = await createAgentSessionFromServices({ services, sessionManager, model, thinkingLevel, tools });
+    const tools = toolsFor(this.options.pi) ?? (model?.provider === DEMO ? ["+ls"] : undefined);
+    const customTools = this.options.pi.customTools?.slice();
+    const { session } = await createAgentSessionFromServices({
+      services,
+      sessionManager,
+      model,
+      thinkingLevel,
+      tools,
+      customTools,
+    });
 
     // To pi the demo is a model like any other, so it may have chosen it over a real one.
     const [first] = available;
     if (first && first.provider !== DEMO && session.model?.provider === DEMO) await session.setModel(first);
     return session;
   }
-}
-
-/** As pi's command loads them, so that its settings turn them off and another extension can take their place. */
-function builtIns(): InlineExtension[] {
-  const factories = {
-    codemode: createCodemodeExtension(),
-    "tool-search": createToolSearchExtension(),
-    mcp: createMcpExtension(),
-  };
-  return Object.entries(factories).map(([name, factory]) => ({ name, factory, builtin: true, replaceable: true }));
 }
 
 async function restore(

@@ -18,7 +18,10 @@ interface Delivery {
 }
 
 export class Courier {
-  private delivery: Delivery | undefined;
+  /** In the order in which pi will make messages of them. */
+  private deliveries: Delivery[] = [];
+  /** The one whose message has started and not ended. Extensions can rewrite it in between. */
+  private arriving: Delivery | undefined;
 
   constructor(
     private readonly session: AgentSession,
@@ -37,6 +40,7 @@ export class Courier {
       // In case an extension starts a run of its own in the meantime.
       streamingBehavior: "followUp",
       preflightResult: (disposition) => {
+        this.host.tap?.tell({ type: "taken", prompt: prompt.id, disposition });
         if (disposition === "handled") this.complete(delivery);
         else delivery.opening = disposition === "queued" ? this.session.getFollowUpMessages().at(-1) : "";
         // pi forgets an abort that comes before this point.
@@ -45,43 +49,63 @@ export class Courier {
     });
   }
 
-  /** Gives pi the next steering prompt. Called at the end of a turn, just before pi looks for one. */
+  /** Gives pi the next steering prompt, or all of them. Called at the end of a turn, just before pi looks for one. */
   async steer(): Promise<void> {
-    if (this.delivery || this.host.capped) return;
+    const { agent, settingsManager } = this.session;
+    agent.steeringMode = settingsManager.getSteeringMode();
+    if (this.deliveries.length > 0) return;
+    let handed: boolean;
+    do handed = await this.handOver("steer");
+    while (handed && agent.steeringMode === "all");
+  }
+
+  /** If follow-ups are to come all at once, adds the others to a run that one has begun. Called as it starts. */
+  async joinFollowUps(): Promise<void> {
+    if (this.session.followUpMode !== "all" || this.deliveries.length !== 1) return;
+    // pi looks for steering prompts before its first request too.
+    while (await this.handOver("followUp")) this.session.agent.steeringMode = "all";
+  }
+
+  /** Notices the start and the end of a message that is a prompt that was handed over, and not an extension's own. */
+  hear({ type, message }: { type: "message_start" | "message_end"; message: Message }): void {
+    if (message.role !== "user") return;
+    if (type === "message_start") {
+      const text = outputOf(message);
+      this.arriving = this.deliveries.find(({ opening }) => opening !== undefined && text.startsWith(opening));
+      if (this.arriving) this.host.tap?.leftQueue(this.arriving.id);
+    } else if (this.arriving) {
+      this.journal.cameFrom(message, { replaces: this.arriving.id, by: this.arriving.by });
+      this.complete(this.arriving);
+    }
+  }
+
+  /** Takes back what pi still holds when a run ends, since its queues are not stored. Returns those prompts' ids. */
+  recall(): string[] {
+    const ids = this.deliveries.splice(0).map(({ id }) => id);
+    this.arriving = undefined;
+    this.session.clearQueue();
+    for (const id of ids) this.journal.markStarted(id, false);
+    return ids;
+  }
+
+  /** Says whether there was a prompt to hand over. */
+  private async handOver(mode: "steer" | "followUp"): Promise<boolean> {
+    if (this.host.capped) return false;
     // An extension's command may wait for the run to end, so it cannot be run from inside it.
-    const prompt = await this.host.takeSteer(({ text }) => !this.isCommand(text));
-    if (!prompt) return;
+    const prompt = await this.host.take(mode, ({ text, editing }) => !editing && !this.isCommand(text));
+    if (!prompt) return false;
 
     const delivery = await this.begin(prompt);
     const disposition = await this.session.steer(prompt.text, imagesOf(prompt), { source: "rpc" });
+    this.host.tap?.tell({ type: "taken", prompt: prompt.id, disposition });
     if (disposition === "handled") this.complete(delivery);
     else delivery.opening = this.session.getSteeringMessages().at(-1);
-  }
-
-  /** Whether this message, which is starting, is the prompt that was handed over and not an extension's own. */
-  recognises(message: Message): boolean {
-    const opening = this.delivery?.opening;
-    return message.role === "user" && opening !== undefined && outputOf(message).startsWith(opening);
-  }
-
-  delivered(message: Message): void {
-    if (!this.delivery) return;
-    this.journal.cameFrom(message, { replaces: this.delivery.id, by: this.delivery.by });
-    this.complete(this.delivery);
-  }
-
-  /** Takes back what pi still holds when a run ends, since its queues are not stored. Returns that prompt's id. */
-  recall(): string | undefined {
-    const id = this.delivery?.id;
-    this.delivery = undefined;
-    this.session.clearQueue();
-    if (id) this.journal.markStarted(id, false);
-    return id;
+    return true;
   }
 
   private async begin({ id, text, by }: Prompt): Promise<Delivery> {
     const delivery = { id, by, opening: undefined };
-    this.delivery = delivery;
+    this.deliveries.push(delivery);
     if (this.isCommand(text)) {
       // Without its arguments, which may be secret.
       const said = `${by.name} ran ${text.split(" ", 1)[0]}.`;
@@ -97,7 +121,8 @@ export class Courier {
 
   private complete(delivery: Delivery): void {
     this.journal.dequeue(delivery.id);
-    this.delivery = undefined;
+    this.deliveries = this.deliveries.filter((other) => other !== delivery);
+    this.arriving = undefined;
   }
 
   private isCommand(text: string): boolean {

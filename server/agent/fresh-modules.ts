@@ -9,6 +9,7 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { DefaultResourceLoader, getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import pLimit from "p-limit";
+import { NO_RESOURCES } from "./resources.ts";
 
 /** An extension that hangs while it loads must not keep every other session from starting. */
 const LONGEST_TURN_MS = 10_000;
@@ -29,15 +30,8 @@ export function withFreshModules<Value>(load: () => Promise<Value>): Promise<Val
 async function forgetModules(): Promise<void> {
   if (!emptyLoader) {
     const nowhere = join(getAgentDir(), "pier-no-resources");
-    const nothing = {
-      noExtensions: true,
-      noSkills: true,
-      noPromptTemplates: true,
-      noThemes: true,
-      noContextFiles: true,
-    };
     const settingsManager = SettingsManager.inMemory({}, { projectTrusted: false });
-    emptyLoader = new DefaultResourceLoader({ cwd: nowhere, agentDir: nowhere, settingsManager, ...nothing });
+    emptyLoader = new DefaultResourceLoader({ cwd: nowhere, agentDir: nowhere, settingsManager, ...NO_RESOURCES });
     await emptyLoader.reload();
   }
   await emptyLoader.reload();

@@ -19,8 +19,8 @@ const SUGGESTIONS = 8;
 export class Models {
   private constructor(readonly runtime: ModelRuntime) {}
 
-  static async create(endpoint: Endpoint | undefined): Promise<Models> {
-    const runtime = await ModelRuntime.create();
+  static async create(endpoint: Endpoint | undefined, given: ModelRuntime | undefined): Promise<Models> {
+    const runtime = given ?? (await ModelRuntime.create());
     if (endpoint) runtime.registerNativeProvider(compatibleProvider(endpoint));
     runtime.registerNativeProvider(demoProvider());
     return new Models(runtime);

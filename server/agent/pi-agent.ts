@@ -5,19 +5,21 @@ import type { AgentSession, AgentSessionEvent, ExtensionError } from "@earendil-
 import { messageOf, PierError } from "../../protocol/errors.ts";
 import type { SlashCommand } from "../../protocol/finding.ts";
 import type { ThinkingLevel } from "../../protocol/snapshot.ts";
-import type { Agent, AgentHost, Amendment } from "../session/agent.ts";
+import type { Adjustment, Agent, AgentHost, Amendment, Departure, Inquiry } from "../session/agent.ts";
 import type { Log } from "../session/environment.ts";
-import type { Change, Chore, Prompt, ShellCommand } from "../store/store.ts";
+import type { Change, Chore, Prompt, ShellCommand, Tuning } from "../store/store.ts";
 import { assertGated } from "./approvals.ts";
 import { type CommandHost, commandActions } from "./command-actions.ts";
 import { Courier } from "./courier.ts";
 import { endedEarly, noticeData } from "./entries.ts";
 import { extensionUi } from "./extension-ui.ts";
+import { adjust, inquire, tune } from "./inquiries.ts";
 import { NOTICE } from "./items.ts";
 import type { Journal } from "./journal.ts";
 import type { Models } from "./models.ts";
 import { Narrator } from "./narrator.ts";
 import { navigate } from "./navigation.ts";
+import { relay, tellRecord } from "./records.ts";
 import { Shell } from "./shell.ts";
 import { slashCommands } from "./slash-commands.ts";
 import { ToolCalls } from "./tool-calls.ts";
@@ -52,9 +54,7 @@ export class PiAgent implements Agent {
   private extensionsStarted = Promise.resolve();
   /** The last refusal that an extension was given, which is in the transcript already. */
   private refusal: string | undefined;
-  private pendingSave: NodeJS.Immediate | undefined;
-  /** The user message that is on its way is the courier's. */
-  private delivering = false;
+  private pendingSave: Promise<void> | undefined;
   private closed = false;
   /** Resolves if an extension starts a run after `close`. */
   private readonly restless = Promise.withResolvers<void>();
@@ -98,7 +98,7 @@ export class PiAgent implements Agent {
       .catch((error: unknown) =>
         this.log.error({ session: this.session.sessionId, err: error }, "extensions failed to start"),
       )
-      .then(() => this.saveSoon());
+      .then(() => void this.saveSoon());
   }
 
   run(prompt: Prompt | undefined, signal: AbortSignal): Promise<void> {
@@ -150,6 +150,27 @@ export class PiAgent implements Agent {
     setThinkingLevel(this.session, level);
   }
 
+  tune(tuning: Tuning): void {
+    tune(this.session, tuning);
+  }
+
+  abortRetry(): void {
+    this.session.abortRetry();
+  }
+
+  inquire(inquiry: Inquiry): string {
+    return inquire(this.session, inquiry);
+  }
+
+  adjust(adjustment: Adjustment): Promise<string> {
+    return adjust(this.session, this.models, adjustment);
+  }
+
+  async permits(departure: Departure): Promise<boolean> {
+    await this.extensionsStarted;
+    return !(await this.session.extensionRunner.emit(departure))?.cancel;
+  }
+
   amend(amendment: Amendment): void {
     if (amendment.type === "name") this.session.setSessionName(amendment.name);
     else this.session.sessionManager.appendCustomEntry(NOTICE, noticeData(amendment));
@@ -167,7 +188,6 @@ export class PiAgent implements Agent {
       await this.session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });
     } finally {
       this.session.dispose();
-      clearImmediate(this.pendingSave);
     }
   }
 
@@ -201,13 +221,13 @@ export class PiAgent implements Agent {
 
   private note(code: string, text: string): void {
     this.amend({ type: "notice", code, text });
-    this.saveSoon();
+    void this.saveSoon();
   }
 
   private async supervise(signal: AbortSignal, prompt: Prompt | undefined, begin: () => Promise<void>): Promise<void> {
     const abort = (): void => void this.session.abort();
     signal.addEventListener("abort", abort);
-    let undelivered: string | undefined;
+    let undelivered: string[];
     try {
       await begin();
       await this.settle(signal);
@@ -215,7 +235,8 @@ export class PiAgent implements Agent {
       signal.removeEventListener("abort", abort);
       undelivered = this.courier.recall();
     }
-    if (prompt && undelivered === prompt.id && !signal.aborted) throw new Error("pi ended the run without taking it.");
+    if (prompt && undelivered.includes(prompt.id) && !signal.aborted)
+      throw new Error("pi ended the run without taking it.");
   }
 
   /** Waits for pi, and for any run that an extension starts the moment pi is done. */
@@ -230,7 +251,8 @@ export class PiAgent implements Agent {
   private async checkpoint(event: LoopEvent): Promise<void> {
     switch (event.type) {
       case "agent_start":
-        return this.admitRun();
+        await this.admitRun();
+        return this.courier.joinFollowUps();
       case "turn_start":
       case "message_end":
         return this.host.save();
@@ -260,30 +282,29 @@ export class PiAgent implements Agent {
   private observe(event: AgentSessionEvent): void {
     try {
       this.narrator.hear(event);
-      // Extensions can rewrite a message before it ends, so it is recognised at its start.
-      if (event.type === "message_start") this.delivering ||= this.courier.recognises(event.message);
-      if (event.type === "message_end" && event.message.role === "user" && this.delivering) {
-        this.delivering = false;
-        this.courier.delivered(event.message);
-      }
+      if (event.type === "message_start" || event.type === "message_end") this.courier.hear(event);
       if (event.type === "compaction_end" && event.errorMessage) this.note("compaction_failed", event.errorMessage);
-      if (APPENDING_EVENTS.has(event.type)) this.saveSoon();
+      const stored = APPENDING_EVENTS.has(event.type) ? this.saveSoon() : undefined;
+      if (this.host.tap) relay(this.host.tap, event, stored);
     } catch (error) {
       this.log.error({ session: this.session.sessionId, err: error }, `could not show ${event.type}`);
     }
   }
 
-  private saveSoon(): void {
-    if (this.closed) return;
-    this.pendingSave ??= setImmediate(() => {
+  private saveSoon(): Promise<void> {
+    this.pendingSave ??= nextTurnOfTheLoop().then(() => {
       this.pendingSave = undefined;
-      // The host deals with a failure, by abandoning this agent.
-      this.host.save().catch(() => {});
+      return this.closed ? undefined : this.host.save();
     });
+    // The host deals with a failure, by abandoning this agent.
+    this.pendingSave.catch(() => {});
+    return this.pendingSave;
   }
 
   private reportExtension({ extensionPath, event, error }: ExtensionError): void {
     this.log.warn({ session: this.session.sessionId, extension: extensionPath, event, error }, "an extension failed");
+    const record = { type: "extension_error", extensionPath, event, error };
+    tellRecord(this.host.tap, record);
     // Whoever typed the command would otherwise see nothing happen.
     if (event === "command" && error !== this.refusal) this.note("command_failed", `${extensionPath}: ${error}`);
   }

@@ -12,6 +12,7 @@ import {
 import { messageOf, type PierError } from "../../protocol/errors.ts";
 import type { Trust } from "../../protocol/snapshot.ts";
 import { misconfigured } from "../options.ts";
+import type { PiOptions } from "./options.ts";
 
 type Storage = Parameters<typeof SettingsManager.fromStorage>[0];
 
@@ -21,8 +22,20 @@ type Storage = Parameters<typeof SettingsManager.fromStorage>[0];
  *
  * @param trusted Overrides what the user has decided in pi.
  */
-export function loadSettings(cwd: string, trusted: boolean | undefined): SettingsManager {
-  const settings = SettingsManager.fromStorage(privateCopy(cwd), { projectTrusted: false });
+export function loadSettings(cwd: string, trusted: boolean | undefined, options: PiOptions = {}): SettingsManager {
+  if (options.discover === false) return SettingsManager.inMemory(options.settings, { projectTrusted: false });
+  const storage = privateCopy(cwd);
+  const settings = SettingsManager.fromStorage(storage, { projectTrusted: false });
+  if (options.settings) {
+    // Into the copy, since pi drops overrides whenever it reads its settings again.
+    settings.applyOverrides(options.settings);
+    storage.withLock("global", () => JSON.stringify(settings.getSettings()));
+    return withTrust(SettingsManager.fromStorage(storage, { projectTrusted: false }), cwd, trusted);
+  }
+  return withTrust(settings, cwd, trusted);
+}
+
+function withTrust(settings: SettingsManager, cwd: string, trusted: boolean | undefined): SettingsManager {
   settings.setProjectTrusted(decide(cwd, trusted, settings) === "trusted");
   return settings;
 }

@@ -47,12 +47,18 @@ export class Shell {
     );
     this.running = undefined;
     await this.host.save();
-    if (!this.journal.expectsShell(id)) return;
-
     // During a run pi holds the entry back, so that it does not come between a tool call and its result.
-    this.journal.openCall({ id, position: 0, shell, result: toJson(shellMessage(shell, result)) });
-    await this.host.save();
-    this.host.show({ type: "toolOutput", id, text: result.output, status: result.exitCode === 0 ? "done" : "failed" });
+    if (this.journal.expectsShell(id)) {
+      this.journal.openCall({ id, position: 0, shell, result: toJson(shellMessage(shell, result)) });
+      await this.host.save();
+      this.host.show({
+        type: "toolOutput",
+        id,
+        text: result.output,
+        status: result.exitCode === 0 ? "done" : "failed",
+      });
+    }
+    this.host.tap?.tell({ type: "shellEnded", id, json: toJson(result) });
   }
 
   private async execute(id: string, shell: ShellCommand, ready: Promise<void>): Promise<ShellResult> {

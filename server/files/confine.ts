@@ -12,11 +12,11 @@ export class Confine {
    */
   constructor(
     readonly root: string,
-    readonly dataDir: string,
+    readonly dataDir: string | undefined,
   ) {}
 
   allows(absolute: string): boolean {
-    return contains(this.root, absolute) && !contains(this.dataDir, absolute);
+    return contains(this.root, absolute) && !(this.dataDir && contains(this.dataDir, absolute));
   }
 
   /** Goes by the text alone, for a path that need not exist. */

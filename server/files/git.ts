@@ -108,7 +108,7 @@ class Repository {
 
   private pathspecs(within: string): string[] {
     const { root, dataDir } = this.confine;
-    const closed = contains(root, dataDir) ? [`:(exclude,literal)${relative(root, dataDir) || "."}`] : [];
+    const closed = dataDir && contains(root, dataDir) ? [`:(exclude,literal)${relative(root, dataDir) || "."}`] : [];
     return [`:(literal)${within}`, ...closed];
   }
 

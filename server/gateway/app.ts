@@ -4,6 +4,8 @@ import type { IncomingMessage } from "node:http";
 import Fastify, { type FastifyInstance, type FastifyRequest, type HTTPMethods } from "fastify";
 import type { Tls } from "../access/tls.ts";
 import type { Settings } from "../options.ts";
+import { answerError } from "./http/errors.ts";
+import { notFound } from "./routes.ts";
 
 export function createApp({ logLevel: level, publicUrl }: Settings, tls: Tls | undefined): FastifyInstance {
   const prefix = publicUrl?.pathname.slice(0, -1) ?? "";
@@ -19,12 +21,14 @@ export function createApp({ logLevel: level, publicUrl }: Settings, tls: Tls | u
   const app: FastifyInstance = Fastify({
     logger: { level, stream: process.stderr, serializers: { req } },
     forceCloseConnections: true,
+    frameworkErrors: answerError,
     // As long as the longest id.
     routerOptions: { maxParamLength: 200 },
     ...(prefix && { rewriteUrl }),
     ...(tls && { https: { cert: tls.cert, key: tls.key } }),
   });
 
+  app.setNotFoundHandler(notFound);
   // The page's own addresses are relative, and need the slash.
   app.addHook("onRequest", async (request, reply) => {
     if (prefix && request.is404 && request.url === prefix) return reply.redirect(`${prefix}/`, 308);

@@ -13,8 +13,8 @@ export interface Services {
   transfers: Transfers;
   keyring: Keyring;
   workspaces: Workspaces;
-  /** A real path. */
-  dataDir: string;
+  /** A real path, if there is one. */
+  dataDir: string | undefined;
   /** Where others reach the server, if it knows better than its clients do. With no slash at its end. */
   base: string | null;
 }
@@ -23,5 +23,6 @@ export interface Caller {
   services: Services;
   pass: Pass;
   actor: Actor;
-  attachments: Attachments;
+  /** Only a connection has them. */
+  attachments?: Attachments | undefined;
 }

@@ -1,10 +1,7 @@
-/** The one table of commands, each with the least role that may give it. Every way in goes through `execute`. */
+/** The table of commands, each with the least role that may give it. Every way in goes through `dispatch.ts`. */
 
-import type { TSchema } from "typebox";
-import { Compile, type Validator } from "typebox/compile";
-import { COMMANDS, type CommandName, type Params, type Result } from "../../protocol/commands.ts";
+import type { CommandName, Params, Result } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
-import type { Role } from "../../protocol/people.ts";
 import type { PromptMode } from "../../protocol/snapshot.ts";
 import { completePath } from "../files/completion.ts";
 import { Confine } from "../files/confine.ts";
@@ -15,32 +12,13 @@ import * as configuring from "../session/configuring.ts";
 import { planFork, planNew } from "../session/creation.ts";
 import * as driving from "../session/driving.ts";
 import * as reading from "../session/reading.ts";
-import type { Command } from "../session/receipts.ts";
 import { search } from "../session/search.ts";
-import type { Session } from "../session/session.ts";
-import type { Store } from "../store/store.ts";
-import type { Caller, Services } from "./caller.ts";
-import { explain } from "./explain.ts";
-
-interface Context extends Caller, Services {
-  command: Command;
-  store: Store;
-}
-
-interface Entry<Input, Output> {
-  /** A guest must also be a guest of the `session` in the params, if they name one. */
-  role: Role;
-  /** It has a long answer. A connection takes these one at a time, and only when its client has room. */
-  bulky?: boolean;
-  run(params: Input, context: Context): Promise<Output>;
-}
-
-type Run<Input, Output> = Entry<Input, Output>["run"];
-type Target = { session: string };
+import type { Attachments } from "./attachments.ts";
+import { act, ask, bulky, type Context, change, type Entry, start, type Target } from "./entries.ts";
 
 export const TABLE: { [Name in CommandName]: Entry<Params<Name>, Result<Name>> } = {
   list: bulky("viewer", (filter, { sessions, pass }) => sessions.list({ ...filter, only: pass.only })),
-  watchList: act("viewer", ({ watch }, { attachments }) => attachments.watchList(watch)),
+  watchList: act("viewer", ({ watch }, context) => watching(context).watchList(watch)),
   search: bulky("viewer", async (params, { store, sessions, pass }) => {
     const { hits, next } = await search(store, { ...params, session: pass.only ?? params.session });
     return { hits: hits.map((hit) => ({ ...hit, session: sessions.current(hit.session) })), next };
@@ -59,10 +37,10 @@ export const TABLE: { [Name in CommandName]: Entry<Params<Name>, Result<Name>> }
     await sessions.delete(command, session, () => keyring.sessionDeleted(session));
   }),
 
-  attach: ask("viewer", async ({ session, head }, { attachments }) => ({
-    revision: await attachments.attach(session, head ?? null),
+  attach: ask("viewer", async ({ session, head }, context) => ({
+    revision: await watching(context).attach(session, head ?? null),
   })),
-  detach: act("viewer", ({ session }, { attachments }) => attachments.detach(session)),
+  detach: act("viewer", ({ session }, context) => watching(context).detach(session)),
   history: bulky("viewer", async (params, { store }) => ({ items: await reading.history(store, params) })),
   fetch: bulky("viewer", async (params, { store, sessions }) => ({
     data: (await sessions.dialogChunk(params)) ?? (await reading.chunk(store, params)),
@@ -74,7 +52,7 @@ export const TABLE: { [Name in CommandName]: Entry<Params<Name>, Result<Name>> }
     return { text, images };
   }),
   commands: ask("driver", async ({ session }, { sessions }) => ({
-    commands: await sessions.use(session, driving.slashCommands),
+    commands: await (await sessions.use(session, driving.awake)).commands(),
   })),
 
   prompt: prompting("prompt"),
@@ -119,8 +97,8 @@ export const TABLE: { [Name in CommandName]: Entry<Params<Name>, Result<Name>> }
   archive: change("owner", (session, command, { archived }) => configuring.choose(session, command, { archived })),
   reload: change("owner", configuring.reload),
 
-  setName: act("viewer", ({ name }, { attachments }) => attachments.setName(name)),
-  typing: act("driver", ({ session, typing }, { attachments }) => attachments.setTyping(session, typing)),
+  setName: act("viewer", ({ name }, context) => watching(context).setName(name)),
+  typing: act("driver", ({ session, typing }, context) => watching(context).setTyping(session, typing)),
   share: ask("owner", async (options, { keyring, command, base }) => ({
     ...(await keyring.share(command, options)),
     base,
@@ -137,73 +115,9 @@ export const TABLE: { [Name in CommandName]: Entry<Params<Name>, Result<Name>> }
   browse: bulky("owner", ({ path }, { workspaces }) => browse(workspaces, path)),
 };
 
-const validators = new Map<string, Validator>(
-  Object.entries(COMMANDS).map(([name, { params }]) => [name, Compile(params as TSchema)]),
-);
-
-export function isBulky(name: string): boolean {
-  return validators.has(name) && TABLE[name as CommandName].bulky === true;
-}
-
-export async function execute(caller: Caller, name: string, params: unknown): Promise<unknown> {
-  const validator = validators.get(name);
-  if (!validator) {
-    const known = [...validators.keys()].join(", ");
-    throw new PierError(
-      "unknown_command",
-      `There is no command ${JSON.stringify(name.slice(0, 100))}. Use one of: ${known}.`,
-    );
-  }
-  if (!validator.Check(params)) throw new PierError("invalid_request", `Bad ${name}: ${explain(validator, params)}.`);
-
-  const { role, run } = TABLE[name as CommandName] as Entry<unknown, unknown>;
-  const { session, key } = params as { session?: string; key?: string };
-  caller.pass.check(role, session);
-  const command = { key, content: [name, params], by: caller.actor };
-  const { services } = caller;
-  return run(params, { ...caller, ...services, command, store: services.sessions.environment.store });
-}
-
-function ask<Input, Output>(role: Role, run: Run<Input, Output>): Entry<Input, Output> {
-  return { role, run };
-}
-
-function bulky<Input, Output>(role: Role, run: Run<Input, Output>): Entry<Input, Output> {
-  return { role, run, bulky: true };
-}
-
-/** A command with nothing to say in answer. */
-function act<Input>(role: Role, run: (params: Input, context: Context) => void | Promise<void>): Entry<Input, object> {
-  return ask(role, async (params, context) => {
-    await run(params, context);
-    return {};
-  });
-}
-
-/** Changes a session, and answers with the revision that shows the change. */
-function change<Input extends Target>(
-  role: Role,
-  apply: (session: Session, command: Command, params: Input) => Promise<void>,
-): Entry<Input, { revision: number }> {
-  return ask(role, (params, { sessions, command }) =>
-    sessions.use(params.session, async (session) => {
-      await apply(session, command, params);
-      return { revision: session.revision };
-    }),
-  );
-}
-
-/** The same, for a command that also answers with the id of what it has started. */
-function start<Input extends Target>(
-  role: Role,
-  begin: (session: Session, command: Command, params: Input) => Promise<string>,
-): Entry<Input, { id: string; revision: number }> {
-  return ask(role, (params, { sessions, command }) =>
-    sessions.use(params.session, async (session) => {
-      const id = await begin(session, command, params);
-      return { id, revision: session.revision };
-    }),
-  );
+function watching({ attachments }: Context): Attachments {
+  if (!attachments) throw new PierError("invalid_request", "That command needs a connection to /ws.");
+  return attachments;
 }
 
 function prompting(mode: PromptMode): Entry<Params<PromptMode>, Result<PromptMode>> {

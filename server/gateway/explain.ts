@@ -1,12 +1,25 @@
-/** Says in a few words why a value does not fit its schema. */
+/** Checks a value against its schema, and says in a few words why it does not fit. */
 
-import type { Validator } from "typebox/compile";
+import type { Static, TSchema } from "typebox";
+import { Compile, type Validator } from "typebox/compile";
+import { PierError } from "../../protocol/errors.ts";
 import { firstBytes } from "../../protocol/text.ts";
 
 /** The explanation quotes field names that the caller chose. */
 const MAX_BYTES = 300;
 
-export function explain(validator: Validator, value: unknown): string {
+/** Compiled at first use, which keeps the start short. */
+const validators = new WeakMap<TSchema, Validator>();
+
+/** @param what Names the value in the refusal. */
+export function checked<Schema extends TSchema>(schema: Schema, value: unknown, what: string): Static<Schema> {
+  const validator = validators.get(schema) ?? Compile(schema as TSchema);
+  validators.set(schema, validator);
+  if (validator.Check(value)) return value as Static<Schema>;
+  throw new PierError("invalid_request", `Bad ${what}: ${explain(validator, value)}.`);
+}
+
+function explain(validator: Validator, value: unknown): string {
   const [error] = validator.Errors(value);
   if (!error) return "it does not fit the schema";
 

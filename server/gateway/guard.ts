@@ -8,7 +8,9 @@ import { tokenFromSubprotocols } from "../../protocol/handshake.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Role } from "../../protocol/people.ts";
 import type { Keyring } from "../access/keyring.ts";
-import type { Pass } from "../access/pass.ts";
+import { type Authenticate, Pass } from "../access/pass.ts";
+import type { Clock } from "../session/environment.ts";
+import { Quota } from "./quota.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
@@ -26,7 +28,12 @@ declare module "fastify" {
  */
 const UNGUESSABLE_LENGTH = 32;
 
-export async function guard(app: FastifyInstance, keyring: Keyring): Promise<void> {
+export async function guard(
+  app: FastifyInstance,
+  keyring: Keyring,
+  askHost: Authenticate | undefined,
+  clock: Clock,
+): Promise<void> {
   await app.register(rateLimit, { global: false });
   const tries = app.createRateLimit({ max: LIMITS.wrongTokens, timeWindow: "1 minute" });
 
@@ -40,6 +47,8 @@ export async function guard(app: FastifyInstance, keyring: Keyring): Promise<voi
 
   async function authenticate(request: FastifyRequest, reply: FastifyReply): Promise<Pass> {
     const token = tokenIn(request.headers);
+    const grant = await askHost?.(request, token);
+    if (grant) return Pass.granted(grant);
     if (token === undefined) throw unauthorized("No token was given");
     const guessable = token.length < UNGUESSABLE_LENGTH;
     if (guessable) await spendTry(request, reply);
@@ -51,17 +60,27 @@ export async function guard(app: FastifyInstance, keyring: Keyring): Promise<voi
     throw unauthorized("The token is wrong, or has expired or been revoked");
   }
 
+  /** All the requests of one token count as one connection. */
+  const quotas = new WeakMap<Pass, Quota>();
+
   app.decorateRequest("pass");
   app.addHook("onRequest", async (request, reply) => {
     const pass = await authenticate(request, reply);
     pass.check(request.routeOptions.config.role ?? "owner", (request.params as { id?: string }).id);
     request.pass = pass;
-    // An answer can take long to send. A socket is told the reason, by its connection.
-    if (!request.ws)
-      reply.raw.once(
-        "close",
-        pass.hold(() => reply.raw.destroy()),
-      );
+    // A socket has limits of its own, and is told when its pass ends.
+    if (request.ws) return;
+
+    const quota = quotas.get(pass) ?? new Quota(clock);
+    const ticket = Symbol();
+    quotas.set(pass, quota);
+    quota.begin(ticket, Math.min(Number(request.headers["content-length"]) || 0, LIMITS.frameBytes), false);
+    // An answer can take long to send.
+    const release = pass.hold(() => reply.raw.destroy());
+    reply.raw.once("close", () => {
+      release();
+      quota.end(ticket);
+    });
   });
 }
 

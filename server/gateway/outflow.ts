@@ -19,7 +19,11 @@ export class Outflow implements Viewer {
   private readonly waiting: (() => void)[] = [];
   private closed = false;
 
-  constructor(private readonly pipe: Pipe) {}
+  /** @param messageBytes Longer writes are cut into messages of this size. */
+  constructor(
+    private readonly pipe: Pipe,
+    private readonly messageBytes: number = FLOW.messageBytes,
+  ) {}
 
   /** Stays true until all who wait have had their turn. */
   get congested(): boolean {
@@ -31,6 +35,11 @@ export class Outflow implements Viewer {
     return this.pipe.bufferedAmount > 4 * FLOW.highWaterBytes + 2 * this.allowance;
   }
 
+  /** For raw events. pi tells of a message up to three times in a row, however large it is. */
+  get tooFarBehind(): boolean {
+    return this.pipe.bufferedAmount > FLOW.rawBacklogBytes + 3 * this.allowance;
+  }
+
   /** Rises for as long as the client reads. */
   get delivered(): number {
     return this.sent - this.unread;
@@ -40,13 +49,17 @@ export class Outflow implements Viewer {
     if (this.closed) return;
     if (frames.length > this.allowance || this.unread <= FLOW.lowWaterBytes) this.allowance = frames.length;
     this.sent += frames.length;
-    if (frames.length <= FLOW.messageBytes) this.pipe.send(frames);
-    else for (const message of inMessages(frames)) this.pipe.send(message);
+    if (frames.length <= this.messageBytes) this.pipe.send(frames);
+    else for (const message of inMessages(frames, this.messageBytes)) this.pipe.send(message);
   }
 
   whenDrained(action: () => void): void {
     if (this.congested) this.waiting.push(action);
     else action();
+  }
+
+  drained(): Promise<void> {
+    return new Promise((resolve) => this.whenDrained(resolve));
   }
 
   acknowledge(bytes: number): void {

@@ -4,9 +4,11 @@ import { PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Clock } from "../session/environment.ts";
 
+export type RequestId = number | string | symbol;
+
 export class Quota {
   /** The size of each request under way, by its id. */
-  private readonly inFlight = new Map<number, number>();
+  private readonly inFlight = new Map<RequestId, number>();
   private bytes = 0;
   private credit: number = LIMITS.requestBurst;
   private creditedAt: number;
@@ -15,7 +17,7 @@ export class Quota {
     this.creditedAt = clock.now();
   }
 
-  isUnderWay(id: number): boolean {
+  isUnderWay(id: RequestId): boolean {
     return this.inFlight.has(id);
   }
 
@@ -31,7 +33,7 @@ export class Quota {
   }
 
   /** Throws for a request that is past a limit. One that is `paced` by the client's reading has no rate. */
-  begin(id: number, bytes: number, paced: boolean): void {
+  begin(id: RequestId, bytes: number, paced: boolean): void {
     if (this.inFlight.size >= LIMITS.requestsInFlight || this.bytes + bytes > LIMITS.bytesInFlight) {
       const limit = `${LIMITS.requestsInFlight} requests, or ${LIMITS.bytesInFlight} bytes of them,`;
       throw new PierError("too_many_requests", `At most ${limit} may be under way. Wait for some answers.`);
@@ -43,7 +45,7 @@ export class Quota {
     this.bytes += bytes;
   }
 
-  end(id: number): void {
+  end(id: RequestId): void {
     this.bytes -= this.inFlight.get(id) ?? 0;
     this.inFlight.delete(id);
   }

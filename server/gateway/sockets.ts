@@ -1,15 +1,28 @@
-/** The `/ws` endpoint: joins each WebSocket to a connection. */
+/** The socket endpoints: joins each WebSocket to a conversation in the endpoint's protocol. */
 
 import type { Duplex } from "node:stream";
 import websocket, { type WebSocket } from "@fastify/websocket";
-import type { FastifyInstance } from "fastify";
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import Type, { type Static } from "typebox";
+import { COMMANDS } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
 import { PROTOCOL } from "../../protocol/handshake.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Pass } from "../access/pass.ts";
-import { shuttingDown } from "../session/runner.ts";
+import { DisplayName, Id, STRICT } from "../../protocol/scalars.ts";
 import type { Services } from "./caller.ts";
 import { Connection } from "./connection.ts";
+import type { Conversation, Socket } from "./conversation.ts";
+import type { Crowd } from "./crowd.ts";
+import { call } from "./dispatch.ts";
+import { RpcConnection } from "./pi-rpc/connection.ts";
+import { PiV1Connection } from "./pi-v1/connection.ts";
+
+const { cwd, name, model, thinkingLevel } = COMMANDS.create.params.properties;
+const RpcQuery = Type.Object(
+  { session: Type.Optional(Id), as: Type.Optional(DisplayName), cwd, name, model, thinkingLevel },
+  STRICT,
+);
+type RpcRequest = FastifyRequest<{ Querystring: Static<typeof RpcQuery> }>;
 
 const SOCKET_OPTIONS = {
   // ws gathers a whole message before Pier sees any of it. Twice the frame limit leaves room for joined frames, and
@@ -23,58 +36,100 @@ const SOCKET_OPTIONS = {
   handleProtocols: (offered: Set<string>): string | false => offered.has(PROTOCOL) && PROTOCOL,
 };
 
-export class Sockets {
-  private readonly connections = new Set<Connection>();
+/** A host app that has the plugin already keeps its own settings, since two would both answer each upgrade. */
+export async function enableSockets(app: FastifyInstance): Promise<void> {
+  if (app.hasDecorator("websocketServer")) return;
+  await app.register(websocket, {
+    options: SOCKET_OPTIONS,
+    // Each conversation is closed with a code of its own.
+    preClose: async () => {},
+    // ws has already begun to close the socket, with a code that says why.
+    errorHandler: (error, _socket, request) => request.log.debug({ err: error }, "a socket failed"),
+  });
+}
 
-  constructor(
-    private readonly services: Services,
-    private readonly maxConnections: number,
-  ) {}
+export function socketRoutes(app: FastifyInstance, services: Services, crowd: Crowd): void {
+  const route = {
+    method: "GET",
+    config: { role: "viewer" },
+    schema: { hide: true },
+    preValidation: async () => crowd.checkRoom(),
+    handler: () => {
+      throw upgradeRequired();
+    },
+  } as const;
 
-  async install(app: FastifyInstance): Promise<void> {
-    await app.register(websocket, {
-      options: SOCKET_OPTIONS,
-      preClose: async () => {
-        for (const connection of this.connections) connection.fail(shuttingDown());
-      },
-      // ws has already begun to close the socket, with a code that says why.
-      errorHandler: (error, _socket, request) => request.log.debug({ err: error }, "a socket failed"),
-    });
+  app.route({
+    ...route,
+    url: "/ws",
+    wsHandler: (socket, request) => join(crowd, socket, request.socket, new Connection(services, request.pass, socket)),
+    // A browser cannot see why an upgrade failed, so it asks here. Getting this far means that its token is good.
+    handler: (request, reply) => {
+      if ("check" in (request.query as object)) return reply.code(204).send();
+      throw upgradeRequired();
+    },
+  });
+  app.route({
+    ...route,
+    url: "/ws/pi-v1",
+    wsHandler: (socket, request) =>
+      join(crowd, socket, request.socket, new PiV1Connection(services, request.pass, socket)),
+  });
+  app.route<{ Querystring: Static<typeof RpcQuery> }>({
+    ...route,
+    url: "/ws/pi-rpc",
+    schema: { hide: true, querystring: RpcQuery },
+    // Before the upgrade, so that a refusal is an ordinary error.
+    preHandler: async (request) => {
+      if (request.ws) request.query.session = await sessionFor(services, request);
+    },
+    wsHandler: (socket, { pass, query, socket: stream }) =>
+      join(
+        crowd,
+        socket,
+        stream,
+        new RpcConnection(services, pass, sendingText(socket), query.session ?? "", query.as),
+      ),
+  });
+}
+
+function join(crowd: Crowd, socket: WebSocket, stream: Duplex, conversation: Conversation): void {
+  crowd.members.add(conversation);
+  socket.on("message", (data: Buffer, isBinary: boolean) => conversation.receive(data, isBinary));
+  socket.on("pong", () => conversation.watchdog.heard());
+  stream.on("drain", () => conversation.outflow.moved());
+  socket.on("close", () => {
+    crowd.members.delete(conversation);
+    conversation.closed();
+  });
+}
+
+async function sessionFor(services: Services, { pass, query }: RpcRequest): Promise<string> {
+  const { session = pass.only, as, ...options } = query;
+  const caller = { services, pass, actor: pass.actor(as) };
+  if (session === undefined) return (await call(caller, "create", options)).session;
+  if (Object.keys(options).length > 0) {
+    throw new PierError(
+      "invalid_request",
+      `Leave out ${Object.keys(options).join(" and ")}: that is for a new session.`,
+    );
   }
+  await call(caller, "header", { session });
+  return session;
+}
 
-  route(app: FastifyInstance): void {
-    app.route({
-      method: "GET",
-      url: "/ws",
-      config: { role: "viewer" },
-      preValidation: async () => this.checkRoom(),
-      wsHandler: (socket, request) => this.accept(socket, request.socket, request.pass),
-      // A browser cannot see why an upgrade failed, so it asks here. Getting this far means that its token is good.
-      handler: (request, reply) => {
-        if ("check" in (request.query as object)) return reply.code(204).send();
-        throw new PierError("upgrade_required", "This endpoint takes WebSocket connections.");
-      },
-    });
-  }
+function sendingText(socket: WebSocket): Socket {
+  return {
+    get bufferedAmount(): number {
+      return socket.bufferedAmount;
+    },
+    send: (bytes) => socket.send(bytes, { binary: false }),
+    ping: () => socket.ping(),
+    close: (code, reason) => socket.close(code, reason),
+    terminate: () => socket.terminate(),
+  };
+}
 
-  private checkRoom(): void {
-    if (this.connections.size < this.maxConnections) return;
-    const advice = "Try again later, or start it with a higher --max-connections.";
-    throw new PierError("too_many_connections", `The server has its ${this.maxConnections} connections. ${advice}`);
-  }
-
-  private accept(socket: WebSocket, stream: Duplex, pass: Pass): void {
-    const connection = new Connection(this.services, pass, socket);
-    this.connections.add(connection);
-    socket.on("message", (data: Buffer, isBinary: boolean) => {
-      if (isBinary) connection.receive(data);
-      else connection.fail(new PierError("malformed_frame", "Send binary messages: length-prefixed CBOR, not text."));
-    });
-    socket.on("pong", () => connection.watchdog.heard());
-    stream.on("drain", () => connection.outflow.moved());
-    socket.on("close", () => {
-      this.connections.delete(connection);
-      connection.closed();
-    });
-  }
+function upgradeRequired(): PierError {
+  return new PierError("upgrade_required", "This endpoint takes WebSocket connections.");
 }

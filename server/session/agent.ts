@@ -16,7 +16,9 @@ import type {
   SessionState,
   ShellCommand,
   StoredSession,
+  Tuning,
 } from "../store/store.ts";
+import type { Tap } from "./tap.ts";
 
 /** Something to show that is not stored. */
 export type LiveEvent =
@@ -57,7 +59,37 @@ export interface ForkPoint {
 export type Amendment =
   { type: "name"; name: string } | { type: "notice"; code: string; text: string; by?: Actor | undefined };
 
+/** A question that pi answers in its own terms. Most names are those of its RPC commands. */
+export type Inquiry =
+  | { type: "get_entries"; since?: string | undefined }
+  /** Without what says how a model is reached, for a guest. */
+  | { type: "get_state"; forGuest: boolean }
+  | {
+      type:
+        | "get_messages"
+        | "get_tree"
+        | "get_leaf"
+        | "get_fork_messages"
+        | "get_last_assistant_text"
+        | "get_session_stats"
+        | "get_available_thinking_levels"
+        | "get_commands";
+    };
+
+/** A change that pi works out by its own rules, and answers in its own terms. */
+export type Adjustment =
+  | { type: "set_model"; provider: string; modelId: string }
+  | { type: "set_thinking_level"; level: ThinkingLevel }
+  | { type: "cycle_model" | "cycle_thinking_level" };
+
+/** Somebody is about to leave a session, which an extension may forbid. */
+export type Departure =
+  | { type: "session_before_switch"; reason: "new" | "resume"; targetSessionFile?: string }
+  | { type: "session_before_fork"; entryId: string; position: "before" | "at" };
+
 export interface AgentHost {
+  /** For raw events. Undefined once the agent has been abandoned. */
+  readonly tap: Tap | undefined;
   show(event: LiveEvent): void;
   showActivity(activity: Activity): void;
   display(event: DisplayEvent): void;
@@ -72,8 +104,8 @@ export interface AgentHost {
   save(): Promise<void>;
   /** Called before any run goes ahead, including one that an extension starts. */
   runStarted(): Promise<void>;
-  /** Hands over the first steering prompt that the agent accepts, if there is one. */
-  takeSteer(accepts: (prompt: Prompt) => boolean): Promise<Prompt | undefined>;
+  /** Hands over the first such prompt that the agent accepts. A follow-up can join only a run that one began. */
+  take(mode: "steer" | "followUp", accepts: (prompt: Prompt) => boolean): Promise<Prompt | undefined>;
 }
 
 export interface Agent {
@@ -95,6 +127,12 @@ export interface Agent {
   commands(): Promise<SlashCommand[]>;
   setModel(name: string): Promise<void>;
   setThinkingLevel(level: ThinkingLevel): void;
+  tune(tuning: Tuning): void;
+  abortRetry(): void;
+  /** These two answer with JSON. */
+  inquire(inquiry: Inquiry): string;
+  adjust(adjustment: Adjustment): Promise<string>;
+  permits(departure: Departure): Promise<boolean>;
   amend(amendment: Amendment): void;
   /** Returns what has happened since the last call. */
   drain(): Change;
@@ -149,6 +187,8 @@ export interface Agents {
   readFile(bytes: AsyncIterable<Uint8Array>): Promise<SessionFile>;
   renderHtml(jsonl: AsyncIterable<string>): Promise<Uint8Array>;
   models(): Promise<Model[]>;
+  /** The same, as pi's JSON, and with the thinking levels of each. */
+  piModels(): Promise<{ json: string; thinkingLevels: ThinkingLevel[] }[]>;
   draft(options: DraftOptions): Promise<Draft>;
   fork(source: ForkSource, point: ForkPoint, name: string | null): Promise<Draft>;
   /** @param answer The owner's, for one session. */
@@ -156,6 +196,13 @@ export interface Agents {
   /** Saves the decision where pi does. */
   rememberTrust(cwd: string, trusted: boolean): void;
   open(session: NewSession, state: SessionState, entries: AsyncIterable<string[]>, host: AgentHost): Promise<Agent>;
+  /** With no agent loaded, answers as one would. */
+  inquire(
+    session: NewSession,
+    state: SessionState,
+    entries: AsyncIterable<string[]>,
+    inquiry: Inquiry,
+  ): Promise<string>;
   /** With no agent loaded, appends a result for each open call and then the amendments. */
   amend(facts: Facts, calls: OpenCall[], amendments: Amendment[]): Change;
 }

@@ -14,7 +14,10 @@ export class Audience<Member extends Viewer, Place = void> {
   private readonly behind = new Map<Member, Place>();
 
   /** @param catchUp Gives the frames that bring a viewer from `place` to the present. */
-  constructor(private readonly catchUp: (place: Place) => Uint8Array) {}
+  constructor(
+    private readonly catchUp: (place: Place) => Uint8Array,
+    private readonly resynced?: () => void,
+  ) {}
 
   get size(): number {
     return this.current.size + this.behind.size;
@@ -23,7 +26,7 @@ export class Audience<Member extends Viewer, Place = void> {
   /** Brings the viewer up to date and registers it in one step, so that nothing can fall between the two. */
   admit(viewer: Member, place: Place): void {
     viewer.send(this.catchUp(place));
-    this.behind.delete(viewer);
+    if (this.behind.delete(viewer) || this.current.has(viewer)) this.resynced?.();
     this.current.add(viewer);
   }
 

@@ -10,7 +10,7 @@ import { positionOf } from "../../protocol/draw.ts";
 import { encodeFrame } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { LiveItem } from "../../protocol/live.ts";
-import type { ServerMessage, Standing } from "../../protocol/messages.ts";
+import type { ServerMessage, SnapshotMessage, Standing } from "../../protocol/messages.ts";
 import type { Snapshot } from "../../protocol/snapshot.ts";
 import { joinBytes } from "../../protocol/text.ts";
 import { Audience, type Viewer } from "./audience.ts";
@@ -35,7 +35,10 @@ export interface Scene {
 
 export class Broadcaster {
   /** A viewer's place is the head that it has. */
-  private readonly viewers = new Audience<Viewer, string | null>((head) => this.snapshotFrame(head));
+  private readonly viewers = new Audience<Viewer, string | null>(
+    (head) => this.snapshotFrame(head),
+    () => this.resynced?.(),
+  );
   private published: Scene;
   private lastSnapshotAt = Number.NEGATIVE_INFINITY;
   private lastProgressAt = Number.NEGATIVE_INFINITY;
@@ -47,6 +50,7 @@ export class Broadcaster {
     private readonly clock: Clock,
     private readonly scene: () => Scene,
     private revision: number,
+    private readonly resynced?: () => void,
   ) {
     this.published = scene();
   }
@@ -62,6 +66,13 @@ export class Broadcaster {
 
   get standing(): Standing {
     return { session: this.published.state.session, revision: this.revision, position: positionOf(this.sentLive()) };
+  }
+
+  /** The session as it is now, for somebody who asks once. */
+  read(): Omit<SnapshotMessage, "type"> {
+    const { state, page, live } = this.scene();
+    const snapshot = { ...state, revision: this.currentRevision, live: live.map((item) => item.sent()) };
+    return { snapshot, items: page.after(null) };
   }
 
   attach(viewer: Viewer, knownHead: string | null): void {

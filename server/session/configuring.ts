@@ -1,7 +1,7 @@
 /** The commands that change how a session is set up. */
 
-import type { SessionState } from "../store/store.ts";
-import type { Agent } from "./agent.ts";
+import type { SessionState, Tuning } from "../store/store.ts";
+import type { Adjustment, Agent } from "./agent.ts";
 import { tidyName } from "./prompts.ts";
 import type { Keyed } from "./receipts.ts";
 import type { Session } from "./session.ts";
@@ -21,6 +21,24 @@ export function tellAgent(
     const tenure = await session.wake();
     await tell(tenure.agent);
     await tenure.save(() => ({ receipt }));
+  });
+}
+
+/** Resolves with pi's answer. */
+export function adjust(session: Session, adjustment: Adjustment): Promise<string> {
+  return session.admit(async () => {
+    const tenure = await session.wake();
+    const answer = await tenure.agent.adjust(adjustment);
+    await tenure.save();
+    return answer;
+  });
+}
+
+export function tune(session: Session, changes: Tuning): Promise<void> {
+  const { ledger, runner } = session;
+  return session.admit(async () => {
+    await ledger.commit(() => ({ state: { tuning: { ...ledger.state.tuning, ...changes } } }));
+    runner.tenure?.agent.tune(changes);
   });
 }
 

@@ -39,9 +39,11 @@ export async function planFork(
 }
 
 /** An empty session that is set up like this one, so that an extension cannot step outside the owner's choices. */
-export async function planSibling(environment: Environment, id: string): Promise<Blueprint> {
+export async function planSibling(environment: Environment, id: string, parentSession?: string): Promise<Blueprint> {
   const { cwd, state } = await findSession(environment.store, id);
-  return { ...(await planNew(environment, { cwd })), choices: choicesOf(state) };
+  const { session, ...plan } = await planNew(environment, { cwd });
+  const header = JSON.stringify({ ...JSON.parse(session.header), parentSession });
+  return { ...plan, session: { ...session, header }, choices: choicesOf(state) };
 }
 
 export async function build(environment: Environment, blueprint: Blueprint, receipt?: Receipt): Promise<void> {

@@ -7,6 +7,8 @@ import type { Actor } from "../../protocol/people.ts";
 import { encodeText, firstBytes } from "../../protocol/text.ts";
 import type { Question } from "./agent.ts";
 import { type Cancel, type Clock, newId } from "./environment.ts";
+import type { Happening } from "./happenings.ts";
+import type { Tap } from "./tap.ts";
 
 export const CANCELLED: Answer = { cancelled: true };
 
@@ -39,6 +41,7 @@ export class Dialogs {
 
   constructor(
     private readonly clock: Clock,
+    private readonly tap: Tap,
     private readonly changed: () => void,
   ) {}
 
@@ -48,6 +51,10 @@ export class Dialogs {
 
   get shown(): Dialog[] {
     return [...this.open.values()].slice(0, LIMITS.dialogs).map(({ dialog }) => dialog);
+  }
+
+  get asked(): Happening[] {
+    return [...this.open].map(([id, { question }]) => toHappening(id, question));
   }
 
   ask(question: Question): Promise<Answer | "timeout"> {
@@ -68,6 +75,7 @@ export class Dialogs {
       const cancelTimeout = timed ? this.clock.after(timeoutMs, () => settle("timeout")) : undefined;
       signal?.addEventListener("abort", cancel);
       this.open.set(id, { dialog, question, whole, cancelTimeout, settle });
+      this.tap.tell(toHappening(id, question));
       this.changed();
     });
   }
@@ -107,6 +115,10 @@ export class Dialogs {
   chunk(id: string, offset: number): Uint8Array | undefined {
     return this.open.get(id)?.whole?.subarray(offset, offset + LIMITS.chunkBytes);
   }
+}
+
+function toHappening(dialog: string, { signal, ...question }: Question): Happening {
+  return { type: "asked", dialog, question };
 }
 
 function toDialog(id: string, question: Question, expiresAt: number | null): Pick<Open, "dialog" | "whole"> {

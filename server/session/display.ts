@@ -29,6 +29,15 @@ export class Display {
     this.notifications = new Bulletin(clock, () => ({ type: "notifications", session, notifications: this.recent }));
   }
 
+  /** What it would take to show all of this afresh. */
+  get events(): DisplayEvent[] {
+    return [
+      ...(this.title ? [{ type: "title", text: this.title } as const] : []),
+      ...[...this.statuses.values()].map((status) => ({ type: "status", ...status }) as const),
+      ...[...this.widgets.values()].map((widget) => ({ type: "widget", ...widget }) as const),
+    ];
+  }
+
   show(event: DisplayEvent): void {
     switch (event.type) {
       case "notify":

@@ -2,11 +2,11 @@
 
 import type { Answer } from "../../protocol/dialogs.ts";
 import { PierError } from "../../protocol/errors.ts";
-import type { SlashCommand } from "../../protocol/finding.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { PromptMode } from "../../protocol/snapshot.ts";
 import { type Chore, notQueued, type Prompt } from "../store/store.ts";
 import { newRun } from "./aftermath.ts";
+import type { Agent } from "./agent.ts";
 import { newId } from "./environment.ts";
 import { inRunningOrder } from "./ledger.ts";
 import { answerNotice } from "./notices.ts";
@@ -147,9 +147,9 @@ export async function answer(session: Session, command: Command, id: string, giv
   });
 }
 
-export async function slashCommands(session: Session): Promise<SlashCommand[]> {
-  const { agent } = await session.admit(() => session.wake());
-  return agent.commands();
+/** For work that may wait on a dialog, and so must not hold the line. */
+export async function awake(session: Session): Promise<Agent> {
+  return (await session.admit(() => session.wake())).agent;
 }
 
 async function checkEditable({ environment, id }: Session, item: string): Promise<void> {

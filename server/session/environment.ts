@@ -17,6 +17,11 @@ export interface Log {
   error(fields: object, message: string): void;
 }
 
+export interface Meter {
+  count(what: "runs" | "resyncs"): void;
+  wrote(ms: number): void;
+}
+
 export interface Directories {
   /** The real path of a directory that sessions may run in. Throws `bad_directory` for any other. */
   resolve(path: string | undefined): Promise<string>;
@@ -28,6 +33,7 @@ export interface Environment {
   directories: Directories;
   clock: Clock;
   log: Log;
+  meter: Meter;
   /** For sessions that have no setting of their own. */
   approvals: Approvals;
 }

@@ -72,10 +72,12 @@ export class Ledger {
   }
 
   private async write(change: Change, state: SessionState): Promise<void> {
-    const { store, clock } = this.environment;
+    const { store, clock, meter } = this.environment;
     const { id } = this.session;
+    const start = performance.now();
     this.epoch ??= await store.claim(id);
     await store.write(id, this.epoch, { ...change, state, time: clock.now() });
+    meter.wrote(performance.now() - start);
   }
 
   private queueAfter({ enqueue, dequeue, started }: Change): QueuedPrompt[] {

@@ -8,12 +8,15 @@ import type { Prompt, QueuedPrompt } from "../store/store.ts";
 
 /** The prompt's line in the queue. Throws for a prompt that cannot be accepted. */
 export function toQueued({ id, text, images, by }: Prompt, mode: PromptMode): QueuedPrompt {
-  const trimmed = text.trim();
-  if (trimmed === "" && images.length === 0) {
+  checkPrompt(text, images.length);
+  return { id, mode, preview: firstBytes(text.trim(), LIMITS.previewBytes), images: images.length, by, started: false };
+}
+
+export function checkPrompt(text: string, images: number): void {
+  if (text.trim() === "" && images === 0) {
     throw new PierError("invalid_request", "The prompt is empty. Write something, or attach an image.");
   }
   checkLength(text);
-  return { id, mode, preview: firstBytes(trimmed, LIMITS.previewBytes), images: images.length, by, started: false };
 }
 
 export function checkLength(text: string): void {

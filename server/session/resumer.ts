@@ -9,7 +9,7 @@ const MARK_MS = 5000;
 export class Resumer {
   /** Resolves once the runs that the previous process left have been taken up. */
   starting = Promise.resolve();
-  private readonly running = new Set<string>();
+  readonly running = new Set<string>();
   /** Undefined until `start`, and for good if runs are not to be resumed. */
   private withinMs: number | undefined;
   private cancelMark: Cancel | undefined;

@@ -7,6 +7,7 @@
 
 import { messageOf, PierError } from "../../protocol/errors.ts";
 import type { Actor } from "../../protocol/people.ts";
+import type { PromptMode } from "../../protocol/snapshot.ts";
 import type { Change, Prompt, QueuedPrompt, Run, SessionState } from "../store/store.ts";
 import { closingNotices, newRun, runFor, stateAfter } from "./aftermath.ts";
 import type { Agent, ForkPoint } from "./agent.ts";
@@ -25,8 +26,9 @@ interface ActiveRun extends Run {
   ended: PromiseWithResolvers<void>;
   /** The queued prompts that the agent has been given. */
   handed: Set<string>;
-  /** Who sent its prompt. */
+  /** Who sent its prompt, and how. */
   by: Actor | undefined;
+  mode: PromptMode | undefined;
 }
 
 export interface RunnerListener {
@@ -111,8 +113,9 @@ export class Runner implements TenureOwner {
       return;
     }
     const handed = new Set(run.task.type === "prompt" ? [run.task.id] : []);
-    const by = this.ledger.queue.find((queued) => handed.has(queued.id))?.by;
-    this.active = { ...run, handed, by, stop: new AbortController(), ended: Promise.withResolvers() };
+    const { by, mode } = this.ledger.queue.find((queued) => handed.has(queued.id)) ?? {};
+    this.active = { ...run, handed, by, mode, stop: new AbortController(), ended: Promise.withResolvers() };
+    this.stage.tap.tell({ type: "runStarted", prompts: [...handed] });
     void this.perform(this.active, this.tenure);
   }
 
@@ -168,13 +171,14 @@ export class Runner implements TenureOwner {
     );
   }
 
-  async takeSteer(accepts: (prompt: Prompt) => boolean): Promise<Prompt | undefined> {
+  async take(mode: "steer" | "followUp", accepts: (prompt: Prompt) => boolean): Promise<Prompt | undefined> {
     let taken: Prompt | undefined;
     // In line with the writes, so that a prompt is either removed or handed over and never both.
     await this.ledger.commit(async () => {
       const { active } = this;
       if (!active || active.stop.signal.aborted || this.ledger.state.paused) return undefined;
-      for (const { id } of this.ledger.queue.filter((queued) => queued.mode === "steer" && !this.isHanded(queued.id))) {
+      if (mode === "followUp" && active.mode !== mode) return undefined;
+      for (const { id } of this.ledger.queue.filter((queued) => queued.mode === mode && !this.isHanded(queued.id))) {
         const prompt = await this.environment.store.prompt(this.ledger.session.id, id);
         if (!accepts(prompt)) continue;
         active.handed.add(id);
@@ -259,10 +263,16 @@ export class Runner implements TenureOwner {
   }
 
   private endActive(): void {
-    if (this.active) this.aliveAt = this.environment.clock.now();
-    this.active?.ended.resolve();
+    const { active } = this;
     this.active = undefined;
     this.stage.endRun();
+    if (active) {
+      const next = this.ledger.state.run;
+      this.aliveAt = this.environment.clock.now();
+      this.environment.meter.count("runs");
+      this.stage.tap.runEnded(active.id, [...active.handed], !next || next.id === active.id);
+      active.ended.resolve();
+    }
     if (this.tenure) this.stage.dialogs.reopen();
   }
 

@@ -51,7 +51,7 @@ export class Session {
     page: Page,
   ) {
     const { environment } = host;
-    const { clock } = environment;
+    const { clock, meter } = environment;
     const listener = {
       changed: () => this.changed(),
       progressed: () => this.broadcaster.progressed(),
@@ -61,11 +61,16 @@ export class Session {
     this.id = stored.id;
     this.environment = environment;
     this.ledger = new Ledger(environment, stored, page, (change) => this.committed(change));
-    this.stage = new Stage(clock, this.id, listener);
+    this.stage = new Stage(environment, this.id, listener);
     this.runner = new Runner(environment, this.ledger, this.stage, listener, stored.aliveAt);
     // The epoch that a change would claim, so this is above every revision of the previous owner.
     const revision = (stored.epoch + 1) * REVISIONS_PER_EPOCH;
-    this.broadcaster = new Broadcaster(clock, () => this.scene(), revision);
+    this.broadcaster = new Broadcaster(
+      clock,
+      () => this.scene(),
+      revision,
+      () => meter.count("resyncs"),
+    );
     this.gallery = new Gallery(clock, this.id, this.broadcaster, this.stage.display);
   }
 
@@ -87,7 +92,7 @@ export class Session {
 
   /** Nothing would be lost by dropping this object. */
   get dormant(): boolean {
-    return !this.broadcaster.watched && !this.runner.tenure && !this.runner.cut;
+    return !this.broadcaster.watched && !this.stage.tap.listened && !this.runner.tenure && !this.runner.cut;
   }
 
   /** Admits a command, unless its key says that it has taken effect. Returns the id of what it made. */
@@ -160,6 +165,7 @@ export class Session {
       await this.environment.store.delete(this.id, receipt).catch(storageFailed);
       this.closed = noSuchSession(this.id);
       this.gallery.announceDeletion();
+      this.stage.tap.tell({ type: "over", code: "not_found", message: "The session was deleted." });
       await this.runner.drain();
       this.broadcaster.finish();
     });
@@ -178,12 +184,14 @@ export class Session {
     // A command that holds the line may be waiting, inside an extension's hook, for an answer.
     void deadline.then(() => this.stage.dialogs.shut());
     await this.admission(() => this.runner.drain(deadline));
+    this.stage.tap.tell({ type: "over", code: this.closed.code, message: this.closed.message });
     this.broadcaster.finish();
   }
 
   private async branchOut(point: ForkPoint | undefined): Promise<Agent> {
     const { id, agent } = await this.host.branchOut(this.id, point);
     this.gallery.announceMove(id);
+    this.stage.tap.tell({ type: "moved", to: id });
     return agent;
   }
 
@@ -197,6 +205,7 @@ export class Session {
     for (const { item } of change.entries ?? []) {
       if (item?.replaces) this.stage.remove(item.replaces);
     }
+    this.stage.tap.committed(change, this.ledger.state.run);
     this.runner.committed(change);
     this.stage.dialogs.release((tool) => this.ledger.needsApproval(tool));
     this.broadcaster.changed();

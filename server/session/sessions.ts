@@ -40,6 +40,11 @@ export class Sessions implements SessionHost {
     this.resumer = new Resumer(environment, (id, since) => this.use(id, (session) => resumeUnattended(session, since)));
   }
 
+  /** How many are in memory, and how many of those are running. */
+  get census(): { loaded: number; running: number } {
+    return { loaded: this.loaded.size, running: this.resumer.running.size };
+  }
+
   /** Closes the runs that the previous process left open, so that the list does not show them as alive. */
   async recover(): Promise<void> {
     const { store, log } = this.environment;

@@ -5,8 +5,9 @@ import { firstBytes } from "../../protocol/text.ts";
 import type { Activity, LiveEvent } from "./agent.ts";
 import { Dialogs } from "./dialogs.ts";
 import { Display } from "./display.ts";
-import type { Clock } from "./environment.ts";
+import type { Clock, Environment } from "./environment.ts";
 import { type Live, LiveReply, LiveTool } from "./live.ts";
+import { Tap } from "./tap.ts";
 
 export interface StageListener {
   /** It takes a snapshot to show this change. */
@@ -19,14 +20,18 @@ export class Stage {
   activity: Activity = null;
   readonly dialogs: Dialogs;
   readonly display: Display;
+  readonly tap: Tap;
+  private readonly clock: Clock;
   private readonly items = new Map<string, Live>();
 
   constructor(
-    private readonly clock: Clock,
+    { clock, log }: Environment,
     session: string,
     private readonly listener: StageListener,
   ) {
-    this.dialogs = new Dialogs(clock, () => listener.changed());
+    this.clock = clock;
+    this.tap = new Tap(log);
+    this.dialogs = new Dialogs(clock, this.tap, () => listener.changed());
     this.display = new Display(clock, session);
   }
 

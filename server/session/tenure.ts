@@ -13,13 +13,14 @@ import { type Environment, settlesWithin } from "./environment.ts";
 import type { Ledger } from "./ledger.ts";
 import { timeoutNotice } from "./notices.ts";
 import type { Stage } from "./stage.ts";
+import type { Tap } from "./tap.ts";
 
 /** How long tools and extensions get to wind down before they are left behind. */
 const CLOSE_MS = 5000;
 
 export interface TenureOwner {
   runStarted(): Promise<void>;
-  takeSteer(accepts: (prompt: Prompt) => boolean): Promise<Prompt | undefined>;
+  take: AgentHost["take"];
   branchOut(point: ForkPoint | undefined): Promise<Agent>;
   abandoned(tenure: Tenure, reason: unknown): void;
 }
@@ -50,6 +51,10 @@ export class Tenure implements AgentHost {
     return this.ended.signal.aborted;
   }
 
+  get tap(): Tap | undefined {
+    return this.over ? undefined : this.stage.tap;
+  }
+
   /** Throws the reason why the agent was abandoned, if it was. */
   assertCurrent(): void {
     this.ended.signal.throwIfAborted();
@@ -65,7 +70,9 @@ export class Tenure implements AgentHost {
 
   /** What extensions take down on their way out stays up, so that unloading an agent changes nothing on the screen. */
   display(event: DisplayEvent): void {
-    if (!this.over && !this.closing) this.stage.display.show(event);
+    if (this.over || this.closing) return;
+    this.stage.display.show(event);
+    this.stage.tap.tell({ type: "displayed", event });
   }
 
   async ask(question: Question): Promise<Answer> {
@@ -114,14 +121,15 @@ export class Tenure implements AgentHost {
     await this.owner.runStarted();
   }
 
-  async takeSteer(accepts: (prompt: Prompt) => boolean): Promise<Prompt | undefined> {
+  async take(...wanted: Parameters<AgentHost["take"]>): Promise<Prompt | undefined> {
     this.assertCurrent();
-    return this.owner.takeSteer(accepts);
+    return this.owner.take(...wanted);
   }
 
   abandon(reason: unknown): void {
     if (this.over) return;
     this.ended.abort(reason);
+    this.stage.tap.tell({ type: "abandoned" });
     this.owner.abandoned(this, reason);
   }
 

@@ -61,10 +61,19 @@ export interface Choices {
   trusted: boolean | null;
 }
 
+/** Those of pi's settings that have been changed for one session. */
+export interface Tuning {
+  steeringMode?: "all" | "one-at-a-time";
+  followUpMode?: "all" | "one-at-a-time";
+  autoCompaction?: boolean;
+  autoRetry?: boolean;
+}
+
 export interface SessionState extends Facts, Choices {
   preview: string | null;
   archived: boolean;
   allowedTools: readonly string[];
+  tuning: Tuning;
   /** How often the head has moved to an item that did not follow from it. */
   branch: number;
   /** The ids of the open calls that are people's shell commands. Like a run, they call for recovery after a crash. */
@@ -83,6 +92,7 @@ export const AT_REST: Omit<SessionState, keyof Facts> = {
   archived: false,
   approvals: null,
   allowedTools: [],
+  tuning: {},
   spendingCap: null,
   trusted: null,
   branch: 0,

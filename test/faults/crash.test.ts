@@ -79,7 +79,7 @@ describe("P3, P4, P7: after SIGKILL", () => {
 
     await crash("--resume-within", "1h");
     await ask(session, "Next");
-    expect(lines(session)).toEqual(["notice: not_rerun", "user: Next", "assistant: echo: Next"]);
+    expect(lines(session)).toEqual(["notice: command", "notice: not_rerun", "user: Next", "assistant: echo: Next"]);
     expect(log()).toBe("started\n");
   });
 

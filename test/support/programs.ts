@@ -5,6 +5,9 @@ import { delimiter, join } from "node:path";
 
 const PROGRAMS = {
   chromium: { names: ["chromium", "chromium-browser", "google-chrome"], install: "Chromium (Debian: chromium)" },
+  curl: { names: ["curl"], install: "curl" },
+  jq: { names: ["jq"], install: "jq" },
+  script: { names: ["script"], install: "script (Debian: bsdutils)" },
   nginx: { names: ["nginx"], install: "nginx (Debian: nginx-light)" },
   openssl: { names: ["openssl"], install: "OpenSSL" },
   prlimit: { names: ["prlimit"], install: "util-linux, on Linux" },

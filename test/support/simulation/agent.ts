@@ -50,7 +50,7 @@ class ScriptedAgent {
     if (await this.reply(call, signal)) await this.runTool(call);
     if (signal.aborted) return;
 
-    const steer = await this.host.takeSteer(() => true);
+    const steer = await this.host.take("steer", () => true);
     if (steer) await this.deliver(steer);
     await this.reply(undefined, signal);
   }

@@ -23,6 +23,7 @@ export class ServerProcess {
       store: slowed(store, () => new Promise((resolve) => clock.after(world.random.below(8), resolve)), this),
       agents: scriptedAgents(world, clock),
       approvals: "off",
+      meter: { count() {}, wrote() {} },
       directories: { resolve: async () => "/" },
       log: { warn() {}, error: (fields) => world.errors.push(fields.err) },
     });

@@ -3,9 +3,11 @@
 import { Readable } from "node:stream";
 import type { FastifyInstance } from "fastify";
 import Type, { type Static } from "typebox";
-import { fileTooLarge } from "../../protocol/errors.ts";
-import { LIMITS } from "../../protocol/limits.ts";
-import type { Transfers } from "../session/transfer.ts";
+import { Imported } from "../../../protocol/commands.ts";
+import { fileTooLarge } from "../../../protocol/errors.ts";
+import { LIMITS } from "../../../protocol/limits.ts";
+import type { Transfers } from "../../session/transfer.ts";
+import { content, InSession, route } from "./schemas.ts";
 
 const ImportQuery = Type.Object({ cwd: Type.Optional(Type.String()) });
 const ExportQuery = Type.Object({ format: Type.Optional(Type.Enum(["jsonl", "html"])) });
@@ -20,7 +22,10 @@ export async function fileRoutes(app: FastifyInstance, { transfers }: { transfer
 
   app.post<{ Querystring: Static<typeof ImportQuery> }>(
     "/api/sessions/import",
-    { config: { role: "owner" }, schema: { querystring: ImportQuery } },
+    route("owner", "importSession", "Import one of pi's session files, which is the body", {
+      querystring: ImportQuery,
+      response: { 200: Imported },
+    }),
     async ({ raw, headers, query }) => {
       if (Number(headers["content-length"]) > LIMITS.importBytes) throw fileTooLarge();
       async function* upload(): AsyncGenerator<Uint8Array> {
@@ -35,7 +40,11 @@ export async function fileRoutes(app: FastifyInstance, { transfers }: { transfer
 
   app.get<{ Params: { id: string }; Querystring: Static<typeof ExportQuery> }>(
     "/api/sessions/:id/export",
-    { config: { role: "viewer" }, schema: { querystring: ExportQuery } },
+    route("viewer", "exportSession", "Export a session as pi's file, or as its page", {
+      params: InSession,
+      querystring: ExportQuery,
+      response: { 200: content("The file.", { "application/jsonl": Type.String(), "text/html": Type.String() }) },
+    }),
     async ({ params: { id }, query: { format = "jsonl" }, pass }, reply) => {
       const forGuest = pass.only !== undefined;
       const body =

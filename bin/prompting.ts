@@ -1,0 +1,82 @@
+/** The commands that work in one session: `-p`, `--mode` and `attach`. */
+
+import { type Command, Option } from "commander";
+import { attach } from "../client/cli/attach.ts";
+import { chooseSession, existingSession, type SessionFlags } from "../client/cli/choosing.ts";
+import { readPrompt } from "../client/cli/input.ts";
+import { printEvents } from "../client/cli/json.ts";
+import { locate, withServer } from "../client/cli/locate.ts";
+import { printAnswer } from "../client/cli/print.ts";
+import { warn } from "../client/cli/terminal.ts";
+import { oneOf } from "./flags.ts";
+
+const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+
+export const PROMPTING_HELP = `
+Prompting:
+  -p, --print TEXT    send TEXT, after whatever is piped in, and print the answer
+  --mode json TEXT    the same, and print pi's JSON events
+  --mode rpc          speak pi's RPC on stdin and stdout
+  --session <id>      go on in this session
+  -c, --continue      go on in this directory's latest session
+  --cwd <dir>         use this directory instead
+  --model <name>      provider/id, or an id with or without --provider <name>
+  --thinking <level>  ${THINKING_LEVELS.join(", ")}
+  -n, --name <name>   name the session`;
+
+interface AskFlags extends Omit<SessionFlags, "session"> {
+  print?: boolean;
+  mode?: "text" | "json" | "rpc";
+  /** False for `--no-session`. */
+  session?: string | false;
+}
+
+export function addPromptingCommands(program: Command): void {
+  withSessionFlags(program.command("attach [id]"))
+    .description("follow a session, and take part in it")
+    .addHelpText("after", "\nExamples:\n  pier attach ID\n  pier attach --continue")
+    .action((id: string | undefined, flags: SessionFlags) =>
+      withServer(program.opts(), async (pier) => {
+        const session = await existingSession(pier, { ...flags, session: id ?? flags.session });
+        if (session === undefined) throw new Error("Name a session, or use --continue. To see the ids: pier ls");
+        await attach(pier, await chooseSession(pier, { ...flags, session, continue: false, cwd: undefined }));
+      }),
+    );
+
+  withSessionFlags(program.command("ask [text...]", { isDefault: true, hidden: true }))
+    .option("-p, --print")
+    .option("--mode <mode>", "", oneOf(["text", "json", "rpc"]))
+    .addOption(new Option("--no-session").default(undefined))
+    .action((words: string[], flags: AskFlags) => ask(program, words, flags));
+}
+
+function withSessionFlags(command: Command): Command {
+  return command
+    .option("--session <id>", "this session")
+    .option("-c, --continue", "this directory's latest session")
+    .option("--cwd <dir>", "use this directory instead")
+    .option("--provider <name>", "the provider of --model")
+    .option("--model <name>", "use this model")
+    .option("--thinking <level>", THINKING_LEVELS.join(", "), oneOf(THINKING_LEVELS))
+    .option("-n, --name <name>", "name the session");
+}
+
+async function ask(program: Command, words: string[], { print, mode, ...given }: AskFlags): Promise<void> {
+  if (!print && !mode && words.length === 0) program.help();
+  if (!print && !mode) throw new Error(`There is no command "${words[0]}". To send a prompt, use -p. See pier --help.`);
+  if (mode === "rpc" && words.length > 0) throw new Error("With --mode rpc, send prompts as commands on stdin.");
+  if (given.session === false) warn("--no-session has no effect: the server keeps every session");
+
+  const where = program.opts();
+  const flags = { ...given, session: given.session === false ? undefined : given.session };
+  const server = locate(where);
+  const text = mode === "rpc" ? "" : await readPrompt(words);
+  if (mode !== "json" && mode !== "rpc") {
+    return withServer(where, async (pier) => printAnswer(await chooseSession(pier, flags), text));
+  }
+
+  const { id } = await withServer(where, (pier) => chooseSession(pier, flags));
+  if (mode === "json") return printEvents(server, id, text);
+  const { relayRpc } = await import("../client/cli/rpc.ts");
+  return relayRpc(server, id);
+}

@@ -1,0 +1,51 @@
+/** `pier --mode json`: sends one prompt and prints pi's records of its run. */
+
+import { on, once } from "node:events";
+import { type IncomingMessage, request as plainRequest } from "node:http";
+import { request as secureRequest } from "node:https";
+import { json } from "node:stream/consumers";
+import type { Located } from "./locate.ts";
+import { warn } from "./terminal.ts";
+
+interface Failure {
+  error?: { message: string };
+}
+
+/** Events cannot be had again, so a cut is a failure. */
+export async function printEvents({ url, token }: Located, session: string, prompt: string): Promise<void> {
+  const target = new URL(`${url.replace(/\/$/, "")}/api/sessions/${encodeURIComponent(session)}/prompt`);
+  const headers = { authorization: `Bearer ${token}`, accept: "application/x-ndjson" };
+  const request = (target.protocol === "https:" ? secureRequest : plainRequest)(target, { method: "POST", headers });
+  request.end(JSON.stringify({ prompt, mode: "followUp" }));
+  const [response] = (await once(request, "response")) as [IncomingMessage];
+  if (response.statusCode !== 200) {
+    const { error } = (await json(response).catch(() => ({}))) as Failure;
+    throw new Error(error?.message ?? `The server answered with HTTP status ${response.statusCode}.`);
+  }
+
+  let failure = "Lost the server, so the events are not complete. The run may go on.";
+  try {
+    for await (const line of linesOf(response)) {
+      if (line.startsWith('{"type":"error"')) failure = (JSON.parse(line) as Failure).error?.message ?? failure;
+      else if (line.startsWith('{"type":"extension_ui_request"')) warn(`session ${session} waits for an answer`);
+      else if (!process.stdout.write(`${line}\n`)) await once(process.stdout, "drain");
+    }
+  } catch (cause) {
+    throw new Error(`${failure} The session is ${session}.`, { cause });
+  }
+}
+
+/** Not with `readline`, which also splits at U+2028. The server keeps a silent stream open with spaces. */
+async function* linesOf(response: IncomingMessage): AsyncGenerator<string, void> {
+  let unfinished = "";
+  // Unlike the stream's own iterator, this gives all that came before a cut.
+  const events = on(response.setEncoding("utf8"), "data", { close: ["end"], highWaterMark: 64 });
+  for await (const [text] of events as AsyncIterable<[string]>) {
+    const pieces = text.split("\n");
+    for (const piece of pieces.slice(0, -1)) {
+      yield (unfinished + piece).trimStart();
+      unfinished = "";
+    }
+    unfinished += pieces.at(-1);
+  }
+}

@@ -1,0 +1,48 @@
+/** Reads from a transcript how a prompt came out. */
+
+import type { Item } from "./items.ts";
+import type { Pause } from "./snapshot.ts";
+
+export const STILL_QUEUED = " The prompt is still queued.";
+
+const ENDING_NOTICES = ["interrupted", "aborted"];
+
+/** The items from the prompt up to the next one that started a run of its own. Undefined if it has no item. */
+export function exchangeOf(items: readonly Item[], prompt: string): { items: Item[]; over: boolean } | undefined {
+  const start = items.findLastIndex((item) => item.replaces === prompt);
+  if (start === -1) return undefined;
+
+  const later = items.slice(start + 1);
+  let ended = false;
+  const end = later.findIndex((item) => {
+    if (item.kind === "user") return ended;
+    ended = item.kind !== "tool" && (ended || mayEnd(item));
+    return false;
+  });
+  return { items: end === -1 ? later : later.slice(0, end), over: end !== -1 };
+}
+
+/** Why an exchange did not end with a whole answer, or null if it did. */
+export function failureIn(items: readonly Item[]): string | null {
+  const last = items.findLast(mayEnd);
+  if (last?.kind === "notice" && last.code === "aborted") return "The run was stopped.";
+  if (last?.kind !== "assistant") return "The run was interrupted.";
+  if (last.stopReason === "aborted") return "The run was stopped.";
+  if (last.stopReason === "error") return `The model failed: ${last.error ?? "it gave no reason"}.`;
+  if (last.stopReason === "length") return "The answer was cut short, at the model's limit for output.";
+  return last.stopReason === "toolUse" ? (noticeIn(items, "spending_cap") ?? null) : null;
+}
+
+export function whyStillQueued(items: readonly Item[], paused: Pause | null): string {
+  const reason = noticeIn(items.slice(-1), "run_failed") ?? `The queue is paused (${paused}).`;
+  return reason + STILL_QUEUED;
+}
+
+function mayEnd(item: Item): boolean {
+  return item.kind === "assistant" || (item.kind === "notice" && ENDING_NOTICES.includes(item.code));
+}
+
+function noticeIn(items: readonly Item[], code: string): string | undefined {
+  const [said] = items.findLast((item) => item.kind === "notice" && item.code === code)?.content ?? [];
+  return said?.type === "text" ? said.text : undefined;
+}

@@ -1,0 +1,216 @@
+/** The routes under `/api`, as adapters onto the command table. */
+
+import { Readable } from "node:stream";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import Type, { type Static } from "typebox";
+import { COMMANDS } from "../../../protocol/commands.ts";
+import { PierError } from "../../../protocol/errors.ts";
+import { Item } from "../../../protocol/items.ts";
+import { Id, STRICT } from "../../../protocol/scalars.ts";
+import { PromptMode, Snapshot } from "../../../protocol/snapshot.ts";
+import type { Happening } from "../../session/happenings.ts";
+import { checkPrompt } from "../../session/prompts.ts";
+import type { Caller, Services } from "../caller.ts";
+import type { Crowd } from "../crowd.ts";
+import { call } from "../dispatch.ts";
+import { Feed } from "../feed.ts";
+import { JsonImages, toImages } from "../images.ts";
+import { Scribe } from "../scribe.ts";
+import { chunksOf } from "../values.ts";
+import { content, InSession, Keyed, readBodiesAsJson, route } from "./schemas.ts";
+import { type Format, NDJSON, Stream, TEXT } from "./stream.ts";
+import { streamTask } from "./task.ts";
+
+export const SESSION_HEADER = "pier-session";
+export const REPLAY_HEADER = "idempotent-replayed";
+
+const { key: _key, ...NEW_SESSION } = COMMANDS.create.params.properties;
+const PROMPT = { prompt: Type.String(), images: Type.Optional(JsonImages) };
+
+const NewSession = Type.Object(NEW_SESSION, STRICT);
+const NewTask = Type.Object({ ...PROMPT, ...NEW_SESSION }, STRICT);
+const NewPrompt = Type.Object({ ...PROMPT, mode: Type.Optional(PromptMode) }, STRICT);
+const Abort = Type.Object({ run: Type.Optional(Id) }, STRICT);
+const History = Type.Object({ from: Type.Optional(Id), newer: Type.Optional(Type.Boolean()) }, STRICT);
+const Items = Type.Array(Item);
+
+const RECORDS = { [NDJSON]: Type.String({ description: "pi's session header, and then its events, one to a line." }) };
+const ANSWERS = { [TEXT]: Type.String(), ...RECORDS };
+
+interface Session {
+  Params: { id: string };
+}
+
+export async function apiRoutes(
+  app: FastifyInstance,
+  { services, crowd }: { services: Services; crowd: Crowd },
+): Promise<void> {
+  const callerOf = ({ pass }: FastifyRequest): Caller => ({ services, pass, actor: pass.actor() });
+  const stream = (reply: FastifyReply, format: Format, session: string, repeated = false): Stream => {
+    reply.headers({ [SESSION_HEADER]: session, ...(repeated && { [REPLAY_HEADER]: "true" }) });
+    return new Stream(reply, format, services.sessions.environment.clock, crowd);
+  };
+  readBodiesAsJson(app);
+
+  app.get<{ Querystring: Static<typeof COMMANDS.list.params> }>(
+    "/api/sessions",
+    route("viewer", "listSessions", "List the sessions", {
+      querystring: COMMANDS.list.params,
+      response: { 200: COMMANDS.list.result },
+    }),
+    (request) => call(callerOf(request), "list", request.query),
+  );
+  app.post<{ Body: Static<typeof NewSession> }>(
+    "/api/sessions",
+    route("owner", "createSession", "Make a session", {
+      headers: Keyed,
+      body: NewSession,
+      response: { 201: COMMANDS.create.result },
+    }),
+    async (request, reply) => {
+      const made = await call(callerOf(request), "create", { ...request.body, key: keyOf(request) });
+      return reply.code(201).header(SESSION_HEADER, made.session).send(made);
+    },
+  );
+  app.get<Session>(
+    "/api/sessions/:id",
+    route("viewer", "readSession", "Read a session's state and its newest items", {
+      params: InSession,
+      response: { 200: Type.Object({ snapshot: Snapshot, items: Items }) },
+    }),
+    (request) => call(callerOf(request), "read", { session: request.params.id }),
+  );
+  app.delete<Session>(
+    "/api/sessions/:id",
+    route("owner", "deleteSession", "Delete a session", {
+      params: InSession,
+      headers: Keyed,
+      response: { 204: Type.Null() },
+    }),
+    async (request, reply) => {
+      await call(callerOf(request), "delete", { session: request.params.id, key: keyOf(request) });
+      return reply.code(204).send();
+    },
+  );
+
+  app.get<Session & { Querystring: Static<typeof History> }>(
+    "/api/sessions/:id/history",
+    route("viewer", "readHistory", "Read the page of items that ends with one, by default the head", {
+      params: InSession,
+      querystring: History,
+      response: { 200: Type.Object({ items: Items }) },
+    }),
+    async (request) => {
+      const [session, { from, newer }] = [request.params.id, request.query];
+      if (from !== undefined) return call(callerOf(request), "history", { session, from, newer });
+      return { items: (await call(callerOf(request), "read", { session })).items };
+    },
+  );
+  app.get<{ Params: { id: string; value: string } }>(
+    "/api/sessions/:id/values/:value",
+    route("viewer", "readValue", "Read a long text or an image that an item refers to", {
+      params: Type.Object({ id: Id, value: Id }),
+      response: { 200: content("Its bytes.", { "application/octet-stream": Type.String() }) },
+    }),
+    (request, reply) => {
+      const chunks = chunksOf(callerOf(request), request.params.id, request.params.value);
+      return reply.type("application/octet-stream").send(Readable.from(chunks, { objectMode: false }));
+    },
+  );
+  app.get<Session>(
+    "/api/sessions/:id/events",
+    {
+      ...route("viewer", "followSession", "Follow a session's events from now on", {
+        params: InSession,
+        response: { 200: content("The events.", RECORDS) },
+      }),
+      exposeHeadRoute: false,
+    },
+    (request, reply) => {
+      crowd.checkRoom();
+      return streamEvents(callerOf(request), request.params.id, () => stream(reply, NDJSON, request.params.id));
+    },
+  );
+
+  app.post<Session & { Body: Static<typeof NewPrompt> }>(
+    "/api/sessions/:id/prompt",
+    route("driver", "prompt", "Send a prompt, and stream the answer if Accept asks for it", {
+      params: InSession,
+      headers: Keyed,
+      body: NewPrompt,
+      response: {
+        200: content("The prompt's id, or its answer.", { "application/json": COMMANDS.prompt.result, ...ANSWERS }),
+      },
+    }),
+    async (request, reply) => {
+      const { prompt: text, images, mode = "prompt" } = request.body;
+      const prompt = { session: request.params.id, key: keyOf(request), text, images: toImages(images) };
+      const format = formatOf(request);
+      if (!format) return call(callerOf(request), mode, prompt);
+      crowd.checkRoom();
+      return streamTask(callerOf(request), mode, prompt, (repeated) => stream(reply, format, prompt.session, repeated));
+    },
+  );
+  app.post<Session & { Body: Static<typeof Abort> }>(
+    "/api/sessions/:id/abort",
+    route("driver", "abort", "Stop a run, by default the one in progress", {
+      params: InSession,
+      body: Abort,
+      response: { 200: COMMANDS.abort.result },
+    }),
+    async (request) => {
+      const session = request.params.id;
+      const { snapshot } = await call(callerOf(request), "read", { session });
+      const run = request.body.run ?? snapshot.run;
+      return run ? call(callerOf(request), "abort", { session, run }) : { revision: snapshot.revision };
+    },
+  );
+  app.post<{ Body: Static<typeof NewTask> }>(
+    "/api/tasks",
+    route("owner", "runTask", "Make a session, send it a prompt, and stream the answer", {
+      headers: Keyed,
+      body: NewTask,
+      response: { 200: content(`The answer. The ${SESSION_HEADER} header names the session.`, ANSWERS) },
+    }),
+    async (request, reply) => {
+      const { prompt: text, images: encoded, ...options } = request.body;
+      const [caller, key, images] = [callerOf(request), keyOf(request), toImages(encoded)];
+      crowd.checkRoom();
+      // A prompt that would be refused must not leave an empty session behind.
+      checkPrompt(text, images?.length ?? 0);
+      const { session } = await call(caller, "create", { ...options, key });
+      reply.header(SESSION_HEADER, session);
+      const respond = (repeated: boolean): Stream => stream(reply, formatOf(request) ?? TEXT, session, repeated);
+      return streamTask(caller, "followUp", { session, key, text, images }, respond);
+    },
+  );
+}
+
+async function streamEvents(caller: Caller, session: string, respond: () => Stream): Promise<void> {
+  const header = await call(caller, "header", { session });
+  const scribe = new Scribe();
+  const early: Happening[] = [];
+  let relay = (happening: Happening): void => void early.push(happening);
+  const feed = await Feed.open(caller, session, (happening) => relay(happening));
+
+  const stream = respond();
+  void stream.ended.then(() => feed.close());
+  relay = (happening) => {
+    if (happening.type === "over") stream.fail(new PierError(happening.code, happening.message));
+    else stream.writeRecord(scribe.write(happening));
+  };
+  stream.writeRecord(header.json);
+  early.forEach(relay);
+}
+
+/** The standard for this header puts its value in quotation marks, and most clients do not. */
+function keyOf({ headers }: FastifyRequest): string | undefined {
+  return (headers["idempotency-key"] as string | undefined)?.replace(/^"(.+)"$/, "$1");
+}
+
+/** Undefined unless a stream is asked for first. Some HTTP libraries accept text after JSON without being told to. */
+function formatOf({ headers: { accept = "" } }: FastifyRequest): Format | undefined {
+  const types = accept.split(",").map((type) => type.split(";")[0]?.trim().toLowerCase());
+  const [first] = types.filter((type) => type === NDJSON || type === TEXT || type === "application/json");
+  return first === "application/json" ? undefined : first;
+}

@@ -1,0 +1,149 @@
+/** The commands of pi's RPC that start and stop work. */
+
+import Type from "typebox";
+import { PierError } from "../../../protocol/errors.ts";
+import { STILL_QUEUED } from "../../../protocol/outcome.ts";
+import type { PromptMode } from "../../../protocol/snapshot.ts";
+import type { Disposition, Happening } from "../../session/happenings.ts";
+import { call } from "../dispatch.ts";
+import type { Judge } from "../feed.ts";
+import { JsonImages, toImages } from "../images.ts";
+import { action, command, type Data, type Later, type Link, type RpcCommand } from "./link.ts";
+
+const PROMPT = { message: Type.String(), images: Type.Optional(JsonImages) };
+
+type Prompt = { message: string; images?: Parameters<typeof toImages>[0] };
+
+export const RUNNING: Record<string, RpcCommand> = {
+  prompt: command({ ...PROMPT, streamingBehavior: Type.Optional(Type.Enum(["steer", "followUp"])) }, (link, fields) =>
+    submit(link, fields.streamingBehavior ?? "prompt", fields, "started"),
+  ),
+  steer: command(PROMPT, (link, fields) => submit(link, "steer", fields, "queued")),
+  follow_up: command(PROMPT, (link, fields) => submit(link, "followUp", fields, "queued")),
+  abort: action({}, abort),
+  abort_retry: action({}, (link, _, session) => call(link, "abortRetry", { session })),
+  clear_queue: command({}, clearQueue),
+  compact: command({ customInstructions: Type.Optional(Type.String()) }, async (link, fields, session) => {
+    await abort(link);
+    return link.feed.during(async () => {
+      const { id } = await call(link, "compact", { session, instructions: fields.customInstructions });
+      return { later: link.feed.until(compactionBy(id)) };
+    });
+  }),
+  bash: command(
+    { command: Type.String(), excludeFromContext: Type.Optional(Type.Boolean()) },
+    async (link, fields, session) => {
+      const { feed, lastShell, shellIds } = link;
+      const begin = async (): Promise<Later> => {
+        const { id } = await call(link, "shell", {
+          session,
+          command: fields.command,
+          exclude: fields.excludeFromContext,
+        });
+        shellIds.set(id, fields.id);
+        return { later: feed.until(resultOfShell(id)).finally(() => shellIds.delete(id)) };
+      };
+      const begun = lastShell ? lastShell.then(() => feed.during(begin)) : Promise.resolve(await feed.during(begin));
+      const later = begun.then((shell) => shell.later);
+      const over = Promise.allSettled([later]).then(() => {
+        if (link.lastShell === over) link.lastShell = undefined;
+      });
+      link.lastShell = over;
+      return { later };
+    },
+  ),
+  abort_bash: action({}, async (link, _, session) => {
+    link.pass.check("driver", session);
+    const { live } = (await call(link, "read", { session })).snapshot;
+    for (const { id, kind } of live) if (kind === "shell") await call(link, "abortShell", { session, id });
+  }),
+};
+
+/** @param started What pi's command says of a prompt that starts a run here. */
+function submit(link: Link, mode: PromptMode, { message, images }: Prompt, started: Disposition): Promise<Later> {
+  const { feed } = link;
+  const { session } = feed;
+  const answer = async (id: string, judging: Promise<Verdict>): Promise<Data> => {
+    const { disposition, movedTo } = await judging;
+    if (movedTo && link.pass.only === undefined) await link.moveTo(movedTo);
+    if (disposition) return JSON.stringify({ disposition: disposition === "started" ? started : disposition });
+
+    // pi keeps no prompt that it has refused, and the caller may send it again.
+    const outcome = await call(link, "outcome", { session, prompt: id });
+    await call(link, "removeQueued", { session, id }).catch(() => {});
+    throw new PierError("run_failed", outcome?.failure?.replace(STILL_QUEUED, "") ?? "The prompt was not run.");
+  };
+  return feed.during(async () => {
+    const { id } = await call(link, mode, { session, text: message, images: toImages(images) });
+    return { later: answer(id, feed.until(verdictOn(id))) };
+  });
+}
+
+interface Verdict {
+  /** Absent if the agent never accepted the prompt. */
+  disposition?: Disposition;
+  /** The session that an extension's command has made. */
+  movedTo?: string | undefined;
+}
+
+function verdictOn(prompt: string): Judge<Verdict> {
+  let starts: boolean | undefined;
+  let movedTo: string | undefined;
+  return (happening) => {
+    if (happening.type === "queued" && happening.prompt === prompt) starts = happening.starts;
+    if (happening.type === "moved" && starts) movedTo = happening.to;
+    if (happening.type === "queue" && starts === false) return { disposition: "queued" };
+    if (happening.type === "taken" && happening.prompt === prompt)
+      return { disposition: happening.disposition, movedTo };
+    return happening.type === "runEnded" && happening.prompts.includes(prompt) ? {} : undefined;
+  };
+}
+
+/** Resolves after the run's last record. */
+async function abort(link: Link): Promise<void> {
+  const { feed } = link;
+  const { session } = feed;
+  link.pass.check("driver", session);
+  const { run, ended } = await feed.during(async () => {
+    const { run } = (await call(link, "read", { session })).snapshot;
+    return { run, ended: run && feed.until((happening) => isEndOf(run, happening) || undefined) };
+  });
+  if (run) await Promise.all([call(link, "abort", { session, run }), ended]);
+}
+
+async function clearQueue(link: Link, _: object, session: string): Promise<Data> {
+  link.pass.check("driver", session);
+  const cleared = { steering: [] as string[], followUp: [] as string[] };
+  for (const { id, mode } of (await call(link, "read", { session })).snapshot.queue) {
+    try {
+      const { text } = await call(link, "readQueued", { session, id });
+      await call(link, "removeQueued", { session, id });
+      cleared[mode === "steer" ? "steering" : "followUp"].push(text);
+    } catch (error) {
+      const taken = error instanceof PierError && (error.code === "busy" || error.code === "not_found");
+      if (!taken) throw error;
+    }
+  }
+  return JSON.stringify(cleared);
+}
+
+function compactionBy(run: string): Judge<Data> {
+  let end: { result?: object; errorMessage?: string } = {};
+  return (happening) => {
+    if (happening.type === "record" && happening.kind === "compaction_end") end = JSON.parse(happening.json);
+    if (!isEndOf(run, happening)) return undefined;
+    if (end.result) return JSON.stringify(end.result);
+    throw new PierError("run_failed", end.errorMessage?.replace(/^Compaction failed: /, "") ?? "Compaction cancelled");
+  };
+}
+
+function resultOfShell(id: string): Judge<Data> {
+  return (happening) => {
+    if (happening.type === "abandoned") throw new PierError("run_failed", "The outcome of the command is unknown.");
+    return happening.type === "shellEnded" && happening.id === id ? happening.json : undefined;
+  };
+}
+
+function isEndOf(run: string, happening: Happening): boolean {
+  return happening.type === "runEnded" && happening.run === run;
+}
