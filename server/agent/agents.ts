@@ -7,7 +7,6 @@ import {
   createAgentSessionFromServices,
   createAgentSessionServices,
   DefaultResourceLoader,
-  type FileEntry,
   getAgentDir,
   type InlineExtension,
   initTheme,
@@ -28,14 +27,7 @@ import type {
   SessionFile,
 } from "../session/agent.ts";
 import type { Log } from "../session/environment.ts";
-import {
-  type Change,
-  type Facts,
-  headerOf,
-  type NewSession,
-  type OpenCall,
-  type SessionState,
-} from "../store/store.ts";
+import type { Change, Facts, NewSession, OpenCall, SessionState } from "../store/store.ts";
 import { approvalGate, assertGated } from "./approvals.ts";
 import { DEMO } from "./demo.ts";
 import { amend, NO_FACTS } from "./entries.ts";
@@ -48,9 +40,9 @@ import { toJson } from "./json.ts";
 import { merge } from "./merge.ts";
 import { defaultAmong, describeModel, Models, nameOf, type PiModel } from "./models.ts";
 import type { PiOptions } from "./options.ts";
-import { paced } from "./pace.ts";
 import { PiAgent, setThinkingLevel } from "./pi-agent.ts";
 import { builtIns, resourcesFor, toolsFor } from "./resources.ts";
+import { restore, unrecorded } from "./restoring.ts";
 import { parseSessionFile } from "./session-file.ts";
 import { loadSettings, rememberTrust, trustOf } from "./settings.ts";
 
@@ -128,7 +120,8 @@ export class PiAgents implements Agents {
 
     const wanted = facts.model && nameOf(facts.model);
     const model = (await this.catalogue.available()).find((candidate) => nameOf(candidate) === wanted);
-    const session = await this.assemble(services, manager, model, facts.thinkingLevel);
+    const assemble = (): Promise<AgentSession> => this.assemble(services, manager, model, facts.thinkingLevel);
+    const session = await (model ? unrecorded(manager, assemble) : assemble());
     assertGated(session);
     tune(session, facts.tuning);
     const journal = new Journal(session, facts, storedEntries);
@@ -155,10 +148,8 @@ export class PiAgents implements Agents {
     // It is never made to load anything.
     const resourceLoader = new DefaultResourceLoader({ cwd: stored.cwd, agentDir: getAgentDir(), settingsManager });
     const parts = { cwd: stored.cwd, sessionManager, settingsManager, modelRuntime, resourceLoader, thinkingLevel };
-    const { session } = await createAgentSession({
-      ...parts,
-      model: modelRuntime.getModel(model?.provider ?? "", model?.id ?? ""),
-    });
+    const known = modelRuntime.getModel(model?.provider ?? "", model?.id ?? "");
+    const { session } = await unrecorded(sessionManager, () => createAgentSession({ ...parts, model: known }));
     try {
       tune(session, tuning);
       return inquire(session, inquiry);
@@ -249,19 +240,4 @@ export class PiAgents implements Agents {
     if (first && first.provider !== DEMO && session.model?.provider === DEMO) await session.setModel(first);
     return session;
   }
-}
-
-async function restore(
-  stored: NewSession,
-  leaf: string | null,
-  batches: AsyncIterable<string[]>,
-): Promise<SessionManager> {
-  const entries = [JSON.parse(headerOf(stored)) as FileEntry];
-  await paced(batches, (batch) => {
-    for (const json of batch) entries.push(JSON.parse(json) as FileEntry);
-  });
-  const manager = SessionManager.inMemory(stored.cwd, undefined, entries);
-  if (leaf === null) manager.resetLeaf();
-  else manager.branch(leaf);
-  return manager;
 }

@@ -30,6 +30,7 @@ export function adjust(session: Session, adjustment: Adjustment): Promise<string
     const tenure = await session.wake();
     const answer = await tenure.agent.adjust(adjustment);
     await tenure.save();
+    await session.stage.tap.told();
     return answer;
   });
 }
@@ -49,7 +50,7 @@ export function rename(session: Session, command: Keyed, name: string): Promise<
     const { tenure } = runner;
     if (!tenure) return ledger.commit(() => ({ ...environment.agents.amend(ledger.state, [], [amendment]), receipt }));
     tenure.agent.amend(amendment);
-    return tenure.save(() => ({ receipt }));
+    return tenure.save(() => ({ receipt })).then(() => session.stage.tap.told());
   });
 }
 

@@ -18,6 +18,11 @@ export class Tap {
     return this.listeners.size > 0;
   }
 
+  /** Resolves once all that has been told so far has reached the listeners. */
+  async told(): Promise<void> {
+    await this.held;
+  }
+
   /** @param waiting The queue as it is in this very step. */
   listen(listener: Listener, waiting: (QueuedPrompt & { text: string })[]): Cancel {
     if (!this.listened) {

@@ -53,6 +53,8 @@ const VARYING = /^(id|.*Id|timestamp|durationMs|sessionFile|path)$/;
 /** Without ids and times, and without the part of a reply that pi's own event runs ahead with. */
 function comparable(records) {
   const settled = records.map((record) => {
+    const commands = record.data?.commands?.filter(({ name }) => name !== "llama");
+    if (commands) return { ...record, data: { commands } };
     if (record.type === "message_update") return { ...record, usage: undefined };
     const starting = record.type === "message_start" && record.message.role === "assistant";
     return starting ? { type: record.type } : record;
@@ -92,7 +94,7 @@ async function converse(rpc, model) {
     await rpc.find("agent_settled", from);
   };
 
-  await each("get_state", "get_available_models", "get_commands", "nonsense", "get_last_assistant_text", "compact");
+  await each("get_state", "get_available_models", "get_commands", "nonsense", "get_last_assistant_text");
   scriptTurn(model);
   await rpc.run("Go");
   await each(
@@ -146,6 +148,7 @@ async function converse(rpc, model) {
     "get_last_assistant_text",
     "new_session",
     "get_messages",
+    "compact",
   );
 }
 

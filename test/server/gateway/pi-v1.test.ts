@@ -83,7 +83,7 @@ test("P1: a snapshot and the progress after it make the whole text, and each ite
 });
 
 test("long texts and images are whole, odd items are degraded, and tool input is bounded", async () => {
-  const { model, host, client: pier } = await startSession();
+  const { model, host, client: pier, session } = await startSession();
   const odd = [
     { role: "assistant", content: [], stopReason: "new", usage: { input: -1.5 } },
     {
@@ -95,22 +95,23 @@ test("long texts and images are whole, odd items are degraded, and tool input is
     { role: "toolResult", content: [{ type: "thinking", thinking: "?" }] },
     { role: "bashExecution", command: "ls" },
   ].map((message, index) => entry("message", `e${index}`, index ? `e${index - 1}` : null, { message }));
-  const session = await pier.attach((await pier.import(toJsonl([header({ cwd: host.workspace }), ...odd]))).session);
+  const imported = await pier.import(toJsonl([header(), ...odd]));
   const { client } = await connectPiClient(host);
-  const attached = await client.attachSession(session.id);
-  expect(attached.snapshot.transcript.map(({ status }) => status)).toEqual(["complete", "error", "complete"]);
+  const { snapshot } = await client.attachSession(imported.session);
+  expect(snapshot.transcript.map(({ status }) => status)).toEqual(["complete", "error", "complete"]);
 
+  const attached = await client.attachSession(session.id);
   model.reply(say("x".repeat(200_000)), call("bash", { command: "true", list: Array(40).fill(1) }));
   await ask(session, "Go", { images: [{ mimeType: "image/png", data: PIXEL }] });
-  await expect.poll(() => attached.snapshot.transcript.length).toBe(7);
-  const [prompt, reply] = attached.snapshot.transcript.slice(3);
+  await expect.poll(() => attached.snapshot.transcript.length).toBe(4);
+  const [prompt, reply] = attached.snapshot.transcript;
   expect([prompt.content[1].data, textOf(reply).length, typeof reply.content[1].input]).toEqual([
     Buffer.from(PIXEL).toString("base64"),
     200_000,
     "string",
   ]);
 
-  model.reply(Array.from({ length: 20 }, () => call("bash", { command: "true", list: Array(10).fill(1) })));
+  model.reply(Array.from({ length: 13 }, () => call("bash", { command: "true", list: Array(10).fill(1) })));
   const { transcript } = await attached.prompt("Many");
   expect(transcript.filter(({ role }) => role === "tool")).toHaveLength(11);
 });
