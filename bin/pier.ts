@@ -14,6 +14,7 @@ import { messageOf } from "../protocol/errors.ts";
 import { LOG_LEVELS } from "../server/options.ts";
 import { between, flag, listFlag, oneOf, switchFlag } from "./flags.ts";
 import { addPromptingCommands, PROMPTING_HELP } from "./prompting.ts";
+import { tuneRuntime } from "./runtime.ts";
 import { hideSqliteWarning } from "./warnings.ts";
 
 const { version } = createRequire(import.meta.url)("pi-pier/package.json") as { version: string };
@@ -54,9 +55,11 @@ program
   .addOption(switchFlag("--approve", "load each project's .pi/ even if it is not trusted in pi"))
   .addOption(flag("--resume-within <time>", "resume runs that were interrupted less than this ago, such as 10m"))
   .addOption(flag("--grace <time>", "how long runs get to finish after SIGTERM (default: 8s)"))
+  .addOption(flag("--unload-after <time>", "free an idle session's agent after this long (default: 5m)"))
   .addOption(flag("--max-connections <number>", "refuse more (default: 20000)").argParser(between(1, 1_000_000)))
   .addOption(flag("--log-level <level>", `${LOG_LEVELS.join(", ")} (default: warn)`).argParser(oneOf(LOG_LEVELS)))
   .action(async (_, command: Command) => {
+    tuneRuntime();
     const { serve } = await import("./serve.ts");
     await serve(command.optsWithGlobals());
   });

@@ -38,12 +38,13 @@ export function addPromptingCommands(program: Command): void {
     .action((id: string | undefined, flags: SessionFlags) =>
       withServer(program.opts(), async (pier) => {
         const session = await existingSession(pier, { ...flags, session: id ?? flags.session });
-        if (session === undefined) throw new Error("Name a session, or use --continue. To see the ids: pier ls");
+        if (session === undefined) throw new Error("Name a session. To see the ids: pier ls");
         await attach(pier, await chooseSession(pier, { ...flags, session, continue: false, cwd: undefined }));
       }),
     );
 
   withSessionFlags(program.command("ask [text...]", { isDefault: true, hidden: true }))
+    .showHelpAfterError("(put -- before a prompt that starts with a dash)")
     .option("-p, --print")
     .option("--mode <mode>", "", oneOf(["text", "json", "rpc"]))
     .addOption(new Option("--no-session").default(undefined))
@@ -63,6 +64,8 @@ function withSessionFlags(command: Command): Command {
 
 async function ask(program: Command, words: string[], { print, mode, ...given }: AskFlags): Promise<void> {
   if (!print && !mode && words.length === 0) program.help();
+  const misplaced = program.commands.find((command) => command.name() === words[0]);
+  if (!print && !mode && misplaced) throw new Error(`Put the flags after the command: pier ${misplaced.name()} …`);
   if (!print && !mode) throw new Error(`There is no command "${words[0]}". To send a prompt, use -p. See pier --help.`);
   if (mode === "rpc" && words.length > 0) throw new Error("With --mode rpc, send prompts as commands on stdin.");
   if (given.session === false) warn("--no-session has no effect: the server keeps every session");

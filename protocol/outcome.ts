@@ -7,23 +7,38 @@ export const STILL_QUEUED = " The prompt is still queued.";
 
 const ENDING_NOTICES = ["interrupted", "aborted"];
 
-/** The items from the prompt up to the next one that started a run of its own. Undefined if it has no item. */
-export function exchangeOf(items: readonly Item[], prompt: string): { items: Item[]; over: boolean } | undefined {
+export interface Exchange {
+  /** From the prompt up to the next one that started a run of its own. */
+  items: Item[];
+  /** There is such a next one. */
+  over: boolean;
+  /** The prompt was an extension's command, which need not bring a reply. */
+  command: boolean;
+}
+
+/** Undefined if the prompt has no item. */
+export function exchangeOf(items: readonly Item[], prompt: string): Exchange | undefined {
   const start = items.findLastIndex((item) => item.replaces === prompt);
   if (start === -1) return undefined;
 
   const later = items.slice(start + 1);
-  let ended = false;
+  const command = items[start]?.kind === "notice";
+  let ended = command;
   const end = later.findIndex((item) => {
-    if (item.kind === "user") return ended;
+    // What an extension sends as a prompt is by nobody.
+    if (item.kind === "user") return ended && item.by !== undefined;
+    if (item.kind === "notice" && item.code === "command") return true;
     ended = item.kind !== "tool" && (ended || mayEnd(item));
     return false;
   });
-  return { items: end === -1 ? later : later.slice(0, end), over: end !== -1 };
+  return { items: end === -1 ? later : later.slice(0, end), over: end !== -1, command };
 }
 
-/** Why an exchange did not end with a whole answer, or null if it did. */
-export function failureIn(items: readonly Item[]): string | null {
+/** Why an exchange did not end well, or null if it did. */
+export function failureIn({ items, command }: Exchange): string | null {
+  const refusal = noticeIn(items, "command_failed") ?? noticeIn(items, "not_rerun");
+  if (command && (refusal || !items.some(mayEnd))) return refusal ?? null;
+
   const last = items.findLast(mayEnd);
   if (last?.kind === "notice" && last.code === "aborted") return "The run was stopped.";
   if (last?.kind !== "assistant") return "The run was interrupted.";

@@ -37,6 +37,10 @@ const TASKS = {
       env,
     });
   },
+  bench() {
+    build();
+    handOver(node, ["test/bench/main.ts", ...args], { cwd: ROOT });
+  },
   check() {
     install();
     tool(BIOME, "ci", "--error-on-warnings");

@@ -58,7 +58,10 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       clock: systemClock(log),
       approvals: settings.approvals,
     };
-    const sessions = new Sessions(environment);
+    const sessions = new Sessions(
+      environment,
+      settings.unloadAfterMs && Math.min(settings.unloadAfterMs, LONGEST_TIMER_MS),
+    );
     const keyring = new Keyring(environment, sessions.receipts, ownerToken);
     const stopSessions = stopper(sessions);
     undo.push(() => stopSessions(0).finally(() => keyring.close()));

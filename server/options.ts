@@ -37,6 +37,8 @@ export interface ServerOptions extends PiOptions {
   resumeWithin?: Duration | undefined;
   /** How long `drain` lets runs go on. Default: 8 seconds, which is within the 10 that Docker allows. */
   grace?: Duration | undefined;
+  /** How long a session's agent stays in memory after its last change. Default: 5 minutes. */
+  unloadAfter?: Duration | undefined;
   /** Default: 20,000. */
   maxConnections?: number | undefined;
   /** The owner token. Default: PIER_TOKEN, or else the one in the data directory. */
@@ -71,6 +73,7 @@ export interface Settings {
   approve: boolean;
   resumeWithinMs: number | undefined;
   graceMs: number;
+  unloadAfterMs: number | undefined;
   maxConnections: number;
   token: string | undefined;
   logLevel: LogLevel;
@@ -98,6 +101,7 @@ export function resolveOptions(options: ServerOptions): Settings {
     approve: options.approve ?? false,
     resumeWithinMs: options.resumeWithin === undefined ? undefined : toMs(options.resumeWithin, "--resume-within"),
     graceMs: toMs(options.grace ?? "8s", "--grace"),
+    unloadAfterMs: options.unloadAfter === undefined ? undefined : toMs(options.unloadAfter, "--unload-after"),
     maxConnections: options.maxConnections ?? 20_000,
     token: options.token?.trim() || tokenInEnvironment,
     logLevel: options.logLevel ?? "warn",

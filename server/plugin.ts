@@ -6,7 +6,7 @@ import type { FastifyInstance } from "fastify";
 import { asUrlHost, Gate, isWildcard } from "./access/gate.ts";
 import { openCore } from "./core.ts";
 import { installRoutes, notFound } from "./gateway/routes.ts";
-import { resolveOptions, type ServerOptions } from "./options.ts";
+import { misconfigured, resolveOptions, type ServerOptions } from "./options.ts";
 import { shuttingDown } from "./session/runner.ts";
 
 /** The port, TLS and the log are the host's. `grace` is how long its `close` waits for runs, by default not at all. */
@@ -17,7 +17,9 @@ export async function pierPlugin(app: FastifyInstance, options: PluginOptions): 
   const core = await openCore(settings, app.log);
   app.addHook("onClose", core.release);
 
-  const { prefix, server } = app;
+  const { server } = app;
+  const prefix = app.prefix.replace(/\/$/, "");
+  if (prefix !== app.prefix && prefix) throw misconfigured(`Give the prefix without its last slash, as ${prefix}.`);
   if (prefix) app.setNotFoundHandler(notFound);
   // The page's own addresses are relative, and need the slash.
   app.addHook("onRequest", async ({ url }, reply) => (url === prefix ? reply.redirect(`${prefix}/`, 308) : undefined));

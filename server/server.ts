@@ -7,7 +7,7 @@ import { openCore } from "./core.ts";
 import { createApp } from "./gateway/app.ts";
 import { listen, listenLocally } from "./gateway/listen.ts";
 import { installRoutes } from "./gateway/routes.ts";
-import { resolveOptions, type ServerOptions, toBindAddress } from "./options.ts";
+import { misconfigured, resolveOptions, type ServerOptions, toBindAddress } from "./options.ts";
 import type { Log } from "./session/environment.ts";
 import { shuttingDown } from "./session/runner.ts";
 
@@ -58,6 +58,8 @@ export async function createServer(options: ServerOptions = {}): Promise<PierSer
       return services.keyring.ownerToken.value;
     },
     async listen(address: Pick<ServerOptions, "host" | "port"> = {}): Promise<string> {
+      if (services.sessions.closing)
+        throw misconfigured("This server has been closed. Make another with createServer.");
       const host = toBindAddress(address.host ?? settings.host);
       gate.boundTo(host);
       const bound = await listen(app, host, address.port ?? settings.port);

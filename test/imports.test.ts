@@ -8,7 +8,7 @@ const ALLOWED = [
   ["protocol/", /^(protocol\/|typebox|cbor-x)/],
   ["local/", /^(local\/|protocol\/|node:|ms$)/],
   ["client/web/", /^(client\/web\/|client\/index\.ts|(?!client\/|server\/|local\/|protocol\/|node:|@earendil))/],
-  ["client/cli/", /^(client\/cli\/|client\/(index|address)\.ts|ws$|local\/|protocol\/|node:)/],
+  ["client/cli/", /^(client\/cli\/|client\/(index|address)\.ts|ws$|wrap-ansi$|local\/|protocol\/|node:)/],
   ["client/", /^(client\/[^/]+$|protocol\/)/],
   ["server/session/", /^(server\/session\/|server\/store\/store\.ts|protocol\/|node:crypto|p-limit)/],
   ["server/store/", /^(server\/store\/|protocol\/|node:|kysely)/],

@@ -1,11 +1,15 @@
 /** `pier attach`: follows a session, and takes prompts and answers to dialogs. */
 
+import { setTimeout as delay } from "node:timers/promises";
 import { messageOf } from "../../protocol/errors.ts";
-import type { Dialog, Pier, Session, View } from "../index.ts";
+import { exchangeOf, failureIn } from "../../protocol/outcome.ts";
+import type { Dialog, LiveItem, Pier, Session, View } from "../index.ts";
 import { Follower } from "./follower.ts";
 import { toAnswer, toQuestion } from "./questions.ts";
 import { paint, Screen } from "./screen.ts";
 import { inert, oneLine } from "./terminal.ts";
+
+const POLL_MS = 20;
 
 const HELP = "Type a prompt, !command, /queue TEXT, /abort, /resume or /quit. The session goes on when you leave.";
 
@@ -39,37 +43,59 @@ export async function attach(pier: Pier, session: Session): Promise<void> {
     await Promise.race([takeLines(session, screen, asker), lost.promise]);
   } finally {
     unsubscribe();
-    screen.input.close();
-    screen.endLine();
-    if (process.stdin.isTTY && process.stdout.isTTY) process.stdout.write("\n");
+    screen.close();
   }
 }
 
 async function takeLines(session: Session, screen: Screen, asker: Asker): Promise<void> {
+  const piped = !process.stdin.isTTY;
+  const prompts: string[] = [];
   let lines = 0;
-  for await (const line of screen.input) {
+  for await (const line of screen.entries()) {
     if (line.trim() === "/quit") return;
     lines++;
-    const obeying = obey(session, asker.asked, line).catch((error: unknown) => {
-      screen.writeLine(paint("red", oneLine(messageOf(error))));
-      if (!process.stdin.isTTY) process.exitCode = 1;
-    });
-    // A person can go on typing, or leave, while the server is away.
-    if (!process.stdin.isTTY) await obeying;
+    const obeying = obey(session, asker.asked, line).then(
+      (made) => made && prompts.push(made.id),
+      (error: unknown) => {
+        screen.writeLine(paint("red", oneLine(messageOf(error))));
+        if (piped) process.exitCode = 1;
+      },
+    );
+    // A person can go on typing, or leave, while the server is away. A script's next line may be an answer.
+    if (piped) await obeying.then(() => rest(session, () => asker.asked !== undefined));
   }
+  if (!piped) return;
   // With no input at all, as from /dev/null, it only follows.
-  if (!process.stdin.isTTY) await (lines > 0 ? session.settled() : new Promise(() => {}));
+  await (lines > 0 ? rest(session, () => false) : new Promise(() => {}));
+  const exchanges = prompts.flatMap((prompt) => exchangeOf(session.view.items, prompt) ?? []);
+  if (exchanges.some(failureIn)) process.exitCode = 1;
 }
 
-async function obey(session: Session, dialog: Dialog | undefined, line: string): Promise<unknown> {
+/** Resolves when nothing is running, or when `wanted` holds. */
+async function rest(session: Session, wanted: () => boolean): Promise<void> {
+  const isQuiet = (): boolean => {
+    const { confirmed, run, live } = session.view;
+    return confirmed && run === null && !live.some(isRunningShell);
+  };
+  while (!isQuiet() && !wanted()) await delay(POLL_MS, undefined, { ref: false });
+  if (!wanted()) await session.settled();
+}
+
+async function obey(session: Session, dialog: Dialog | undefined, line: string): Promise<{ id: string } | undefined> {
   const text = line.trim();
-  const [, bangs, command] = /^(!!?)\s*(\S.*)$/.exec(text) ?? [];
-  if (text === "/abort") return session.abort();
-  if (dialog) return session.answer(dialog.id, toAnswer(dialog, line));
-  if (text === "/resume") return session.resume();
-  if (command) return session.shell(command, { exclude: bangs === "!!" });
-  if (/^\/queue(\s|$)/.test(text)) return session.followUp(text.slice("/queue".length).trim());
-  return text === "" ? undefined : session.steer(text);
+  const [, bangs, command] = /^(!!?) *(\S.*)$/.exec(text) ?? [];
+  const shell = session.view.live.find(isRunningShell);
+  if (text === "/abort") await Promise.all([session.abort(), shell && session.abortShell(shell.id)]);
+  else if (dialog) await session.answer(dialog.id, toAnswer(dialog, line));
+  else if (text === "/resume") await session.resume();
+  else if (command) await session.shell(command, { exclude: bangs === "!!" });
+  else if (/^\/queue(\s|$)/.test(text)) return session.followUp(text.slice("/queue".length).trim());
+  else if (text !== "") return session.steer(text);
+  return undefined;
+}
+
+function isRunningShell(item: LiveItem): boolean {
+  return item.kind === "shell" && item.status === "running";
 }
 
 class Asker {
@@ -100,10 +126,12 @@ class Asker {
   }
 }
 
-function stateOf({ confirmed, dialogs, phase, paused, queue }: View): string {
+function stateOf({ confirmed, dialogs, phase, paused, queue, live }: View): string {
   if (!confirmed) return "reconnecting ";
   if (dialogs.length > 0) return "answer ";
   const waiting = queue.filter(({ handed }) => !handed).length;
   const state = phase === "idle" ? paused && `paused (${paused})` : phase;
-  return [state, waiting > 0 && `${waiting} queued`].flatMap((part) => (part ? `${part} ` : [])).join("");
+  return [state, live.some(isRunningShell) && "shell", waiting > 0 && `${waiting} queued`]
+    .flatMap((part) => (part ? `${part} ` : []))
+    .join("");
 }

@@ -6,6 +6,7 @@ import { inert, oneLine } from "./terminal.ts";
 
 const ITEMS_AT_START = 20;
 const OUTPUT_LINES = 6;
+const SHELL_LINES = 50;
 const CALL_LENGTH = 200;
 
 export class Follower {
@@ -13,6 +14,9 @@ export class Follower {
   private head: string | null | undefined;
   /** What has been written of the live reply, by block. */
   private streamed: { id: string; texts: string[] } | undefined;
+
+  /** The live shell command whose start has been written. */
+  private shell: string | undefined;
 
   constructor(private readonly screen: Screen) {}
 
@@ -39,6 +43,10 @@ export class Follower {
   }
 
   private showLive(item: LiveItem): void {
+    if (item.kind === "shell" && item.id !== this.shell && item.status === "running") {
+      this.shell = item.id;
+      this.screen.writeLine(paint("magenta", `$ ${inert(item.command)}`));
+    }
     if (item.kind !== "assistant") return;
     if (this.streamed?.id !== item.id) this.streamed = { id: item.id, texts: [] };
     this.showProse(item.content, this.streamed.texts);
@@ -60,9 +68,8 @@ export class Follower {
         screen.writeLine(paint(item.failed ? "red" : "dim", lastLines(first)));
         break;
       case "shell":
-        screen.writeLine(
-          `${paint("magenta", `$ ${inert(first)}`)}\n${paint(item.exitCode === 0 ? "dim" : "red", lastLines(second, 50))}`,
-        );
+        if (!item.replaces || item.replaces !== this.shell) screen.writeLine(paint("magenta", `$ ${inert(first)}`));
+        screen.writeLine(paint(item.exitCode === 0 ? "dim" : "red", lastLines(second, SHELL_LINES)));
         break;
       case "summary":
         screen.writeLine(paint("yellow", "What came before was summarised."));

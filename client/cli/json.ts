@@ -1,9 +1,10 @@
 /** `pier --mode json`: sends one prompt and prints pi's records of its run. */
 
-import { on, once } from "node:events";
+import { once } from "node:events";
 import { type IncomingMessage, request as plainRequest } from "node:http";
 import { request as secureRequest } from "node:https";
 import { json } from "node:stream/consumers";
+import { linesOf } from "./lines.ts";
 import type { Located } from "./locate.ts";
 import { warn } from "./terminal.ts";
 
@@ -25,27 +26,14 @@ export async function printEvents({ url, token }: Located, session: string, prom
 
   let failure = "Lost the server, so the events are not complete. The run may go on.";
   try {
-    for await (const line of linesOf(response)) {
+    for await (const padded of linesOf(response)) {
+      // The server keeps a silent stream open with spaces.
+      const line = padded.trimStart();
       if (line.startsWith('{"type":"error"')) failure = (JSON.parse(line) as Failure).error?.message ?? failure;
       else if (line.startsWith('{"type":"extension_ui_request"')) warn(`session ${session} waits for an answer`);
       else if (!process.stdout.write(`${line}\n`)) await once(process.stdout, "drain");
     }
   } catch (cause) {
     throw new Error(`${failure} The session is ${session}.`, { cause });
-  }
-}
-
-/** Not with `readline`, which also splits at U+2028. The server keeps a silent stream open with spaces. */
-async function* linesOf(response: IncomingMessage): AsyncGenerator<string, void> {
-  let unfinished = "";
-  // Unlike the stream's own iterator, this gives all that came before a cut.
-  const events = on(response.setEncoding("utf8"), "data", { close: ["end"], highWaterMark: 64 });
-  for await (const [text] of events as AsyncIterable<[string]>) {
-    const pieces = text.split("\n");
-    for (const piece of pieces.slice(0, -1)) {
-      yield (unfinished + piece).trimStart();
-      unfinished = "";
-    }
-    unfinished += pieces.at(-1);
   }
 }

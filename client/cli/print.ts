@@ -15,30 +15,16 @@ export async function printAnswer(session: Session, text: string): Promise<void>
   const { items, queue, paused } = session.view;
   const where = `The session is ${session.id}.`;
   if (queue.some((entry) => entry.id === id)) throw new Error(`${whyStillQueued(items, paused)} ${where}`);
+  // A prompt that an extension's input hook handles leaves no item of its own, only what the extension had to say.
   const since = items.slice(items.findIndex((item) => item.id === start) + 1);
-  const { last, failure } = endingOf(exchangeOf(items, id)?.items) ?? (await extensionsEnding(since, session));
+  const exchange = exchangeOf(items, id) ?? { items: since, over: true, command: true };
+  const failure = failureIn(exchange);
+  const last = exchange.items.findLast(({ kind }) => kind === "assistant" || (exchange.command && kind === "custom"));
 
   const whole = !failure || (last?.kind === "assistant" && last.stopReason === "length");
   const answer = last && whole ? await textOf(last, session) : "";
   if (answer) process.stdout.write(`${process.stdout.isTTY ? inert(answer) : answer}\n`);
   if (failure) throw new Error(`${failure} ${where}`);
-}
-
-interface Ending {
-  last?: Item | undefined;
-  failure?: string | null;
-}
-
-function endingOf(items: Item[] | undefined): Ending | undefined {
-  return items && { last: items.findLast((item) => item.kind === "assistant"), failure: failureIn(items) };
-}
-
-/** A prompt that an extension handles leaves no item of its own, only what the extension had to say. */
-async function extensionsEnding(items: Item[], session: Session): Promise<Ending> {
-  const failure = items.find((item) => item.kind === "notice" && ["command_failed", "not_rerun"].includes(item.code));
-  if (failure) return { failure: await textOf(failure, session) };
-  const last = items.findLast((item) => item.kind === "custom" || item.kind === "assistant");
-  return last?.kind === "assistant" ? { last, failure: failureIn(items) } : { last };
 }
 
 /** Dialogs and notifications go to stderr. */

@@ -1,7 +1,10 @@
 /** Output that scrolls above a line in which the person types. Without a terminal, it is plain output. */
 
-import { clearScreenDown, createInterface, cursorTo, type Interface, moveCursor } from "node:readline";
+import { clearScreenDown, createInterface, cursorTo, type Interface, type Key, moveCursor } from "node:readline";
+import { PassThrough } from "node:stream";
 import { styleText } from "node:util";
+import wrapAnsi from "wrap-ansi";
+import { linesOf } from "./lines.ts";
 
 export type Style = Parameters<typeof styleText>[0];
 
@@ -13,39 +16,51 @@ export function paint(style: Style, text: string): string {
     .join("\n");
 }
 
+/** Has the terminal mark the start and the end of a paste. */
+const BRACKETED_PASTE = { on: "\x1b[?2004h", off: "\x1b[?2004l" };
+
 export class Screen {
-  readonly input: Interface;
-  private readonly interactive = Boolean(process.stdin.isTTY && process.stdout.isTTY);
+  /** Undefined without a terminal. */
+  private readonly editor: Interface | undefined;
   /** The end of the output, which has no line feed yet. In a terminal it is drawn as part of the prompt. */
   private unfinished = "";
   private label = "> ";
-  private closed = false;
+  private pasting = false;
+  private pasted: string[] = [];
 
   constructor() {
-    const output = this.interactive ? process.stdout : undefined;
-    this.input = createInterface({
-      input: process.stdin,
-      output,
-      terminal: this.interactive,
-      crlfDelay: Number.POSITIVE_INFINITY,
-    });
-    this.input.on("close", () => {
-      this.closed = true;
-    });
-    if (!this.interactive) return;
-    // Enter has left the prompt and the typed line on the screen. The session will show what was sent.
-    this.input.on("line", (line) => {
-      // readline knows how wide each character is, and tells only by way of the cursor.
-      this.input.setPrompt(this.input.getPrompt() + line);
-      this.redraw("", this.input.getCursorPos().rows + 1);
+    const { stdin, stdout } = process;
+    if (!stdin.isTTY || !stdout.isTTY) return;
+    this.editor = createInterface({ input: stdin, output: stdout });
+    stdout.write(BRACKETED_PASTE.on);
+    stdin.on("keypress", (_, { name }: Key) => {
+      if (name === "paste-start" || name === "paste-end") this.pasting = name === "paste-start";
     });
   }
 
+  /** What the person enters. The lines of a paste are one entry, which Enter sends. */
+  entries(): AsyncIterable<string> {
+    const { editor } = this;
+    if (!editor) return linesOf(process.stdin);
+    const entries = new PassThrough({ objectMode: true });
+    editor.on("close", () => entries.end());
+    editor.on("line", (line) => {
+      this.pasted.push(line);
+      if (!this.pasting) entries.write(this.pasted.splice(0).join("\n"));
+      // Enter has left the prompt and the line on the screen. readline tells their height only by way of the cursor.
+      editor.setPrompt(editor.getPrompt() + line);
+      this.redraw(editor, "", editor.getCursorPos().rows + 1);
+    });
+    return entries;
+  }
+
   write(text: string): void {
-    const all = this.unfinished + text;
+    const { editor } = this;
+    // Wrapped here, so that only the last row is ever drawn again. Earlier ones may have left the screen.
+    const all = editor ? wrap(this.unfinished + text) : this.unfinished + text;
     const end = all.lastIndexOf("\n") + 1;
     this.unfinished = all.slice(end);
-    if (this.interactive && !this.closed) this.redraw(all.slice(0, end));
+    if (editor) this.redraw(editor, all.slice(0, end));
     else process.stdout.write(text);
   }
 
@@ -64,15 +79,27 @@ export class Screen {
     this.write("");
   }
 
-  private redraw(lines: string, leftBehind = 0): void {
+  close(): void {
+    if (this.editor || this.unfinished) process.stdout.write(this.editor ? `${BRACKETED_PASTE.off}\n` : "\n");
+    this.editor?.close();
+    process.stdin.destroy();
+  }
+
+  private redraw(editor: Interface, lines: string, leftBehind = 0): void {
     const { stdout } = process;
-    const { rows } = leftBehind ? { rows: 0 } : this.input.getCursorPos();
+    const rows = leftBehind ? 0 : editor.getCursorPos().rows;
     moveCursor(stdout, 0, -(rows + leftBehind));
     cursorTo(stdout, 0);
     clearScreenDown(stdout);
     // readline goes up by as many rows as it last drew before it draws again.
     stdout.write(lines + "\n".repeat(rows));
-    this.input.setPrompt(this.unfinished ? `${this.unfinished}\n${this.label}` : this.label);
-    this.input.prompt(true);
+    const label =
+      this.pasted.length > 0 ? `${paint("dim", `[${this.pasted.length} pasted lines]`)} ${this.label}` : this.label;
+    editor.setPrompt(this.unfinished ? `${this.unfinished}\n${label}` : label);
+    editor.prompt(true);
   }
+}
+
+function wrap(text: string): string {
+  return wrapAnsi(text.replaceAll("\t", "    "), (process.stdout.columns || 80) - 1, { hard: true, trim: false });
 }

@@ -208,11 +208,13 @@ export class PiAgents implements Agents {
       ...services.resourceLoader.getExtensions().errors.map(({ path, error }) => `${path}: ${error}`),
       ...services.diagnostics.map(({ message }) => message),
     ];
-    for (const flaw of flaws) {
-      if (!this.warned.has(flaw)) this.options.log.warn({ cwd }, flaw);
-      this.warned.add(flaw);
-    }
+    for (const flaw of flaws) this.warnOnce(cwd, flaw);
     return services;
+  }
+
+  private warnOnce(cwd: string, flaw: string): void {
+    if (!this.warned.has(flaw)) this.options.log.warn({ cwd }, flaw);
+    this.warned.add(flaw);
   }
 
   private async assemble(
@@ -234,6 +236,10 @@ export class PiAgents implements Agents {
       tools,
       customTools,
     });
+
+    // Not an error, since an extension or an MCP server may add it later.
+    const unknown = this.options.pi.tools?.filter((name) => /^\w+$/.test(name) && !session.getToolDefinition(name));
+    for (const name of unknown ?? []) this.warnOnce(services.cwd, `tools names ${name}, and there is no such tool yet`);
 
     // To pi the demo is a model like any other, so it may have chosen it over a real one.
     const [first] = available;

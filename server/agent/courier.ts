@@ -109,7 +109,8 @@ export class Courier {
     if (this.isCommand(text)) {
       // Without its arguments, which may be secret.
       const said = `${by.name} ran ${text.split(" ", 1)[0]}.`;
-      this.session.sessionManager.appendCustomEntry(NOTICE, { code: "command", text: said, by });
+      const entry = this.session.sessionManager.appendCustomEntry(NOTICE, { code: "command", text: said, by });
+      this.journal.entryCameFrom(entry, id);
     }
     // What an extension handles leaves no entry, so only this mark can tell recovery not to run it again.
     if (this.isCommand(text) || this.session.hasExtensionHandlers("input")) {

@@ -13,6 +13,7 @@ export class Journal {
   private change: Change = {};
   /** Known before pi appends the message, when it has no id yet. */
   private readonly origins = new WeakMap<Message, Origin>();
+  private readonly entryOrigins = new Map<string, Origin>();
   /** The shell commands that have no entry yet. pi makes their messages out of sight, but in this order. */
   private readonly shells: { replaces: string; by: Actor }[] = [];
 
@@ -27,6 +28,11 @@ export class Journal {
 
   cameFrom(message: Message, origin: Origin): void {
     this.origins.set(message, origin);
+  }
+
+  /** For an entry that is not a message. */
+  entryCameFrom(entry: string, replaces: string): void {
+    this.entryOrigins.set(entry, { replaces });
   }
 
   expectShell(replaces: string, by: Actor): void {
@@ -70,6 +76,7 @@ export class Journal {
 
     this.facts = facts;
     this.change = {};
+    this.entryOrigins.clear();
     return change;
   }
 
@@ -84,7 +91,7 @@ export class Journal {
   }
 
   private originOf(entry: SessionEntry): Origin | undefined {
-    if (entry.type !== "message") return undefined;
+    if (entry.type !== "message") return this.entryOrigins.get(entry.id);
     if (entry.message.role !== "bashExecution") return this.origins.get(entry.message);
     const shell = this.shells.shift();
     if (shell) this.closeCall(shell.replaces);

@@ -2,6 +2,7 @@
 
 import { type FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
 import { headerOf, type NewSession } from "../store/store.ts";
+import { cacheBranch } from "./branch-cache.ts";
 import { paced } from "./pace.ts";
 
 export async function restore(
@@ -14,6 +15,7 @@ export async function restore(
     for (const json of batch) entries.push(JSON.parse(json) as FileEntry);
   });
   const manager = SessionManager.inMemory(stored.cwd, undefined, entries);
+  cacheBranch(manager);
   if (leaf === null) manager.resetLeaf();
   else manager.branch(leaf);
   return manager;

@@ -20,10 +20,12 @@ export function checked<Schema extends TSchema>(schema: Schema, value: unknown, 
 }
 
 function explain(validator: Validator, value: unknown): string {
-  const [error] = validator.Errors(value);
+  const errors = validator.Errors(value);
+  // A misspelt field is also a missing one.
+  const error = errors.find(({ keyword }) => keyword === "additionalProperties") ?? errors[0];
   if (!error) return "it does not fit the schema";
 
-  const field = error.instancePath.slice(1).replaceAll("/", ".") || "params";
+  const field = error.instancePath.slice(1).replaceAll("/", ".") || "it";
   if (error.keyword === "enum") return `${field} must be one of ${error.params.allowedValues.join(", ")}`;
   if (error.keyword === "additionalProperties") {
     return firstBytes(`${error.params.additionalProperties.join(", ")} is not a known field`, MAX_BYTES);

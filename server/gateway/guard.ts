@@ -19,6 +19,8 @@ declare module "fastify" {
   }
   interface FastifyRequest {
     pass: Pass;
+    /** Stops counting it as unanswered. A stream counts as a connection instead. */
+    endQuota(): void;
   }
 }
 
@@ -27,6 +29,8 @@ declare module "fastify" {
  * one stranger could lock out everyone who shares a proxy with them.
  */
 const UNGUESSABLE_LENGTH = 32;
+
+const REMEMBERED_QUOTAS = 10_000;
 
 export async function guard(
   app: FastifyInstance,
@@ -60,9 +64,17 @@ export async function guard(
     throw unauthorized("The token is wrong, or has expired or been revoked");
   }
 
-  /** All the requests of one token count as one connection. */
-  const quotas = new WeakMap<Pass, Quota>();
+  /** All the requests of one token count as one connection. A host's user may have a cookie instead. */
+  const quotas = new Map<string, Quota>();
+  function quotaOf(request: FastifyRequest): Quota {
+    const key = tokenIn(request.headers) ?? request.headers.cookie ?? request.ip;
+    if (quotas.size >= REMEMBERED_QUOTAS && !quotas.has(key)) quotas.clear();
+    const quota = quotas.get(key) ?? new Quota(clock);
+    quotas.set(key, quota);
+    return quota;
+  }
 
+  app.decorateRequest("endQuota");
   app.decorateRequest("pass");
   app.addHook("onRequest", async (request, reply) => {
     const pass = await authenticate(request, reply);
@@ -71,15 +83,15 @@ export async function guard(
     // A socket has limits of its own, and is told when its pass ends.
     if (request.ws) return;
 
-    const quota = quotas.get(pass) ?? new Quota(clock);
+    const quota = quotaOf(request);
     const ticket = Symbol();
-    quotas.set(pass, quota);
     quota.begin(ticket, Math.min(Number(request.headers["content-length"]) || 0, LIMITS.frameBytes), false);
+    request.endQuota = () => quota.end(ticket);
     // An answer can take long to send.
     const release = pass.hold(() => reply.raw.destroy());
     reply.raw.once("close", () => {
       release();
-      quota.end(ticket);
+      request.endQuota();
     });
   });
 }

@@ -16,15 +16,13 @@ import { joinBytes } from "../../protocol/text.ts";
 import { Audience, type Viewer } from "./audience.ts";
 import type { Cancel, Clock } from "./environment.ts";
 import type { Live } from "./live.ts";
+import { Pacer } from "./pacer.ts";
 import type { Page } from "./page.ts";
 
 /** Snapshots wait until the state that they repeat has been paid for at this rate... */
 const SNAPSHOT_BYTES_PER_MS = 100;
 /** ...but no longer than this. */
 const MAX_SNAPSHOT_SPACING_MS = 1000;
-/** Writes to sockets are the cost of fan-out, so progress is gathered for longer as the audience grows. */
-const GATHER_MS_PER_VIEWER = 0.25;
-const MAX_GATHER_MS = 50;
 
 /** A session at one moment. */
 export interface Scene {
@@ -50,6 +48,7 @@ export class Broadcaster {
     private readonly clock: Clock,
     private readonly scene: () => Scene,
     private revision: number,
+    private readonly pacer = new Pacer(),
     private readonly resynced?: () => void,
   ) {
     this.published = scene();
@@ -95,7 +94,7 @@ export class Broadcaster {
 
   progressed(): void {
     if (this.cancelProgress) return;
-    const window = Math.min(Math.ceil(this.viewers.size * GATHER_MS_PER_VIEWER), MAX_GATHER_MS);
+    const window = this.pacer.windowFor(this.published.state.session, this.viewers.size, this.clock.now());
     const wait = this.remaining(this.lastProgressAt, window);
     if (wait === 0) this.flushProgress();
     else this.cancelProgress = this.clock.after(wait, () => this.flushProgress());

@@ -47,10 +47,10 @@ export async function outcomeOf(session: Session, prompt: string): Promise<Outco
     pages.unshift(await environment.store.page(session.id, oldest[0].parent));
   }
   const exchange = exchangeOf(pages.flat(), prompt);
-  // An extension handled it, or it was taken off the queue.
+  // An extension's input hook handled it, or it was taken off the queue.
   if (!exchange) return { items: [], failure: null };
   if (!exchange.over && state.run?.task.type === "continue") return null;
-  return { items: exchange.items, failure: failureIn(exchange.items) };
+  return { items: exchange.items, failure: failureIn(exchange) };
 }
 
 /** pi's answer, as JSON. It wakes no agent, so that a viewer's question runs no extension. */

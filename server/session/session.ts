@@ -9,6 +9,7 @@ import { Broadcaster, type Scene } from "./broadcaster.ts";
 import type { Environment } from "./environment.ts";
 import { Gallery } from "./gallery.ts";
 import { Ledger, readPage, storageFailed } from "./ledger.ts";
+import type { Pacer } from "./pacer.ts";
 import type { Page } from "./page.ts";
 import { type Effect, type Keyed, type Receipts, UNKEYED } from "./receipts.ts";
 import { Runner, shuttingDown } from "./runner.ts";
@@ -21,6 +22,7 @@ const REVISIONS_PER_EPOCH = 2 ** 32;
 export interface SessionHost {
   environment: Environment;
   receipts: Receipts;
+  pacer: Pacer;
   /** Something was stored. */
   committed(session: string, change: Change): void;
   /** The session's run is over, though the store still has it. */
@@ -69,6 +71,7 @@ export class Session {
       clock,
       () => this.scene(),
       revision,
+      host.pacer,
       () => meter.count("resyncs"),
     );
     this.gallery = new Gallery(clock, this.id, this.broadcaster, this.stage.display);

@@ -8,6 +8,7 @@ import { type Blueprint, build, planFork, planSibling } from "./creation.ts";
 import { resumeUnattended } from "./driving.ts";
 import type { Cancel, Environment } from "./environment.ts";
 import { ListFeeds } from "./list-feed.ts";
+import { Pacer } from "./pacer.ts";
 import { type Keyed, Receipts, UNKEYED } from "./receipts.ts";
 import { Resumer } from "./resumer.ts";
 import { shuttingDown } from "./runner.ts";
@@ -15,6 +16,9 @@ import { Session, type SessionHost } from "./session.ts";
 
 /** How long a session stays in memory after its last change. Long enough to read a reply and answer it. */
 export const IDLE_MS = 5 * 60_000;
+
+/** However short that is set, a session that is in use is not looked at more often than this. */
+const RECHECK_MS = 10;
 
 interface Loaded {
   session: Promise<Session>;
@@ -27,6 +31,7 @@ export class Sessions implements SessionHost {
   readonly receipts: Receipts;
   readonly feeds: ListFeeds;
   readonly resumer: Resumer;
+  readonly pacer = new Pacer();
   private readonly loaded = new Map<string, Loaded>();
   /** Their runs have ended, and the store cannot be told so yet. */
   private readonly stranded = new Set<string>();
@@ -34,7 +39,10 @@ export class Sessions implements SessionHost {
   private readonly waiting = new Set<string>();
   closing = false;
 
-  constructor(readonly environment: Environment) {
+  constructor(
+    readonly environment: Environment,
+    private readonly idleMs = IDLE_MS,
+  ) {
     this.receipts = new Receipts(environment.store);
     this.feeds = new ListFeeds(environment, (only) => this.list({ only }));
     this.resumer = new Resumer(environment, (id, since) => this.use(id, (session) => resumeUnattended(session, since)));
@@ -153,11 +161,11 @@ export class Sessions implements SessionHost {
     return loaded;
   }
 
-  private restLater(id: string): void {
+  private restLater(id: string, ms = this.idleMs): void {
     const loaded = this.loaded.get(id);
     if (!loaded || this.closing) return;
     loaded.cancelRest?.();
-    loaded.cancelRest = this.environment.clock.after(IDLE_MS, () => void this.rest(id, loaded));
+    loaded.cancelRest = this.environment.clock.after(ms, () => void this.rest(id, loaded));
   }
 
   private async rest(id: string, loaded: Loaded): Promise<void> {
@@ -165,7 +173,7 @@ export class Sessions implements SessionHost {
     await session.rest();
     if (this.loaded.get(id) !== loaded) return;
     if (loaded.users === 0 && session.dormant) this.forget(id);
-    else this.restLater(id);
+    else this.restLater(id, Math.max(this.idleMs, RECHECK_MS));
   }
 
   private forget(id: string): void {

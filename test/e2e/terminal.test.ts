@@ -123,6 +123,19 @@ test("attach takes prompts and answers, writes each text once across a reconnect
   expect([stdout.split("Before").length, stdout.includes("\x1b")]).toEqual([2, false]);
 });
 
+test("piped lines wait for each other, and a failure shows in the exit status", async () => {
+  const { model, env, session } = await start({ approvals: "ask" });
+  model.reply(bash("echo approved"));
+  const input = "!echo a\r\n!echo b\nOne\u2028prompt\ny";
+  expect(await pier(["attach", session.id], { env, input })).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/ a\n.* b\n.*echo: approved/s),
+  });
+  expect(lines(session)[2]).toBe("user: One\u2028prompt");
+  model.reply(fail(401, "Bad key"));
+  expect((await pier(["attach", session.id], { env, input: "Go" })).code).toBe(1);
+});
+
 test.skipIf(!findProgram("script")).each([
   [{}, true],
   [{ NO_COLOR: "1" }, false],
@@ -139,6 +152,16 @@ test.skipIf(!findProgram("script")).each([
   await printed(/A reply/);
   child.stdin.write("prompt\r");
   await printed(/echo: Half a prompt/);
+  child.stdin.write("\x1b[200~First\r!second\x1b[201~\r");
+  await until(session, ({ items, run }) => items.length === 6 && !run);
+  expect(lines(session)[4]).toBe("user: First\n!second");
+  model.reply(say("The opening ", ...Array(600).fill("word "), "end."));
+  await ask(session, "Long");
+  await printed(/end\./);
+  child.stdin.write("!sleep 600\r");
+  await printed(/\$ sleep 600/);
+  child.stdin.write("/abort\r");
+  await until(session, ({ items }) => items.at(-1).kind === "shell");
   child.stdin.write("\x03");
 
   const { code, stdout } = await ended;

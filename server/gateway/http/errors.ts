@@ -44,5 +44,9 @@ export function answerError(thrown: FastifyError | PierError, request: FastifyRe
 function toPierError(thrown: FastifyError | PierError): PierError | undefined {
   if (thrown instanceof PierError) return thrown;
   if (thrown.statusCode === 413) return new PierError("too_large", `A body can have ${LIMITS.frameBytes} bytes.`);
-  return thrown.statusCode && thrown.statusCode < 500 ? new PierError("invalid_request", thrown.message) : undefined;
+  // From Fastify, or from a host's `authenticate`.
+  const code = ({ 401: "unauthorized", 403: "forbidden", 429: "rate_limited" } as const)[thrown.statusCode ?? 0];
+  return thrown.statusCode && thrown.statusCode < 500
+    ? new PierError(code ?? "invalid_request", thrown.message)
+    : undefined;
 }

@@ -55,6 +55,7 @@ export class Stream {
       this.stop();
     };
     crowd.members.add(this);
+    reply.request.endQuota();
     if (raw.destroyed) closed();
     else raw.once("close", closed);
   }

@@ -71,7 +71,14 @@ export class RpcConnection extends Conversation {
     const feed = await Feed.open(this.caller, session, (happening) => this.hear(happening));
     this.link?.feed.close();
     this.scribe = new Scribe();
-    this.link ??= { ...this.caller, feed, shellIds: new Map(), lastShell: undefined, moveTo: (to) => this.moveTo(to) };
+    this.link ??= {
+      ...this.caller,
+      feed,
+      shellIds: new Map(),
+      lastShell: undefined,
+      shellAborts: 0,
+      moveTo: (to) => this.moveTo(to),
+    };
     this.link.feed = feed;
     if (this.stage === "closed") feed.close();
     // pi starts its extensions with the session. If they cannot start, the first command that needs them says why.

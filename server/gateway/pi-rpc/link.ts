@@ -11,6 +11,8 @@ export interface Link extends Caller {
   readonly shellIds: Map<string, string | undefined>;
   /** The last of them. A session runs one at a time, where pi's RPC runs any number. */
   lastShell: Promise<unknown> | undefined;
+  /** Rises at each `abort_bash`, which also cancels those that wait. */
+  shellAborts: number;
   moveTo(session: string): Promise<void>;
 }
 

@@ -12,6 +12,8 @@ import { action, command, type Data, type Later, type Link, type RpcCommand } fr
 
 const PROMPT = { message: Type.String(), images: Type.Optional(JsonImages) };
 
+const NEVER_RAN = JSON.stringify({ output: "", cancelled: true, truncated: false });
+
 type Prompt = { message: string; images?: Parameters<typeof toImages>[0] };
 
 export const RUNNING: Record<string, RpcCommand> = {
@@ -34,7 +36,9 @@ export const RUNNING: Record<string, RpcCommand> = {
     { command: Type.String(), excludeFromContext: Type.Optional(Type.Boolean()) },
     async (link, fields, session) => {
       const { feed, lastShell, shellIds } = link;
+      const { shellAborts } = link;
       const begin = async (): Promise<Later> => {
+        if (link.shellAborts !== shellAborts) return { later: Promise.resolve(NEVER_RAN) };
         const { id } = await call(link, "shell", {
           session,
           command: fields.command,
@@ -54,6 +58,7 @@ export const RUNNING: Record<string, RpcCommand> = {
   ),
   abort_bash: action({}, async (link, _, session) => {
     link.pass.check("driver", session);
+    link.shellAborts++;
     const { live } = (await call(link, "read", { session })).snapshot;
     for (const { id, kind } of live) if (kind === "shell") await call(link, "abortShell", { session, id });
   }),

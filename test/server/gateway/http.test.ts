@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { LIMITS } from "../../../protocol/index.ts";
 import { spawnServer } from "../../support/command.ts";
 import { bearer, readRecords } from "../../support/dialects.ts";
-import { PIXEL } from "../../support/files.ts";
+import { installExtension, PIXEL } from "../../support/files.ts";
 import { bash, fail, gate, say } from "../../support/model.ts";
 import { scriptModel, startSession } from "../../support/pier.ts";
 import { ask, lines, until } from "../../support/views.ts";
@@ -71,7 +71,7 @@ test("the routes do what the OpenAPI document says, and it validates", async () 
 test.each([
   ["/api/tasks", "{", 400, "invalid_request", /not JSON/],
   ["/api/tasks", "null", 400, "invalid_request", /prompt/],
-  ["/api/tasks", { promt: "x" }, 400, "invalid_request", /prompt/],
+  ["/api/tasks", { promt: "x" }, 400, "invalid_request", /promt is not/],
   ["/api/tasks", { prompt: " " }, 400, "invalid_request", /empty/],
   ["/api/tasks", { prompt: "x", model: "none" }, 400, "unknown_model", /scripted/],
   [
@@ -128,6 +128,16 @@ test("a task that fails says why, and does not end as a whole response", async (
   const { text, whole } = await read(host, "/api/tasks", { prompt: "Go" }, NDJSON);
   const [settled, error] = text.trimEnd().split("\n").slice(-2).map(JSON.parse);
   expect([whole, settled.type, error.error.code]).toEqual([false, "agent_settled", "run_failed"]);
+});
+
+test("a task that is an extension's command fails when the command does", async () => {
+  installExtension(`pi.registerCommand("boom", { handler(text) { if (text) throw new Error(text); } });`);
+  const { host } = await startSession();
+  expect(await read(host, "/api/tasks", { prompt: "/boom" })).toMatchObject({ whole: true, text: "" });
+  expect(await read(host, "/api/tasks", { prompt: "/boom Bang" })).toMatchObject({
+    whole: false,
+    text: expect.stringContaining("Bang"),
+  });
 });
 
 test("P4: a task with the same key runs once: at the same time, during its run, and after a restart", async () => {

@@ -150,8 +150,9 @@ test("a retry and a shell command can be stopped", async () => {
   expect((await rpc.find("auto_retry_end")).success).toBe(false);
 
   const sleeping = rpc.ask("bash", { command: "sleep 600" });
+  const waiting = rpc.ask("bash", { command: "echo never" });
   await rpc.ask("abort_bash");
-  expect((await sleeping).cancelled).toBe(true);
+  expect(await Promise.all([sleeping, waiting])).toMatchObject(Array(2).fill({ cancelled: true, output: "" }));
 });
 
 test("a dialog that is already open is sent, an approval is a choice, and the first answer wins", async () => {

@@ -77,7 +77,7 @@ describe("P6: long sessions", () => {
     proxy.goOffline();
     await ask(session, "/flood");
     proxy.heal();
-    await until(viewer, (view) => view.items.length === 172);
+    await until(viewer, (view) => view.items.length === 173);
     expect(viewer.view).toMatchObject({ gaps: [], head: session.view.head });
     expect(views.some((view) => view.gaps.length === 1)).toBe(true);
     expect(views.every((view) => textOf(view.items[0]) === "before")).toBe(true);

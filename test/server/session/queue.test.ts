@@ -137,7 +137,12 @@ test("a prompt that an extension handles leaves the queue, and the next one runs
   for (const text of ["/note remember", "swallow", "real"]) await session.followUp(text);
   hold.open();
   await session.settled();
-  expect(lines(session).slice(2)).toEqual(["custom: remember", "user: real", "assistant: echo: real"]);
+  expect(lines(session).slice(2)).toEqual([
+    "notice: command",
+    "custom: remember",
+    "user: real",
+    "assistant: echo: real",
+  ]);
   expect(session.view.queue).toEqual([]);
 });
 

@@ -1,0 +1,35 @@
+/**
+ * Says how long progress is gathered.
+ *
+ * Writes to sockets are the cost of fan-out, and all sessions share one thread. So the window widens with the viewers of
+ * all the sessions that are streaming, and stays near zero while there are few.
+ */
+
+const GATHER_MS_PER_VIEWER = 0.25;
+const MAX_GATHER_MS = 50;
+
+/** A session counts as streaming until the period after the one in which it last sent progress. */
+const PERIOD_MS = 250;
+
+export function gatherMs(viewers: number): number {
+  return Math.min(Math.floor(viewers * GATHER_MS_PER_VIEWER) || 1, MAX_GATHER_MS);
+}
+
+export class Pacer {
+  private readonly counted = new Set<string>();
+  private periodStart = 0;
+  private viewers = { before: 0, now: 0 };
+
+  /** For a session that has progress to send. */
+  windowFor(session: string, viewers: number, now: number): number {
+    const elapsed = Math.abs(now - this.periodStart);
+    if (elapsed >= PERIOD_MS) {
+      this.viewers = { before: elapsed < 2 * PERIOD_MS ? this.viewers.now : 0, now: 0 };
+      this.periodStart = now;
+      this.counted.clear();
+    }
+    if (!this.counted.has(session)) this.viewers.now += viewers;
+    this.counted.add(session);
+    return gatherMs(Math.max(viewers, this.viewers.before, this.viewers.now));
+  }
+}

@@ -1,0 +1,205 @@
+/** Pier alone: crowds, long sessions and large stores. */
+
+import { setTimeout as delay } from "node:timers/promises";
+import { conversation, entry, header, toJsonl } from "../support/session-files.ts";
+import { ask, lines } from "../support/views.ts";
+import { check, startViewers, stream, timed, typicalMs } from "./measuring.ts";
+import { textOf } from "./text.ts";
+
+const WARM_UP = { each: 10, tokens: 2000, rate: 1000 };
+
+/** As pi would have left it: a compaction every 500 entries, which keeps the last 20. */
+function compacted(length, bytes) {
+  const entries = conversation(length, (index) => `Message ${index} ${"and so on ".repeat(bytes / 10)}`);
+  for (let index = 499; index < length - 100; index += 500) {
+    const compaction = { summary: "So far, so good.", firstKeptEntryId: `e${index - 19}`, tokensBefore: 100_000 };
+    entries[index] = entry("compaction", `e${index}`, `e${index - 1}`, compaction);
+  }
+  return entries;
+}
+
+export const AT_SCALE = {
+  async thousand(model, start) {
+    const server = await start(model);
+    const viewers = startViewers(server);
+    await stream(model, server, viewers, WARM_UP);
+    const { cores, p99 } = await stream(model, server, viewers, { each: 1000, tokens: 2000, rate: 200 });
+    return { "1,000 viewers: cores": cores, "1,000 viewers: p99, ms": p99 };
+  },
+
+  async crowd(model, start) {
+    const server = await start(model);
+    const viewers = startViewers(server);
+    await stream(model, server, viewers, WARM_UP);
+    const join = async (count) => {
+      const session = await server.create();
+      const cpuBefore = server.cpuMs();
+      await viewers.open([session], count);
+      return { session, cpuEach: (server.cpuMs() - cpuBefore) / count };
+    };
+    const few = await join(1000);
+    await join(1);
+    const before = await server.memory();
+    const { session, cpuEach } = await join(10_000);
+
+    await server.prompt(session, model.job({ tokens: 1000, rate: 200 }).prompt);
+    await delay(1000);
+    const convergeMs = await timed(() => viewers.reconnect().then(() => viewers.expect(1000)));
+    const after = await server.memory();
+    const held = ({ heapUsed, external }) => heapUsed + external;
+    return {
+      "10,000 viewers reconnecting mid-reply: all converged after, s": convergeMs / 1000,
+      "10,000 viewers: heap and buffers each, KB": (held(after) - held(before)) / 1e7,
+      "10,000 viewers: resident memory each, KB": (after.rss - before.rss) / 1e7,
+      "10,000 viewers: peak resident memory, MB": server.peakBytes() / 1e6,
+      "CPU per joining viewer, 10,000 against 1,000": cpuEach / few.cpuEach,
+    };
+  },
+
+  async busy(model, start) {
+    const server = await start(model);
+    const viewers = startViewers(server);
+    const work = { each: 3, rate: 50, apartMs: 20 };
+    await stream(model, server, viewers, { ...work, sessions: 20, tokens: 100, turns: 4 });
+    const { cores, p99 } = await stream(model, server, viewers, { ...work, sessions: 100, tokens: 750, turns: 5 });
+    return { "100 sessions: cores": cores, "100 sessions: p99, ms": p99 };
+  },
+
+  async long(model, start) {
+    const first = await start(model);
+    const { cwd } = first.box;
+    const client = await first.connect();
+    await client.import(toJsonl([header({ id: "short", cwd }), ...compacted(100, 780)]));
+    const file = new Blob([toJsonl([header({ id: "long", cwd }), ...compacted(100_000, 780)])]);
+    check(file.size >= 1e8, "the file is under 100 MB");
+
+    const viewers = startViewers(first);
+    await stream(model, first, viewers, WARM_UP);
+    const [other, job] = [await first.create(), model.job({ tokens: 1e6, rate: 20 })];
+    await viewers.open([other], 1);
+    await first.prompt(other, job.prompt);
+    while (job.sentAt.length === 0) await delay(10);
+    const importMs = await timed(() => client.import(file));
+    const session = await client.attach("long");
+    const turnMs = await timed(() => ask(session, model.job({ tokens: 20, turns: 2 }).prompt));
+    check(lines(session).at(-1) === `assistant: ${textOf(20).slice(40)}`, "the long session did not answer");
+    await delay(200);
+    job.stopped = true;
+    const [{ arrivals }] = await viewers.expect(job.sentAt.length);
+    const gap = Math.max(...arrivals.slice(1).map((at, index) => at - arrivals[index]));
+
+    await first.stop();
+    return {
+      "Importing 100 MB, s": importMs / 1000,
+      "Waking it and running a turn with a tool call, s": turnMs / 1000,
+      "Longest gap meanwhile in a stream of 20 tokens/s, ms": gap,
+      ...(await attaching(await start(model, { box: first.box, flags: ["--unload-after", "1ms"] }))),
+    };
+  },
+
+  async many(model, start) {
+    const server = await start(model);
+    const client = await server.connect();
+    let stored = 0;
+    const costsAt = async (count) => {
+      for (; stored < count; stored++) {
+        const entries = conversation(4, (index) => `Why does step ${index} of build ${stored} fail?`);
+        await client.import(toJsonl([header({ id: `s${stored}`, cwd: server.box.cwd }), ...entries]));
+      }
+      const list = await typicalMs(async () =>
+        check((await client.list()).sessions.length === 50, "the list is short"),
+      );
+      const search = await typicalMs(async () =>
+        check((await client.search("build fail")).hits.length === 20, "too few hits"),
+      );
+      return { list, search };
+    };
+    const [few, many] = [await costsAt(100), await costsAt(10_000)];
+    return {
+      "List at 10,000 sessions, ms": many.list,
+      "List, 10,000 sessions against 100": many.list / few.list,
+      "Search at 10,000 sessions, ms": many.search,
+      "Search, 10,000 sessions against 100": many.search / few.search,
+    };
+  },
+
+  async cycles(model, start) {
+    const server = await start(model, { flags: ["--unload-after", "100ms"] });
+    const client = await server.connect();
+    const heapAfter = async (cycles) => {
+      const worker = async () => {
+        for (let count = 0; count < cycles / 4; count++) {
+          const session = await client.create();
+          await ask(session, "Go");
+          check(lines(session)[1] === `assistant: ${textOf(20)}`, "a reply is wrong");
+          session.detach();
+        }
+      };
+      await Promise.all(Array.from({ length: 4 }, worker));
+      await delay(500);
+      return (await server.memory()).heapUsed / 1e6;
+    };
+    return {
+      "Heap after 1,000 cycles, MB": await heapAfter(1000),
+      "Heap after 5,000 cycles, MB": await heapAfter(4000),
+    };
+  },
+
+  async tenfold(model, start) {
+    const server = await start(model);
+    const client = await server.connect();
+    const sleeper = { name: "bash", arguments: '{"command":"for i in 1 2 3 4 5; do echo $i; sleep 0.2; done"}' };
+    const works = {
+      "token of a reply, 100,000 against 10,000": async (session, times) => {
+        await ask(session, model.job({ tokens: 10_000 * times, rate: 20_000 }).prompt);
+        check(lines(session)[1] === `assistant: ${textOf(10_000 * times)}`, "a long reply is wrong");
+      },
+      "queued prompt, 100 against 10": async (session, times) => {
+        const held = Promise.withResolvers();
+        await session.prompt(model.job({ tokens: 20, held: held.promise }).prompt);
+        for (let count = 1; count < 10 * times; count++) await session.followUp("And then ".repeat(30));
+        held.resolve();
+        await session.settled();
+        check(session.view.queue.length === 0, "the queue did not run");
+      },
+      "live tool, 200 against 20": async (session, times) => {
+        await ask(session, model.job({ tokens: 20, turns: 2, calls: 20 * times, tool: sleeper }).prompt);
+        check(lines(session).at(-2) === "tool: 1\n2\n3\n4\n5", "a tool's output is wrong");
+      },
+    };
+    const figures = {};
+    for (const [name, work] of Object.entries(works)) {
+      const cpuEach = async (times, repeats) => {
+        const before = server.cpuMs();
+        for (let count = 0; count < repeats; count++) await work(await client.create(), times);
+        return (server.cpuMs() - before) / times / repeats;
+      };
+      await cpuEach(1, 2);
+      const usual = await cpuEach(1, 3);
+      figures[`CPU per ${name}`] = (await cpuEach(10, 1)) / usual;
+    }
+    return figures;
+  },
+};
+
+/** Each attach finds the session unloaded. The server's other caches, and the system's, are warm. */
+async function attaching(server) {
+  const client = await server.connect();
+  const coldMs = async (id) => {
+    const times = [];
+    for (let count = 0; count < 41; count++) {
+      times.push(await timed(async () => (await client.attach(id)).detach()));
+      await delay(20);
+    }
+    return times.toSorted((a, b) => a - b)[20];
+  };
+  await coldMs("short");
+  const [short, long] = [await coldMs("short"), await coldMs("long")];
+  const viewers = startViewers(server);
+  return {
+    "Cold attach at 100,000 items, ms": long,
+    "Cold attach, 100,000 items against 100": long / short,
+    "Cold attach, KiB": (await viewers.open(["long"], 1)) / 1024,
+    "Reconnect to an unchanged session, KiB": (await viewers.reconnect()) / 1024,
+  };
+}

@@ -1,0 +1,75 @@
+/** `npm run bench -- [--peers] [--runs N] [--only SERVER] [SCENARIO...]` prints the tables of docs/performance.md. */
+
+import { cpus } from "node:os";
+import { parseArgs } from "node:util";
+import { AT_SCALE } from "./at-scale.ts";
+import { percentile } from "./measuring.ts";
+import { startModel } from "./model.ts";
+import { endRun } from "./processes.ts";
+import { SIDE_BY_SIDE } from "./side-by-side.ts";
+import { installPeers, SUBJECTS } from "./subjects.ts";
+
+const RUN_LIMIT_MS = 10 * 60_000;
+
+const options = { peers: { type: "boolean" }, runs: { type: "string", default: "3" }, only: { type: "string" } };
+const { values: flags, positionals: chosen } = parseArgs({ options, allowPositionals: true });
+const all = Object.keys({ ...SIDE_BY_SIDE, ...AT_SCALE });
+if (process.platform !== "linux") throw new Error("The benchmark reads /proc, so it needs Linux.");
+if (chosen.some((name) => !all.includes(name))) throw new Error(`The scenarios are: ${all.join(", ")}.`);
+if (!(flags.runs >= 1)) throw new Error("--runs takes a number.");
+if (flags.peers) installPeers();
+
+const model = await startModel();
+process.on("SIGINT", () => endRun().finally(() => process.exit(130)));
+
+async function runOnce(scenario, subject) {
+  const timedOut = Promise.withResolvers();
+  const timer = setTimeout(() => timedOut.reject(new Error(`${subject} did not finish in time.`)), RUN_LIMIT_MS);
+  try {
+    return await Promise.race([scenario(model, SUBJECTS[subject]), timedOut.promise]);
+  } finally {
+    clearTimeout(timer);
+    await endRun();
+  }
+}
+
+/** The servers take turns within each round, so that a drift in the machine's speed falls on all of them. */
+async function printTable(scenarios, subjects) {
+  const rows = new Map();
+  for (const [name, scenario] of Object.entries(scenarios)) {
+    if (chosen.length > 0 && !chosen.includes(name)) continue;
+    for (let run = 1; run <= flags.runs; run++) {
+      for (const [column, subject] of subjects.entries()) {
+        const figures = await runOnce(scenario, subject);
+        console.error(name, subject, run, Object.values(figures).map(rounded).join(" "));
+        for (const [figure, value] of Object.entries(figures)) {
+          if (!rows.has(figure))
+            rows.set(
+              figure,
+              subjects.map(() => []),
+            );
+          rows.get(figure)[column].push(value);
+        }
+      }
+    }
+  }
+  if (rows.size === 0) return;
+  console.log(`\n| | ${subjects.join(" | ")} |\n|---|${"---|".repeat(subjects.length)}`);
+  for (const [figure, columns] of rows) console.log(`| ${figure} | ${columns.map(summary).join(" | ")} |`);
+}
+
+function summary(values) {
+  return `${rounded(percentile(values, 0.5))} (${rounded(Math.min(...values))}–${rounded(Math.max(...values))})`;
+}
+
+function rounded(value) {
+  return value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
+}
+
+console.log(
+  `Node ${process.version}, ${cpus().length} cores of ${cpus()[0].model}. Medians of ${flags.runs}, with their ranges.`,
+);
+const compared = ["pier", "floor", ...(flags.peers ? ["opencode", "pi-web"] : [])];
+await printTable(SIDE_BY_SIDE, flags.only ? [flags.only] : compared);
+await printTable(AT_SCALE, ["pier"]);
+model.close();
