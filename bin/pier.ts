@@ -59,9 +59,10 @@ program
   .addOption(flag("--max-connections <number>", "refuse more (default: 20000)").argParser(between(1, 1_000_000)))
   .addOption(flag("--log-level <level>", `${LOG_LEVELS.join(", ")} (default: warn)`).argParser(oneOf(LOG_LEVELS)))
   .action(async (_, command: Command) => {
-    tuneRuntime();
+    const loaded = tuneRuntime();
     const { serve } = await import("./serve.ts");
     await serve(command.optsWithGlobals());
+    loaded();
   });
 
 addPromptingCommands(program);

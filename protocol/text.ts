@@ -1,5 +1,7 @@
 /** Measures and cuts text in UTF-8 bytes, never inside a character. */
 
+const BEYOND_ASCII = /[\u0080-\uffff]/;
+
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
@@ -13,12 +15,13 @@ export function decodeText(bytes: Uint8Array): string {
 }
 
 export function byteLength(text: string): number {
-  return encodeText(text).length;
+  return BEYOND_ASCII.test(text) ? encodeText(text).length : text.length;
 }
 
 /** The longest start of `text` that fits. Costs no more for a longer text. */
 export function firstBytes(text: string, limit: number): string {
-  const room = new Uint8Array(Math.min(limit, text.length * 3));
+  if (text.length * 3 <= limit) return text.toWellFormed();
+  const room = new Uint8Array(limit);
   const { read } = encoder.encodeInto(text, room);
   return text.slice(0, read).toWellFormed();
 }

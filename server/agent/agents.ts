@@ -199,7 +199,7 @@ export class PiAgents implements Agents {
       createAgentSessionServices({
         cwd,
         settingsManager,
-        modelRuntime: this.catalogue.runtime,
+        modelRuntime: this.catalogue.forLoading,
         resourceLoaderOptions: resourcesFor(this.options.pi, extensionFactories),
       }),
     );
@@ -209,7 +209,7 @@ export class PiAgents implements Agents {
       ...services.diagnostics.map(({ message }) => message),
     ];
     for (const flaw of flaws) this.warnOnce(cwd, flaw);
-    return services;
+    return { ...services, modelRuntime: this.catalogue.runtime };
   }
 
   private warnOnce(cwd: string, flaw: string): void {

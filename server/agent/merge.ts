@@ -57,7 +57,7 @@ export async function merge(
   const path = pathTo(leaf);
   const prompt = path.map(({ entry }) => entry.type === "message" && entry.message).find(isPrompt);
   return {
-    facts: { ...facts, ...settingsAlong(path, lookUp) },
+    facts: { ...facts, ...(await settingsAlong(path, lookUp)) },
     entries,
     added,
     diverged: before.head !== null && !path.some(({ id }) => id === before.head),
@@ -127,10 +127,13 @@ function isPrompt<Message extends { role: string }>(message: Message | false): m
 }
 
 /** The facts that depend on the branch, as pi reads them. */
-function settingsAlong(path: Placed[], lookUp: ModelLookup): Pick<Facts, "model" | "thinkingLevel" | "contextTokens"> {
+async function settingsAlong(
+  path: Placed[],
+  lookUp: ModelLookup,
+): Promise<Pick<Facts, "model" | "thinkingLevel" | "contextTokens">> {
   const facts = { ...NO_FACTS };
   let model: Parameters<ModelLookup> | undefined;
-  for (const { entry } of path) {
+  await paced(path, ({ entry }) => {
     tally(facts, entry);
     if (entry.type === "model_change") model = [entry.provider, entry.modelId];
     if (entry.type === "message" && entry.message.role === "assistant") {
@@ -139,7 +142,7 @@ function settingsAlong(path: Placed[], lookUp: ModelLookup): Pick<Facts, "model"
     if (entry.type === "thinking_level_change" && Value.Check(ThinkingLevel, entry.thinkingLevel)) {
       facts.thinkingLevel = entry.thinkingLevel;
     }
-  }
+  });
   const { thinkingLevel, contextTokens } = facts;
   return { model: model ? lookUp(...model) : null, thinkingLevel, contextTokens };
 }

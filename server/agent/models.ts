@@ -1,7 +1,9 @@
 /** The models that sessions can use: pi's, the OpenAI-compatible endpoint, and failing both the demo. */
 
+import { statSync } from "node:fs";
+import { join } from "node:path";
 import { type Api, getSupportedThinkingLevels, type Model as PiModelOf } from "@earendil-works/pi-ai";
-import { ModelRuntime } from "@earendil-works/pi-coding-agent";
+import { getAgentDir, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { PierError } from "../../protocol/errors.ts";
 import type { Model } from "../../protocol/snapshot.ts";
 import type { Endpoint } from "../options.ts";
@@ -15,9 +17,34 @@ export type PiModel = PiModelOf<Api>;
 
 /** How many models an error message offers. */
 const SUGGESTIONS = 8;
+/** Credentials can also come from commands and from other files, whose changes are not seen. */
+const FRESH_MS = 5000;
 
 export class Models {
+  /** The state of the user's files at the last refresh, and its time. */
+  private refreshed: { files: string; at: number } | undefined;
+
   private constructor(readonly runtime: ModelRuntime) {}
+
+  /**
+   * The runtime, for loading a session's resources. pi refreshes every provider each time that it does so, which is
+   * most of the cost of waking an agent. Through this it does so only if something may have changed.
+   */
+  get forLoading(): ModelRuntime {
+    const refresh = async (...options: Parameters<ModelRuntime["refresh"]>): Promise<void> => {
+      if (this.isFresh()) return;
+      const before = { files: stateOfFiles(), at: performance.now() };
+      await this.runtime.refresh(...options);
+      this.refreshed = before;
+    };
+    return new Proxy(this.runtime, {
+      get: (runtime, name) => {
+        if (String(name).startsWith("register")) this.refreshed = undefined;
+        const member: unknown = Reflect.get(runtime, name);
+        return name === "refresh" ? refresh : typeof member === "function" ? member.bind(runtime) : member;
+      },
+    });
+  }
 
   static async create(endpoint: Endpoint | undefined, given: ModelRuntime | undefined): Promise<Models> {
     const runtime = given ?? (await ModelRuntime.create());
@@ -28,9 +55,9 @@ export class Models {
 
   /** The models that have credentials. The demo is among them only while it is the only one. */
   async available(): Promise<PiModel[]> {
-    const all = await this.runtime
-      .getAvailable()
-      .catch((error: unknown) => Promise.reject(brokenSetUp("auth.json", error)));
+    const all = this.isFresh()
+      ? this.runtime.getAvailableSnapshot()
+      : await this.runtime.getAvailable().catch((error: unknown) => Promise.reject(brokenSetUp("auth.json", error)));
     const real = all.filter((model) => model.provider !== DEMO);
     return real.length > 0 ? real : [...all];
   }
@@ -54,6 +81,19 @@ export class Models {
     const advice = `Use ${candidates.length > SUGGESTIONS ? "one such as" : "one of"}: ${offer}.`;
     throw new PierError("unknown_model", `${JSON.stringify(name)} ${problem}. ${advice}`);
   }
+
+  private isFresh(): boolean {
+    const { refreshed } = this;
+    if (!refreshed || this.runtime.getError()) return false;
+    return performance.now() - refreshed.at < FRESH_MS && refreshed.files === stateOfFiles();
+  }
+}
+
+function stateOfFiles(): string {
+  const stats = ["models.json", "auth.json"].map((name) =>
+    statSync(join(getAgentDir(), name), { throwIfNoEntry: false }),
+  );
+  return stats.map((file) => `${file?.mtimeMs} ${file?.size}`).join();
 }
 
 /** The endpoint, if one is set, is the default. Otherwise pi chooses. */

@@ -23,6 +23,7 @@ import { relay, tellRecord } from "./records.ts";
 import { Shell } from "./shell.ts";
 import { slashCommands } from "./slash-commands.ts";
 import { ToolCalls } from "./tool-calls.ts";
+import { skipUnheardUpdates } from "./unheard.ts";
 
 type LoopEvent = Parameters<Parameters<AgentSession["agent"]["subscribe"]>[0]>[0];
 
@@ -251,6 +252,7 @@ export class PiAgent implements Agent {
   private async checkpoint(event: LoopEvent): Promise<void> {
     switch (event.type) {
       case "agent_start":
+        skipUnheardUpdates(this.session.extensionRunner);
         await this.admitRun();
         return this.courier.joinFollowUps();
       case "turn_start":

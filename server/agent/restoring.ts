@@ -1,5 +1,6 @@
 /** Brings a stored session back into pi's memory. */
 
+import { setImmediate as nextTurnOfTheLoop } from "node:timers/promises";
 import { type FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
 import { headerOf, type NewSession } from "../store/store.ts";
 import { cacheBranch } from "./branch-cache.ts";
@@ -14,7 +15,10 @@ export async function restore(
   await paced(batches, (batch) => {
     for (const json of batch) entries.push(JSON.parse(json) as FileEntry);
   });
+  // pi indexes the entries in one step, and then opens the session in another.
+  await nextTurnOfTheLoop();
   const manager = SessionManager.inMemory(stored.cwd, undefined, entries);
+  await nextTurnOfTheLoop();
   cacheBranch(manager);
   if (leaf === null) manager.resetLeaf();
   else manager.branch(leaf);

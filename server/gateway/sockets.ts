@@ -11,9 +11,10 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { DisplayName, Id, STRICT } from "../../protocol/scalars.ts";
 import type { Services } from "./caller.ts";
 import { Connection } from "./connection.ts";
-import type { Conversation, Socket } from "./conversation.ts";
+import type { Conversation } from "./conversation.ts";
 import type { Crowd } from "./crowd.ts";
 import { call } from "./dispatch.ts";
+import { FramedSocket } from "./framing.ts";
 import { RpcConnection } from "./pi-rpc/connection.ts";
 import { PiV1Connection } from "./pi-v1/connection.ts";
 
@@ -62,7 +63,13 @@ export function socketRoutes(app: FastifyInstance, services: Services, crowd: Cr
   app.route({
     ...route,
     url: "/ws",
-    wsHandler: (socket, request) => join(crowd, socket, request.socket, new Connection(services, request.pass, socket)),
+    wsHandler: (socket, request) =>
+      join(
+        crowd,
+        socket,
+        request.socket,
+        new Connection(services, request.pass, new FramedSocket(socket, request.socket, "binary")),
+      ),
     // A browser cannot see why an upgrade failed, so it asks here. Getting this far means that its token is good.
     handler: (request, reply) => {
       if ("check" in (request.query as object)) return reply.code(204).send();
@@ -73,7 +80,12 @@ export function socketRoutes(app: FastifyInstance, services: Services, crowd: Cr
     ...route,
     url: "/ws/pi-v1",
     wsHandler: (socket, request) =>
-      join(crowd, socket, request.socket, new PiV1Connection(services, request.pass, socket)),
+      join(
+        crowd,
+        socket,
+        request.socket,
+        new PiV1Connection(services, request.pass, new FramedSocket(socket, request.socket, "binary")),
+      ),
   });
   app.route<{ Querystring: Static<typeof RpcQuery> }>({
     ...route,
@@ -88,7 +100,7 @@ export function socketRoutes(app: FastifyInstance, services: Services, crowd: Cr
         crowd,
         socket,
         stream,
-        new RpcConnection(services, pass, sendingText(socket), query.session ?? "", query.as),
+        new RpcConnection(services, pass, new FramedSocket(socket, stream, "text"), query.session ?? "", query.as),
       ),
   });
 }
@@ -116,18 +128,6 @@ async function sessionFor(services: Services, { pass, query }: RpcRequest): Prom
   }
   await call(caller, "header", { session });
   return session;
-}
-
-function sendingText(socket: WebSocket): Socket {
-  return {
-    get bufferedAmount(): number {
-      return socket.bufferedAmount;
-    },
-    send: (bytes) => socket.send(bytes, { binary: false }),
-    ping: () => socket.ping(),
-    close: (code, reason) => socket.close(code, reason),
-    terminate: () => socket.terminate(),
-  };
 }
 
 function upgradeRequired(): PierError {

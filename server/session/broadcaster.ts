@@ -23,6 +23,7 @@ import type { Page } from "./page.ts";
 const SNAPSHOT_BYTES_PER_MS = 100;
 /** ...but no longer than this. */
 const MAX_SNAPSHOT_SPACING_MS = 1000;
+const KEPT_FRAMES = 3;
 
 /** A session at one moment. */
 export interface Scene {
@@ -38,6 +39,8 @@ export class Broadcaster {
     () => this.resynced?.(),
   );
   private published: Scene;
+  /** What has been published, by the number of items that go with it. A crowd that joins asks for the same few. */
+  private readonly frames = new Map<number, Uint8Array>();
   private lastSnapshotAt = Number.NEGATIVE_INFINITY;
   private lastProgressAt = Number.NEGATIVE_INFINITY;
   private snapshotDueAt = 0;
@@ -114,6 +117,7 @@ export class Broadcaster {
     const previousHead = this.published.page.head;
     this.published = this.scene();
     this.revision++;
+    this.frames.clear();
     // The snapshot absorbs what was gathered.
     for (const item of this.published.live) item.flush();
     if (this.watched) this.viewers.broadcast(this.snapshotFrame(previousHead), previousHead);
@@ -124,6 +128,7 @@ export class Broadcaster {
     // An item that is not published yet keeps gathering until its snapshot.
     const strokes = this.published.live.flatMap((item) => item.flush());
     if (strokes.length === 0) return;
+    this.frames.clear();
     this.lastProgressAt = this.clock.now();
     if (!this.watched) return;
 
@@ -134,8 +139,15 @@ export class Broadcaster {
 
   private snapshotFrame(knownHead: string | null): Uint8Array {
     const { state, page } = this.published;
+    const items = page.after(knownHead);
+    const known = this.frames.get(items.length);
+    if (known) return known;
+
     const snapshot = { ...state, revision: this.revision, live: this.sentLive() };
-    return encodeFrame({ type: "snapshot", snapshot, items: page.after(knownHead) } satisfies ServerMessage);
+    const frame = encodeFrame({ type: "snapshot", snapshot, items } satisfies ServerMessage);
+    if (this.frames.size >= KEPT_FRAMES) this.frames.clear();
+    this.frames.set(items.length, frame);
+    return frame;
   }
 
   private sentLive(): LiveItem[] {

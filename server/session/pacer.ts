@@ -6,13 +6,17 @@
  */
 
 const GATHER_MS_PER_VIEWER = 0.25;
-const MAX_GATHER_MS = 50;
+/** Up to here, a reader does not notice. */
+const SMOOTH_MS = 35;
+/** Past that, it widens only so that writing takes no more than about a third of the time. */
+const CROWD_MS_PER_VIEWER = 0.045;
 
 /** A session counts as streaming until the period after the one in which it last sent progress. */
 const PERIOD_MS = 250;
 
 export function gatherMs(viewers: number): number {
-  return Math.min(Math.floor(viewers * GATHER_MS_PER_VIEWER) || 1, MAX_GATHER_MS);
+  const smooth = Math.min(viewers * GATHER_MS_PER_VIEWER, SMOOTH_MS);
+  return Math.floor(Math.max(1, smooth, viewers * CROWD_MS_PER_VIEWER));
 }
 
 export class Pacer {

@@ -2,12 +2,13 @@
 
 import { setImmediate as nextTurnOfTheLoop } from "node:timers/promises";
 import type { Kysely, Transaction } from "kysely";
+import type { Transact } from "./group-commit.ts";
 import type { NewEntry, Write } from "./store.ts";
 import type { Tables } from "./tables.ts";
 import { applyWrite, type Claim, stageEntries } from "./write.ts";
 
-const BATCH_ROWS = 200;
-const BATCH_BYTES = 256 * 1024;
+const BATCH_ROWS = 100;
+const BATCH_BYTES = 128 * 1024;
 
 /**
  * Stores a write of any size. All but its last entries are staged, and the last transaction makes them count.
@@ -15,7 +16,7 @@ const BATCH_BYTES = 256 * 1024;
  * @param prepare Runs at the start of the first transaction.
  */
 export async function writeInBatches(
-  db: Kysely<Tables>,
+  transact: Transact,
   claim: Claim,
   write: Write,
   prepare?: (transaction: Transaction<Tables>) => Promise<unknown>,
@@ -24,7 +25,7 @@ export async function writeInBatches(
   let staged = 0;
   for (const [index, entries] of batches.entries()) {
     if (index > 0) await nextTurnOfTheLoop();
-    await db.transaction().execute(async (transaction) => {
+    await transact(async (transaction) => {
       if (index === 0) await prepare?.(transaction);
       if (index < batches.length - 1) await stageEntries(transaction, claim, entries, staged);
       else await applyWrite(transaction, claim, { ...write, entries }, staged);

@@ -1,6 +1,6 @@
 /** The store's queries. Each read goes through an index and touches only the rows that it returns. */
 
-import { sql } from "kysely";
+import { type Kysely, sql } from "kysely";
 import { decodeCbor } from "../../protocol/cbor-decode.ts";
 import { PierError } from "../../protocol/errors.ts";
 import type { TreeNode } from "../../protocol/finding.ts";
@@ -8,6 +8,7 @@ import type { Item } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionPage } from "../../protocol/snapshot.ts";
 import { purge, writeInBatches } from "./bulk.ts";
+import type { Transact } from "./group-commit.ts";
 import * as items from "./items.ts";
 import { SqlLinks } from "./links.ts";
 import { search } from "./search.ts";
@@ -27,16 +28,25 @@ import type {
 } from "./store.ts";
 import { notQueued } from "./store.ts";
 import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
+import type { Tables } from "./tables.ts";
 
 const ENTRIES_PER_BATCH = 200;
 
 export class SqlStore extends SqlLinks implements Store {
+  /** @param transact For the writes that a run makes. */
+  constructor(
+    db: Kysely<Tables>,
+    private readonly transact: Transact,
+  ) {
+    super(db);
+  }
+
   async create({ id, cwd, header, createdAt }: NewSession, first: Write): Promise<void> {
     const counters = { epoch: 0, running: 0, archived: 0, sequence: 0, staged: 0, updated_at: first.time, alive_at: 0 };
     const row = { id, cwd, header, created_at: createdAt, state: "", hidden: 1, ...counters };
     // An earlier attempt to import the same session may have failed.
     await purge(this.db, id);
-    await writeInBatches(this.db, { session: id, epoch: row.epoch }, first, (db) =>
+    await writeInBatches(this.transact, { session: id, epoch: row.epoch }, first, (db) =>
       db.insertInto("sessions").values(row).execute(),
     );
   }
@@ -76,7 +86,7 @@ export class SqlStore extends SqlLinks implements Store {
   }
 
   write(session: string, epoch: number, write: Write): Promise<void> {
-    return writeInBatches(this.db, { session, epoch }, write);
+    return writeInBatches(this.transact, { session, epoch }, write);
   }
 
   async delete(session: string, receipt: Receipt | undefined): Promise<void> {

@@ -2,6 +2,7 @@
 
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { Kysely, type SqliteDatabase, SqliteDialect, type SqliteStatement } from "kysely";
+import { inGroups, oneByOne } from "./group-commit.ts";
 import { migrate, schemaVersion } from "./migrations.ts";
 import { SqlStore } from "./sql-store.ts";
 import type { Store } from "./store.ts";
@@ -23,7 +24,7 @@ export async function openSqlite(path: string): Promise<Store> {
     const version = await schemaVersion(db);
     connection.exec(SETTINGS);
     await migrate(db, version);
-    return new SqlStore(db);
+    return new SqlStore(db, path === ":memory:" ? oneByOne(db) : inGroups(db));
   } catch (error) {
     connection.close();
     throw error;

@@ -1,9 +1,14 @@
 /** Pier alone: crowds, long sessions and large stores. */
 
+import { execFile } from "node:child_process";
+import { statSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import { promisify } from "node:util";
 import { conversation, entry, header, toJsonl } from "../support/session-files.ts";
 import { ask, lines } from "../support/views.ts";
 import { check, startViewers, stream, timed, typicalMs } from "./measuring.ts";
+import { ROOT } from "./subjects.ts";
 import { textOf } from "./text.ts";
 
 const WARM_UP = { each: 10, tokens: 2000, rate: 1000 };
@@ -31,16 +36,16 @@ export const AT_SCALE = {
     const server = await start(model);
     const viewers = startViewers(server);
     await stream(model, server, viewers, WARM_UP);
-    const join = async (count) => {
+    const gather = async (count) => {
       const session = await server.create();
       const cpuBefore = server.cpuMs();
       await viewers.open([session], count);
       return { session, cpuEach: (server.cpuMs() - cpuBefore) / count };
     };
-    const few = await join(1000);
-    await join(1);
+    const few = await gather(1000);
+    await gather(1);
     const before = await server.memory();
-    const { session, cpuEach } = await join(10_000);
+    const { session, cpuEach } = await gather(10_000);
 
     await server.prompt(session, model.job({ tokens: 1000, rate: 200 }).prompt);
     await delay(1000);
@@ -70,8 +75,9 @@ export const AT_SCALE = {
     const { cwd } = first.box;
     const client = await first.connect();
     await client.import(toJsonl([header({ id: "short", cwd }), ...compacted(100, 780)]));
-    const file = new Blob([toJsonl([header({ id: "long", cwd }), ...compacted(100_000, 780)])]);
-    check(file.size >= 1e8, "the file is under 100 MB");
+    first.box.put("long.jsonl", toJsonl([header({ id: "long", cwd }), ...compacted(100_000, 780)]));
+    const file = join(first.box.home, "long.jsonl");
+    check(statSync(file).size >= 1e8, "the file is under 100 MB");
 
     const viewers = startViewers(first);
     await stream(model, first, viewers, WARM_UP);
@@ -79,7 +85,11 @@ export const AT_SCALE = {
     await viewers.open([other], 1);
     await first.prompt(other, job.prompt);
     while (job.sentAt.length === 0) await delay(10);
-    const importMs = await timed(() => client.import(file));
+    // From another process, since the upload would hold up the model in this one.
+    const command = [join(ROOT, "scripts/pier.js"), "import", file];
+    const importMs = await timed(() =>
+      promisify(execFile)(process.execPath, command, { env: { ...first.box.env, PIER_TOKEN: first.token } }),
+    );
     const session = await client.attach("long");
     const turnMs = await timed(() => ask(session, model.job({ tokens: 20, turns: 2 }).prompt));
     check(lines(session).at(-1) === `assistant: ${textOf(20).slice(40)}`, "the long session did not answer");
@@ -88,7 +98,7 @@ export const AT_SCALE = {
     const [{ arrivals }] = await viewers.expect(job.sentAt.length);
     const gap = Math.max(...arrivals.slice(1).map((at, index) => at - arrivals[index]));
 
-    await first.stop();
+    await first.stop("SIGINT");
     return {
       "Importing 100 MB, s": importMs / 1000,
       "Waking it and running a turn with a tool call, s": turnMs / 1000,

@@ -42,9 +42,10 @@ async function playTurn(job, response) {
   await job.held;
 
   const start = now();
-  for (let sent = 0; sent < job.tokens / job.turns && !job.stopped && !response.destroyed; sent++) {
+  for (let sent = 0; sent < job.tokens / job.turns && !response.destroyed; sent++) {
     const wait = start + (sent * 1000) / job.rate - now();
     if (wait > 0) await delay(wait);
+    if (job.stopped) break;
     job.sentAt.push(now());
     send({ content: tokenAt(job.sentAt.length - 1) });
   }

@@ -143,7 +143,9 @@ const REQUESTS = {
     const expected = textOf(tokens);
     const unfinished = ({ text, snapshot }) => text.length < expected.length || snapshot?.run;
     while (viewers.some(unfinished)) await delay(20);
-    if (viewers.some(({ text }) => text !== expected)) throw new Error("A viewer has the wrong text.");
+    const wrong = viewers.find(({ text }) => text !== expected);
+    if (wrong)
+      throw new Error(`A viewer has the wrong text, of ${wrong.text.length} characters for ${expected.length}.`);
     return viewers.filter(({ timed }) => timed).map(({ session, arrivals }) => ({ session, arrivals }));
   },
   bytes: bytesRead,

@@ -1,0 +1,53 @@
+/**
+ * Commits the writes of one turn of the event loop together.
+ *
+ * SQLite holds the thread while it waits for the disk. The longer that takes, the more writes are ready by the next
+ * turn, so a busy server waits once for many. Each is still answered only when it is durable.
+ */
+
+import { type Kysely, sql, type Transaction } from "kysely";
+import type { Tables } from "./tables.ts";
+
+type Work = (transaction: Transaction<Tables>) => Promise<void>;
+
+/** Does the work whole or not at all, and resolves when it is durable. */
+export type Transact = (work: Work) => Promise<void>;
+
+export function oneByOne(db: Kysely<Tables>): Transact {
+  return (work) => db.transaction().execute(work);
+}
+
+export function inGroups(db: Kysely<Tables>): Transact {
+  const waiting: { work: Work; done: PromiseWithResolvers<void> }[] = [];
+
+  async function commitWaiting(): Promise<void> {
+    const group = waiting.splice(0);
+    try {
+      await db.transaction().execute(async (transaction) => {
+        for (const { work, done } of group) await apart(transaction, work, done.reject);
+      });
+      for (const { done } of group) done.resolve();
+    } catch (error) {
+      for (const { done } of group) done.reject(error);
+    }
+  }
+
+  return (work) => {
+    const done = Promise.withResolvers<void>();
+    if (waiting.push({ work, done }) === 1) setImmediate(commitWaiting);
+    return done.promise;
+  };
+}
+
+/** One session's failure must not undo the others' writes. */
+async function apart(transaction: Transaction<Tables>, work: Work, failed: (error: unknown) => void): Promise<void> {
+  await sql`savepoint work`.execute(transaction);
+  try {
+    await work(transaction);
+  } catch (error) {
+    // After some errors, such as a full disk, SQLite has undone the whole transaction already.
+    await sql`rollback to work`.execute(transaction).catch(() => Promise.reject(error));
+    failed(error);
+  }
+  await sql`release work`.execute(transaction);
+}
