@@ -5,11 +5,11 @@ import { delimiter, join } from "node:path";
 import { Command } from "commander";
 import { doctor } from "../client/cli/doctor.ts";
 import { type ExportOptions, exportFile, type ImportOptions, importFiles } from "../client/cli/files.ts";
-import { withServer } from "../client/cli/locate.ts";
+import { dataDirOf, withServer } from "../client/cli/locate.ts";
 import { type ListOptions, listSessions } from "../client/cli/ls.ts";
 import { listLinks, printOwnerLink, type ShareOptions, share } from "../client/cli/share.ts";
 import { warn } from "../client/cli/terminal.ts";
-import { defaultDataDir, expandPath, FILES } from "../local/paths.ts";
+import { expandPath, FILES } from "../local/paths.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { LOG_LEVELS } from "../server/options.ts";
 import { between, flag, listFlag, oneOf, switchFlag } from "./flags.ts";
@@ -55,6 +55,10 @@ program
   .addOption(switchFlag("--approve", "load each project's .pi/ even if it is not trusted in pi"))
   .addOption(flag("--resume-within <time>", "resume runs that were interrupted less than this ago, such as 10m"))
   .addOption(flag("--grace <time>", "how long runs get to finish after SIGTERM (default: 8s)"))
+  .addOption(flag("--database <url>", "keep the sessions in PostgreSQL"))
+  .addOption(flag("--nats <url>", "and be one node of a cluster, with this NATS"))
+  .addOption(flag("--lease <time>", "how long a dead node keeps its sessions (default: 10s)"))
+  .addOption(flag("--channels <file>", "connect chat platforms, as this JSON file says"))
   .addOption(flag("--unload-after <time>", "free an idle session's agent after this long (default: 5m)"))
   .addOption(flag("--max-connections <number>", "refuse more (default: 20000)").argParser(between(1, 1_000_000)))
   .addOption(flag("--log-level <level>", `${LOG_LEVELS.join(", ")} (default: warn)`).argParser(oneOf(LOG_LEVELS)))
@@ -122,8 +126,17 @@ program
   .description("copy the database, whether or not a server is using it")
   .action(async (file: string) => {
     const { backUp } = await import("../server/store/backup.ts");
-    const dataDir = expandPath(program.opts().dataDir ?? defaultDataDir());
-    backUp(join(dataDir, FILES.database), expandPath(file));
+    if (process.env.PIER_DATABASE) throw new Error("The sessions are in PostgreSQL, so back them up with pg_dump.");
+    backUp(join(dataDirOf(program.opts()), FILES.database), expandPath(file));
+  });
+
+program
+  .command("migrate")
+  .description("copy the data directory's sessions into PostgreSQL, and check the copy")
+  .addOption(flag("--to <url>", "an empty database").makeOptionMandatory())
+  .action(async ({ to }: { to: string }) => {
+    const { migrate } = await import("./migrate.ts");
+    await migrate(dataDirOf(program.opts()), to);
   });
 
 // The reader has gone, as after `pier ls | head`.

@@ -8,13 +8,16 @@ const EXPOSED =
   "warning: the server can be reached from the network without TLS, so tokens and transcripts can be read on the way. " +
   "Use --tls-cert and --tls-key, or put it behind a proxy and give --public-url.";
 
-export interface ServeFlags extends Omit<ServerOptions, "workspaces" | "allowOrigins"> {
+export interface ServeFlags extends Omit<ServerOptions, "workspaces" | "allowOrigins" | "channels"> {
+  /** The path of their file. */
+  channels?: string;
   workspace?: string[];
   allowOrigin?: string[];
 }
 
-export async function serve({ workspace, allowOrigin, ...flags }: ServeFlags): Promise<void> {
-  const server = await createServer({ ...flags, workspaces: workspace, allowOrigins: allowOrigin });
+export async function serve({ workspace, allowOrigin, channels: file, ...flags }: ServeFlags): Promise<void> {
+  const channels = file ? (await import("../server/channels/file.ts")).readChannelsFile(file) : undefined;
+  const server = await createServer({ ...flags, channels, workspaces: workspace, allowOrigins: allowOrigin });
   // An extension that starts another pi, as for a subagent, runs the script that this process was started with.
   process.argv[1] = fileURLToPath(new URL("bundle/cli.js", import.meta.resolve("@earendil-works/pi-coding-agent")));
   // Extensions run in this process, and what one of them throws from a timer must not end every session.

@@ -1,6 +1,6 @@
 /** An attached session: what it shows, and what can be done to it. */
 
-import type { CommandName, Image, Params, Result } from "../protocol/commands.ts";
+import type { ChatLayer, CommandName, Image, Params, Result } from "../protocol/commands.ts";
 import type { Answer, Notification, Panel } from "../protocol/dialogs.ts";
 import { PierError } from "../protocol/errors.ts";
 import type { SlashCommand, TreeNode } from "../protocol/finding.ts";
@@ -218,6 +218,16 @@ export class Session {
   /** Reads pi's settings, extensions and skills again. */
   async reload(options?: CommandOptions): Promise<void> {
     await this.#apply("reload", this.#target(options));
+  }
+
+  /** In a chat conversation, one page of what it keeps beside the session, the newest first. */
+  readChat(layer: ChatLayer, options: { before?: number | undefined } = {}): Promise<Result<"readChat">> {
+    return this.#requests.send("readChat", { ...options, session: this.id, layer });
+  }
+
+  /** In a chat conversation, sends again the replies that could not be delivered. */
+  async redeliver(options?: CommandOptions): Promise<void> {
+    await this.#apply("redeliver", this.#target(options));
   }
 
   /** What can follow a slash in a prompt. */

@@ -186,7 +186,18 @@ const BROWSING = {
   ),
 };
 
-export const COMMANDS = { ...MANAGING, ...READING, ...DRIVING, ...CONFIGURING, ...SHARING, ...BROWSING };
+export const ChatLayer = Type.Enum(["messages", "replies", "memory", "rules", "audit"]);
+export type ChatLayer = Static<typeof ChatLayer>;
+
+const CHATTING = {
+  readChat: command(
+    { session: Id, layer: ChatLayer, before: Type.Optional(Count) },
+    Type.Object({ records: Type.Array(Type.Record(Type.String(), Type.Unknown())), next: Nullable(Count) }),
+  ),
+  redeliver: command({ session: Id, key }, Applied),
+};
+
+export const COMMANDS = { ...MANAGING, ...READING, ...DRIVING, ...CONFIGURING, ...SHARING, ...BROWSING, ...CHATTING };
 
 export type CommandName = keyof typeof COMMANDS;
 export type Params<Name extends CommandName> = Static<(typeof COMMANDS)[Name]["params"]>;

@@ -22,6 +22,7 @@ type CommandErrorCode =
   | "bad_configuration"
   | "key_conflict"
   | "storage_failed"
+  | "unavailable"
   | "shutting_down"
   | "internal";
 
@@ -35,10 +36,14 @@ type HttpErrorCode =
 /** The end of a stream of raw events. */
 type StreamErrorCode = "too_slow" | "run_failed";
 
+/** A chat channel's refusal. */
+type ChannelErrorCode = "bad_signature" | "stale_timestamp" | "undeclared_part";
+
 /** Raised locally and never sent. */
 type LocalErrorCode = "unreachable" | "closed";
 
-export type ErrorCode = CommandErrorCode | ConnectionErrorCode | HttpErrorCode | StreamErrorCode | LocalErrorCode;
+export type ErrorCode =
+  CommandErrorCode | ConnectionErrorCode | HttpErrorCode | StreamErrorCode | ChannelErrorCode | LocalErrorCode;
 
 /** An expected failure, with a code for programs and a message that tells a person what to do. */
 export class PierError extends Error {

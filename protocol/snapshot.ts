@@ -82,6 +82,8 @@ export const Snapshot = Type.Object({
   spendingCap: Nullable(Type.Number()),
   /** Null for a project with nothing that needs trust. */
   trust: Nullable(Trust),
+  /** In a chat conversation, the replies that could not be delivered. */
+  undelivered: Count,
   /** What keeps the session from running, and what to do about it. */
   problem: Nullable(Type.String()),
   /** The error code that a prompt would be refused with, while there is a problem. */

@@ -3,12 +3,16 @@
 import { realpathSync } from "node:fs";
 import { isWellFormedToken } from "../protocol/handshake.ts";
 import { Keyring, newToken, type OwnerToken } from "./access/keyring.ts";
+import { Pass } from "./access/pass.ts";
 import { Workspaces } from "./access/workspaces.ts";
+import type { Channels } from "./channels/channels.ts";
+import type { ChannelOptions } from "./channels/plugin.ts";
 import { DataDir } from "./data-dir.ts";
 import type { Services } from "./gateway/caller.ts";
+import { call } from "./gateway/dispatch.ts";
 import { Metrics } from "./metrics.ts";
 import { misconfigured, type Settings } from "./options.ts";
-import { type Log, systemClock } from "./session/environment.ts";
+import { type Environment, type Log, systemClock } from "./session/environment.ts";
 import { Sessions } from "./session/sessions.ts";
 import { Transfers } from "./session/transfer.ts";
 import { openSqlite } from "./store/sqlite.ts";
@@ -40,41 +44,43 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
   try {
     const dataDir = settings.dataDir === undefined ? undefined : DataDir.take(settings.dataDir);
     undo.push(() => dataDir?.release());
-    const store = await (dataDir?.openStore() ?? openSqlite(":memory:"));
-    undo.push(() => store.close());
-    const ownerToken = findOwnerToken(settings.token, dataDir);
+    const clock = systemClock(log);
+    const cluster =
+      settings.cluster && (await (await import("./cluster/cluster.ts")).Cluster.open(settings.cluster, { clock, log }));
+    const store = cluster?.store ?? (await (dataDir?.openStore() ?? openSqlite(":memory:")));
+    undo.push(() => (cluster ?? store).close());
+    const ownerToken =
+      cluster && !settings.token ? await cluster.ownerToken(dataDir) : findOwnerToken(settings.token, dataDir);
     const meter = new Metrics();
     undo.push(() => meter.close());
 
     // pi's SDK takes a second to load, so a mistake in the options is reported before that.
     const { PiAgents } = await import("./agent/agents.ts");
-    const agents = await PiAgents.create({ ...settings, log });
-    const environment = {
-      store,
-      agents,
-      directories,
+    const agents = await PiAgents.create({
+      ...settings,
       log,
-      meter,
-      clock: systemClock(log),
-      approvals: settings.approvals,
-    };
-    const sessions = new Sessions(
-      environment,
-      settings.unloadAfterMs && Math.min(settings.unloadAfterMs, LONGEST_TIMER_MS),
-    );
+      profileFor: (...chat) => services.channels?.profileFor(...chat),
+    });
+    const environment: Environment = { store, agents, directories, log, meter, clock, approvals: settings.approvals };
+    const idleMs = settings.unloadAfterMs && Math.min(settings.unloadAfterMs, LONGEST_TIMER_MS);
+    const sessions = new Sessions(environment, idleMs, cluster?.tenancy);
     const keyring = new Keyring(environment, sessions.receipts, ownerToken);
-    const stopSessions = stopper(sessions);
-    undo.push(() => stopSessions(0).finally(() => keyring.close()));
-    await sessions.recover();
-
     const services: Services = {
       sessions,
       transfers: new Transfers(sessions),
       keyring,
+      cluster,
       workspaces: directories,
       dataDir: settings.dataDir && realpathSync(settings.dataDir),
       base: settings.publicUrl?.href.slice(0, -1) ?? null,
     };
+    services.channels = settings.channels && (await openChannels(settings.channels, services));
+    environment.chat = services.channels;
+
+    const stopSessions = stopper(services);
+    undo.push(() => stopSessions(0).finally(() => keyring.close()));
+    await cluster?.join(services);
+    await sessions.recover();
     return {
       settings,
       services,
@@ -82,6 +88,8 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       announce: (url) => dataDir?.announce({ url, base: services.base }),
       async start(): Promise<void> {
         if (settings.resumeWithinMs !== undefined) await sessions.resumer.start(settings.resumeWithinMs);
+        await services.channels?.start();
+        cluster?.start();
       },
       stopSessions,
       release,
@@ -92,12 +100,21 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
   }
 }
 
-function stopper(sessions: Sessions): Core["stopSessions"] {
+async function openChannels(options: ChannelOptions, services: Services): Promise<Channels> {
+  const { Channels } = await import("./channels/channels.ts");
+  const pass = new Pass();
+  return new Channels(options, services.sessions, (arrival) =>
+    call({ services, pass, actor: pass.actor() }, "ingest", arrival),
+  );
+}
+
+/** Channels stop last, so that the replies of the runs that finish can still be sent. */
+function stopper({ sessions, channels }: Services): Core["stopSessions"] {
   const deadline = Promise.withResolvers<void>();
   let stopping: Promise<void> | undefined;
   return (graceMs) => {
     const timer = setTimeout(deadline.resolve, Math.min(graceMs, LONGEST_TIMER_MS));
-    stopping ??= sessions.close(deadline.promise);
+    stopping ??= sessions.close(deadline.promise).finally(() => channels?.stop());
     return stopping.finally(() => clearTimeout(timer));
   };
 }

@@ -53,8 +53,7 @@ export class DataDir {
     return stored;
   }
 
-  newOwnerToken(): string {
-    const token = newToken();
+  newOwnerToken(token = newToken()): string {
     this.writeWhole(FILES.token, `${token}\n`);
     return token;
   }

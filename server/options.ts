@@ -7,6 +7,7 @@ import { PierError } from "../protocol/errors.ts";
 import type { Approvals } from "../protocol/snapshot.ts";
 import type { Authenticate } from "./access/pass.ts";
 import type { PiOptions } from "./agent/options.ts";
+import type { ChannelOptions } from "./channels/plugin.ts";
 
 export interface ServerOptions extends PiOptions {
   /** The address to bind. Default: 127.0.0.1. */
@@ -15,8 +16,16 @@ export interface ServerOptions extends PiOptions {
   port?: number | undefined;
   /** Holds the database and the owner token. Default: ~/.pier. */
   dataDir?: string | undefined;
+  /** A PostgreSQL URL, to use in place of the data directory's SQLite. */
+  database?: string | undefined;
+  /** The URL of NATS, or several with commas, which makes this one node of a cluster. */
+  nats?: string | undefined;
+  /** How long a dead node keeps its sessions. Default: 10 seconds. */
+  lease?: Duration | undefined;
   /** Keeps everything in memory, and uses no data directory. For tests. */
   inMemory?: boolean | undefined;
+  /** Chat platforms whose conversations become sessions. */
+  channels?: ChannelOptions | undefined;
   /** Lets in the host app's own users. */
   authenticate?: Authenticate | undefined;
   /** Sessions run in these directories or below them. Default: the current directory. */
@@ -57,12 +66,20 @@ export interface Endpoint {
   authHeader: "authorization" | "api-key";
 }
 
+export interface ClusterSettings {
+  database: string;
+  nats: string | undefined;
+  leaseMs: number;
+}
+
 export interface Settings {
+  cluster: ClusterSettings | undefined;
   host: string;
   port: number;
   /** Undefined for a server that keeps everything in memory. */
   dataDir: string | undefined;
   authenticate: Authenticate | undefined;
+  channels: ChannelOptions | undefined;
   pi: PiOptions;
   workspaces: string[];
   allowOrigins: string[];
@@ -83,10 +100,12 @@ export interface Settings {
 export function resolveOptions(options: ServerOptions): Settings {
   const tokenInEnvironment = takeSecret("PIER_TOKEN");
   return {
+    cluster: toCluster(options),
     host: toBindAddress(options.host),
     port: options.port ?? 4141,
     dataDir: options.inMemory ? undefined : expandPath(options.dataDir ?? defaultDataDir()),
     authenticate: options.authenticate,
+    channels: options.channels,
     pi: {
       ...options,
       extensions: options.extensions?.map((one) => (typeof one === "string" ? existing(one, "extension") : one)),
@@ -109,6 +128,33 @@ export function resolveOptions(options: ServerOptions): Settings {
   };
 }
 
+function toCluster({ database, nats, lease = "10s", inMemory }: ServerOptions): ClusterSettings | undefined {
+  // They hold passwords.
+  for (const name of ["PIER_DATABASE", "PIER_NATS"]) takeSecret(name);
+  if (!database?.trim() && nats?.trim())
+    throw misconfigured("--nats needs --database, since nodes share their sessions through PostgreSQL.");
+  if (!database?.trim()) return undefined;
+  if (inMemory) throw misconfigured("Give either database or inMemory.");
+
+  const urls = nats?.split(",").flatMap((url) => url.trim() || []) ?? [];
+  if (!urls.every((url) => /^(nats|tls):\/\/./i.test(url) && URL.canParse(url))) {
+    throw misconfigured("--nats must be a URL such as nats://127.0.0.1:4222, or several with commas between.");
+  }
+  const leaseMs = toMs(lease, "--lease");
+  if (leaseMs < 1000 || leaseMs > 3_600_000) throw misconfigured("--lease must be from 1s to 1h.");
+  return { database: toDatabaseUrl(database, "--database"), nats: urls.join(",") || undefined, leaseMs };
+}
+
+/** The message does not repeat the URL, which may hold a password. */
+export function toDatabaseUrl(text: string, flag: string): string {
+  const url = text
+    .trim()
+    .replace(/^postgres(ql)?:/i, "postgres:")
+    .replace(/(\/\/[^/]*\/[^/?]+)\/(?=$|\?)/, "$1");
+  if (url.startsWith("postgres://")) return url;
+  throw misconfigured(`${flag} must be a URL such as postgres://user:password@127.0.0.1/pier.`);
+}
+
 /** From the program's own directory, since pi would look in each session's. */
 function existing(path: string, what: string): string {
   const absolute = expandPath(path);
@@ -120,7 +166,7 @@ function existing(path: string, what: string): string {
 const secrets = new Map<string, string | undefined>();
 
 /** Reads a variable and removes it, because the agent's shell and MCP servers inherit the whole environment. */
-function takeSecret(name: string): string | undefined {
+export function takeSecret(name: string): string | undefined {
   if (name in process.env) secrets.set(name, variable(name));
   delete process.env[name];
   return secrets.get(name);

@@ -11,7 +11,7 @@ const ALLOWED = [
   ["client/cli/", /^(client\/cli\/|client\/(index|address)\.ts|ws$|wrap-ansi$|local\/|protocol\/|node:)/],
   ["client/", /^(client\/[^/]+$|protocol\/)/],
   ["server/session/", /^(server\/session\/|server\/store\/store\.ts|protocol\/|node:crypto|p-limit)/],
-  ["server/store/", /^(server\/store\/|protocol\/|node:|kysely)/],
+  ["server/store/", /^(server\/store\/|protocol\/|node:|kysely|pg$)/],
   ["server/agent/", /^(?!client\/|server\/gateway\/|fastify|@fastify|kysely|ws$)/],
   ["server/", /^(?!client\/|@earendil)/],
   ["bin/", /^(?!@earendil)/],

@@ -14,13 +14,19 @@ import { Pass, tidyLabel } from "./pass.ts";
 /** A timer does not count the time that the machine sleeps, so expiry is checked against the clock this often. */
 const EXPIRY_CHECK_MS = 500;
 
+const LINKS_PER_QUERY = 10_000;
+
+const REVOKED = "This link was revoked. Ask the owner for a new one.";
+
 export interface OwnerToken {
   value: string;
   /** Stores a new one and returns it. Absent if the token was given as a setting. */
-  replace?: (() => string) | undefined;
+  replace?: (() => string | Promise<string>) | undefined;
 }
 
 export class Keyring {
+  /** For telling other nodes. */
+  onRevocation: (() => void) | undefined;
   private owner = new Pass();
   /** By the id of the link, for each that has been used. */
   private readonly guests = new Map<string, Pass>();
@@ -78,7 +84,7 @@ export class Keyring {
   async revoke(command: Keyed, id: string): Promise<void> {
     await this.receipts.once("", command, async (receiptFor) => {
       if (!(await this.environment.store.removeLink(id, receiptFor("")).catch(storageFailed))) throw noSuchLink(id);
-      this.dismiss((link) => link === id, "This link was revoked. Ask the owner for a new one.");
+      this.dismiss((link) => link === id, REVOKED);
       return "";
     });
   }
@@ -87,18 +93,37 @@ export class Keyring {
     this.dismiss((_, pass) => pass.only === session, "The session that this link opened was deleted.");
   }
 
-  rotate(): string {
-    const { ownerToken, owner: previous } = this;
+  async rotate(): Promise<string> {
+    const { ownerToken } = this;
     if (!ownerToken.replace) {
       throw new PierError("bad_configuration", "The token is set by PIER_TOKEN. Change it there, and restart Pier.");
     }
-    ownerToken.value = ownerToken.replace();
+    this.adopt(await ownerToken.replace());
+    this.onRevocation?.();
+    return ownerToken.value;
+  }
+
+  /** Makes `token` the owner's, and dismisses those who came in with another. */
+  adopt(token: string): void {
+    if (token === this.ownerToken.value) return;
+    const previous = this.owner;
+    this.ownerToken.value = token;
     this.owner = new Pass();
     // After the answer, which carries the new token.
     this.environment.clock.after(0, () =>
       previous.end("The owner token was changed. Get the new one with: pier token"),
     );
-    return ownerToken.value;
+  }
+
+  /** Dismisses the guests whose links another node has revoked. */
+  async recheck(): Promise<void> {
+    this.revocations++;
+    const inUse = [...this.guests.keys()];
+    for (let start = 0; start < inUse.length; start += LINKS_PER_QUERY) {
+      const some = inUse.slice(start, start + LINKS_PER_QUERY);
+      const alive = new Set(await this.environment.store.survivors(some));
+      for (const link of some) if (!alive.has(link)) this.endPass(link, REVOKED);
+    }
   }
 
   close(): void {
@@ -110,6 +135,7 @@ export class Keyring {
     for (const [link, pass] of this.guests) {
       if (matches(link, pass)) this.endPass(link, message);
     }
+    this.onRevocation?.();
   }
 
   private endPass(link: string, message: string): void {

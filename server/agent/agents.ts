@@ -8,7 +8,6 @@ import {
   createAgentSessionServices,
   DefaultResourceLoader,
   getAgentDir,
-  type InlineExtension,
   initTheme,
   SessionManager,
 } from "@earendil-works/pi-coding-agent";
@@ -27,7 +26,7 @@ import type {
   SessionFile,
 } from "../session/agent.ts";
 import type { Log } from "../session/environment.ts";
-import type { Change, Facts, NewSession, OpenCall, SessionState } from "../store/store.ts";
+import type { Change, Chat, Facts, NewSession, OpenCall, SessionState } from "../store/store.ts";
 import { approvalGate, assertGated } from "./approvals.ts";
 import { DEMO } from "./demo.ts";
 import { amend, NO_FACTS } from "./entries.ts";
@@ -39,9 +38,9 @@ import { Journal } from "./journal.ts";
 import { toJson } from "./json.ts";
 import { merge } from "./merge.ts";
 import { defaultAmong, describeModel, Models, nameOf, type PiModel } from "./models.ts";
-import type { PiOptions } from "./options.ts";
+import type { ChatProfile, PiOptions } from "./options.ts";
 import { PiAgent, setThinkingLevel } from "./pi-agent.ts";
-import { builtIns, resourcesFor, toolsFor } from "./resources.ts";
+import { builtIns, optionsForChat, resourcesFor, toolsFor } from "./resources.ts";
 import { restore, unrecorded } from "./restoring.ts";
 import { parseSessionFile } from "./session-file.ts";
 import { loadSettings, rememberTrust, trustOf } from "./settings.ts";
@@ -52,6 +51,8 @@ export interface AgentOptions {
   /** Trust every project's `.pi/`. */
   approve: boolean;
   log: Log;
+  /** Undefined on a server with no channels, where a conversation that is opened has no tools at all. */
+  profileFor(session: string, chat: Chat): Promise<ChatProfile> | undefined;
 }
 
 export class PiAgents implements Agents {
@@ -79,9 +80,9 @@ export class PiAgents implements Agents {
   }
 
   /** Loads the extensions, for their models, and does not start them: pi does the same to list models. */
-  async draft({ cwd, name, model, thinkingLevel }: DraftOptions): Promise<Draft> {
+  async draft({ id, cwd, name, model, thinkingLevel }: DraftOptions): Promise<Draft> {
     const services = await this.services(cwd, null);
-    const manager = SessionManager.inMemory(cwd);
+    const manager = SessionManager.inMemory(cwd, id === undefined ? undefined : { id });
     const chosen = model === undefined ? undefined : await this.catalogue.find(model);
     const session = await this.assemble(services, manager, chosen);
     try {
@@ -116,11 +117,13 @@ export class PiAgents implements Agents {
   ): Promise<Agent> {
     const manager = await restore(stored, facts.leaf, batches);
     const storedEntries = manager.getEntryCount();
-    const services = await this.services(stored.cwd, facts.trusted, [...builtIns(), approvalGate(host)]);
+    const pi = facts.chat ? await this.chatOptions(stored.id, facts.chat) : this.options.pi;
+    const own = [...(facts.chat ? [] : builtIns()), approvalGate(host)];
+    const services = await this.services(stored.cwd, facts.chat ? false : facts.trusted, resourcesFor(pi, own));
 
     const wanted = facts.model && nameOf(facts.model);
     const model = (await this.catalogue.available()).find((candidate) => nameOf(candidate) === wanted);
-    const assemble = (): Promise<AgentSession> => this.assemble(services, manager, model, facts.thinkingLevel);
+    const assemble = (): Promise<AgentSession> => this.assemble(services, manager, model, facts.thinkingLevel, pi);
     const session = await (model ? unrecorded(manager, assemble) : assemble());
     assertGated(session);
     tune(session, facts.tuning);
@@ -177,6 +180,12 @@ export class PiAgents implements Agents {
     return renderHtml(jsonl);
   }
 
+  private async chatOptions(session: string, chat: Chat): Promise<PiOptions> {
+    // Its model may be one that the user's extensions provide.
+    await this.freshModels();
+    return optionsForChat((await this.options.profileFor(session, chat)) ?? { tools: [] });
+  }
+
   /** Reads models.json again, and lets the user's global extensions register their providers. */
   private async freshModels(): Promise<PiModel[]> {
     await this.services(getAgentDir(), false);
@@ -192,7 +201,7 @@ export class PiAgents implements Agents {
   private async services(
     cwd: string,
     trusted: boolean | null,
-    extensionFactories: InlineExtension[] = [],
+    resourceLoaderOptions = resourcesFor(this.options.pi, []),
   ): Promise<AgentSessionServices> {
     const settingsManager = loadSettings(cwd, this.overrule(trusted), this.options.pi);
     const services = await withFreshModules(() =>
@@ -200,7 +209,7 @@ export class PiAgents implements Agents {
         cwd,
         settingsManager,
         modelRuntime: this.catalogue.forLoading,
-        resourceLoaderOptions: resourcesFor(this.options.pi, extensionFactories),
+        resourceLoaderOptions,
       }),
     );
     const flaws = [
@@ -222,12 +231,13 @@ export class PiAgents implements Agents {
     sessionManager: SessionManager,
     chosen: PiModel | undefined,
     thinkingLevel?: Facts["thinkingLevel"],
+    pi = this.options.pi,
   ): Promise<AgentSession> {
     const available = await this.catalogue.available();
     const model = chosen ?? defaultAmong(available);
     // The demo calls `ls`, which pi leaves off by default.
-    const tools = toolsFor(this.options.pi) ?? (model?.provider === DEMO ? ["+ls"] : undefined);
-    const customTools = this.options.pi.customTools?.slice();
+    const tools = toolsFor(pi) ?? (model?.provider === DEMO ? ["+ls"] : undefined);
+    const customTools = pi.customTools?.slice();
     const { session } = await createAgentSessionFromServices({
       services,
       sessionManager,
@@ -238,7 +248,7 @@ export class PiAgents implements Agents {
     });
 
     // Not an error, since an extension or an MCP server may add it later.
-    const unknown = this.options.pi.tools?.filter((name) => /^\w+$/.test(name) && !session.getToolDefinition(name));
+    const unknown = pi.tools?.filter((name) => /^\w+$/.test(name) && !session.getToolDefinition(name));
     for (const name of unknown ?? []) this.warnOnce(services.cwd, `tools names ${name}, and there is no such tool yet`);
 
     // To pi the demo is a model like any other, so it may have chosen it over a real one.

@@ -56,6 +56,6 @@ export function label(value: unknown): string {
   return `${firstBytes(text, LABEL_BYTES - digest.length - 1)}~${digest}`;
 }
 
-function hash(data: Uint8Array | string): string {
+export function hash(data: Uint8Array | string): string {
   return createHash("sha256").update(data).digest().toString("base64url", 0, 18);
 }

@@ -1,6 +1,20 @@
 /** What a program that embeds Pier can give to pi. */
 
-import type { InlineExtension, ModelRuntime, SettingsManager, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type {
+  InlineExtension,
+  McpServerConfig,
+  ModelRuntime,
+  SettingsManager,
+  ToolDefinition,
+} from "@earendil-works/pi-coding-agent";
+
+export type { ExtensionAPI, McpServerConfig, ToolDefinition } from "@earendil-works/pi-coding-agent";
+
+/** All that a chat conversation's agent has. Strangers write there, so it gets nothing of the user's own pi. */
+export interface ChatProfile extends Pick<PiOptions, "customTools" | "systemPrompt" | "extensions"> {
+  tools: readonly string[];
+  mcpServers?: Record<string, McpServerConfig>;
+}
 
 export interface PiOptions {
   /** From pi's `defineTool`. Every session has them. */

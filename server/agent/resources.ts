@@ -7,7 +7,7 @@ import {
   createToolSearchExtension,
   type InlineExtension,
 } from "@earendil-works/pi-coding-agent";
-import type { PiOptions } from "./options.ts";
+import type { ChatProfile, PiOptions } from "./options.ts";
 
 export type Resources = NonNullable<CreateAgentSessionServicesOptions["resourceLoaderOptions"]>;
 
@@ -50,6 +50,21 @@ export function builtIns(): InlineExtension[] {
     mcp: createMcpExtension(),
   };
   return Object.entries(factories).map(([name, factory]) => ({ name, factory, builtin: true, replaceable: true }));
+}
+
+export function optionsForChat({ mcpServers = {}, extensions = [], tools, ...profile }: ChatProfile): PiOptions {
+  const servers = Object.entries(mcpServers);
+  const connect: InlineExtension = (pi) => {
+    for (const [name, config] of servers) pi.registerMcpServer(name, { exposure: "direct", ...config });
+  };
+  // With no configuration of its own, so that the user's servers stay out.
+  const mcp = createMcpExtension({ loadConfig: () => ({ servers: [], errors: [] }) });
+  return {
+    ...profile,
+    discover: false,
+    tools: [...tools, ...(servers.length > 0 ? ["mcp__*"] : [])],
+    extensions: [...extensions, ...(servers.length > 0 ? [mcp, connect] : [])],
+  };
 }
 
 /** pi's allow-list would also shut out the custom tools. A list of changes to its default, such as "+ls", would not. */

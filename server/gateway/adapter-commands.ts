@@ -4,6 +4,7 @@ import { createReadStream } from "node:fs";
 import { stat, writeFile } from "node:fs/promises";
 import { expandPath } from "../../local/paths.ts";
 import { messageOf, PierError } from "../../protocol/errors.ts";
+import type { Incoming } from "../channels/incoming.ts";
 import type { Adjustment, Departure, Inquiry } from "../session/agent.ts";
 import { adjust, tune } from "../session/configuring.ts";
 import { planSibling } from "../session/creation.ts";
@@ -13,19 +14,22 @@ import { inquire, listen, outcomeOf } from "../session/listening.ts";
 import { findSession } from "../session/reading.ts";
 import type { Session } from "../session/session.ts";
 import { headerOf, type Tuning } from "../store/store.ts";
-import { ask, type Entry, type Target } from "./entries.ts";
+import { ask, chatting, type Entry, type Target } from "./entries.ts";
 
 export const FOR_ADAPTERS = {
-  read: inSession("viewer", (session) => session.gallery.broadcaster.read()),
+  read: reading("viewer", (session) => session.gallery.broadcaster.read()),
   header: ask("viewer", async ({ session }: Target, { store }) => {
     const stored = await findSession(store, session);
     return { json: headerOf(stored), createdAt: stored.createdAt };
   }),
   listen: inSession("viewer", (session, { listener }: Target & { listener: Listener }) => listen(session, listener)),
   outcome: inSession("viewer", (session, { prompt }: Target & { prompt: string }) => outcomeOf(session, prompt)),
-  inquire: inSession("viewer", (session, { inquiry }: Target & { inquiry: Inquiry }) => inquire(session, inquiry)),
+  inquire: reading("viewer", (session, { inquiry }: Target & { inquiry: Inquiry }) => inquire(session, inquiry)),
   abortRetry: inSession("driver", ({ runner }) => runner.tenure?.agent.abortRetry()),
 
+  ingest: ask("owner", (params: Target & { plugin: string; message: Incoming }, context) =>
+    chatting(context).ingest(params),
+  ),
   piModels: ask("owner", (_: object, { sessions }) => sessions.environment.agents.piModels()),
   adjust: inSession("owner", (session, { adjustment }: Target & { adjustment: Adjustment }) =>
     adjust(session, adjustment),
@@ -61,4 +65,11 @@ function inSession<Output, Input extends Target = Target>(
   action: (session: Session, params: Input) => Output | Promise<Output>,
 ): Entry<Input, Output> {
   return ask(role, (params, { sessions }) => sessions.use(params.session, (session) => action(session, params)));
+}
+
+function reading<Output, Input extends Target = Target>(
+  role: Entry<Input, Output>["role"],
+  action: (session: Session, params: Input) => Output | Promise<Output>,
+): Entry<Input, Output> {
+  return ask(role, (params, { sessions }) => sessions.peek(params.session, (session) => action(session, params)));
 }

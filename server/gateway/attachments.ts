@@ -9,12 +9,12 @@ import type { Pass } from "../access/pass.ts";
 import type { Attendee } from "../session/attendance.ts";
 import type { Viewer } from "../session/audience.ts";
 import { newId } from "../session/environment.ts";
-import type { Gallery } from "../session/gallery.ts";
+import type { Room, Visit } from "../session/gallery.ts";
 import type { Sessions } from "../session/sessions.ts";
 
 interface Attachment {
   /** Unset while the session loads. */
-  gallery?: Gallery;
+  gallery?: Room;
 }
 
 export class Attachments implements Attendee {
@@ -27,6 +27,7 @@ export class Attachments implements Attendee {
     private readonly sessions: Sessions,
     private readonly pass: Pass,
     private readonly client: Viewer,
+    private readonly visit?: Visit,
   ) {
     this.actor = pass.actor();
   }
@@ -36,7 +37,7 @@ export class Attachments implements Attendee {
   }
 
   get standings(): Standing[] {
-    return [...this.bySession.values()].flatMap(({ gallery }) => gallery?.broadcaster.standing ?? []);
+    return [...this.bySession.values()].flatMap(({ gallery }) => gallery?.standing ?? []);
   }
 
   get congested(): boolean {
@@ -55,17 +56,17 @@ export class Attachments implements Attendee {
   async attach(id: string, knownHead: string | null): Promise<number> {
     const attachment = this.bySession.get(id) ?? this.add(id);
     const wanted = (): boolean => this.bySession.get(id) === attachment;
+    const enter = (room: Room): Promise<number> =>
+      this.withRoom(() => {
+        // A detach, or the end of the connection, may have come in the meantime.
+        if (wanted()) {
+          attachment.gallery = room;
+          room.attach(this, knownHead);
+        }
+        return room.revision;
+      });
     try {
-      return await this.sessions.use(id, (session) =>
-        this.withRoom(() => {
-          // A detach, or the end of the connection, may have come in the meantime.
-          if (wanted()) {
-            attachment.gallery = session.gallery;
-            session.gallery.attach(this, knownHead);
-          }
-          return session.revision;
-        }),
-      );
+      return await (this.visit?.(id, enter) ?? this.sessions.use(id, ({ gallery }) => enter(gallery)));
     } catch (error) {
       if (wanted()) this.detach(id);
       throw error;

@@ -4,6 +4,8 @@ import type { Actor } from "../../protocol/people.ts";
 import type { Keyring } from "../access/keyring.ts";
 import type { Pass } from "../access/pass.ts";
 import type { Workspaces } from "../access/workspaces.ts";
+import type { Channels } from "../channels/channels.ts";
+import type { Cluster } from "../cluster/cluster.ts";
 import type { Sessions } from "../session/sessions.ts";
 import type { Transfers } from "../session/transfer.ts";
 import type { Attachments } from "./attachments.ts";
@@ -12,6 +14,8 @@ export interface Services {
   sessions: Sessions;
   transfers: Transfers;
   keyring: Keyring;
+  cluster?: Cluster | undefined;
+  channels?: Channels | undefined;
   workspaces: Workspaces;
   /** A real path, if there is one. */
   dataDir: string | undefined;

@@ -14,7 +14,7 @@ import * as driving from "../session/driving.ts";
 import * as reading from "../session/reading.ts";
 import { search } from "../session/search.ts";
 import type { Attachments } from "./attachments.ts";
-import { act, ask, bulky, type Context, change, type Entry, start, type Target } from "./entries.ts";
+import { act, ask, bulky, type Context, change, chatting, type Entry, start, type Target } from "./entries.ts";
 
 export const TABLE: { [Name in CommandName]: Entry<Params<Name>, Result<Name>> } = {
   list: bulky("viewer", (filter, { sessions, pass }) => sessions.list({ ...filter, only: pass.only })),
@@ -105,7 +105,12 @@ export const TABLE: { [Name in CommandName]: Entry<Params<Name>, Result<Name>> }
   })),
   links: bulky("owner", (filter, { keyring }) => keyring.links(filter)),
   revoke: act("owner", ({ link }, { keyring, command }) => keyring.revoke(command, link)),
-  rotateToken: ask("owner", async (_, { keyring }) => ({ token: keyring.rotate() })),
+  rotateToken: ask("owner", async (_, { keyring }) => ({ token: await keyring.rotate() })),
+
+  readChat: bulky("owner", (params, context) => chatting(context).read(params)),
+  redeliver: ask("owner", async ({ session }, context) => ({
+    revision: await chatting(context).redeliver(session, context.command),
+  })),
 
   listFiles: inDirectory((confine, { path = "." }) => listFiles(confine, path)),
   readFile: inDirectory((confine, { path, offset = 0 }) => readChunk(confine, path, offset)),
@@ -130,7 +135,7 @@ function inDirectory<Input extends Target, Output>(
   read: (confine: Confine, params: Input) => Promise<Output>,
 ): Entry<Input, Output> {
   return bulky("driver", async (params, { sessions, dataDir }) => {
-    const root = await sessions.use(params.session, (session) => session.checkDirectory());
+    const root = await sessions.peek(params.session, (session) => session.checkDirectory());
     return read(new Confine(root, dataDir), params);
   });
 }

@@ -24,7 +24,7 @@ export class Connection extends Conversation {
 
   constructor(services: Services, pass: Pass, socket: Socket) {
     super(services, pass, socket);
-    this.attachments = new Attachments(services.sessions, pass, this.outflow);
+    this.attachments = new Attachments(services.sessions, pass, this.outflow, services.cluster?.visit);
     this.begin();
   }
 

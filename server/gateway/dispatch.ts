@@ -36,13 +36,22 @@ export async function call<Command extends Name>(
   params: Input<Command>,
 ): Promise<Output<Command>> {
   if (isPublic(name)) checked(COMMANDS[name].params as TSchema, params, name);
-  const { role, run } = ENTRIES[name] as Entry<unknown, Output<Command>>;
-  const { session, key } = params as { session?: string; key?: string };
-  caller.pass.check(role, session);
+  caller.pass.check(ENTRIES[name].role, (params as { session?: string }).session);
+  const outcome =
+    caller.services.cluster?.router.route(caller, name, params as object) ?? runHere(caller, name, params);
+  return outcome as Promise<Output<Command>>;
+}
 
-  const command = { key, content: [name, params], by: caller.actor };
+/** For a command that has been checked. */
+export async function runHere(caller: Caller, name: Name, params: object): Promise<unknown> {
+  const { run } = ENTRIES[name] as Entry<unknown, unknown>;
+  const command = { key: (params as { key?: string }).key, content: [name, params], by: caller.actor };
   const { services } = caller;
   return run(params, { ...caller, ...services, command, store: services.sessions.environment.store });
+}
+
+export function takesKey(name: Name): boolean {
+  return name === "createSibling" || (isPublic(name) && "key" in COMMANDS[name].params.properties);
 }
 
 /** Anything but a PierError is a fault of the server's. Its details are for the log, not for the client. */

@@ -1,6 +1,8 @@
 /** The forms that an entry of the command table can take. */
 
+import { PierError } from "../../protocol/errors.ts";
 import type { Role } from "../../protocol/people.ts";
+import type { Channels } from "../channels/channels.ts";
 import type { Command } from "../session/receipts.ts";
 import type { Session } from "../session/session.ts";
 import type { Store } from "../store/store.ts";
@@ -65,4 +67,9 @@ export function start<Input extends Target>(
       return { id, revision: session.revision };
     }),
   );
+}
+
+export function chatting({ channels }: Context): Channels {
+  if (!channels) throw new PierError("invalid_request", "This server has no chat channels. Start it with --channels.");
+  return channels;
 }

@@ -11,9 +11,11 @@ export const JsonImages = Type.Array(
 );
 
 export function toImages(images: Static<typeof JsonImages> | undefined): Image[] | undefined {
-  return images?.map(({ mimeType, data }) => {
-    // Node would skip what is not base64, and make a damaged image of a data URL.
-    if (/[^\w\s+/=-]/.test(data)) throw new PierError("invalid_request", "An image's data must be bare base64.");
-    return { mimeType, data: Buffer.from(data, "base64") };
-  });
+  return images?.map(({ mimeType, data }) => ({ mimeType, data: fromBase64(data) }));
+}
+
+export function fromBase64(text: string): Uint8Array {
+  // Node would skip what is not base64, and make a damaged file of a data URL.
+  if (/[^\w\s+/=-]/.test(text)) throw new PierError("invalid_request", "data must be bare base64.");
+  return Buffer.from(text, "base64");
 }

@@ -14,6 +14,7 @@ import { shuttingDown } from "../session/runner.ts";
 import { Crowd } from "./crowd.ts";
 import { guard } from "./guard.ts";
 import { apiRoutes, REPLAY_HEADER, SESSION_HEADER } from "./http/api.ts";
+import { channelRoutes } from "./http/channels.ts";
 import { answerError } from "./http/errors.ts";
 import { fileRoutes } from "./http/files.ts";
 import { content, installSchemas, route } from "./http/schemas.ts";
@@ -89,9 +90,12 @@ export async function installRoutes(app: FastifyInstance, core: Core, gate: Gate
     { schema: { operationId: "readiness", summary: "Say that the server takes work", ...Healthy } },
     async () => {
       if (sessions.closing) throw shuttingDown();
+      if (services.cluster?.problem) throw new PierError("unavailable", services.cluster.problem);
       return { ok: true };
     },
   );
+
+  if (services.channels) await app.register(channelRoutes, { channels: services.channels });
 
   await app.register(async (guarded) => {
     await guard(guarded, keyring, settings.authenticate, sessions.environment.clock);

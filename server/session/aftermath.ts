@@ -45,7 +45,9 @@ export function stateAfter(ledger: Ledger, { run, failure, before, at }: Ending)
   }
   // With a bad key or a provider that is down, every prompt that waits would be spent on the same error.
   const modelFailed = last?.kind === "assistant" && last.stopReason === "error" && last.id !== before?.id;
-  if (modelFailed && queue.length > 0 && !isChore(run)) return { run: null, paused: "failed", resumes: 0 };
+  // A chat has nobody at hand to resume it, so there each prompt gets its try.
+  if (modelFailed && !state.chat && queue.length > 0 && !isChore(run))
+    return { run: null, paused: "failed", resumes: 0 };
   return { run: runFor(queue[0]), resumes: 0 };
 }
 

@@ -141,6 +141,7 @@ export interface Agent {
 }
 
 export interface DraftOptions {
+  id?: string | undefined;
   cwd: string;
   name?: string | undefined;
   model?: string | undefined;

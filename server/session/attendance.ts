@@ -1,7 +1,7 @@
 /** Who is watching a session, and who is typing. */
 
 import { LIMITS, TIMING } from "../../protocol/limits.ts";
-import type { Person } from "../../protocol/people.ts";
+import type { Person, Presence } from "../../protocol/people.ts";
 import type { Viewer } from "./audience.ts";
 import { Bulletin } from "./bulletin.ts";
 import type { Cancel, Clock } from "./environment.ts";
@@ -21,12 +21,15 @@ export class Attendance {
   constructor(
     private readonly clock: Clock,
     session: string,
+    /** Adds those who watch on other nodes. */
+    widen = (here: Presence): Presence => here,
   ) {
-    this.bulletin = new Bulletin(clock, () => {
-      const { present, typists } = this;
-      const presence = { count: present.size, people: firstFew(present), typing: firstFew(typists.keys()) };
-      return { type: "presence", session, presence };
-    });
+    this.bulletin = new Bulletin(clock, () => ({ type: "presence", session, presence: widen(this.presence) }));
+  }
+
+  get presence(): Presence {
+    const { present, typists } = this;
+    return { count: present.size, people: firstFew(present), typing: firstFew(typists.keys()) };
   }
 
   join(viewer: Attendee): void {

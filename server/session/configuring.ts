@@ -1,7 +1,7 @@
 /** The commands that change how a session is set up. */
 
-import type { SessionState, Tuning } from "../store/store.ts";
-import type { Adjustment, Agent } from "./agent.ts";
+import type { Change, SessionState, Tuning } from "../store/store.ts";
+import type { Adjustment, Agent, Amendment } from "./agent.ts";
 import { tidyName } from "./prompts.ts";
 import type { Keyed } from "./receipts.ts";
 import type { Session } from "./session.ts";
@@ -44,13 +44,24 @@ export function tune(session: Session, changes: Tuning): Promise<void> {
 }
 
 export function rename(session: Session, command: Keyed, name: string): Promise<void> {
-  const { ledger, runner, environment } = session;
-  return session.change(command, (receipt) => {
-    const amendment = { type: "name", name: tidyName(name) } as const;
-    const { tenure } = runner;
-    if (!tenure) return ledger.commit(() => ({ ...environment.agents.amend(ledger.state, [], [amendment]), receipt }));
-    tenure.agent.amend(amendment);
-    return tenure.save(() => ({ receipt })).then(() => session.stage.tap.told());
+  return session.change(command, async (receipt) => {
+    await amend(session, { type: "name", name: tidyName(name) }, () => ({ receipt }));
+    await session.stage.tap.told();
+  });
+}
+
+/** Appends an entry of Pier's own without waking the agent, and stores `extra` with it. For an admitted command. */
+export function amend(
+  { ledger, runner, environment }: Session,
+  amendment: Amendment,
+  extra: () => Change,
+): Promise<void> {
+  const { tenure } = runner;
+  tenure?.agent.amend(amendment);
+  if (tenure) return tenure.save(extra);
+  return ledger.commit(() => {
+    const [own, added] = [environment.agents.amend(ledger.state, [], [amendment]), extra()];
+    return { ...own, ...added, state: { ...own.state, ...added.state } };
   });
 }
 

@@ -11,12 +11,15 @@ import { findSession } from "./reading.ts";
 
 /** A session that is not stored yet, and how it is to be set up. */
 export interface Blueprint extends Draft {
-  choices?: Partial<Choices>;
+  choices?: Partial<Choices & Pick<SessionState, "chat" | "allowedTools">>;
   /** When it was last used, if that is not now. */
   time?: number;
 }
 
-export async function planNew({ agents, directories }: Environment, options: Params<"create">): Promise<Blueprint> {
+export async function planNew(
+  { agents, directories }: Environment,
+  options: Params<"create"> & { id?: string },
+): Promise<Blueprint> {
   const { approvals = null, spendingCap = null } = options;
   const cwd = await directories.resolve(options.cwd);
   const draft = await agents.draft({ ...options, cwd, name: tidyName(options.name ?? "") });

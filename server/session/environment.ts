@@ -2,8 +2,9 @@
 
 import { randomBytes } from "node:crypto";
 import type { Approvals } from "../../protocol/snapshot.ts";
-import type { Store } from "../store/store.ts";
+import type { Change, Store } from "../store/store.ts";
 import type { Agents } from "./agent.ts";
+import type { Ledger } from "./ledger.ts";
 
 export type Cancel = () => void;
 
@@ -27,7 +28,16 @@ export interface Directories {
   resolve(path: string | undefined): Promise<string>;
 }
 
+/** How chat channels take part in the sessions that are their conversations. */
+export interface ChatHooks {
+  /** Adds to a change what must be stored with it, such as the reply that is to be sent. */
+  complete(ledger: Ledger, change: Change): Promise<Change>;
+  /** The session may have replies to send, or a turn to resume. */
+  attend(session: string): void;
+}
+
 export interface Environment {
+  chat?: ChatHooks | undefined;
   store: Store;
   agents: Agents;
   directories: Directories;

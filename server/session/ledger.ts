@@ -18,8 +18,8 @@ export class Ledger {
   /** In the order in which the prompts will run. */
   queue: readonly QueuedPrompt[];
   private readonly writes = pLimit(1);
-  /** Claimed by the first write, so that reading a session changes nothing. */
-  private epoch: number | undefined;
+  /** Why nothing more may be written. */
+  private fenced: PierError | undefined;
 
   constructor(
     private readonly environment: Environment,
@@ -27,6 +27,8 @@ export class Ledger {
     public page: Page,
     /** Called in the same step in which the ledger moves. */
     private readonly committed: (change: Change) => void,
+    /** If absent it is claimed by the first write, so that reading a session changes nothing. */
+    private epoch?: number,
   ) {
     this.session = { id, cwd, header, createdAt };
     this.state = state;
@@ -49,11 +51,18 @@ export class Ledger {
     return this.approvals === "ask" && !this.state.allowedTools.includes(tool);
   }
 
+  fence(reason: PierError): void {
+    this.fenced ??= reason;
+  }
+
   /** Runs `plan` when no other write is under way, and stores what it returns. */
   commit(plan: Plan): Promise<void> {
     return this.writes(async () => {
-      const change = await plan();
-      if (!change) return;
+      const planned = await plan();
+      if (!planned) return;
+      if (this.fenced) throw this.fenced;
+      const { chat } = this.environment;
+      const change = chat && this.state.chat ? await chat.complete(this, planned).catch(storageFailed) : planned;
 
       const items = change.entries?.flatMap((entry) => entry.item ?? []) ?? [];
       const state = { ...this.state, ...change.state, shells: shellsAfter(this.state.shells, change) };

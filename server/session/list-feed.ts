@@ -1,6 +1,7 @@
 /** Sends the first page of the session list to those who watch it, whenever any session changes. */
 
 import pLimit from "p-limit";
+import { PierError } from "../../protocol/errors.ts";
 import { encodeFrame } from "../../protocol/frames.ts";
 import type { ServerMessage } from "../../protocol/messages.ts";
 import type { SessionPage } from "../../protocol/snapshot.ts";
@@ -42,6 +43,11 @@ export class ListFeeds {
     this.feeds.get(session)?.feed.changed();
   }
 
+  /** For changes that other nodes may have made unannounced. */
+  refresh(): void {
+    for (const { feed } of this.feeds.values()) feed.changed();
+  }
+
   close(): void {
     for (const { feed } of this.feeds.values()) feed.close();
   }
@@ -49,6 +55,8 @@ export class ListFeeds {
 
 class ListFeed {
   private latest: Uint8Array = new Uint8Array(0);
+  /** What every watcher has, if they all have the same. */
+  private sent: Uint8Array | undefined;
   private readonly watchers = new Audience<Viewer>(() => this.latest);
   /** One at a time, so that an older page never follows a newer one. */
   private readonly reads = pLimit(1);
@@ -63,6 +71,7 @@ class ListFeed {
   watch(viewer: Viewer, wanted: () => boolean): Promise<void> {
     return this.reads(async () => {
       await this.read();
+      this.sent = undefined;
       if (wanted()) this.watchers.admit(viewer);
     });
   }
@@ -85,8 +94,10 @@ class ListFeed {
     this.cancel = undefined;
     try {
       await this.read();
-      this.watchers.broadcast(this.latest);
+      if (!this.sent || Buffer.compare(this.sent, this.latest) !== 0) this.watchers.broadcast(this.latest);
+      this.sent = this.latest;
     } catch (error) {
+      if (error instanceof PierError && error.code === "unavailable") return;
       this.environment.log.error({ err: error }, "could not read the session list");
       if (this.watchers.size > 0) this.changed();
     }

@@ -35,7 +35,7 @@ export async function listen(session: Session, listener: Listener): Promise<Canc
 export async function outcomeOf(session: Session, prompt: string): Promise<Outcome | null> {
   const { ledger, runner, environment } = session;
   // A run that was cut short says so only once it is closed.
-  await runner.recover();
+  await session.admit(async () => {});
   const { queue, state, page } = ledger;
   if (runner.isHanded(prompt)) return null;
   if (queue.some(({ id }) => id === prompt)) {

@@ -3,8 +3,9 @@
 import type { Params, Result } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
 import type { TreeNode } from "../../protocol/finding.ts";
-import type { Item } from "../../protocol/items.ts";
+import type { Item, Reference } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { joinBytes } from "../../protocol/text.ts";
 import type { Store, StoredSession } from "../store/store.ts";
 import { noSuchSession } from "./session.ts";
 
@@ -28,6 +29,13 @@ export async function history(store: Store, { session, from, newer }: Params<"hi
 export async function chunk(store: Store, { session, value, offset = 0 }: Params<"fetch">): Promise<Uint8Array> {
   const data = await store.chunk(session, value, offset);
   return data ?? missing(store, session, "This session has no such value, or the offset is past its end.");
+}
+
+export async function wholeValue(store: Store, session: string, { id: value, bytes }: Reference): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  for (let offset = 0; offset < bytes; offset += LIMITS.chunkBytes)
+    chunks.push(await chunk(store, { session, value, offset }));
+  return joinBytes(chunks);
 }
 
 export async function tree(store: Store, { session, cursor }: Params<"tree">): Promise<Result<"tree">> {

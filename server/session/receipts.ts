@@ -47,10 +47,21 @@ export class Receipts {
 
   private async attempt(command: Omit<Receipt, "outcome">, effect: Effect): Promise<string> {
     const earlier = await this.store.receipt(command.scope, command.key);
-    if (!earlier) return effect((outcome) => ({ ...command, outcome }));
-    if (earlier.digest === command.digest) return earlier.outcome;
-    throw new PierError("key_conflict", "That key was already used for a different command. Use a new key.");
+    if (earlier) return outcomeOf(earlier, command.digest);
+    try {
+      return await effect((outcome) => ({ ...command, outcome }));
+    } catch (error) {
+      // Another node may have stored the same key first.
+      const rival = await this.store.receipt(command.scope, command.key).catch(() => undefined);
+      if (!rival) throw error;
+      return outcomeOf(rival, command.digest);
+    }
   }
+}
+
+function outcomeOf(earlier: Receipt, digest: string): string {
+  if (earlier.digest === digest) return earlier.outcome;
+  throw new PierError("key_conflict", "That key was already used for a different command. Use a new key.");
 }
 
 /** The same for equal content, whatever the order of its fields. */

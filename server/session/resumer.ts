@@ -2,6 +2,7 @@
 
 import type { Change } from "../store/store.ts";
 import type { Cancel, Environment } from "./environment.ts";
+import { Elsewhere } from "./tenancy.ts";
 
 /** A run can go a long time without a write, in a slow tool. This is how exactly the moment of a crash is known. */
 const MARK_MS = 5000;
@@ -11,7 +12,7 @@ export class Resumer {
   starting = Promise.resolve();
   readonly running = new Set<string>();
   /** Undefined until `start`, and for good if runs are not to be resumed. */
-  private withinMs: number | undefined;
+  withinMs: number | undefined;
   private cancelMark: Cancel | undefined;
   private closed = false;
 
@@ -42,10 +43,11 @@ export class Resumer {
     this.cancelMark?.();
   }
 
-  private async attempt(session: string): Promise<void> {
+  async attempt(session: string): Promise<void> {
     if (this.withinMs === undefined || this.closed) return;
     const { clock, log } = this.environment;
     await this.resume(session, clock.now() - this.withinMs).catch((error: unknown) => {
+      if (error instanceof Elsewhere) return;
       log.warn({ session, err: error }, "could not resume an interrupted run");
     });
   }

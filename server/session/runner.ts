@@ -146,6 +146,14 @@ export class Runner implements TenureOwner {
     await this.recover().catch(() => {});
   }
 
+  /** Stops the run and its tools at once, and stores nothing more. */
+  evict(reason: PierError): void {
+    this.draining = true;
+    this.cancelRecovery?.();
+    this.active?.stop.abort();
+    this.tenure?.abandon(reason);
+  }
+
   async recover(): Promise<void> {
     if (!this.cut) return;
     try {

@@ -5,8 +5,9 @@ import { PierError } from "../../protocol/errors.ts";
 import type { Hit } from "../../protocol/finding.ts";
 import type { Reference } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { decodeText, joinBytes } from "../../protocol/text.ts";
+import { decodeText } from "../../protocol/text.ts";
 import type { Match, Query, Store } from "../store/store.ts";
+import { wholeValue } from "./reading.ts";
 
 const BEFORE_MATCH = 40;
 const SNIPPET_LENGTH = 160;
@@ -94,11 +95,7 @@ function toPattern(phrase: string): string {
 
 /** As much of a value as is indexed. */
 async function startOf(store: Store, session: string, { id, bytes }: Reference): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  for (let offset = 0; offset < Math.min(bytes, LIMITS.promptBytes); offset += LIMITS.chunkBytes) {
-    chunks.push((await store.chunk(session, id, offset)) ?? new Uint8Array(0));
-  }
-  return decodeText(joinBytes(chunks));
+  return decodeText(await wholeValue(store, session, { id, bytes: Math.min(bytes, LIMITS.promptBytes) }));
 }
 
 function snippetOf(text: string, at: number): string {

@@ -3,7 +3,7 @@
 import pLimit from "p-limit";
 import { PierError } from "../../protocol/errors.ts";
 import type { Trust } from "../../protocol/snapshot.ts";
-import type { Change, Receipt, StoredSession } from "../store/store.ts";
+import { type Change, type Receipt, type StoredSession, superseded } from "../store/store.ts";
 import type { Agent, ForkPoint } from "./agent.ts";
 import { Broadcaster, type Scene } from "./broadcaster.ts";
 import type { Environment } from "./environment.ts";
@@ -14,6 +14,7 @@ import type { Page } from "./page.ts";
 import { type Effect, type Keyed, type Receipts, UNKEYED } from "./receipts.ts";
 import { Runner, shuttingDown } from "./runner.ts";
 import { Stage } from "./stage.ts";
+import type { Hold } from "./tenancy.ts";
 import type { Tenure } from "./tenure.ts";
 
 /** A revision is an epoch times this, plus a count of broadcasts. */
@@ -51,6 +52,7 @@ export class Session {
     readonly host: SessionHost,
     stored: StoredSession,
     page: Page,
+    hold: Hold,
   ) {
     const { environment } = host;
     const { clock, meter } = environment;
@@ -62,7 +64,13 @@ export class Session {
     };
     this.id = stored.id;
     this.environment = environment;
-    this.ledger = new Ledger(environment, stored, page, (change) => this.committed(change));
+    this.ledger = new Ledger(
+      environment,
+      stored,
+      page,
+      (change) => this.committed(change),
+      hold.type === "owned" ? hold.epoch : undefined,
+    );
     this.stage = new Stage(environment, this.id, listener);
     this.runner = new Runner(environment, this.ledger, this.stage, listener, stored.aliveAt);
     // The epoch that a change would claim, so this is above every revision of the previous owner.
@@ -78,12 +86,13 @@ export class Session {
   }
 
   /** Reads a session without waking its agent, and closes a run that a crash left open. */
-  static async load(host: SessionHost, id: string): Promise<Session> {
+  static async load(host: SessionHost, id: string, hold: Hold): Promise<Session> {
     const stored = await host.environment.store.read(id);
     if (!stored) throw noSuchSession(id);
-    const session = new Session(host, stored, await readPage(host.environment, id, stored.state.head));
+    const session = new Session(host, stored, await readPage(host.environment, id, stored.state.head), hold);
+    if (hold.type === "reading") session.refuse(superseded());
     // Neither failure keeps anyone from reading. Each is shown as the session's problem.
-    await Promise.allSettled([session.runner.recover(), session.checkDirectory()]);
+    await Promise.allSettled([hold.type !== "reading" && session.runner.recover(), session.checkDirectory()]);
     session.broadcaster.finish();
     return session;
   }
@@ -93,9 +102,9 @@ export class Session {
     return this.broadcaster.currentRevision;
   }
 
-  /** Nothing would be lost by dropping this object. */
+  /** Nothing would be lost by dropping this object, unless it is watched. */
   get dormant(): boolean {
-    return !this.broadcaster.watched && !this.stage.tap.listened && !this.runner.tenure && !this.runner.cut;
+    return !this.stage.tap.listened && !this.runner.tenure && !this.runner.cut;
   }
 
   /** Admits a command, unless its key says that it has taken effect. Returns the id of what it made. */
@@ -166,7 +175,7 @@ export class Session {
       if (this.runner.run) await this.runner.abort(this.runner.run).catch(() => {});
       await this.runner.unload();
       await this.environment.store.delete(this.id, receipt).catch(storageFailed);
-      this.closed = noSuchSession(this.id);
+      this.refuse(noSuchSession(this.id));
       this.gallery.announceDeletion();
       this.stage.tap.tell({ type: "over", code: "not_found", message: "The session was deleted." });
       await this.runner.drain();
@@ -191,6 +200,19 @@ export class Session {
     this.broadcaster.finish();
   }
 
+  /** For a session that this process no longer owns. */
+  evict(reason: PierError): void {
+    this.refuse(reason);
+    this.runner.evict(reason);
+    this.stage.tap.tell({ type: "over", code: reason.code, message: reason.message });
+    this.broadcaster.finish();
+  }
+
+  private refuse(reason: PierError): void {
+    this.closed = reason;
+    this.ledger.fence(reason);
+  }
+
   private async branchOut(point: ForkPoint | undefined): Promise<Agent> {
     const { id, agent } = await this.host.branchOut(this.id, point);
     this.gallery.announceMove(id);
@@ -213,6 +235,8 @@ export class Session {
     this.stage.dialogs.release((tool) => this.ledger.needsApproval(tool));
     this.broadcaster.changed();
     this.host.committed(this.id, change);
+    const { chat, paused } = this.ledger.state;
+    if (chat && (chat.unsent > 0 || paused === "interrupted")) this.environment.chat?.attend(this.id);
   }
 
   private scene(): Scene {
@@ -245,6 +269,7 @@ export class Session {
         allowedTools: [...state.allowedTools],
         spendingCap: state.spendingCap,
         trust: this.trust,
+        undelivered: state.chat?.undelivered ?? 0,
         problem: problem ?? this.directoryProblem,
         problemCode: problem ? "storage_failed" : this.directoryProblem && "bad_directory",
       },

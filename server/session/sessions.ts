@@ -1,6 +1,7 @@
 /** All the sessions of a server: makes them, loads each once for all who ask, and lets go of those not in use. */
 
 import type { Params } from "../../protocol/commands.ts";
+import type { PierError } from "../../protocol/errors.ts";
 import type { SessionPage, SessionSummary } from "../../protocol/snapshot.ts";
 import type { Change, ListFilter } from "../store/store.ts";
 import type { Agent, ForkPoint } from "./agent.ts";
@@ -13,6 +14,7 @@ import { type Keyed, Receipts, UNKEYED } from "./receipts.ts";
 import { Resumer } from "./resumer.ts";
 import { shuttingDown } from "./runner.ts";
 import { Session, type SessionHost } from "./session.ts";
+import type { Tenancy } from "./tenancy.ts";
 
 /** How long a session stays in memory after its last change. Long enough to read a reply and answer it. */
 export const IDLE_MS = 5 * 60_000;
@@ -36,12 +38,13 @@ export class Sessions implements SessionHost {
   /** Their runs have ended, and the store cannot be told so yet. */
   private readonly stranded = new Set<string>();
   /** Those with an open dialog. */
-  private readonly waiting = new Set<string>();
+  readonly waiting = new Set<string>();
   closing = false;
 
   constructor(
     readonly environment: Environment,
     private readonly idleMs = IDLE_MS,
+    private readonly tenancy?: Tenancy,
   ) {
     this.receipts = new Receipts(environment.store);
     this.feeds = new ListFeeds(environment, (only) => this.list({ only }));
@@ -56,7 +59,8 @@ export class Sessions implements SessionHost {
   /** Closes the runs that the previous process left open, so that the list does not show them as alive. */
   async recover(): Promise<void> {
     const { store, log } = this.environment;
-    for (const id of await store.running()) {
+    // In a cluster, that is done for each node that dies.
+    for (const id of this.tenancy ? [] : await store.running()) {
       await this.use(id, () => undefined).catch((err: unknown) => log.error({ session: id, err }, "could not recover"));
     }
     await store.sweep().catch((err: unknown) => log.warn({ err }, "could not free the space of deleted sessions"));
@@ -76,6 +80,38 @@ export class Sessions implements SessionHost {
     }
   }
 
+  /** The same for an action that only reads. In a cluster it does not make this process the session's owner. */
+  async peek<Value>(id: string, action: (session: Session) => Value | Promise<Value>): Promise<Value> {
+    if (!this.tenancy || this.loaded.has(id)) return this.use(id, action);
+    await this.tenancy.checkUnowned(id);
+    return action(await this.stored(id));
+  }
+
+  /** As the store has it, whoever owns it. */
+  stored(id: string): Promise<Session> {
+    return Session.load(this, id, { type: "reading" });
+  }
+
+  /** For an action that cannot be sent to another node. */
+  async bringHere<Value>(id: string, action: (session: Session) => Value | Promise<Value>): Promise<Value> {
+    if (!this.loaded.has(id)) await this.tenancy?.vacate(id);
+    return this.use(id, action);
+  }
+
+  /** Frees a session now, unless it is in use. */
+  async letGo(id: string): Promise<void> {
+    const loaded = this.loaded.get(id);
+    if (loaded) await this.rest(id, loaded);
+  }
+
+  /** This process has lost its right to all its sessions. */
+  evict(reason: PierError): void {
+    for (const [id, { session }] of [...this.loaded]) {
+      this.forget(id);
+      session.then((evicted) => evicted.evict(reason)).catch(() => {});
+    }
+  }
+
   create(command: Keyed, plan: (environment: Environment) => Promise<Blueprint>): Promise<string> {
     return this.receipts.once("", command, async (receiptFor) => {
       if (this.closing) throw shuttingDown();
@@ -83,7 +119,7 @@ export class Sessions implements SessionHost {
       const { id } = blueprint.session;
       if (this.closing) throw shuttingDown();
       await build(this.environment, blueprint, receiptFor(id));
-      this.feeds.changed(id);
+      this.changed(id);
       return id;
     });
   }
@@ -102,7 +138,7 @@ export class Sessions implements SessionHost {
       await this.use(id, (session) => session.delete(receiptFor("")));
       this.forget(id);
       deleted();
-      this.feeds.changed(id);
+      this.changed(id);
       return "";
     });
   }
@@ -114,51 +150,68 @@ export class Sessions implements SessionHost {
 
   /** A session's line, with what the store does not know. */
   current(line: SessionSummary): SessionSummary {
-    return { ...line, running: line.running && !this.stranded.has(line.id), waiting: this.waiting.has(line.id) };
+    return { ...line, running: line.running && !this.stranded.has(line.id), waiting: this.isWaiting(line.id) };
   }
 
   /** Part of an open dialog's text, if that is what `value` names. */
   async dialogChunk({ session: id, value, offset = 0 }: Params<"fetch">): Promise<Uint8Array | undefined> {
-    if (!this.waiting.has(id)) return undefined;
-    return this.use(id, ({ stage }) => stage.dialogs.chunk(value, offset));
+    if (!this.isWaiting(id)) return undefined;
+    return this.peek(id, ({ stage }) => stage.dialogs.chunk(value, offset));
   }
 
   setWaiting(id: string, waiting: boolean): void {
     if (waiting === this.waiting.has(id)) return;
     if (waiting) this.waiting.add(id);
     else this.waiting.delete(id);
-    this.feeds.changed(id);
+    this.changed(id);
   }
 
   committed(id: string, change: Change): void {
     this.stranded.delete(id);
     this.resumer.committed(id, change);
-    this.feeds.changed(id);
+    this.changed(id);
     this.restLater(id);
   }
 
   strand(id: string): void {
     this.stranded.add(id);
-    this.feeds.changed(id);
+    this.changed(id);
   }
 
   /** Refuses new commands, and gives runs until `deadline` to finish before it stops them. */
   async close(deadline: Promise<void>): Promise<void> {
     this.closing = true;
     this.resumer.close();
-    const closings = [...this.loaded.values()].map(async (loaded) => {
+    const closings = [...this.loaded].map(async ([id, loaded]) => {
       loaded.cancelRest?.();
       await (await loaded.session).close(deadline);
+      await this.tenancy?.release(id);
     });
     await Promise.allSettled(closings);
     this.feeds.close();
   }
 
   private load(id: string): Loaded {
-    const loaded: Loaded = { session: Session.load(this, id), users: 0, cancelRest: undefined };
+    const loaded: Loaded = { session: this.open(id), users: 0, cancelRest: undefined };
     this.loaded.set(id, loaded);
-    loaded.session.catch(() => this.forget(id));
+    loaded.session.catch(() => this.loaded.get(id) === loaded && this.forget(id));
     return loaded;
+  }
+
+  private async open(id: string): Promise<Session> {
+    if (!this.tenancy) return Session.load(this, id, { type: "lazy" });
+    const session = await Session.load(this, id, { type: "owned", epoch: await this.tenancy.acquire(id) });
+    this.tenancy.opened(session);
+    return session;
+  }
+
+  private isWaiting(id: string): boolean {
+    return this.waiting.has(id) || (this.tenancy?.isWaiting(id) ?? false);
+  }
+
+  private changed(id: string): void {
+    this.feeds.changed(id);
+    this.tenancy?.changed(id);
   }
 
   private restLater(id: string, ms = this.idleMs): void {
@@ -169,10 +222,13 @@ export class Sessions implements SessionHost {
   }
 
   private async rest(id: string, loaded: Loaded): Promise<void> {
-    const session = await loaded.session;
+    const session = await loaded.session.catch(() => undefined);
+    if (!session) return;
     await session.rest();
     if (this.loaded.get(id) !== loaded) return;
-    if (loaded.users === 0 && session.dormant) this.forget(id);
+    // In a cluster viewers watch a relay, which needs no owner.
+    const watched = !this.tenancy && session.gallery.broadcaster.watched;
+    if (loaded.users === 0 && session.dormant && !watched) this.forget(id);
     else this.restLater(id, Math.max(this.idleMs, RECHECK_MS));
   }
 
@@ -180,5 +236,8 @@ export class Sessions implements SessionHost {
     this.loaded.get(id)?.cancelRest?.();
     this.loaded.delete(id);
     this.stranded.delete(id);
+    this.waiting.delete(id);
+    this.resumer.running.delete(id);
+    void this.tenancy?.release(id);
   }
 }

@@ -51,7 +51,7 @@ export class Transfers {
   }
 
   private update(file: SessionFile, cwd: string | undefined): Promise<Addition> {
-    return this.sessions.use(file.session.id, async (session) => {
+    return this.sessions.bringHere(file.session.id, async (session) => {
       const addition = await session.admit(() => absorb(session, file));
       if (cwd !== undefined) await setDirectory(session, UNKEYED, cwd);
       return addition;

@@ -2,10 +2,10 @@
 
 import { setImmediate as nextTurnOfTheLoop } from "node:timers/promises";
 import type { Kysely, Transaction } from "kysely";
-import type { Transact } from "./group-commit.ts";
+import type { Claim, Dialect } from "./dialect.ts";
 import type { NewEntry, Write } from "./store.ts";
 import type { Tables } from "./tables.ts";
-import { applyWrite, type Claim, stageEntries } from "./write.ts";
+import { applyWrite, stageEntries } from "./write.ts";
 
 const BATCH_ROWS = 100;
 const BATCH_BYTES = 128 * 1024;
@@ -16,20 +16,21 @@ const BATCH_BYTES = 128 * 1024;
  * @param prepare Runs at the start of the first transaction.
  */
 export async function writeInBatches(
-  transact: Transact,
+  { transact, index: textIndex }: Dialect,
   claim: Claim,
   write: Write,
   prepare?: (transaction: Transaction<Tables>) => Promise<unknown>,
 ): Promise<void> {
   const batches = inBatches(write.entries ?? []);
+  const target = { ...claim, index: textIndex };
   let staged = 0;
   for (const [index, entries] of batches.entries()) {
     if (index > 0) await nextTurnOfTheLoop();
     await transact(async (transaction) => {
       if (index === 0) await prepare?.(transaction);
-      if (index < batches.length - 1) await stageEntries(transaction, claim, entries, staged);
-      else await applyWrite(transaction, claim, { ...write, entries }, staged);
-    });
+      if (index < batches.length - 1) await stageEntries(transaction, target, entries, staged);
+      else await applyWrite(transaction, target, { ...write, entries }, staged);
+    }, claim);
     staged += entries.length;
   }
 }
@@ -42,7 +43,7 @@ export async function purge(db: Kysely<Tables>, session: string): Promise<void> 
   // The session may be imported afresh while its old rows are still being removed.
   const hidden = anyHidden.select("id").where("epoch", "=", found.epoch);
 
-  for (const table of ["entries", "items", "documents", "large_values"] as const) {
+  for (const table of ["entries", "items", "documents", "large_values", "records"] as const) {
     const some = db.selectFrom(table).select("id").where("session_id", "=", session).limit(BATCH_ROWS);
     const deletion = db.deleteFrom(table).where("session_id", "=", hidden).where("id", "in", some);
     while ((await deletion.executeTakeFirst()).numDeletedRows >= BATCH_ROWS) await nextTurnOfTheLoop();

@@ -6,12 +6,8 @@
  */
 
 import { type Kysely, sql, type Transaction } from "kysely";
+import type { Transact, Work } from "./dialect.ts";
 import type { Tables } from "./tables.ts";
-
-type Work = (transaction: Transaction<Tables>) => Promise<void>;
-
-/** Does the work whole or not at all, and resolves when it is durable. */
-export type Transact = (work: Work) => Promise<void>;
 
 export function oneByOne(db: Kysely<Tables>): Transact {
   return (work) => db.transaction().execute(work);

@@ -16,6 +16,8 @@ export interface LinkStore {
   linkOf(hash: string): Promise<Link | undefined>;
   /** Up to `LIMITS.links` that are valid at `now`, in the order of their ids, from after the id `after`. */
   links(filter: { session: string | undefined; after: string | undefined; now: number }): Promise<Link[]>;
+  /** Those of the links that have not been revoked. */
+  survivors(links: string[]): Promise<string[]>;
   /** Says whether there was such a link. */
   removeLink(link: string, receipt: Receipt | undefined): Promise<boolean>;
 }
@@ -69,6 +71,11 @@ export class SqlLinks implements LinkStore {
       .limit(LIMITS.links);
     if (session !== undefined) query = query.where("session_id", "=", session);
     return (await query.execute()).map(toLink);
+  }
+
+  async survivors(links: string[]): Promise<string[]> {
+    const rows = await this.db.selectFrom("links").select("id").where("id", "in", links).execute();
+    return rows.map(({ id }) => id);
   }
 
   removeLink(link: string, receipt: Receipt | undefined): Promise<boolean> {

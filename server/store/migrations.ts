@@ -1,7 +1,8 @@
 /** The numbered steps that bring a database to the current schema. A released step is never edited. */
 
-import { type ColumnDefinitionBuilder, type CreateTableBuilder, type Kysely, sql } from "kysely";
+import { type ColumnDefinitionBuilder, type CreateTableBuilder, type Kysely, sql, type Transaction } from "kysely";
 import { PierError } from "../../protocol/errors.ts";
+import type { DatabaseKind } from "./dialect.ts";
 import type { Tables } from "./tables.ts";
 
 type Database = Kysely<Tables>;
@@ -16,7 +17,8 @@ function sessionTable(db: Database, name: string): CreateTableBuilder<string, st
     .addColumn("id", "text", required);
 }
 
-async function createSessions(db: Database): Promise<void> {
+async function createSessions(db: Database, kind: DatabaseKind): Promise<void> {
+  const bytes = kind === "sqlite" ? "blob" : "bytea";
   await db.schema
     .createTable("sessions")
     .addColumn("id", "text", (column) => column.primaryKey().notNull())
@@ -53,21 +55,21 @@ async function createSessions(db: Database): Promise<void> {
     .addColumn("parent", "text")
     .addColumn("bytes", "integer", required)
     .addColumn("node", "text", required)
-    .addColumn("cbor", "blob", required)
+    .addColumn("cbor", bytes, required)
     .addPrimaryKeyConstraint("items_key", ["session_id", "id"])
     .addUniqueConstraint("items_sequence", ["session_id", "sequence"])
     .execute();
   await db.schema.createIndex("items_by_parent").on("items").columns(["session_id", "parent", "sequence"]).execute();
   await sessionTable(db, "large_values")
     .addColumn("chunk", "integer", required)
-    .addColumn("data", "blob", required)
+    .addColumn("data", bytes, required)
     .addPrimaryKeyConstraint("large_values_key", ["session_id", "id", "chunk"])
     .execute();
   await sessionTable(db, "queue")
     .addColumn("sequence", "integer", required)
     .addColumn("started", "integer", required)
     .addColumn("summary", "text", required)
-    .addColumn("prompt", "blob", required)
+    .addColumn("prompt", bytes, required)
     .addPrimaryKeyConstraint("queue_key", ["session_id", "id"])
     .execute();
   await sessionTable(db, "open_calls")
@@ -102,12 +104,13 @@ async function createLinks(db: Database): Promise<void> {
   await db.schema.createIndex("link_tokens_by_link").on("link_tokens").column("link_id").execute();
 }
 
-async function createSearch(db: Database): Promise<void> {
+async function createSearch(db: Database, kind: DatabaseKind): Promise<void> {
   await sessionTable(db, "documents")
-    .addColumn("number", "integer", (column) => column.primaryKey())
+    .addColumn("number", kind === "sqlite" ? "integer" : "bigserial", (column) => column.primaryKey())
     .addColumn("sequence", "integer", required)
     .addUniqueConstraint("documents_key", ["session_id", "id"])
     .execute();
+  if (kind === "postgres") return createVectors(db);
   await sql`
     create virtual table words
     using fts5(scope, text, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2')
@@ -118,34 +121,79 @@ async function createSearch(db: Database): Promise<void> {
   `.execute(db);
 }
 
+async function createVectors(db: Database): Promise<void> {
+  await db.schema
+    .createTable("words")
+    .addColumn("rowid", "bigint", (column) => column.primaryKey().references("documents.number").onDelete("cascade"))
+    .addColumn("scope", "text", required)
+    .addColumn("text", sql`tsvector`, required)
+    .execute();
+  await db.schema.createIndex("words_by_word").on("words").using("gin").column("text").execute();
+}
+
+async function createRecords(db: Database): Promise<void> {
+  await sessionTable(db, "records")
+    .addColumn("kind", "text", required)
+    .addColumn("sequence", "bigint", required)
+    .addColumn("tag", "text", required)
+    .addColumn("json", "text", required)
+    .addPrimaryKeyConstraint("records_key", ["session_id", "kind", "id"])
+    .execute();
+  await db.schema.createIndex("records_in_order").on("records").columns(["session_id", "kind", "sequence"]).execute();
+  await db.schema.createIndex("records_by_tag").on("records").columns(["kind", "tag", "sequence"]).execute();
+}
+
+/** A SQLite database has one process, which a file lock decides. */
+async function createCluster(db: Database, kind: DatabaseKind): Promise<void> {
+  if (kind === "sqlite") return;
+  await db.schema.alterTable("sessions").addColumn("owner", "text").addColumn("last_write", "text").execute();
+  await db.schema
+    .createTable("nodes")
+    .addColumn("id", "text", (column) => column.primaryKey())
+    .addColumn("lease_ends", "timestamptz", required)
+    .execute();
+  await db.schema
+    .createTable("settings")
+    .addColumn("name", "text", (column) => column.primaryKey())
+    .addColumn("value", "text", required)
+    .execute();
+}
+
 /** Step N is at index N - 1. */
-const MIGRATIONS: ((db: Database) => Promise<void>)[] = [createSessions, createLinks, createSearch];
+const MIGRATIONS: ((db: Database, kind: DatabaseKind) => Promise<void>)[] = [
+  createSessions,
+  createLinks,
+  createSearch,
+  createRecords,
+  createCluster,
+];
 
 /** How many steps the database has had. Only reads, and refuses a database that is ahead of this release. */
-export async function schemaVersion(db: Database): Promise<number> {
-  const tables = await db.introspection.getTables();
-  if (!tables.some((table) => table.name === "schema_version")) return 0;
+export async function schemaVersion(db: Database, kind: DatabaseKind): Promise<number> {
+  const table =
+    kind === "sqlite"
+      ? sql`select 1 from sqlite_master where name = 'schema_version'`
+      : sql`select 1 from pg_tables where tablename = 'schema_version' and schemaname = current_schema()`;
+  if ((await table.execute(db)).rows.length === 0) return 0;
 
   const { version } = await db.selectFrom("schema_version").select("version").executeTakeFirstOrThrow();
   if (version > MIGRATIONS.length) {
     throw new PierError(
       "bad_configuration",
       `The database was written by a newer Pier (schema ${version}; this release knows ${MIGRATIONS.length}). ` +
-        "Upgrade Pier, or use another --data-dir.",
+        `Upgrade Pier, or use another ${kind === "sqlite" ? "--data-dir" : "--database"}.`,
     );
   }
   return version;
 }
 
 /** Runs the steps after `version`. Kysely's migrator uses no transaction on SQLite, so a crash could leave half a step. */
-export async function migrate(db: Database, version: number): Promise<void> {
+export async function migrate(transaction: Transaction<Tables>, version: number, kind: DatabaseKind): Promise<void> {
   if (version === MIGRATIONS.length) return;
-  await db.transaction().execute(async (transaction) => {
-    if (version === 0) {
-      await transaction.schema.createTable("schema_version").addColumn("version", "integer", required).execute();
-      await transaction.insertInto("schema_version").values({ version }).execute();
-    }
-    for (const step of MIGRATIONS.slice(version)) await step(transaction);
-    await transaction.updateTable("schema_version").set({ version: MIGRATIONS.length }).execute();
-  });
+  if (version === 0) {
+    await transaction.schema.createTable("schema_version").addColumn("version", "integer", required).execute();
+    await transaction.insertInto("schema_version").values({ version }).execute();
+  }
+  for (const step of MIGRATIONS.slice(version)) await step(transaction, kind);
+  await transaction.updateTable("schema_version").set({ version: MIGRATIONS.length }).execute();
 }

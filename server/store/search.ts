@@ -1,7 +1,8 @@
 /** The full-text index of names and items. */
 
 import { createHash } from "node:crypto";
-import { type Kysely, sql } from "kysely";
+import { type Kysely, type RawBuilder, sql } from "kysely";
+import type { TextIndex } from "./dialect.ts";
 import type { Match, Query } from "./store.ts";
 import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
@@ -16,6 +17,7 @@ const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Hangul}\p{sc
 
 export async function indexItem(
   db: Kysely<Tables>,
+  index: TextIndex,
   session: string,
   { id, sequence, text }: { id: string; sequence: number; text: string },
 ): Promise<void> {
@@ -25,33 +27,51 @@ export async function indexItem(
     .values({ session_id: session, id, sequence })
     .returning("number")
     .executeTakeFirstOrThrow();
-  const scope = id === NAME ? `names ${scopeOf("names", session)}` : `items ${scopeOf("items", session)}`;
+  const among = id === NAME ? "names" : "items";
   await db
     .insertInto("words")
-    .values({ rowid: number, scope, text: toWords(text) })
+    .values({ rowid: number, ...index.entry([among, scopeOf(among, session)], toWords(text)) })
     .execute();
 }
 
-export async function indexName(db: Kysely<Tables>, session: string, name: string | null): Promise<void> {
+export async function indexName(
+  db: Kysely<Tables>,
+  index: TextIndex,
+  session: string,
+  name: string | null,
+): Promise<void> {
   await db.deleteFrom("documents").where("session_id", "=", session).where("id", "=", NAME).execute();
-  await indexItem(db, session, { id: NAME, sequence: 0, text: name ?? "" });
+  await indexItem(db, index, session, { id: NAME, sequence: 0, text: name ?? "" });
 }
 
-export async function search(db: Kysely<Tables>, query: Query): Promise<Match[]> {
-  const { phrases, prefix, among, session, after, limit } = query;
-  const quoted = phrases.map((phrase) => `"${toWords(phrase).replace(/["\0]/g, " ")}"`);
-  const scope = session === undefined ? among : scopeOf(among, session);
-  const expression = `scope: ${scope} AND text: (${quoted.join(" AND ")}${prefix ? "*" : ""})`;
-  const below = after ? await numberOf(db, after.session, after.item ?? NAME) : Number.MAX_SAFE_INTEGER;
+export const FTS5: TextIndex = {
+  entry: (scopes, text) => ({ scope: scopes.join(" "), text }),
+  search(db, query) {
+    const quoted = query.phrases.map((phrase) => `"${toWords(phrase).replace(/["\0]/g, " ")}"`);
+    const expression = `scope: ${scopeIn(query)} AND text: (${quoted.join(" AND ")}${query.prefix ? "*" : ""})`;
+    return matching(db, query, sql`words match ${expression}`);
+  },
+};
 
+export function scopeIn({ among, session }: Query): string {
+  return session === undefined ? among : scopeOf(among, session);
+}
+
+/** @param condition On the `words` table. */
+export async function matching(
+  db: Kysely<Tables>,
+  { after, limit }: Query,
+  condition: RawBuilder<boolean>,
+): Promise<Match[]> {
+  const below = after ? await numberOf(db, after.session, after.item ?? NAME) : Number.MAX_SAFE_INTEGER;
   const rows = await db
     .selectFrom("words")
     // In SQLite this kind of join fixes the order, so that the index is read from its end and only as far as needed.
     .crossJoin("documents")
     .crossJoin("sessions")
     .select([...SUMMARY_COLUMNS, "documents.id as item"])
-    .where(sql<boolean>`words match ${expression}`)
-    .where("words.rowid", "<", sql<number>`cast(${below} as integer)`)
+    .where(condition)
+    .where("words.rowid", "<", sql<number>`cast(${below} as bigint)`)
     .whereRef("documents.number", "=", "words.rowid")
     .whereRef("sessions.id", "=", "documents.session_id")
     .whereRef("documents.sequence", "<=", "sessions.sequence")
@@ -73,6 +93,6 @@ function scopeOf(among: Query["among"], session: string): string {
   return among + createHash("sha256").update(session).digest("hex").slice(0, 24);
 }
 
-function toWords(text: string): string {
+export function toWords(text: string): string {
   return text.toWellFormed().normalize("NFKD").replace(ACCENTS, "").normalize("NFC").replace(UNSPACED, " $& ");
 }

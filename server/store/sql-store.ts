@@ -8,10 +8,10 @@ import type { Item } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionPage } from "../../protocol/snapshot.ts";
 import { purge, writeInBatches } from "./bulk.ts";
-import type { Transact } from "./group-commit.ts";
+import type { Dialect } from "./dialect.ts";
 import * as items from "./items.ts";
 import { SqlLinks } from "./links.ts";
-import { search } from "./search.ts";
+import { type ChatRecord, findRecords, type RecordKey, type RecordQuery, readRecord } from "./records.ts";
 import type {
   ListFilter,
   Match,
@@ -33,26 +33,33 @@ import type { Tables } from "./tables.ts";
 const ENTRIES_PER_BATCH = 200;
 
 export class SqlStore extends SqlLinks implements Store {
-  /** @param transact For the writes that a run makes. */
   constructor(
     db: Kysely<Tables>,
-    private readonly transact: Transact,
+    private readonly dialect: Dialect,
   ) {
     super(db);
   }
 
   async create({ id, cwd, header, createdAt }: NewSession, first: Write): Promise<void> {
-    const counters = { epoch: 0, running: 0, archived: 0, sequence: 0, staged: 0, updated_at: first.time, alive_at: 0 };
+    const counters = {
+      epoch: 0,
+      running: 0,
+      archived: 0,
+      sequence: 0,
+      staged: 0,
+      updated_at: first.time,
+      alive_at: Date.now(),
+    };
     const row = { id, cwd, header, created_at: createdAt, state: "", hidden: 1, ...counters };
     // An earlier attempt to import the same session may have failed.
     await purge(this.db, id);
-    await writeInBatches(this.transact, { session: id, epoch: row.epoch }, first, (db) =>
+    await writeInBatches(this.dialect, { session: id, epoch: row.epoch }, first, (db) =>
       db.insertInto("sessions").values(row).execute(),
     );
   }
 
   read(session: string): Promise<StoredSession | undefined> {
-    return this.db.transaction().execute(async (db) => {
+    return this.dialect.consistently(async (db) => {
       const row = await db
         .selectFrom("sessions")
         .select(["id", "cwd", "header", "epoch", "state", "created_at as createdAt", "alive_at as aliveAt"])
@@ -86,7 +93,7 @@ export class SqlStore extends SqlLinks implements Store {
   }
 
   write(session: string, epoch: number, write: Write): Promise<void> {
-    return writeInBatches(this.transact, { session, epoch }, write);
+    return writeInBatches(this.dialect, { session, epoch }, write);
   }
 
   async delete(session: string, receipt: Receipt | undefined): Promise<void> {
@@ -97,6 +104,12 @@ export class SqlStore extends SqlLinks implements Store {
         .where("id", "=", session)
         .execute();
       await db.deleteFrom("links").where("session_id", "=", session).execute();
+      // Other conversations can see these, and must not while the rest is being removed.
+      await db
+        .deleteFrom("records")
+        .where("session_id", "=", session)
+        .where("kind", "in", ["memory", "rule"])
+        .execute();
       await db.deleteFrom("receipts").where("scope", "=", session).execute();
       if (receipt) await db.insertInto("receipts").values(receipt).execute();
     });
@@ -105,7 +118,10 @@ export class SqlStore extends SqlLinks implements Store {
   }
 
   async sweep(): Promise<void> {
-    const hidden = await this.db.selectFrom("sessions").select("id").where("hidden", "=", 1).execute();
+    const { abandonedAfterMs } = this.dialect;
+    let query = this.db.selectFrom("sessions").select("id").where("hidden", "=", 1);
+    if (abandonedAfterMs > 0) query = query.where("alive_at", "<", Date.now() - abandonedAfterMs);
+    const hidden = await query.execute();
     for (const { id } of hidden) await purge(this.db, id);
   }
 
@@ -131,7 +147,7 @@ export class SqlStore extends SqlLinks implements Store {
   }
 
   search(query: Query): Promise<Match[]> {
-    return search(this.db, query);
+    return this.dialect.index.search(this.db, query);
   }
 
   async running(): Promise<string[]> {
@@ -223,6 +239,14 @@ export class SqlStore extends SqlLinks implements Store {
       .orderBy("position")
       .execute();
     return rows.map((row) => JSON.parse(row.json) as OpenCall);
+  }
+
+  record(key: RecordKey): Promise<ChatRecord | undefined> {
+    return readRecord(this.db, key);
+  }
+
+  records(query: RecordQuery): Promise<ChatRecord[]> {
+    return findRecords(this.db, query);
   }
 
   receipt(scope: string, key: string): Promise<Receipt | undefined> {

@@ -4,6 +4,7 @@ import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlit
 import { Kysely, type SqliteDatabase, SqliteDialect, type SqliteStatement } from "kysely";
 import { inGroups, oneByOne } from "./group-commit.ts";
 import { migrate, schemaVersion } from "./migrations.ts";
+import { FTS5 } from "./search.ts";
 import { SqlStore } from "./sql-store.ts";
 import type { Store } from "./store.ts";
 import type { Tables } from "./tables.ts";
@@ -17,14 +18,24 @@ const SETTINGS = `
 `;
 
 export async function openSqlite(path: string): Promise<Store> {
+  const db = await connectSqlite(path);
+  return new SqlStore(db, {
+    transact: path === ":memory:" ? oneByOne(db) : inGroups(db),
+    index: FTS5,
+    consistently: (read) => db.transaction().execute(read),
+    abandonedAfterMs: 0,
+  });
+}
+
+export async function connectSqlite(path: string): Promise<Kysely<Tables>> {
   const connection = new DatabaseSync(path, { timeout: 1000 });
   const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: adapt(connection) }) });
   try {
     // First, because even the settings write to the file.
-    const version = await schemaVersion(db);
+    const version = await schemaVersion(db, "sqlite");
     connection.exec(SETTINGS);
-    await migrate(db, version);
-    return new SqlStore(db, path === ":memory:" ? oneByOne(db) : inGroups(db));
+    await db.transaction().execute((transaction) => migrate(transaction, version, "sqlite"));
+    return db;
   } catch (error) {
     connection.close();
     throw error;

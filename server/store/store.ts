@@ -15,6 +15,7 @@ import type {
   ThinkingLevel,
 } from "../../protocol/snapshot.ts";
 import type { LinkStore } from "./links.ts";
+import type { ChatRecord, RecordChanges, RecordKey, RecordQuery } from "./records.ts";
 
 /** What follows from pi's entries. It is stored beside them, so that reading a session needs no agent. */
 export interface Facts {
@@ -69,11 +70,43 @@ export interface Tuning {
   autoRetry?: boolean;
 }
 
+/** A turn that a chat message began. Its reply goes to the chat. */
+export interface ChatTurn {
+  sender: { id: string; displayName: string };
+  /** The platform's id of that message. */
+  replyTo: string;
+  /** The bot was spoken to, and may not stay silent. */
+  addressed: boolean;
+  /** It was shown the messages after this number. */
+  since: number;
+  silent?: boolean;
+  /** The ids of what is to go with the reply. */
+  attachments?: string[];
+}
+
+/** What makes a session a chat platform's conversation. */
+export interface Chat {
+  plugin: string;
+  conversation: { id: string; kind: "group" | "direct"; title?: string | undefined };
+  /** Null follows the server's setting. */
+  activation: "mention" | "always" | "off" | null;
+  /** The last number given to one of its records, and that of the last message that a turn was shown. */
+  counter: number;
+  seen: number;
+  turn: ChatTurn | null;
+  /** When the bot last spoke, to whom, and how many messages have come since. */
+  lastReply: { at: number; to: string; since: number } | null;
+  /** Replies that wait to be sent, and those that were given up on. */
+  unsent: number;
+  undelivered: number;
+}
+
 export interface SessionState extends Facts, Choices {
   preview: string | null;
   archived: boolean;
   allowedTools: readonly string[];
   tuning: Tuning;
+  chat: Chat | null;
   /** How often the head has moved to an item that did not follow from it. */
   branch: number;
   /** The ids of the open calls that are people's shell commands. Like a run, they call for recovery after a crash. */
@@ -93,6 +126,7 @@ export const AT_REST: Omit<SessionState, keyof Facts> = {
   approvals: null,
   allowedTools: [],
   tuning: {},
+  chat: null,
   spendingCap: null,
   trusted: null,
   branch: 0,
@@ -102,6 +136,11 @@ export const AT_REST: Omit<SessionState, keyof Facts> = {
   interruption: null,
   resumes: 0,
 };
+
+/** Whether somebody has to take the session up if its owner dies. */
+export function hasWork({ run, shells, chat, paused }: SessionState): boolean {
+  return run !== null || shells.length > 0 || (chat !== null && (chat.unsent > 0 || paused === "interrupted"));
+}
 
 /** One of pi's session entries. */
 export interface NewEntry {
@@ -126,6 +165,7 @@ export interface Prompt {
   text: string;
   images: Image[];
   by: Actor;
+  turn?: ChatTurn | undefined;
   /** The user item that this is sent in place of, on a new branch. */
   editing?: { item: string; keepImages: boolean } | undefined;
 }
@@ -179,6 +219,9 @@ export interface Change {
   /** Added, or replaced by id. */
   openCalls?: OpenCall[];
   closeCalls?: string[];
+  /** Those that no item refers to. */
+  values?: LargeValue[];
+  records?: RecordChanges;
   receipt?: Receipt;
 }
 
@@ -248,7 +291,7 @@ export interface Store extends LinkStore {
   list(filter: ListFilter): Promise<SessionPage>;
   /** The newest first. */
   search(query: Query): Promise<Match[]>;
-  /** The ids of the sessions whose state has a run or a shell command. */
+  /** The ids of the sessions that have work left; see `hasWork`. */
   running(): Promise<string[]>;
   interruptedSince(time: number): Promise<string[]>;
   markAlive(sessions: string[], time: number): Promise<void>;
@@ -271,6 +314,9 @@ export interface Store extends LinkStore {
   prompt(session: string, id: string): Promise<Prompt>;
   /** In the order of the calls. */
   openCalls(session: string): Promise<OpenCall[]>;
+  record(key: RecordKey): Promise<ChatRecord | undefined>;
+  /** The newest first, unless it says otherwise. */
+  records(query: RecordQuery): Promise<ChatRecord[]>;
   receipt(scope: string, key: string): Promise<Receipt | undefined>;
 
   close(): Promise<void>;
@@ -278,4 +324,8 @@ export interface Store extends LinkStore {
 
 export function notQueued(): PierError {
   return new PierError("not_found", "That prompt is not in the queue. It has run, or was removed.");
+}
+
+export function superseded(): PierError {
+  return new PierError("unavailable", "The session was deleted, or another process has taken it over.");
 }

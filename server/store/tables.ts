@@ -11,7 +11,7 @@ export interface Tables {
     epoch: number;
     /** A `SessionState` as JSON. */
     state: string;
-    /** 1 while the state has a run or a shell command. */
+    /** 1 while the state `hasWork`. */
     running: number;
     archived: number;
     /** The last number given to an entry or a queued prompt of this session. */
@@ -25,6 +25,10 @@ export interface Tables {
     alive_at: number;
     /** From the state's `interruption`. */
     interrupted_at: number | null;
+    /** In PostgreSQL only: the node that took it, which owns it while its lease lasts. */
+    owner: Generated<string | null>;
+    /** In PostgreSQL only: names the last transaction, so that one whose answer was lost can be told from one that failed. */
+    last_write: Generated<string | null>;
   };
   entries: { session_id: string; sequence: number; id: string; json: string };
   items: {
@@ -56,5 +60,9 @@ export interface Tables {
     prompt: Uint8Array;
   };
   open_calls: { session_id: string; id: string; position: number; json: string };
+  records: { session_id: string; kind: string; id: string; sequence: number; tag: string; json: string };
+  /** In PostgreSQL only, as are the settings that its nodes share. */
+  nodes: { id: string; lease_ends: Date };
+  settings: { name: string; value: string };
   receipts: { scope: string; key: string; digest: string; outcome: string };
 }

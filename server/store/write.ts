@@ -3,32 +3,40 @@
 import type { Transaction } from "kysely";
 import { encodeCbor } from "../../protocol/cbor-encode.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Claim, TextIndex } from "./dialect.ts";
 import { toNode } from "./items.ts";
+import { changeRecords } from "./records.ts";
 import { indexItem, indexName } from "./search.ts";
-import type { Change, LargeValue, NewEntry, SessionState, Write } from "./store.ts";
+import {
+  type Change,
+  hasWork,
+  type LargeValue,
+  type NewEntry,
+  type SessionState,
+  superseded,
+  type Write,
+} from "./store.ts";
 import type { Tables } from "./tables.ts";
 
 type Db = Transaction<Tables>;
 
-/** The session, and the epoch under which it is written. */
-export interface Claim {
-  session: string;
-  epoch: number;
+interface Target extends Claim {
+  index: TextIndex;
 }
 
 /** @param staged How many entries of this write `stageEntries` has already put in place. */
-export async function applyWrite(db: Db, claim: Claim, write: Write, staged: number): Promise<void> {
+export async function applyWrite(db: Db, claim: Target, write: Write, staged: number): Promise<void> {
   const { session } = claim;
   const { state, time, cwd, entries = [] } = write;
   const last = await appendEntries(db, claim, entries, staged);
-  await followName(db, session, state.name);
+  await followName(db, claim, state.name);
   const sequence = last + (write.enqueue ? 1 : 0);
   await db
     .updateTable("sessions")
     .set({
       state: JSON.stringify(state),
       cwd,
-      running: Number(state.run !== null || state.shells.length > 0),
+      running: Number(hasWork(state)),
       archived: Number(state.archived),
       sequence,
       staged: 0,
@@ -42,11 +50,13 @@ export async function applyWrite(db: Db, claim: Claim, write: Write, staged: num
     .execute();
   await changeQueue(db, session, sequence, write);
   await changeCalls(db, session, write);
+  for (const value of write.values ?? []) await insertValue(db, session, value);
+  await changeRecords(db, write.records ?? {});
   if (write.receipt) await db.insertInto("receipts").values(write.receipt).execute();
 }
 
 /** Puts some of a long write's entries in place, where no reader sees them yet. */
-export async function stageEntries(db: Db, claim: Claim, entries: NewEntry[], staged: number): Promise<void> {
+export async function stageEntries(db: Db, claim: Target, entries: NewEntry[], staged: number): Promise<void> {
   await appendEntries(db, claim, entries, staged);
   await db
     .updateTable("sessions")
@@ -55,34 +65,36 @@ export async function stageEntries(db: Db, claim: Claim, entries: NewEntry[], st
     .execute();
 }
 
-async function followName(db: Db, session: string, name: string | null): Promise<void> {
+async function followName(db: Db, { session, index }: Target, name: string | null): Promise<void> {
   const { state } = await db.selectFrom("sessions").select("state").where("id", "=", session).executeTakeFirstOrThrow();
   const before = state === "" ? null : (JSON.parse(state) as SessionState).name;
-  if (name !== before) await indexName(db, session, name);
+  if (name !== before) await indexName(db, index, session, name);
 }
 
 /** Returns the number of the last entry. */
-async function appendEntries(db: Db, { session, epoch }: Claim, entries: NewEntry[], staged: number): Promise<number> {
+async function appendEntries(db: Db, target: Target, entries: NewEntry[], staged: number): Promise<number> {
+  const { session, epoch } = target;
   const row = await db
     .selectFrom("sessions")
     .select(["sequence", "staged"])
     .where("id", "=", session)
     .where("epoch", "=", epoch)
     .executeTakeFirst();
-  if (!row) throw new Error("the session was deleted, or another process has claimed it");
+  if (!row) throw superseded();
 
   if (row.staged !== staged) {
+    if (staged > 0) throw new Error("another process is writing the same session");
     // A long write failed before this one.
     for (const table of ["entries", "items", "documents"] as const) {
       await db.deleteFrom(table).where("session_id", "=", session).where("sequence", ">", row.sequence).execute();
     }
   }
   let sequence = row.sequence + staged;
-  for (const entry of entries) await insertEntry(db, session, ++sequence, entry);
+  for (const entry of entries) await insertEntry(db, target, ++sequence, entry);
   return sequence;
 }
 
-async function insertEntry(db: Db, session: string, sequence: number, entry: NewEntry): Promise<void> {
+async function insertEntry(db: Db, { session, index }: Target, sequence: number, entry: NewEntry): Promise<void> {
   const { id, json, item, text = "" } = entry;
   await db.insertInto("entries").values({ session_id: session, sequence, id, json }).execute();
   if (!item) return;
@@ -93,7 +105,7 @@ async function insertEntry(db: Db, session: string, sequence: number, entry: New
     .insertInto("items")
     .values({ session_id: session, id, sequence, parent: item.parent, bytes: cbor.length, node, cbor })
     .execute();
-  await indexItem(db, session, { id, sequence, text });
+  await indexItem(db, index, session, { id, sequence, text });
   for (const value of entry.values) await insertValue(db, session, value);
 }
 

@@ -2,7 +2,9 @@
 
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
+import { HAS_SERVICES } from "../support/services.ts";
 import { AT_SCALE } from "./at-scale.ts";
+import { cluster } from "./cluster.ts";
 import { percentile } from "./measuring.ts";
 import { startModel } from "./model.ts";
 import { endRun } from "./processes.ts";
@@ -13,7 +15,8 @@ const RUN_LIMIT_MS = 10 * 60_000;
 
 const options = { peers: { type: "boolean" }, runs: { type: "string", default: "3" }, only: { type: "string" } };
 const { values: flags, positionals: chosen } = parseArgs({ options, allowPositionals: true });
-const all = Object.keys({ ...SIDE_BY_SIDE, ...AT_SCALE });
+const alone = { ...AT_SCALE, ...(HAS_SERVICES && { cluster }) };
+const all = Object.keys({ ...SIDE_BY_SIDE, ...alone });
 if (process.platform !== "linux") throw new Error("The benchmark reads /proc, so it needs Linux.");
 if (chosen.some((name) => !all.includes(name))) throw new Error(`The scenarios are: ${all.join(", ")}.`);
 if (!(flags.runs >= 1)) throw new Error("--runs takes a number.");
@@ -71,5 +74,5 @@ console.log(
 );
 const compared = ["pier", "floor", ...(flags.peers ? ["opencode", "pi-web"] : [])];
 await printTable(SIDE_BY_SIDE, flags.only ? [flags.only] : compared);
-await printTable(AT_SCALE, ["pier"]);
+await printTable(alone, ["pier"]);
 model.close();

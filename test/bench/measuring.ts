@@ -49,7 +49,13 @@ export async function stream(model, server, viewers, { sessions: count = 1, each
   const delays = timings.flatMap(({ session, arrivals }) =>
     arrivals.map((at, index) => at - jobs.get(session).sentAt[index]),
   );
-  return { cpuMs, cores: cpuMs / ms, p99: percentile(delays, 0.99), bytes: (await viewers.bytes()) - bytesBefore };
+  return {
+    cpuMs,
+    cores: cpuMs / ms,
+    median: percentile(delays, 0.5),
+    p99: percentile(delays, 0.99),
+    bytes: (await viewers.bytes()) - bytesBefore,
+  };
 }
 
 export function check(holds, what) {

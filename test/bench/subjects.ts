@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { connect } from "../../dist/client/index.js";
-import { afterRun, freePort, sandbox, start } from "./processes.ts";
+import { freePort } from "../support/services.ts";
+import { afterRun, sandbox, start } from "./processes.ts";
 import { now } from "./text.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));

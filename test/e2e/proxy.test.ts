@@ -5,10 +5,11 @@ import { describe, expect, test } from "vitest";
 import { pier, spawnServer } from "../support/command.ts";
 import { put, temporaryDirectory } from "../support/files.ts";
 import { http } from "../support/http.ts";
-import { freePort, startNginx, UPGRADE } from "../support/nginx.ts";
+import { startNginx, UPGRADE } from "../support/nginx.ts";
 import { connectTo, scriptModel, startServer } from "../support/pier.ts";
 import { findProgram } from "../support/programs.ts";
 import { upgradeStatus } from "../support/raw.ts";
+import { freePort } from "../support/services.ts";
 import { ask, lines } from "../support/views.ts";
 
 describe.skipIf(!findProgram("nginx"))("behind nginx", () => {

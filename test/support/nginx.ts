@@ -1,7 +1,5 @@
 /** A real nginx on loopback, in a temporary folder. */
 
-import { once } from "node:events";
-import { createServer } from "node:net";
 import { expect, onTestFinished } from "vitest";
 import { launch } from "./command.ts";
 import { put, temporaryDirectory } from "./files.ts";
@@ -13,15 +11,6 @@ export const UPGRADE = `
   proxy_http_version 1.1;
   proxy_set_header Upgrade $http_upgrade;
   proxy_set_header Connection $http_connection;`;
-
-/** For a program that cannot pick its own. */
-export async function freePort() {
-  const server = createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
 
 export async function startNginx(port, locations, upstreams = "") {
   const folder = temporaryDirectory();

@@ -1,6 +1,6 @@
 /** The programs that some suites need. Without one they are skipped, unless PIER_TEST_REQUIRE_PROGRAMS is set. */
 
-import { existsSync } from "node:fs";
+import { existsSync, globSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
 const PROGRAMS = {
@@ -9,13 +9,15 @@ const PROGRAMS = {
   jq: { names: ["jq"], install: "jq" },
   script: { names: ["script"], install: "script (Debian: bsdutils)" },
   nginx: { names: ["nginx"], install: "nginx (Debian: nginx-light)" },
+  initdb: { names: ["initdb"], install: "PostgreSQL (Debian: postgresql)" },
+  nats: { names: ["nats-server"], install: "NATS (Debian: nats-server)" },
   openssl: { names: ["openssl"], install: "OpenSSL" },
   prlimit: { names: ["prlimit"], install: "util-linux, on Linux" },
 };
 
 /** The program's path, or undefined. */
 export function findProgram(program) {
-  const directories = [...process.env.PATH.split(delimiter), "/usr/sbin"];
+  const directories = [...process.env.PATH.split(delimiter), "/usr/sbin", ...globSync("/usr/lib/postgresql/*/bin")];
   const candidates = PROGRAMS[program].names.flatMap((name) => directories.map((directory) => join(directory, name)));
   return candidates.find(existsSync);
 }

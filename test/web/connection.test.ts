@@ -11,9 +11,10 @@ import {
   transcript,
 } from "../support/browser.ts";
 import { gate, say } from "../support/model.ts";
-import { freePort, startNginx, UPGRADE } from "../support/nginx.ts";
+import { startNginx, UPGRADE } from "../support/nginx.ts";
 import { scriptModel, startServer } from "../support/pier.ts";
 import { findProgram } from "../support/programs.ts";
+import { freePort } from "../support/services.ts";
 import { ask, lines } from "../support/views.ts";
 
 const replies = (page) => transcript(page).locator(".markdown").allTextContents();

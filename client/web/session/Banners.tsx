@@ -16,7 +16,7 @@ const PAUSES = {
 
 export function Banners(): JSX.Element {
   const session = useSession();
-  const { problem, problemCode, paused, queue, run, trust, archived, usage, spendingCap } = useSnapshot();
+  const { problem, problemCode, paused, queue, run, trust, archived, undelivered, usage, spendingCap } = useSnapshot();
   const { owns, drives } = useRights();
   const capped = spendingCap !== null && usage.cost >= spendingCap;
   const waits = paused && !run && !capped && (queue.length > 0 || paused === "interrupted" || paused === "capped");
@@ -43,6 +43,13 @@ export function Banners(): JSX.Element {
           {button("Always", () => session.setTrust(true, { remember: true }))}
           {button("In this session", () => session.setTrust(true))}
           {button("No", () => session.setTrust(false))}
+        </Banner>
+      )}
+      {undelivered > 0 && (
+        <Banner
+          text={`${undelivered === 1 ? "A reply" : `${undelivered} replies`} could not be delivered to the chat.`}
+        >
+          {owns && button("Send again", () => session.redeliver())}
         </Banner>
       )}
       {archived && (

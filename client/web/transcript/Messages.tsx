@@ -23,7 +23,7 @@ type Of<Type> = Extract<Row, { type: Type }>;
 /** A longer one scrolls inside its box. */
 const LONG_PROMPT = 2000;
 
-const GRAVE_NOTICES = ["run_failed", "command_failed", "compaction_failed", "navigation_failed"];
+const GRAVE_NOTICES = ["run_failed", "command_failed", "compaction_failed", "navigation_failed", "undelivered"];
 
 export function textOf({ content }: Item): string {
   return content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");

@@ -13,6 +13,8 @@ export const ErrorBody = Type.Object(
 
 const STATUS: Partial<Record<ErrorCode, number>> = {
   unauthorized: 401,
+  bad_signature: 401,
+  stale_timestamp: 401,
   forbidden: 403,
   forbidden_host: 403,
   forbidden_origin: 403,
@@ -28,6 +30,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
   internal: 500,
   bad_configuration: 500,
   shutting_down: 503,
+  unavailable: 503,
   too_many_connections: 503,
   storage_failed: 507,
 };

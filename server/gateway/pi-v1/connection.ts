@@ -41,15 +41,20 @@ export class PiV1Connection extends Conversation {
   constructor(services: Services, pass: Pass, socket: Socket) {
     super(services, pass, socket);
     const { outflow } = this;
-    const attachments = new Attachments(services.sessions, pass, {
-      get congested(): boolean {
-        return outflow.congested;
+    const attachments = new Attachments(
+      services.sessions,
+      pass,
+      {
+        get congested(): boolean {
+          return outflow.congested;
+        },
+        whenDrained: (action) => outflow.whenDrained(action),
+        send: (frames) => {
+          for (const message of this.ownFrames.read(frames)) this.translate(message as ServerMessage);
+        },
       },
-      whenDrained: (action) => outflow.whenDrained(action),
-      send: (frames) => {
-        for (const message of this.ownFrames.read(frames)) this.translate(message as ServerMessage);
-      },
-    });
+      services.cluster?.visit,
+    );
     this.caller = { services, pass, attachments, actor: attachments.actor };
     this.begin(HELLO_MS);
   }

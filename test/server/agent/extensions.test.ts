@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { isRunning } from "../../support/command.ts";
 import { installExtension, put, putInPi, ROOT } from "../../support/files.ts";
+import { MCP_SERVER } from "../../support/mcp.ts";
 import { bash, call, gate, say, textOfMessage } from "../../support/model.ts";
 import { invite, startSession } from "../../support/pier.ts";
 import { greet } from "../../support/raw.ts";
@@ -240,20 +241,6 @@ test("commands, templates and skills are listed, and each of them works", async 
   await notified(session, "went far");
   expect(model.context.map(textOfMessage).join()).toMatch(/^Review a\.ts.*Sweep the floor/s);
 });
-
-const MCP_SERVER = `
-  const tools = [["peek", true], ["poke", false]].map(([name, readOnlyHint]) => (
-    { name, description: name, inputSchema: { type: "object" }, annotations: { readOnlyHint } }
-  ));
-  require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
-    const { id, method, params } = JSON.parse(line);
-    const result = {
-      initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "t", version: "1" } },
-      "tools/list": { tools },
-      "tools/call": { content: [{ type: "text", text: params?.name + " " + process.pid }] },
-    }[method];
-    if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: result ?? {} }));
-  });`;
 
 test("an MCP server's tools are reached through codemode, pass the gate, and end with the server", async () => {
   const script = put(process.env.HOME, "mcp.cjs", MCP_SERVER);

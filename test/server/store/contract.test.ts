@@ -1,17 +1,33 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../../protocol/index.ts";
+import { Leases } from "../../../server/store/leases.ts";
+import { connectPostgres, migratePostgres, postgresStore } from "../../../server/store/postgres.ts";
 import { openSqlite } from "../../../server/store/sqlite.ts";
 import { temporaryDirectory } from "../../support/files.ts";
+import { startProxy } from "../../support/proxy.ts";
+import { HAS_SERVICES, queryPostgres, startPostgres } from "../../support/services.ts";
 import { BLANK_STATE } from "../../support/store.ts";
 
-const STORES = { SQLite: () => openSqlite(join(temporaryDirectory(), "pier.db")) };
+const postgres = HAS_SERVICES && (await startPostgres());
+afterAll(() => postgres?.remove?.());
+
+async function openPostgres() {
+  const url = await postgres.newDatabase();
+  await Promise.all(Array.from({ length: 4 }, () => migratePostgres(url)));
+  return { url, db: connectPostgres(url) };
+}
+
+const STORES = {
+  SQLite: () => openSqlite(join(temporaryDirectory(), "pier.db")),
+  ...(postgres && { PostgreSQL: async () => postgresStore((await openPostgres()).db) }),
+};
 
 function entry(id, parent, text = id, values = []) {
   const item = { id, parent, time: 0, kind: "user", content: [{ type: "text", text }] };
-  return { id, json: JSON.stringify({ id, text }), item, values };
+  return { id, json: JSON.stringify({ id, text }), item, values, text };
 }
 
 function queued(id, text = id) {
@@ -96,6 +112,91 @@ describe.each(Object.keys(STORES))("%s", (kind) => {
     expect((await store.prompt("s", "q")).text).toBe("x\0y");
   });
 
+  test("of writes that are made together, one that fails takes no other with it", async () => {
+    const { store, create, write } = await open();
+    const outcomes = await Promise.allSettled([
+      create("before"),
+      write({ entries: [entry("a", null), entry("a", null)] }),
+      create("after"),
+    ]);
+    expect(outcomes.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "fulfilled"]);
+    expect([(await store.list({})).sessions.length, await store.item("s", "a")]).toEqual([3, undefined]);
+  });
+
+  test("keys, links, open calls and records come back, whatever their ids hold", async () => {
+    const { store, write } = await open();
+    const record = { session: "s", kind: "k", id: "r", sequence: 1, tag: "t", value: { text: "a\0\ud800" } };
+    const call = { id: "c", position: 0, callId: "x\0", name: "n", result: null };
+    await write({
+      receipt: { scope: "s", key: "a\0b", digest: "d", outcome: "o" },
+      records: { put: [record] },
+      openCalls: [call],
+    });
+    expect([
+      (await store.receipt("s", "a\0b")).outcome,
+      await store.receipt("s", "ab"),
+      await store.read("\0"),
+    ]).toEqual(["o", undefined, undefined]);
+    expect([await store.records({ kind: "k", tag: "t", limit: 9 }), await store.openCalls("s")]).toEqual([
+      [record],
+      [call],
+    ]);
+
+    const link = { id: "l", session: "s", role: "viewer", label: "\0", createdAt: 1, expiresAt: 2 ** 42 };
+    await store.addLink(link, undefined);
+    await store.addToken("l", "hash");
+    expect([await store.linkOf("hash"), await store.links({ now: 5 }), await store.survivors(["l", "m"])]).toEqual([
+      link,
+      [link],
+      ["l"],
+    ]);
+    await store.delete("s", undefined);
+    expect([await store.linkOf("hash"), await store.record(record)]).toEqual([undefined, undefined]);
+  });
+
+  test("the tree has every branch, and a page can follow the newest", async () => {
+    const { store, write } = await open();
+    await write({ entries: [entry("a", null), entry("b", "a"), entry("c", "a"), entry("d", null)] });
+    const ids = async (reading) => (await reading).map(({ id }) => id).join("");
+    const readings = [
+      store.tree("s"),
+      store.tree("s", "b"),
+      store.siblings("s", "b"),
+      store.siblings("s", "a"),
+      store.pageAfter("s", "a"),
+    ];
+    expect(await Promise.all(readings.map(ids))).toEqual(["abcd", "cd", "bc", "ad", "ac"]);
+  });
+
+  test("search finds words, phrases, prefixes and names, in any script, and takes no character as syntax", async () => {
+    const { store, create, write } = await open();
+    const long = `${Array.from({ length: 150_000 }, (_, index) => `w${index}`)
+      .join(" ")
+      .slice(0, 200_000)} finale`;
+    const texts = ["The Café in src/main.ts", "main café", "今天构建失败了", "it's a\0nul & | !:*", long];
+    await write({
+      entries: texts.map((text, index) => ({ ...entry(`e${index}`, null), text })),
+      state: { ...BLANK_STATE, name: "Named café" },
+    });
+    await create("other", { entries: [entry("x", null, "café")] });
+    const find = async (phrases, more) => {
+      const matches = await store.search({ phrases, prefix: false, among: "items", session: "s", limit: 9, ...more });
+      return matches.map(({ item }) => item).join();
+    };
+    expect(
+      await Promise.all(
+        [["CAFE", "main"], ["main.ts"], ["cafe main"], ["构建"], ["建构"], ["it's", "nul&"], ["finale"], ["caf"]].map(
+          (one) => find(one),
+        ),
+      ),
+    ).toEqual(["e1,e0", "e0", "", "e2", "", "e3", "e4", ""]);
+    expect(await find(["caf"], { prefix: true, session: undefined })).toBe("x,e1,e0");
+    expect(await find(["cafe"], { after: { session: "s", item: "e1" } })).toBe("e0");
+    expect(
+      (await store.search({ phrases: ["named"], among: "names", limit: 9 })).map(({ session }) => session.id),
+    ).toEqual(["s"]);
+  });
+
   test("the queue keeps its order of arrival", async () => {
     const { store, write } = await open();
     for (const id of ["z", "a", "m"]) await write({ enqueue: queued(id) });
@@ -113,6 +214,49 @@ describe.each(Object.keys(STORES))("%s", (kind) => {
     const second = await store.list({ cursor: first.next });
     expect(new Set([...first.sessions, ...second.sessions].map(({ id }) => id)).size).toBe(LIMITS.listSessions + 10);
     expect(second.sessions).toHaveLength(10);
+  });
+});
+
+describe.skipIf(!postgres)("PostgreSQL's leases", () => {
+  const blank = { state: BLANK_STATE, time: 1 };
+  const session = { id: "s", cwd: "/", header: "{}", createdAt: 1 };
+
+  test("P8: one node of several takes a session, and its append is refused once its lease has ended", async () => {
+    const { url, db } = await openPostgres();
+    const [store, leases] = [postgresStore(db), new Leases(db)];
+    onTestFinished(() => store.close());
+    await store.create(session, blank);
+    const nodes = ["a", "b", "c"];
+    for (const node of nodes) await leases.register(node, 60_000);
+    const takeAll = async () => {
+      const [holding] = await leases.holdings(["s"]);
+      return Promise.all(nodes.map((node) => (node === holding.owner ? undefined : leases.take(holding, node))));
+    };
+    const epochs = await takeAll();
+    const [epoch, ...others] = epochs.filter(Boolean);
+    const owner = nodes[epochs.indexOf(epoch)];
+    expect([others, (await takeAll()).filter(Boolean)]).toEqual([[], []]);
+    await store.write("s", epoch, { ...blank, entries: [entry("kept", null)] });
+
+    await queryPostgres(url, "update nodes set lease_ends = now() where id = $1", owner);
+    await expect(store.write("s", epoch, { ...blank, entries: [entry("late", null)] })).rejects.toMatchObject({
+      code: "unavailable",
+    });
+    expect([await leases.renew(owner, 60_000), (await store.tree("s")).length]).toEqual([false, 1]);
+  });
+
+  test("a commit whose answer is lost is found to have landed, and is not made twice", async () => {
+    const { url, db } = await openPostgres();
+    await db.destroy();
+    const proxy = await startProxy({ url });
+    const store = postgresStore(connectPostgres(url.replace(/:\d+/, `:${new URL(proxy.url).port}`)), () => true);
+    onTestFinished(() => store.close());
+    await store.create(session, blank);
+    const epoch = await store.claim("s");
+    let lost = 0;
+    proxy.down = (chunk, forward) => (chunk.includes("COMMIT") && lost++ === 0 ? proxy.cut() : forward(chunk));
+    await store.write("s", epoch, { ...blank, entries: [entry("a", null)] });
+    expect([lost, (await store.tree("s")).length]).toEqual([1, 1]);
   });
 });
 

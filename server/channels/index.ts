@@ -1,0 +1,20 @@
+/** `pi-pier/channels`: what a chat platform's plugin needs. */
+
+export { defineChannelPlugin } from "./options.ts";
+export {
+  type Activation,
+  CHANNEL_PLUGIN_API_VERSION,
+  type ChannelAction,
+  type ChannelContext,
+  type ChannelMessage,
+  type ChannelOptions,
+  type ChannelPlugin,
+  type Conversation,
+  type Features,
+  type Ingested,
+  type MediaPart,
+  type Part,
+  type ToolProvider,
+  UndeliverableError,
+} from "./plugin.ts";
+export { type WebhookOptions, webhookChannel } from "./webhook.ts";

@@ -1,0 +1,151 @@
+/** The records of a conversation, and a change to them that is being put together. */
+
+import { randomUUID } from "node:crypto";
+import type { Reference } from "../../protocol/items.ts";
+import { hash } from "../agent/blocks.ts";
+import type { ChatRecord, RecordKey, RecordQuery } from "../store/records.ts";
+import type { Change, Chat, LargeValue, Store } from "../store/store.ts";
+import type { Incoming } from "./incoming.ts";
+import type { ChannelAction, MediaPart, Part } from "./plugin.ts";
+
+/** A part with its bytes kept apart, and an id by which the model can name it. */
+export type Attachment = { attachment: string } & (
+  | Exclude<Part, MediaPart>
+  | (Omit<MediaPart, "data"> & { media: Reference })
+);
+
+export interface Reply extends Omit<ChannelAction, "parts"> {
+  parts: Attachment[];
+  time: number;
+  status: "pending" | "sent" | "failed";
+  attempts: number;
+  dueAt: number;
+  error?: string | undefined;
+  transportMessageId?: string | undefined;
+}
+
+/** A fact or a rule: about one person if it names one, and otherwise about its conversation. */
+export interface Note {
+  id: string;
+  text: string;
+  person: string | null;
+  time: number;
+}
+
+export interface AuditEntry {
+  layer: "memory" | "rule" | "activation";
+  action: "add" | "change" | "remove";
+  /** Whose message it was done for. */
+  by: { id: string; displayName: string };
+  note?: string | undefined;
+  before?: string | undefined;
+  after?: string | undefined;
+  time: number;
+}
+
+export interface Kinds {
+  message: Omit<Incoming, "parts" | "conversation"> & { parts: Attachment[]; outcome: string };
+  reply: Reply;
+  /** Under the platform's id of one of the bot's own messages. */
+  spoken: null;
+  attachment: Attachment;
+  memory: Note;
+  rule: Note;
+  audit: AuditEntry;
+}
+
+export async function find<Kind extends keyof Kinds>(
+  store: Store,
+  query: RecordQuery & { kind: Kind },
+): Promise<ChatRecord<Kinds[Kind]>[]> {
+  return (await store.records(query)) as ChatRecord<Kinds[Kind]>[];
+}
+
+export async function findOne<Kind extends keyof Kinds>(
+  store: Store,
+  session: string,
+  kind: Kind,
+  id: string,
+): Promise<Kinds[Kind] | undefined> {
+  return (await store.record({ session, kind, id: hash(id) }))?.value as Kinds[Kind] | undefined;
+}
+
+export function replyTag(session: string, status: Reply["status"]): string {
+  return `${status} ${session}`;
+}
+
+/** Short, since the model and people type it. */
+export function shortId(): string {
+  return randomUUID().slice(0, 8);
+}
+
+/** Make one inside a commit's plan, from the state as it is then. */
+export class Draft {
+  readonly chat: Chat;
+  private readonly put: ChatRecord[] = [];
+  private readonly removed: RecordKey[] = [];
+  private readonly values: LargeValue[] = [];
+
+  constructor(
+    readonly session: string,
+    chat: Chat,
+    readonly now: number,
+  ) {
+    this.chat = { ...chat };
+  }
+
+  /** Ids are hashed, since a platform's can hold anything. Returns the record's number. */
+  add<Kind extends keyof Kinds>(kind: Kind, id: string, value: Kinds[Kind], tag = ""): number {
+    const sequence = ++this.chat.counter;
+    this.put.push({ session: this.session, kind, id: hash(id), sequence, tag, value });
+    return sequence;
+  }
+
+  update(record: ChatRecord): void {
+    this.put.push(record);
+  }
+
+  remove({ session, kind, id }: RecordKey): void {
+    this.removed.push({ session, kind, id });
+  }
+
+  audit(entry: Omit<AuditEntry, "time">): void {
+    this.add("audit", randomUUID(), { ...entry, time: this.now });
+  }
+
+  attach(part: Part): Attachment {
+    const attachment = { attachment: shortId(), ...("data" in part ? this.setApart(part) : part) };
+    this.add("attachment", attachment.attachment, attachment);
+    return attachment;
+  }
+
+  /** Puts a reply in the outbox. */
+  reply(text: string, replyToMessageId: string | undefined, parts: Attachment[] = []): void {
+    const { now, chat } = this;
+    const action = { id: randomUUID(), conversationId: chat.conversation.id, text, parts, replyToMessageId };
+    this.add(
+      "reply",
+      action.id,
+      { ...action, time: now, status: "pending", attempts: 0, dueAt: now },
+      replyTag(this.session, "pending"),
+    );
+    chat.unsent++;
+  }
+
+  /** `change`, with all of this added to it. */
+  over(change: Change = {}): Change {
+    const { put = [], remove = [] } = change.records ?? {};
+    return {
+      ...change,
+      state: { ...change.state, chat: this.chat },
+      values: [...(change.values ?? []), ...this.values],
+      records: { put: [...put, ...this.put], remove: [...remove, ...this.removed] },
+    };
+  }
+
+  private setApart({ data, ...part }: MediaPart): Omit<MediaPart, "data"> & { media: Reference } {
+    const id = hash(data);
+    this.values.push({ id, data });
+    return { ...part, media: { id, bytes: data.length } };
+  }
+}

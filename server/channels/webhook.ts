@@ -1,0 +1,110 @@
+/** A channel for a bridge in any language: JSON over HTTP, signed in both directions. */
+
+import { createHmac, timingSafeEqual } from "node:crypto";
+import { messageOf, PierError } from "../../protocol/errors.ts";
+import { fromBase64 } from "../gateway/images.ts";
+import { misconfigured } from "../options.ts";
+import { defineChannelPlugin } from "./options.ts";
+import {
+  CHANNEL_PLUGIN_API_VERSION,
+  type ChannelAction,
+  type ChannelContext,
+  type ChannelMessage,
+  type ChannelPlugin,
+  type Features,
+  type Sent,
+  UndeliverableError,
+} from "./plugin.ts";
+
+const TOLERANCE_SECONDS = 5 * 60;
+const SHORTEST_SECRET = 16;
+
+/** These say that the action itself is wrong. Any other failure may be mended at the bridge, so it is tried again. */
+const HOPELESS_STATUSES = [400, 410, 413, 415, 422];
+
+export interface WebhookOptions {
+  id: string;
+  /** Where replies are posted. */
+  url: string;
+  secret: string;
+  /** Default: text both ways, and mentions inwards. */
+  features?: Features | undefined;
+}
+
+export function webhookChannel({ id, url, secret, features }: WebhookOptions): ChannelPlugin {
+  const target = URL.parse(url);
+  if (!target || !/^https?:$/.test(target.protocol) || target.username) {
+    throw misconfigured(`Bad webhook ${id}: url must be an http or https URL, with no user in it.`);
+  }
+  if (!(secret?.length >= SHORTEST_SECRET))
+    throw misconfigured(`Bad webhook ${id}: secret must have at least ${SHORTEST_SECRET} characters.`);
+
+  let context: ChannelContext;
+  return defineChannelPlugin({
+    apiVersion: CHANNEL_PLUGIN_API_VERSION,
+    id,
+    features: features ?? { receive: { text: 1, mention: 1 }, send: { text: 1 } },
+    start(given) {
+      context = given;
+    },
+    stop() {},
+    send: (action, { signal }) => post(target, secret, action, signal),
+    async receive({ headers, body }) {
+      verify(secret, String(headers["pier-timestamp"] ?? ""), String(headers["pier-signature"] ?? ""), body);
+      return context.ingest(parse(body));
+    },
+  } satisfies ChannelPlugin);
+}
+
+function sign(secret: string, timestamp: string, body: Uint8Array | string): string {
+  return `v1=${createHmac("sha256", secret).update(`${timestamp}.`).update(body).digest("hex")}`;
+}
+
+function verify(secret: string, timestamp: string, signature: string, body: Uint8Array): void {
+  const [given, right] = [Buffer.from(signature.toLowerCase()), Buffer.from(sign(secret, timestamp, body))];
+  if (given.length !== right.length || !timingSafeEqual(given, right)) {
+    const recipe = 'v1= and the hex of the HMAC-SHA256 of the Pier-Timestamp header, ".", and the body';
+    throw new PierError("bad_signature", `The Pier-Signature header must be ${recipe}.`);
+  }
+  if (!(Math.abs(Date.now() / 1000 - Number(timestamp)) <= TOLERANCE_SECONDS)) {
+    const advice = `must be the time in seconds since 1970, within ${TOLERANCE_SECONDS} of the server's`;
+    throw new PierError("stale_timestamp", `The Pier-Timestamp header ${advice}.`);
+  }
+}
+
+/** Many languages write null for a field that is not set. */
+function parse(body: Uint8Array): ChannelMessage {
+  try {
+    return JSON.parse(new TextDecoder().decode(body), (name, value: unknown) =>
+      name === "data" && typeof value === "string" ? fromBase64(value) : (value ?? undefined),
+    );
+  } catch (error) {
+    throw error instanceof PierError
+      ? error
+      : new PierError("invalid_request", `The body is not JSON: ${messageOf(error)}`);
+  }
+}
+
+async function post(url: URL, secret: string, action: ChannelAction, signal: AbortSignal): Promise<Sent> {
+  const parts = action.parts.map((part) =>
+    "data" in part ? { ...part, data: Buffer.from(part.data).toString("base64") } : part,
+  );
+  const body = JSON.stringify({ ...action, parts });
+  const timestamp = String(Math.floor(Date.now() / 1000));
+  const headers = {
+    "content-type": "application/json",
+    "idempotency-key": action.id,
+    "pier-timestamp": timestamp,
+    "pier-signature": sign(secret, timestamp, body),
+  };
+  const response = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual" }).catch(
+    (error: Error) => {
+      throw new Error(`The bridge could not be reached (${messageOf(error.cause ?? error)}).`);
+    },
+  );
+  // An answer that is not JSON only leaves the platform's id of the message unknown.
+  const answer = (await response.json().catch(() => undefined)) as Sent;
+  if (response.ok) return answer ?? undefined;
+  const Failure = HOPELESS_STATUSES.includes(response.status) ? UndeliverableError : Error;
+  throw new Failure(`The bridge answered with HTTP status ${response.status}.`);
+}

@@ -1,0 +1,153 @@
+/** Copies a data directory's SQLite database into PostgreSQL, in one transaction that commits only if the copy is equal. */
+
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type Kysely, sql } from "kysely";
+import { FILES } from "../../local/paths.ts";
+import { toItem } from "../agent/items.ts";
+import { DataDir } from "../data-dir.ts";
+import { misconfigured, toDatabaseUrl } from "../options.ts";
+import { withoutNul } from "../store/nul.ts";
+import { connectPostgres, migratePostgres } from "../store/postgres.ts";
+import { indexItem } from "../store/search.ts";
+import { connectSqlite } from "../store/sqlite.ts";
+import type { SessionState } from "../store/store.ts";
+import type { Tables } from "../store/tables.ts";
+import { TSVECTOR } from "../store/tsvector.ts";
+import { TOKEN_SETTING } from "./cluster.ts";
+
+type Row = Record<string, unknown>;
+type Database = Kysely<Tables>;
+
+/** Each with its key, and after those that it refers to. */
+const TABLES = {
+  sessions: ["id"],
+  entries: ["session_id", "sequence"],
+  items: ["session_id", "id"],
+  large_values: ["session_id", "id", "chunk"],
+  queue: ["session_id", "id"],
+  open_calls: ["session_id", "id"],
+  receipts: ["scope", "key"],
+  links: ["id"],
+  link_tokens: ["hash"],
+  records: ["session_id", "kind", "id"],
+} satisfies Partial<Record<keyof Tables, string[]>>;
+
+const BATCH_ROWS = 100;
+
+export type Progress = (table: string, done: number, total: number) => void;
+
+/** Resolves with the number of sessions. The data directory stays as it is. */
+export async function migrateToPostgres(path: string, given: string, progress: Progress): Promise<number> {
+  const url = toDatabaseUrl(given, "--to");
+  if (!existsSync(join(path, FILES.database)))
+    throw misconfigured(`There is no database in ${path}. Check --data-dir.`);
+  const dataDir = DataDir.take(path);
+  const target = connectPostgres(url);
+  let source: Database | undefined;
+  try {
+    source = await connectSqlite(join(path, FILES.database));
+    await migratePostgres(url);
+    return await copyAll(source, target, dataDir.ownerToken(), progress);
+  } finally {
+    await Promise.all([source?.destroy(), target.destroy()]);
+    dataDir.release();
+  }
+}
+
+function copyAll(source: Database, target: Database, ownerToken: string, progress: Progress): Promise<number> {
+  return target.transaction().execute(async (copy) => {
+    await sql`lock table sessions in exclusive mode`.execute(copy);
+    if ((await count(copy, "sessions")) > 0)
+      throw misconfigured("That database already has sessions. Migrate into an empty one.");
+    for (const table of Object.keys(TABLES) as (keyof typeof TABLES)[]) await copyTable(source, copy, table, progress);
+    await rebuildIndex(source, copy, progress);
+
+    const token = { name: TOKEN_SETTING, value: ownerToken };
+    await copy
+      .insertInto("settings")
+      .values(token)
+      .onConflict((conflict) => conflict.column("name").doUpdateSet(token))
+      .execute();
+    return count(copy, "sessions");
+  });
+}
+
+async function copyTable(
+  source: Database,
+  copy: Database,
+  table: keyof typeof TABLES,
+  progress: Progress,
+): Promise<void> {
+  const total = await count(source, table);
+  let [done, sum] = [0, 0n];
+  for await (const rows of batchesOf(source, table)) {
+    await copy
+      .insertInto(table)
+      .values(rows as never)
+      .execute();
+    for (const row of rows) sum += digestOf(row);
+    done += rows.length;
+    progress(table, done, total);
+  }
+  // The two databases sort text differently, so the check is one that does not depend on the order.
+  for await (const rows of batchesOf(copy, table)) {
+    for (const { owner, last_write, ...row } of rows) sum -= digestOf(row);
+  }
+  if (sum !== 0n) throw new Error(`The copy of ${table} differs from the original, so nothing was migrated.`);
+}
+
+/** SQLite's index keeps no text, so that is made anew from the entries, in the same order. */
+async function rebuildIndex(source: Database, copy: Database, progress: Progress): Promise<void> {
+  const total = await count(source, "documents");
+  let done = 0;
+  for (let after = 0; done < total; progress("search index", done, total)) {
+    const documents = await source
+      .selectFrom("documents")
+      .innerJoin("sessions", "sessions.id", "documents.session_id")
+      .leftJoin("entries", (on) =>
+        on.onRef("entries.session_id", "=", "documents.session_id").onRef("entries.id", "=", "documents.id"),
+      )
+      .select(["number", "documents.session_id", "documents.id", "documents.sequence", "json", "state"])
+      .where("number", ">", after)
+      .orderBy("number")
+      .limit(BATCH_ROWS)
+      .execute();
+    for (const { number, session_id, id, sequence, json, state } of documents) {
+      const text = json ? toItem(JSON.parse(json), null)?.text : (JSON.parse(state) as SessionState).name;
+      await indexItem(copy, TSVECTOR, session_id, { id, sequence, text: text ?? "" });
+      after = number;
+    }
+    done += documents.length;
+  }
+  if ((await count(copy, "words")) !== total)
+    throw new Error("The search index is not whole, so nothing was migrated.");
+}
+
+async function* batchesOf(db: Database, table: keyof typeof TABLES): AsyncGenerator<Row[]> {
+  const key = sql.join(TABLES[table].map((column) => sql.ref(column)));
+  let last: Row | undefined;
+  do {
+    const after = last ? sql`where (${key}) > (${sql.join(TABLES[table].map((column) => last?.[column]))})` : sql``;
+    const { rows } =
+      await sql<Row>`select * from ${sql.table(table)} ${after} order by ${key} limit ${BATCH_ROWS}`.execute(db);
+    if (rows.length > 0) yield rows;
+    last = rows[BATCH_ROWS - 1];
+  } while (last);
+}
+
+async function count(db: Database, table: keyof Tables): Promise<number> {
+  const { rows } = await sql<{ count: number }>`select count(*) as count from ${sql.table(table)}`.execute(db);
+  return rows[0]?.count ?? 0;
+}
+
+function digestOf(row: Row): bigint {
+  const hash = createHash("sha256");
+  for (const column of Object.keys(row).sort()) {
+    const value = row[column];
+    // A key's NUL has a stand-in in PostgreSQL.
+    hash.update(value instanceof Uint8Array ? value : JSON.stringify(withoutNul(value))).update("\n");
+  }
+  return BigInt(`0x${hash.digest("hex")}`);
+}

@@ -1,0 +1,53 @@
+/** The one viewer of a session that this node owns. It passes on what it is sent, once for all the nodes. */
+
+import { encodeFrame } from "../../protocol/frames.ts";
+import type { ServerMessage } from "../../protocol/messages.ts";
+import { joinBytes } from "../../protocol/text.ts";
+import type { Attendee } from "../session/attendance.ts";
+import type { Gallery } from "../session/gallery.ts";
+import type { FromOwner } from "./messages.ts";
+
+/** Relays see to their own viewers' pace and presence. */
+const TIRELESS = {
+  person: { id: "", name: "", role: "owner" },
+  congested: false,
+  whenDrained: (action: () => void): void => action(),
+} as const;
+
+export class Uplink {
+  private readonly viewer: Attendee;
+
+  constructor(
+    private readonly gallery: Gallery,
+    private readonly tell: (message: FromOwner) => void,
+  ) {
+    const send = (frames: Uint8Array): void => tell({ type: "frames", frames });
+    this.viewer = {
+      ...TIRELESS,
+      send,
+      deleted: (session) => send(encodeFrame({ type: "deleted", session } satisfies ServerMessage)),
+    };
+    gallery.attach(this.viewer, null);
+  }
+
+  /** What a viewer would be sent on attaching now. What is published after this follows from it. */
+  catchUp(): Uint8Array {
+    const frames: Uint8Array[] = [];
+    const visitor = { ...TIRELESS, send: (bytes: Uint8Array) => void frames.push(bytes), deleted: () => {} };
+    this.gallery.attach(visitor, null);
+    this.gallery.detach(visitor);
+    return joinBytes(frames);
+  }
+
+  beat(): void {
+    this.tell({ type: "standing", standing: this.gallery.standing });
+  }
+
+  close(): void {
+    this.gallery.detach(this.viewer);
+  }
+
+  released(): void {
+    this.tell({ type: "released" });
+  }
+}

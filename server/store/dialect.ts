@@ -1,0 +1,33 @@
+/** What differs between the databases. The rest of the queries are written once. */
+
+import type { Kysely, Transaction } from "kysely";
+import type { Match, Query } from "./store.ts";
+import type { Tables } from "./tables.ts";
+
+export type DatabaseKind = "sqlite" | "postgres";
+
+/** The session, and the epoch under which it is written. */
+export interface Claim {
+  session: string;
+  epoch: number;
+}
+
+export type Work = (transaction: Transaction<Tables>) => Promise<void>;
+
+/** Does a session's work whole or not at all, and resolves when it is durable. */
+export type Transact = (work: Work, claim: Claim) => Promise<void>;
+
+export interface TextIndex {
+  /** What the `words` table is to hold for a document. `words` is what `toWords` gives. */
+  entry(scopes: string[], words: string): Omit<Tables["words"], "rowid">;
+  search(db: Kysely<Tables>, query: Query): Promise<Match[]>;
+}
+
+export interface Dialect {
+  transact: Transact;
+  index: TextIndex;
+  /** Runs several reads on one state of the database. */
+  consistently<Value>(read: (db: Kysely<Tables>) => Promise<Value>): Promise<Value>;
+  /** How long a session that is half made may still be another process's work. */
+  abandonedAfterMs: number;
+}

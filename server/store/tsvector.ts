@@ -1,0 +1,53 @@
+/**
+ * PostgreSQL's side of the search index.
+ *
+ * Text is cut into words here, as SQLite's index cuts it. PostgreSQL's own parser would keep a path or an address as one
+ * word, and depends on the database's locale.
+ */
+
+import { sql } from "kysely";
+import type { TextIndex } from "./dialect.ts";
+import { matching, scopeIn, toWords } from "./search.ts";
+
+/** PostgreSQL's limits. Past the first two a word is still found, though not as part of a phrase. */
+const LAST_POSITION = 16_383;
+const POSITIONS_PER_WORD = 255;
+const VECTOR_BYTES = 900_000;
+const WORD_LENGTH = 200;
+
+export const TSVECTOR: TextIndex = {
+  entry(scopes, text) {
+    const positions = new Map<string, number[]>();
+    let bytes = 0;
+    for (const [index, word] of wordsIn(text).entries()) {
+      const known = positions.get(word);
+      if (!known && bytes > VECTOR_BYTES) continue;
+      if (!known) positions.set(word, [Math.min(index + 1, LAST_POSITION)]);
+      else if (known.length < POSITIONS_PER_WORD && index < LAST_POSITION) known.push(index + 1);
+      if (!known) bytes += Buffer.byteLength(word) + 12;
+    }
+    const lexemes = [...positions].map(([word, at]) => `'${word}':${at.join(",")}`);
+    return { scope: "", text: [...scopes.map(scopeLexeme), ...lexemes].join(" ") };
+  },
+
+  search(db, query) {
+    const phrases = query.phrases.map((phrase) =>
+      wordsIn(toWords(phrase))
+        .map((word) => `'${word}'`)
+        .join(" <-> "),
+    );
+    const expression =
+      [scopeLexeme(scopeIn(query)), ...phrases.filter(Boolean)].join(" & ") + (query.prefix ? ":*" : "");
+    return matching(db, query, sql`words.text @@ cast(${expression} as tsquery)`);
+  },
+};
+
+/** They hold only letters and digits, so none needs escaping. */
+function wordsIn(text: string): string[] {
+  return (text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).map((word) => word.slice(0, WORD_LENGTH).toWellFormed());
+}
+
+/** No word has this sign. */
+function scopeLexeme(scope: string): string {
+  return `'#${scope}'`;
+}
