@@ -76,7 +76,7 @@ export class Cluster implements Node {
     );
     this.holdings = holdings;
     this.tenancy = {
-      acquire: (session) => holdings.acquire(session),
+      acquire: (session, insist) => holdings.acquire(session, insist),
       vacate: (session) => holdings.vacate(session),
       checkUnowned: (session) => holdings.checkUnowned(session),
       opened: (session) => holdings.opened(session),

@@ -28,13 +28,13 @@ export class Holdings {
   ) {}
 
   /** One that no node can run is still taken for a command, such as the one that moves it. */
-  async acquire(session: string): Promise<number> {
+  async acquire(session: string, insist: boolean): Promise<number> {
     while (true) {
       const holding = await this.node.holdingOf(session);
       const { id } = this.node;
       if (!id) throw unavailable(NO_DATABASE);
       if (holding.owner && holding.owner !== id) throw new Elsewhere(holding.owner);
-      const better = !(await this.hasDirectory(holding.cwd)) && (await this.node.whoHas(holding.cwd));
+      const better = !insist && !(await this.hasDirectory(holding.cwd)) && (await this.node.whoHas(holding.cwd));
       if (better) throw new Elsewhere(better);
 
       const epoch = await this.leases((leases) => leases.take(holding, id));

@@ -107,9 +107,10 @@ export class Router {
   private async targetAfter(error: unknown, { session, cwd }: Params): Promise<string | undefined> {
     if (error instanceof Elsewhere) return error.node;
     if (!(error instanceof PierError) || error.code !== "bad_directory") return undefined;
-    if (session === undefined) return cwd === undefined ? undefined : this.node.whoHas(cwd);
+    if (cwd !== undefined) return this.node.whoHas(cwd);
+    if (session === undefined) return undefined;
     const holding = await this.node.holdingOf(session);
-    return holding.owner || cwd !== undefined ? undefined : this.node.whoHas(holding.cwd);
+    return holding.owner ? undefined : this.node.whoHas(holding.cwd);
   }
 
   private async forward(

@@ -83,7 +83,14 @@ export const TABLE: { [Name in CommandName]: Entry<Params<Name>, Result<Name>> }
   setThinkingLevel: change("owner", (session, command, { level }) =>
     configuring.tellAgent(session, command, (agent) => agent.setThinkingLevel(level)),
   ),
-  setDirectory: change("owner", (session, command, { cwd }) => configuring.setDirectory(session, command, cwd)),
+  setDirectory: ask("owner", async ({ session: id, cwd }, { sessions, command }) => {
+    // In a cluster, this refusal sends the command to a node that has the directory.
+    await sessions.environment.directories.resolve(cwd);
+    return sessions.bringHere(id, async (session) => {
+      await configuring.setDirectory(session, command, cwd);
+      return { revision: session.revision };
+    });
+  }),
   setApprovals: change("owner", (session, command, { approvals }) =>
     configuring.choose(session, command, { approvals, allowedTools: [] }),
   ),

@@ -102,6 +102,10 @@ export class Session {
     return this.broadcaster.currentRevision;
   }
 
+  get lacksDirectory(): boolean {
+    return this.directoryProblem !== null;
+  }
+
   /** Nothing would be lost by dropping this object, unless it is watched. */
   get dormant(): boolean {
     return !this.stage.tap.listened && !this.runner.tenure && !this.runner.cut;

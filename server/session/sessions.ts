@@ -77,6 +77,7 @@ export class Sessions implements SessionHost {
     } finally {
       loaded.users--;
       if (!loaded.cancelRest) this.restLater(id);
+      if (this.tenancy) void this.passOnIfUnrunnable(id, loaded);
     }
   }
 
@@ -94,7 +95,9 @@ export class Sessions implements SessionHost {
 
   /** For an action that cannot be sent to another node. */
   async bringHere<Value>(id: string, action: (session: Session) => Value | Promise<Value>): Promise<Value> {
-    if (!this.loaded.has(id)) await this.tenancy?.vacate(id);
+    if (!this.tenancy || this.loaded.has(id)) return this.use(id, action);
+    await this.tenancy.vacate(id);
+    if (!this.closing && !this.loaded.has(id)) this.load(id, true);
     return this.use(id, action);
   }
 
@@ -191,18 +194,25 @@ export class Sessions implements SessionHost {
     this.feeds.close();
   }
 
-  private load(id: string): Loaded {
-    const loaded: Loaded = { session: this.open(id), users: 0, cancelRest: undefined };
+  private load(id: string, insist = false): Loaded {
+    const loaded: Loaded = { session: this.open(id, insist), users: 0, cancelRest: undefined };
     this.loaded.set(id, loaded);
     loaded.session.catch(() => this.loaded.get(id) === loaded && this.forget(id));
     return loaded;
   }
 
-  private async open(id: string): Promise<Session> {
+  private async open(id: string, insist: boolean): Promise<Session> {
     if (!this.tenancy) return Session.load(this, id, { type: "lazy" });
-    const session = await Session.load(this, id, { type: "owned", epoch: await this.tenancy.acquire(id) });
+    const epoch = await this.tenancy.acquire(id, insist);
+    const session = await Session.load(this, id, { type: "owned", epoch });
     this.tenancy.opened(session);
     return session;
+  }
+
+  /** An owner that lacks the session's directory would keep it from a node that has it. */
+  private async passOnIfUnrunnable(id: string, loaded: Loaded): Promise<void> {
+    const session = await loaded.session.catch(() => undefined);
+    if (session?.lacksDirectory && loaded.users === 0) await this.rest(id, loaded);
   }
 
   private isWaiting(id: string): boolean {

@@ -11,8 +11,11 @@ export class Elsewhere extends PierError {
 }
 
 export interface Tenancy {
-  /** Makes this process the owner and resolves with its epoch, or throws `Elsewhere`. */
-  acquire(session: string): Promise<number>;
+  /**
+   * Makes this process the owner and resolves with its epoch, or throws `Elsewhere`.
+   * @param insist Takes it even if only another process has its directory.
+   */
+  acquire(session: string, insist: boolean): Promise<number>;
   /** Resolves when no other process owns it, having asked the owner to let go. */
   vacate(session: string): Promise<void>;
   /** Throws `Elsewhere` if another process owns it. */

@@ -141,7 +141,7 @@ describe.skipIf(!HAS_SERVICES)("a cluster under faults", { timeout: 240_000 }, (
       const url = `http://127.0.0.1:${port}`;
       const flags = ["--public-url", url, "--resume-within", "1h", "--grace", "100ms"];
       const { model, nodes, log } = await startCluster({ lease: "10m", flagsOf: () => flags });
-      const upstreams = nodes.map((node) => `server ${new URL(node.url).host} max_fails=0;`).join(" ");
+      const upstreams = nodes.map((node) => `server ${new URL(node.address).host} max_fails=0;`).join(" ");
       await startNginx(
         port,
         `location / { proxy_pass http://pier; proxy_set_header Host $http_host; ${UPGRADE} }`,

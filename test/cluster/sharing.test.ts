@@ -76,7 +76,7 @@ describe.skipIf(!HAS_SERVICES)("a cluster", { timeout: 180_000 }, () => {
     const places = [temporaryDirectory(), temporaryDirectory()];
     const { model, nodes } = await startCluster({
       size: 2,
-      flagsOf: (index) => ["--workspace", places[index], "--unload-after", "200ms"],
+      flagsOf: (index) => ["--workspace", places[index]],
     });
     put(places[1], "only-here", "");
     const client = await nodes[0].connect();
@@ -96,6 +96,11 @@ describe.skipIf(!HAS_SERVICES)("a cluster", { timeout: 180_000 }, () => {
     await stray.setDirectory(places[0]);
     await ask(stray, "Go");
     expect((await (await nodes[1].connect()).import(toJsonl([header(), ...conversation(4)]))).added).toBe(2);
+    await ask(stray, "Still where it was");
+    await stray.setDirectory(places[1]);
+    model.reply(bash("ls"));
+    await ask(stray, "Moved");
+    expect(lines(stray).at(-2)).toBe("tool: only-here");
 
     await nodes[1].stop();
     await until(session, ({ problemCode }) => problemCode === "bad_directory");

@@ -50,8 +50,9 @@ export async function spawnServer(flags = [], options = {}) {
     async start(...more) {
       host.process = launchPier(["serve", "--port", port, ...flags, ...more], { ...options, cwd: host.workspace });
       const [link, url, token] = await host.process.printed(/(https?:\S+)\/#token=(\S+)(?=\n)/);
-      Object.assign(host, { link, url, token: decodeURIComponent(token) });
-      port = new URL(url).port || port;
+      const [, address] = await host.process.printed(/listening on (\S+)/);
+      Object.assign(host, { link, url, address, token: decodeURIComponent(token) });
+      port = new URL(address).port;
     },
     stop(signal = "SIGTERM") {
       host.process.child.kill(signal);
