@@ -1,5 +1,6 @@
 /** The `pier` command. Only `serve` loads the server, so the other commands start quickly. */
 
+import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { delimiter, join } from "node:path";
 import { Command } from "commander";
@@ -126,8 +127,11 @@ program
   .description("copy the database, whether or not a server is using it")
   .action(async (file: string) => {
     const { backUp } = await import("../server/store/backup.ts");
-    if (process.env.PIER_DATABASE) throw new Error("The sessions are in PostgreSQL, so back them up with pg_dump.");
-    backUp(join(dataDirOf(program.opts()), FILES.database), expandPath(file));
+    const dataDir = dataDirOf(program.opts());
+    if (process.env.PIER_DATABASE?.trim() || existsSync(join(dataDir, FILES.usesPostgres))) {
+      throw new Error("The sessions are in PostgreSQL, so back them up with pg_dump.");
+    }
+    backUp(join(dataDir, FILES.database), expandPath(file));
   });
 
 program

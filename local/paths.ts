@@ -10,6 +10,8 @@ export const FILES = {
   lock: "lock",
   /** An `Announcement`, present while a server listens. */
   announcement: "server.json",
+  /** Present if the last server kept its sessions in PostgreSQL, which leaves `database` out of date. */
+  usesPostgres: "uses-postgres",
 } as const;
 
 export interface Announcement {

@@ -49,6 +49,7 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       settings.cluster && (await (await import("./cluster/cluster.ts")).Cluster.open(settings.cluster, { clock, log }));
     const store = cluster?.store ?? (await (dataDir?.openStore() ?? openSqlite(":memory:")));
     undo.push(() => (cluster ?? store).close());
+    if (cluster) dataDir?.notePostgres();
     const ownerToken =
       cluster && !settings.token ? await cluster.ownerToken(dataDir) : findOwnerToken(settings.token, dataDir);
     const meter = new Metrics();

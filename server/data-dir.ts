@@ -38,10 +38,15 @@ export class DataDir {
     try {
       // Transcripts are private even in a directory that is not. SQLite gives its other files the same mode.
       if (!existsSync(file)) writeFileSync(file, "", { mode: 0o600 });
+      rmSync(join(this.path, FILES.usesPostgres), { force: true });
       return await openSqlite(file);
     } catch (error) {
       throw error instanceof PierError ? error : unusable(this.path, error);
     }
+  }
+
+  notePostgres(): void {
+    this.writeWhole(FILES.usesPostgres, "");
   }
 
   /** The stored owner token, which is made on first use. */

@@ -1,6 +1,6 @@
 /** Two nodes, on a real PostgreSQL and NATS. */
 
-import { startNats, startPostgres } from "../support/services.ts";
+import { queryPostgres, startNats, startPostgres } from "../support/services.ts";
 import { until } from "../support/views.ts";
 import { check, startViewers, stream, timed } from "./measuring.ts";
 import { afterRun } from "./processes.ts";
@@ -8,7 +8,8 @@ import { afterRun } from "./processes.ts";
 export async function cluster(model, start) {
   const [postgres, nats] = [await startPostgres(), await startNats()];
   afterRun(() => Promise.all([postgres.remove(), nats.remove()]));
-  const shared = ["--database", await postgres.newDatabase(), "--nats", nats.url];
+  const database = await postgres.newDatabase();
+  const shared = ["--database", database, "--nats", nats.url];
   const owner = await start(model, { flags: shared });
   const other = await start(model, { box: owner.box, flags: [...shared, "--data-dir", "../other"] });
 
@@ -18,6 +19,17 @@ export async function cluster(model, start) {
     return stream(model, owner, viewers, { tokens: 1000, rate: 200 });
   };
   const [near, far] = [await watchedFrom(owner), await watchedFrom(other)];
+
+  /** The costs are those of the node that the viewers are on. */
+  const relaying = { ...owner, cpuMs: other.cpuMs };
+  const crowd = await stream(model, relaying, startViewers(other), { each: 1000, tokens: 2000, rate: 200 });
+
+  // Only a transaction that writes takes an id.
+  const writes = async () => Number((await queryPostgres(database, "select txid_current() as id"))[0].id);
+  const work = { sessions: 50, each: 3, rate: 50, apartMs: 40, tokens: 750, turns: 5 };
+  const writesBefore = await writes();
+  const busy = await stream(model, owner, startViewers(owner), work);
+  const writesEach = ((await writes()) - writesBefore) / (work.sessions * work.turns);
 
   const id = await owner.create();
   await owner.prompt(id, model.job({ tokens: 1e6, rate: 20 }).prompt);
@@ -30,6 +42,10 @@ export async function cluster(model, start) {
   return {
     "Relay's added latency, median, ms": far.median - near.median,
     "Token to a viewer on another node, p99, ms": far.p99,
+    "1,000 viewers on another node: its cores": crowd.cores,
+    "50 sessions on one node: its cores": busy.cores,
+    "50 sessions on one node: p99, ms": busy.p99,
+    "Write transactions per model turn": writesEach,
     "Takeover after SIGKILL with a 10 s lease, s": takeoverMs / 1000,
   };
 }

@@ -155,7 +155,9 @@ describe.skipIf(!HAS_SERVICES)("a cluster", { timeout: 180_000 }, () => {
     });
     expect((await pier(["migrate", "--to", to])).stderr).toContain("already has sessions");
 
-    await host.start("--database", to, "--data-dir", temporaryDirectory());
+    const dataDir = temporaryDirectory();
+    await host.start("--database", to, "--data-dir", dataDir);
+    expect((await pier(["backup", "copy.db", "--data-dir", dataDir])).stderr).toContain("pg_dump");
     expect(await everything()).toEqual(before);
     expect((await client.create({ name: "Naïve \0 name", key: "made\0once" })).id).toBe(session.id);
     expect((await bridge.post(host, event)).duplicate).toBe(true);

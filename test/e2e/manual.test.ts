@@ -3,17 +3,19 @@
 import { chmodSync, cpSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { launch, PI, PIER, spawnServer } from "../support/command.ts";
+import { SECRET, startBridge } from "../support/chat.ts";
+import { launch, PI, PIER, pier, spawnServer } from "../support/command.ts";
 import { put, putInPi, ROOT, temporaryDirectory } from "../support/files.ts";
-import { call } from "../support/model.ts";
+import { call, say } from "../support/model.ts";
+import { startNginx } from "../support/nginx.ts";
 import { scriptModel } from "../support/pier.ts";
 import { findProgram } from "../support/programs.ts";
+import { freePort } from "../support/services.ts";
+import { makeCertificate } from "../support/tls.ts";
 
-/** Every snippet of a page, all of which must be in that language. */
 function snippetsOf(page, language) {
   const found = [...readFileSync(join(ROOT, "docs", page), "utf8").matchAll(/^```(\w+)\n(.*?)^```$/gms)];
-  expect(new Set(found.map(([, name]) => name))).toEqual(new Set([language]));
-  return found.map(([, , code]) => code);
+  return found.filter(([, name]) => name === language).map(([, , code]) => code);
 }
 
 /** One shell runs them all, with `pier` and `pi` on its path. Resolves with what each printed. */
@@ -43,8 +45,8 @@ function userProject() {
   return root;
 }
 
-/** Compiles a page's programs strictly and runs them. Each must end by itself, so none may leave a handle open. */
-async function runPrograms(page) {
+/** Compiles a page's programs strictly. Resolves with a function for each, which starts it. */
+async function compilePrograms(page) {
   const cwd = userProject();
   const files = snippetsOf(page, "ts").map((code, index) => put(cwd, `program${index}.ts`, code));
   put(
@@ -56,9 +58,14 @@ async function runPrograms(page) {
     code: 0,
     stdout: "",
   });
+  return files.map((file) => (options) => launch(process.execPath, [file.replace(/ts$/, "js")], { cwd, ...options }));
+}
+
+/** Each must end by itself, so none may leave a handle open. */
+async function runPrograms(page) {
   const outputs = [];
-  for (const file of files) {
-    const { code, stdout, stderr } = await launch(process.execPath, [file.replace(/ts$/, "js")], { cwd }).ended;
+  for (const start of await compilePrograms(page)) {
+    const { code, stdout, stderr } = await start().ended;
     expect(code, stderr).toBe(0);
     outputs.push(stdout);
   }
@@ -106,3 +113,48 @@ test.skipIf(!hasTools)("cli.md", async () => {
   ];
   expect(await runInShell("cli.md", host)).toEqual(patterns.map((one) => expect.stringMatching(one)));
 });
+
+test("channels.md: the adapter", async () => {
+  const model = await scriptModel();
+  model.reply(say("Ahoy"));
+  const [start] = await compilePrograms("channels.md");
+  const { child, printed, ended } = start({ input: null });
+  child.stdin.write("Hello there\n");
+  await printed(/^Pier: Ahoy$/m);
+  child.stdin.end();
+  expect((await ended).code).toBe(0);
+  expect(JSON.stringify(model.requests[0].body.messages.at(-1))).toContain("Hello there");
+});
+
+test.skipIf(!hasTools || !findProgram("openssl"))("channels.md: the webhook", async () => {
+  const [model, bridge] = [await scriptModel(), await startBridge()];
+  model.reply(say("Ahoy"));
+  const [settings] = snippetsOf("channels.md", "json");
+  const file = put(temporaryDirectory(), "channels.json", settings.replace(/http:[^"]+/, bridge.webhook.url));
+  const env = { BRIDGE_SECRET: SECRET };
+  const host = await spawnServer(["--channels", file], { env });
+  const [answer] = await runInShell("channels.md", host, { ...env, PIER_URL: host.url });
+  expect(JSON.parse(answer)).toMatchObject({ outcome: "woke", duplicate: false });
+  expect(await bridge.find(Boolean)).toMatchObject({ conversationId: "c", text: "Ahoy" });
+});
+
+test.skipIf(!findProgram("nginx") || !findProgram("openssl"))(
+  "deployment.md: the unit's command, behind nginx",
+  async () => {
+    await scriptModel();
+    const [port, { cert, key }] = [await freePort(), makeCertificate()];
+    const url = `https://127.0.0.1:${port}`;
+    const [, flags] = /^ExecStart=\S+ serve (.*)$/m.exec(snippetsOf("deployment.md", "ini")[0]);
+    const host = await spawnServer([...flags.split(" "), "--data-dir", temporaryDirectory(), "--public-url", url]);
+    const site = snippetsOf("deployment.md", "nginx")[0]
+      .replace("127.0.0.1:4141", new URL(host.address).host)
+      .replace("listen 443", `listen 127.0.0.1:${port}`)
+      .replace(/\S+fullchain.pem/, cert)
+      .replace(/\S+key.pem/, key);
+    await startNginx(await freePort(), "", site);
+
+    const remote = { env: { PIER_URL: url, PIER_TOKEN: host.token, NODE_EXTRA_CA_CERTS: cert } };
+    expect((await pier(["doctor", url], remote)).code).toBe(0);
+    expect((await pier(["-p", "Through"], remote)).stdout).toBe("echo: Through\n");
+  },
+);

@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -10,6 +9,7 @@ import { connectTo, scriptModel, startServer } from "../support/pier.ts";
 import { findProgram } from "../support/programs.ts";
 import { upgradeStatus } from "../support/raw.ts";
 import { freePort } from "../support/services.ts";
+import { makeCertificate } from "../support/tls.ts";
 import { ask, lines } from "../support/views.ts";
 
 describe.skipIf(!findProgram("nginx"))("behind nginx", () => {
@@ -98,14 +98,7 @@ test("--public-url admits its own host and origin exactly, and a refusal names i
 
 test.skipIf(!findProgram("openssl"))("--tls-cert and --tls-key serve TLS, and local commands still work", async () => {
   const folder = temporaryDirectory();
-  const makePair = (name) => {
-    const [cert, key] = [join(folder, `${name}.crt`), join(folder, `${name}.key`)];
-    const subject = ["-subj", "/CN=pier", "-addext", "subjectAltName=IP:127.0.0.1"];
-    const files = ["-out", cert, "-keyout", key];
-    execFileSync("openssl", ["req", "-x509", "-nodes", "-newkey", "ed25519", ...subject, ...files], { stdio: "pipe" });
-    return { cert, key };
-  };
-  const { cert, key } = makePair("own");
+  const { cert, key } = makeCertificate();
   const fromWindows = put(folder, "crlf.crt", `\ufeff${readFileSync(cert, "utf8").replaceAll("\n", "\r\n")}`);
   await scriptModel();
   const host = await spawnServer(["--tls-cert", fromWindows, "--tls-key", key]);
@@ -117,7 +110,7 @@ test.skipIf(!findProgram("openssl"))("--tls-cert and --tls-key serve TLS, and lo
 
   await expect(startServer({ tlsCert: cert })).rejects.toThrow(/go together/);
   await expect(startServer({ tlsCert: key, tlsKey: cert })).rejects.toThrow(/no CERTIFICATE/);
-  await expect(startServer({ tlsCert: cert, tlsKey: makePair("other").key })).rejects.toThrow(/certificate's own/);
+  await expect(startServer({ tlsCert: cert, tlsKey: makeCertificate().key })).rejects.toThrow(/certificate's own/);
 });
 
 test("binding beyond loopback with neither TLS nor a public URL prints a warning", async () => {

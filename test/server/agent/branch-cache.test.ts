@@ -1,5 +1,5 @@
 import { SessionManager } from "@earendil-works/pi-coding-agent";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { cacheBranch } from "../../../server/agent/branch-cache.ts";
 import { assistant, user } from "../../support/session-files.ts";
