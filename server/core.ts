@@ -109,13 +109,17 @@ async function openChannels(options: ChannelOptions, services: Services): Promis
   );
 }
 
-/** Channels stop last, so that the replies of the runs that finish can still be sent. */
+/** Channels stop taking messages first and sending last, so that what they have taken can still be answered. */
 function stopper({ sessions, channels }: Services): Core["stopSessions"] {
   const deadline = Promise.withResolvers<void>();
   let stopping: Promise<void> | undefined;
+  const stop = async (): Promise<void> => {
+    if (channels) await Promise.race([channels.stopAccepting(), deadline.promise]);
+    await sessions.close(deadline.promise).finally(() => channels?.stop(deadline.promise));
+  };
   return (graceMs) => {
     const timer = setTimeout(deadline.resolve, Math.min(graceMs, LONGEST_TIMER_MS));
-    stopping ??= sessions.close(deadline.promise).finally(() => channels?.stop());
+    stopping ??= stop();
     return stopping.finally(() => clearTimeout(timer));
   };
 }

@@ -23,8 +23,9 @@ export function wakingBy(message: Incoming, { bot, activation, repliesToBot, las
   if (sender.isBot || sender.id === bot.id) return undefined;
   if (conversation.kind === "direct") return "addressed";
   if (activation === "off") return undefined;
-  if (repliesToBot || mentions.includes(bot.id) || addresses(text, bot)) return "addressed";
-  if (activation === "always") return "invited";
+  const named = wakingByName(text, bot);
+  if (repliesToBot || mentions.includes(bot.id) || named === "addressed") return "addressed";
+  if (named || activation === "always") return "invited";
 
   const toSomebodyElse = mentions.length > 0 || replyToMessageId !== undefined || /^\s*@/.test(text);
   if (toSomebodyElse || lastReply?.to !== sender.id) return undefined;
@@ -34,12 +35,12 @@ export function wakingBy(message: Incoming, { bot, activation, repliesToBot, las
 const words = (list: string): string => `(?:${list.trim().split(/\s+/).join("|").replaceAll("_", " ")})`;
 
 /** Not inside a word of a script that has spaces. */
-const END = "(?![a-z0-9'’_-])";
+const END = "(?![a-z0-9'’_/-]|\\.[a-z])";
 const START = "(?<![a-z0-9_-])";
 
 const GREETING = words(`
-  hey hi hello yo ok okay dear thanks thank_you please good_morning good_evening good_night
-  喂 嘿 嗨 你好 您好 哈喽 请问 谢谢 多谢 早上好 晚安
+  hey hi hello yo ok okay so dear thanks thank_you please good_morning good_evening good_night
+  喂 嘿 嗨 你好 您好 哈喽 请问 请 麻烦 那 谢谢 多谢 早上好 晚安
 `);
 
 /** What follows a name when it is spoken to. What follows when it is spoken of, such as "is" or 的, is not here. */
@@ -49,34 +50,47 @@ const REQUEST = words(`
   summari[sz]e translate remind remember forget list
 `);
 const CHINESE_REQUEST = words(`
-  你 您 我 请 帮 麻烦 能不能 能否 能帮 可以帮 可不可以 在吗 在不在 给我 告诉 查一?下 查查 看一?下 看看 说说 讲讲 讲个 来个 来一
-  翻译 总结 解释 记住 忘 怎么办 为什么 什么 今天 明天 现在 这个 这是 早上好 晚安 谢谢
+  你 您 我 请 帮我 帮忙 麻烦 能不能 能否 能帮 可以帮 可不可以 在吗 在不在 查查 看看 说说 讲讲 怎么办 早上好 晚安 谢谢
+  (?![是有的对])[一-鿿]{1,2}(?:一下|一[个首篇段张]|个)
 `);
+
+/** These follow a name either way, so the model decides. */
+const CHINESE_PERHAPS = words("帮 给我 告诉 查 看 讲 写 画 翻译 总结 解释 记住 忘 为什么 什么 怎么 今天 明天 现在 这");
 
 /** Only the ends of a message are looked at, so that a long one costs no more. */
 const EDGE = 300;
 
 /** A wake word counts when it is used to call the bot, and not when the bot is talked about. */
-export function addresses(message: string, { displayName, wakeWords = [] }: ChannelOptions["bot"]): boolean {
+function wakingByName(message: string, { displayName, wakeWords = [] }: ChannelOptions["bot"]): Waking {
   const text = fold(message.length > 2 * EDGE ? `${message.slice(0, EDGE)} … ${message.slice(-EDGE)}` : message).trim();
   const typedMention = `${START}@${anyOf([displayName, ...wakeWords])}${END}`;
-  if (new RegExp(typedMention).test(text)) return true;
-  if (wakeWords.length === 0) return false;
+  if (new RegExp(typedMention).test(text)) return "addressed";
+  if (wakeWords.length === 0) return undefined;
 
   const name = anyOf(wakeWords);
-  const called = `(?: *(?:$|[,:!?、。~\\n]|\\.(?: |$))| +${REQUEST}(?![a-z])| *${CHINESE_REQUEST})`;
-  const forms = [
+  const called = `(?: *(?:$|[,:!?、。~\\n]|\\.(?: |$))| +${REQUEST}(?![a-z])| *${CHINESE_REQUEST}|(?<=[一-鿿]) +[一-鿿])`;
+  const sure = [
     `(?:^|[.!?。\\n] *)(?:${GREETING}[ ,!]*)?${name}${called}`,
-    `^${GREETING}[ ,!]+${name} `,
+    `^(?!so )${GREETING}[ ,!]+${name} `,
     `(?:, *|${START}${GREETING} *|[吗呢吧啊] *)${name}[ .!?。~]*$`,
   ];
-  return forms.some((form) => new RegExp(form).test(text));
+  const perhaps = [
+    `^${name} .*\\?$`,
+    `${START}your? .*(?<!the) ${name} *\\?$`,
+    `^${name} *${CHINESE_PERHAPS}(?![的得了])`,
+  ];
+  const fits = (form: string): boolean => new RegExp(form, "s").test(text);
+  if (sure.some(fits)) return "addressed";
+  return perhaps.some(fits) ? "invited" : undefined;
 }
 
-/** The text after the bot's name, if it starts with that. */
-export function withoutAddress(text: string, { displayName, wakeWords = [] }: ChannelOptions["bot"]): string {
-  const names = [displayName, ...wakeWords].map(literally).join("|");
-  return text.trim().replace(new RegExp(`^@?(?:${names})[\\s,:，：]*`, "i"), "");
+/** Without the bot's name at its start, or after a command as in "/rule@Pier". */
+export function withoutAddress(text: string, { id, displayName, wakeWords = [] }: ChannelOptions["bot"]): string {
+  const names = [displayName, ...wakeWords, id].map(literally).join("|");
+  return text
+    .trim()
+    .replace(new RegExp(`^<?@?!?(?:${names})>?[\\s,:，：]*(?=/)`, "i"), "")
+    .replace(new RegExp(`^(/\\w+)@(?:${names})(?!\\S)`, "i"), "$1");
 }
 
 /** Full-width letters and punctuation become the plain ones. */

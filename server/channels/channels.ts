@@ -15,10 +15,11 @@ import type { Ledger } from "../session/ledger.ts";
 import { findSession } from "../session/reading.ts";
 import { type Keyed, UNKEYED } from "../session/receipts.ts";
 import { shuttingDown } from "../session/runner.ts";
+import type { Session } from "../session/session.ts";
 import type { Sessions } from "../session/sessions.ts";
 import type { Change, Chat } from "../store/store.ts";
 import { Desk } from "./desk.ts";
-import { newChat, receive } from "./inbox.ts";
+import { newChat, receive, retryStalled } from "./inbox.ts";
 import { type Incoming, toIncoming } from "./incoming.ts";
 import { checkOptions } from "./options.ts";
 import { Outbox, redeliver } from "./outbox.ts";
@@ -29,7 +30,9 @@ import { withReplies } from "./replies.ts";
 import { CHAT_TOOLS } from "./tools.ts";
 
 const ID_PREFIX = "chat-";
-const RETRY_MS = 5000;
+const RETRY_MS = { first: 1000, longest: 60_000 };
+/** How long the last replies get to leave, when the server drains. */
+const LAST_SENDS_MS = 2000;
 const STOP_MS = 5000;
 
 const KINDS: Record<ChatLayer, keyof Kinds> = {
@@ -46,6 +49,12 @@ export interface Arrival {
   message: Incoming;
 }
 
+interface Sending {
+  /** More has come meanwhile. */
+  again: boolean;
+  done?: Promise<void>;
+}
+
 export class Channels implements ChatHooks {
   private readonly stopping = new AbortController();
   private readonly outbox: Outbox;
@@ -53,9 +62,10 @@ export class Channels implements ChatHooks {
   private ready = false;
   /** The last arrival of each conversation that has some under way. */
   private readonly arriving = new Map<string, Promise<unknown>>();
-  /** The conversations whose outboxes are being emptied, and whether more has come meanwhile. */
-  private readonly sending = new Map<string, { again: boolean }>();
-  private readonly retries = new Set<Cancel>();
+  /** The conversations whose outboxes are being emptied. */
+  private readonly sending = new Map<string, Sending>();
+  private readonly retries = new Map<string, Cancel>();
+  private accepting = true;
 
   /** @param route Takes an arrival to `ingest`, in whichever process owns its session. */
   constructor(
@@ -69,10 +79,12 @@ export class Channels implements ChatHooks {
   }
 
   async start(): Promise<void> {
-    const { store, directories } = this.sessions.environment;
-    await directories.resolve(this.options.cwd).catch((error: unknown) => {
-      throw misconfigured(`Bad channels: cwd. ${messageOf(error)}`);
-    });
+    const { environment } = this.sessions;
+    const { cwd, model } = this.options;
+    const badField = (name: string) => (error: unknown) =>
+      Promise.reject(misconfigured(`Bad channels: ${name}. ${messageOf(error)}`));
+    await environment.directories.resolve(cwd).catch(badField("cwd"));
+    if (model !== undefined) await planNew(environment, { cwd, model }).catch(badField("model"));
     for (const plugin of this.options.plugins) {
       try {
         await plugin.start({ ingest: (message) => this.accept(plugin, message) });
@@ -82,17 +94,25 @@ export class Channels implements ChatHooks {
       this.started.push(plugin);
     }
     this.ready = true;
-    for (const id of await store.running()) this.attend(id);
+    for (const id of await environment.store.running()) this.attend(id);
   }
 
-  /** What is not delivered by now is sent after the next start. */
-  async stop(): Promise<void> {
+  /** Refuses further messages. Resolves when those under way are stored, or have failed. */
+  async stopAccepting(): Promise<void> {
+    this.accepting = false;
+    await Promise.allSettled(this.arriving.values());
+  }
+
+  /** What is not delivered by then is sent after the next start. */
+  async stop(deadline: Promise<void>): Promise<void> {
     const { clock, log } = this.sessions.environment;
+    const sent = Promise.all([...this.sending.values()].map(({ done }) => done));
+    await settlesWithin(clock, LAST_SENDS_MS, Promise.race([sent, deadline]));
     this.stopping.abort();
-    for (const cancel of this.retries) cancel();
+    for (const cancel of this.retries.values()) cancel();
     const stops = this.started.splice(0).map(async (plugin) => plugin.stop());
     const logged = stops.map((stop) => stop.catch((err: unknown) => log.warn({ err }, "a channel failed to stop")));
-    await settlesWithin(clock, STOP_MS, Promise.all(logged));
+    await settlesWithin(clock, STOP_MS, Promise.all([...logged, this.stopAccepting()]));
   }
 
   async receive(id: string, request: Parameters<Required<ChannelPlugin>["receive"]>[0]): Promise<object> {
@@ -116,21 +136,30 @@ export class Channels implements ChatHooks {
     return withReplies(this.sessions.environment, ledger, change);
   }
 
-  attend(id: string): void {
+  /** @param waitMs How long to wait for the next try, if this one fails. */
+  attend(id: string, waitMs = RETRY_MS.first): void {
     if (!this.ready || this.stopping.signal.aborted || !id.startsWith(ID_PREFIX)) return;
-    const resuming = this.sessions.use(id, (session) => session.ledger.state.chat && resumeUnattended(session, 0));
-    resuming.catch((error: unknown) => this.report(id, error));
+    const failed = (error: unknown): void => this.attendLater(id, error, waitMs);
+    this.sessions.use(id, getGoing).catch(failed);
 
-    const work = this.sending.get(id);
-    if (work) work.again = true;
-    else void this.deliver(id);
+    const under = this.sending.get(id);
+    if (under) {
+      under.again = true;
+      return;
+    }
+    const work: Sending = { again: true };
+    this.sending.set(id, work);
+    work.done = this.deliver(id, work).catch(failed);
   }
 
   async read({ session, layer, before }: Params<"readChat">): Promise<Result<"readChat">> {
     const { store } = this.sessions.environment;
     await findSession(store, session);
     const found = await find(store, { session, kind: KINDS[layer], before, limit: LIMITS.searchHits });
-    return { records: found.map(({ value }) => ({ ...value })), next: found[LIMITS.searchHits - 1]?.sequence ?? null };
+    return {
+      records: found.map(({ value }) => ({ ...(value as object) })),
+      next: found[LIMITS.searchHits - 1]?.sequence ?? null,
+    };
   }
 
   /** Resolves with the revision that shows it. */
@@ -140,6 +169,7 @@ export class Channels implements ChatHooks {
 
   /** The messages of one conversation are taken in the order of the calls. */
   private async accept(plugin: ChannelPlugin, given: ChannelMessage): Promise<Ingested> {
+    if (!this.accepting) throw shuttingDown();
     const message = toIncoming(plugin, given, this.sessions.environment.clock.now());
     const { kind, id } = message.conversation;
     // The kind is part of it, so that a group can never be given a direct chat's transcript.
@@ -151,11 +181,11 @@ export class Channels implements ChatHooks {
   }
 
   private async create(id: string, plugin: string, message: Incoming): Promise<void> {
-    const { cwd, model } = this.options;
+    const { cwd, model, spendingCap = null } = this.options;
     const { conversation, sender } = message;
     const title = conversation.title || (conversation.kind === "direct" ? sender.displayName : conversation.id);
     const name = [...tidyLabel(`${title} (${plugin})`)].slice(0, LIMITS.nameLength).join("");
-    const choices = { chat: newChat(plugin, message), allowedTools: Object.keys(CHAT_TOOLS) };
+    const choices = { chat: newChat(plugin, message), allowedTools: Object.keys(CHAT_TOOLS), spendingCap };
     try {
       await this.sessions.create(UNKEYED, async (environment) => ({
         ...(await planNew(environment, { id, cwd, model, name })),
@@ -167,34 +197,33 @@ export class Channels implements ChatHooks {
     }
   }
 
-  private async deliver(id: string): Promise<void> {
-    const work = { again: true };
-    this.sending.set(id, work);
+  private async deliver(id: string, work: Sending): Promise<void> {
     try {
       while (work.again && !this.stopping.signal.aborted) {
         work.again = false;
         await this.sessions.use(id, (session) => this.outbox.empty(session));
       }
-    } catch (error) {
-      if (this.report(id, error)) this.attendLater(id);
     } finally {
       this.sending.delete(id);
     }
   }
 
-  private attendLater(id: string): void {
-    const cancel = this.sessions.environment.clock.after(RETRY_MS, () => {
-      this.retries.delete(cancel);
-      this.attend(id);
-    });
-    this.retries.add(cancel);
-  }
-
-  /** Says whether the conversation is still this process's to look after. */
-  private report(session: string, err: unknown): boolean {
+  /** Unless the conversation is no longer this process's to look after. */
+  private attendLater(session: string, err: unknown, waitMs: number): void {
+    const { clock, log } = this.sessions.environment;
     const gone = err instanceof PierError && ["not_found", "shutting_down", "unavailable"].includes(err.code);
-    if (gone || this.stopping.signal.aborted) return false;
-    this.sessions.environment.log.warn({ session, err }, "a conversation could not go on");
-    return true;
+    if (gone || this.stopping.signal.aborted || this.retries.has(session)) return;
+    log.warn({ session, err }, "a conversation could not go on");
+    const retry = (): void => {
+      this.retries.delete(session);
+      this.attend(session, Math.min(2 * waitMs, RETRY_MS.longest));
+    };
+    this.retries.set(session, clock.after(waitMs, retry));
   }
+}
+
+async function getGoing(session: Session): Promise<void> {
+  if (!session.ledger.state.chat) return;
+  await resumeUnattended(session, 0);
+  await retryStalled(session);
 }

@@ -1,11 +1,14 @@
 /** Stores a message in its conversation and, in the same transaction, queues the turn that it calls for. */
 
+import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { tidyLabel } from "../access/pass.ts";
 import { hash } from "../agent/blocks.ts";
+import { amend } from "../session/configuring.ts";
 import { newId } from "../session/environment.ts";
 import { inRunningOrder } from "../session/ledger.ts";
 import { toQueued } from "../session/prompts.ts";
+import { UNKEYED } from "../session/receipts.ts";
 import type { Session } from "../session/session.ts";
 import type { Tenure } from "../session/tenure.ts";
 import type { Change, Chat, Prompt } from "../store/store.ts";
@@ -13,7 +16,7 @@ import { type Waking, wakingBy } from "./activation.ts";
 import { obey } from "./commands.ts";
 import type { Incoming } from "./incoming.ts";
 import type { ChannelOptions, Ingested } from "./plugin.ts";
-import { Draft, find, findOne, type Kinds } from "./records.ts";
+import { Draft, excerpt, find, findOne, type Kinds, messageTag } from "./records.ts";
 import { BACKLOG, promptFor } from "./wording.ts";
 
 export function newChat(plugin: string, { conversation }: Incoming): Chat {
@@ -44,12 +47,9 @@ export async function receive(
     // It was exported, deleted and imported again. Its agent must lose the tools of an ordinary session.
     if (!ledger.state.chat) await session.vacate();
     if (!ledger.state.chat) await ledger.commit(() => ({ state: { chat: newChat(plugin, message) } }));
-    const waking = await wakingIn(session, options, message);
-    const tenure =
-      waking &&
-      (await session
-        .wake()
-        .catch((err: unknown) => environment.log.warn({ session: session.id, err }, "a conversation cannot run")));
+    const target = await targetOf(session, options, message);
+    const waking = wakingIn(session, options, message, target?.own ?? false);
+    const tenure = waking && (await wakeOrSayWhy(session));
 
     let result: Ingested["outcome"] = "stored";
     await ledger.commit(async () => {
@@ -57,16 +57,16 @@ export async function receive(
       const { chat } = draft;
       const { conversation, parts, ...said } = message;
       if (await obey(environment.store, options, draft, message)) result = "command";
-      else if (waking && ledger.queue.length < LIMITS.queueLength) result = "woke";
+      else if (waking) result = "woke";
 
-      const record = { ...said, parts: parts.map((part) => draft.attach(part)), outcome: result };
-      const number = draft.add("message", message.id, record);
+      const attachments = parts.map((part) => draft.attach(part));
+      const record = { ...said, parts: attachments, outcome: result, repliedTo: target?.said };
+      const number = draft.add("message", message.id, record, messageTag(session.id, message.transportMessageId));
       const own = message.sender.id === options.bot.id;
-      if (own) draft.add("spoken", message.transportMessageId, null);
+      if (own) draft.add("spoken", message.transportMessageId, excerpt(message.text));
       else chat.lastReply &&= { ...chat.lastReply, since: chat.lastReply.since + 1 };
 
-      const turn =
-        result === "woke" ? await queueTurn(session, options, draft, record, waking, tenure || undefined) : {};
+      const turn = result === "woke" ? await queueTurn(session, options, draft, record, waking, tenure) : {};
       if (result === "woke") chat.seen = number;
       return draft.over({ ...turn, receipt: receiptFor(result) });
     });
@@ -75,18 +75,55 @@ export async function receive(
   return { session: session.id, outcome: outcome as Ingested["outcome"], duplicate };
 }
 
-async function wakingIn(
-  { id, ledger, environment }: Session,
-  options: ChannelOptions,
+/** Starts the turns that wait because the agent could not be loaded. Throws if it still cannot. */
+export function retryStalled(session: Session): Promise<void> {
+  const { ledger, runner } = session;
+  return session.change(UNKEYED, async () => {
+    if (!ledger.state.chat?.stalled) return;
+    const waits = ledger.state.paused === "failed" && !ledger.capReached;
+    if (waits) await session.wake();
+    await ledger.commit(() => {
+      const { chat, interruption } = ledger.state;
+      const going = waits && runner.proceed(ledger.queue, interruption?.midTurn ?? false);
+      return { state: { ...going, chat: { ...(chat as Chat), stalled: false } } };
+    });
+  });
+}
+
+async function wakeOrSayWhy(session: Session): Promise<Tenure | undefined> {
+  try {
+    return await session.wake();
+  } catch (error) {
+    const text = `The conversation cannot run, and Pier will keep trying: ${messageOf(error)}`;
+    if (!session.ledger.state.chat?.stalled)
+      await amend(session, { type: "notice", code: "run_failed", text }, () => ({}));
+    return undefined;
+  }
+}
+
+/** The message that this one replies to, if Pier knows it. */
+async function targetOf(
+  { id, environment: { store } }: Session,
+  { bot }: ChannelOptions,
+  { replyToMessageId }: Incoming,
+): Promise<{ own: boolean; said: Kinds["message"]["repliedTo"] } | undefined> {
+  if (replyToMessageId === undefined) return undefined;
+  const spoken = await findOne(store, id, "spoken", replyToMessageId);
+  if (spoken !== undefined) return { own: true, said: { by: bot.displayName, text: spoken } };
+  const [other] = await find(store, { kind: "message", tag: messageTag(id, replyToMessageId), limit: 1 });
+  return other && { own: false, said: { by: other.value.sender.displayName, text: excerpt(other.value.text) } };
+}
+
+function wakingIn(
+  { ledger, environment }: Session,
+  { bot, defaultGroupActivation = "mention" }: ChannelOptions,
   message: Incoming,
-): Promise<Waking> {
+  repliesToBot: boolean,
+): Waking {
   const { activation, lastReply, conversation } = ledger.state.chat as Chat;
-  const { replyToMessageId } = message;
-  const repliesToBot =
-    replyToMessageId !== undefined && (await findOne(environment.store, id, "spoken", replyToMessageId)) !== undefined;
   const now = environment.clock.now();
-  const mode = activation ?? options.defaultGroupActivation ?? "mention";
-  return wakingBy({ ...message, conversation }, { bot: options.bot, activation: mode, repliesToBot, lastReply, now });
+  const circumstances = { bot, activation: activation ?? defaultGroupActivation, repliesToBot, lastReply, now };
+  return wakingBy({ ...message, conversation }, circumstances);
 }
 
 /** @param tenure Absent if the agent could not be loaded. The turn then waits in the queue. */
@@ -99,7 +136,7 @@ async function queueTurn(
   tenure: Tenure | undefined,
 ): Promise<Change> {
   const { ledger, runner, environment } = session;
-  const superseded = await optionalTurnThatWaits(session);
+  const superseded = await replaceableTurn(session);
   const since = superseded?.turn?.since ?? draft.chat.seen;
   const backlog = await find(environment.store, {
     kind: "message",
@@ -109,7 +146,7 @@ async function queueTurn(
   });
   const earlier = backlog.map(({ value }) => value).filter(({ sender }) => sender.id !== bot.id);
 
-  const addressed = waking === "addressed";
+  const addressed = waking === "addressed" || superseded?.turn?.addressed === true;
   const { id, displayName } = message.sender;
   const prompt: Prompt = {
     id: newId(),
@@ -124,13 +161,18 @@ async function queueTurn(
   const { run, interruption } = ledger.state;
   const canRun = tenure && !tenure.over && !ledger.capReached;
   const stuck = run ? {} : ({ paused: ledger.capReached ? "capped" : "failed" } as const);
+  draft.chat.stalled = !canRun && !run && !ledger.capReached;
   const state = canRun ? runner.proceed(queue, interruption?.midTurn ?? false) : stuck;
   return { enqueue: { queued, prompt }, dequeue: superseded ? [superseded.id] : [], state };
 }
 
-/** A later turn can stand in for it, so that a busy group does not get a turn for every message. */
-async function optionalTurnThatWaits({ id, ledger, runner, environment }: Session): Promise<Prompt | undefined> {
+/**
+ * The last turn that waits, if a later one is to stand in for it: so that a busy group does not get a turn for every
+ * message, and so that a full queue still answers the newest.
+ */
+async function replaceableTurn({ id, ledger, runner, environment }: Session): Promise<Prompt | undefined> {
   const last = ledger.queue.at(-1);
   const prompt = last && !runner.isHanded(last.id) ? await environment.store.prompt(id, last.id) : undefined;
-  return prompt?.turn?.addressed === false ? prompt : undefined;
+  const full = ledger.queue.length >= LIMITS.queueLength;
+  return prompt?.turn && (full || !prompt.turn.addressed) ? prompt : undefined;
 }

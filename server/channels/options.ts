@@ -37,6 +37,7 @@ export const SETTINGS = {
   instructions: Type.Optional(Type.String()),
   model: Type.Optional(Name),
   cwd: Type.Optional(Type.String()),
+  spendingCap: Type.Optional(Type.Number({ minimum: 0 })),
   delivery: Type.Optional(
     Type.Object(
       {
@@ -48,7 +49,12 @@ export const SETTINGS = {
   ),
 };
 
-export const McpServers = Type.Optional(Type.Record(Type.String(), Type.Object({})));
+const McpServer = Type.Refine(
+  Type.Object({}),
+  (server) => "command" in server || "url" in server,
+  () => "must have a command or a url",
+);
+export const McpServers = Type.Optional(Type.Record(Type.String(), McpServer));
 const Provider = Type.Refine(
   Type.Object({ tools: Type.Optional(Method), mcpServers: McpServers }),
   ({ tools, mcpServers }) => Boolean(tools ?? mcpServers),

@@ -13,7 +13,7 @@ import type { ChatRecord } from "../store/records.ts";
 import type { Change, Chat } from "../store/store.ts";
 import { checkFeatures } from "./incoming.ts";
 import { type ChannelAction, type ChannelOptions, type Part, type Sent, UndeliverableError } from "./plugin.ts";
-import { type Attachment, Draft, find, type Reply, replyTag } from "./records.ts";
+import { type Attachment, Draft, excerpt, find, type Reply, replyTag } from "./records.ts";
 
 const LONGEST_DELAY_MS = 5 * 60_000;
 const SEND_TIMEOUT_MS = 30_000;
@@ -79,7 +79,7 @@ export class Outbox {
     return session.ledger.commit(() =>
       settle(session, record, { status: "sent", error: undefined, transportMessageId }, (draft) => {
         draft.chat.unsent--;
-        draft.add("spoken", transportMessageId ?? record.value.id, null);
+        draft.add("spoken", transportMessageId ?? record.value.id, excerpt(record.value.text));
       }),
     );
   }
@@ -87,6 +87,7 @@ export class Outbox {
   private failed(session: Session, record: ChatRecord<Reply>, cause: unknown): Promise<void> {
     const { attempts, text } = record.value;
     const error = firstBytes(messageOf(cause), 1000);
+    session.environment.log.warn({ session: session.id, attempts, error }, "could not deliver a reply to its chat");
     const hopeless =
       cause instanceof UndeliverableError || (cause instanceof PierError && cause.code === "undeclared_part");
     if (!hopeless && attempts < this.attempts) {

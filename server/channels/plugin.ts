@@ -127,6 +127,8 @@ export interface ChannelOptions {
   /** For new conversations. */
   model?: string | undefined;
   cwd?: string | undefined;
+  /** In dollars, for each. */
+  spendingCap?: number | undefined;
   /** Default: 15 attempts, the second after a second, and then twice as far apart up to five minutes. */
   delivery?: { attempts?: number | undefined; firstDelay?: Duration | undefined } | undefined;
 }

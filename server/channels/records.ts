@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import type { Reference } from "../../protocol/items.ts";
+import { firstBytes } from "../../protocol/text.ts";
 import { hash } from "../agent/blocks.ts";
 import type { ChatRecord, RecordKey, RecordQuery } from "../store/records.ts";
 import type { Change, Chat, LargeValue, Store } from "../store/store.ts";
@@ -44,10 +45,14 @@ export interface AuditEntry {
 }
 
 export interface Kinds {
-  message: Omit<Incoming, "parts" | "conversation"> & { parts: Attachment[]; outcome: string };
+  message: Omit<Incoming, "parts" | "conversation"> & {
+    parts: Attachment[];
+    outcome: string;
+    repliedTo?: { by: string; text: string } | undefined;
+  };
   reply: Reply;
-  /** Under the platform's id of one of the bot's own messages. */
-  spoken: null;
+  /** The start of one of the bot's own messages, under the platform's id of it. */
+  spoken: string;
   attachment: Attachment;
   memory: Note;
   rule: Note;
@@ -72,6 +77,15 @@ export async function findOne<Kind extends keyof Kinds>(
 
 export function replyTag(session: string, status: Reply["status"]): string {
   return `${status} ${session}`;
+}
+
+export function messageTag(session: string, transportMessageId: string): string {
+  return `${session} ${hash(transportMessageId)}`;
+}
+
+/** As much of a message as a reply to it shows the model. */
+export function excerpt(text: string): string {
+  return firstBytes(text, 300);
 }
 
 /** Short, since the model and people type it. */

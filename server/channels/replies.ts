@@ -2,39 +2,56 @@
 
 import type { Environment } from "../session/environment.ts";
 import type { Ledger } from "../session/ledger.ts";
-import type { Change, Chat, NewEntry } from "../store/store.ts";
+import type { Change, Chat, ChatTurn, NewEntry, QueuedPrompt, Run, Store } from "../store/store.ts";
 import { Draft, findOne } from "./records.ts";
 import { replyIn } from "./wording.ts";
 
 export const STAY_SILENT = "stay_silent";
 
 export async function withReplies({ store, clock }: Environment, ledger: Ledger, change: Change): Promise<Change> {
-  if (!change.entries) return change;
+  if (!change.entries && !change.dequeue) return change;
   const { id: session } = ledger.session;
+  const { run } = ledger.state;
   const draft = new Draft(session, change.state?.chat ?? (ledger.state.chat as Chat), clock.now());
   const { chat } = draft;
 
-  for (const entry of change.entries) {
+  // Entries that come with no run, as in an import, were not said to the chat.
+  for (const entry of run ? (change.entries ?? []) : []) {
     const { item } = entry;
     const queued = item?.kind === "user" ? ledger.queue.find(({ id }) => id === item.replaces) : undefined;
-    const task = ledger.state.run?.task;
-    const steers = queued?.mode === "steer" && !(task?.type === "prompt" && task.id === queued.id);
+    if (queued && chat.turn && steers(queued, chat.turn, run)) chat.turn = { ...chat.turn, held: undefined };
     // A run that the owner begins in the browser has no turn, so its reply stays there.
-    if (queued && !steers) chat.turn = (await store.prompt(session, queued.id)).turn ?? null;
+    else if (queued) chat.turn = (await store.prompt(session, queued.id)).turn ?? null;
 
     const { turn } = chat;
-    if (!turn) continue;
+    if (!turn || turn.silent) continue;
     if (item?.kind === "tool" && item.name === STAY_SILENT && !item.failed) chat.turn = { ...turn, silent: true };
-    if (item?.kind !== "assistant" || turn.silent || !["stop", "length"].includes(item.stopReason)) continue;
-
-    const found = await Promise.all((turn.attachments ?? []).map((id) => findOne(store, session, "attachment", id)));
-    const [text, parts] = [replyIn(textIn(entry)), found.filter((part) => part !== undefined)];
-    if (text === "" && parts.length === 0) continue;
-    draft.reply(text, turn.replyTo, parts);
-    chat.turn = { ...turn, attachments: [] };
-    chat.lastReply = { at: draft.now, to: turn.sender.id, since: 0 };
+    if (item?.kind === "assistant" && ["stop", "length"].includes(item.stopReason)) {
+      chat.turn = { ...turn, held: replyIn(textIn(entry), turn.addressed) };
+    }
   }
+
+  const steerWaits = ledger.queue.some(({ id, mode }) => mode === "steer" && !change.dequeue?.includes(id));
+  if (!steerWaits) await release(store, draft);
   return draft.over(change);
+}
+
+/** Whether the prompt came in time to shape this turn's reply. */
+function steers({ id, mode }: QueuedPrompt, turn: ChatTurn, run: Run | null): boolean {
+  const beginsRun = run?.task.type === "prompt" && run.task.id === id;
+  return mode === "steer" && !turn.answered && (turn.held !== undefined || !beginsRun);
+}
+
+async function release(store: Store, draft: Draft): Promise<void> {
+  const { chat, session } = draft;
+  if (chat.turn?.held === undefined) return;
+  const { held: text, attachments = [], ...turn } = chat.turn;
+  chat.turn = { ...turn, answered: true };
+  const found = await Promise.all(attachments.map((id) => findOne(store, session, "attachment", id)));
+  const parts = found.filter((part) => part !== undefined);
+  if (text === "" && parts.length === 0) return;
+  draft.reply(text, turn.replyTo, parts);
+  chat.lastReply = { at: draft.now, to: turn.sender.id, since: 0 };
 }
 
 /** From the entry, since an item holds only the start of a long text. */

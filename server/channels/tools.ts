@@ -1,7 +1,6 @@
 /** The tools that every conversation has. */
 
 import Type, { type Static, type TObject, type TProperties } from "typebox";
-import { Image } from "../../protocol/commands.ts";
 import { decodeText } from "../../protocol/text.ts";
 import type { ToolDefinition } from "../agent/options.ts";
 import { wholeValue } from "../session/reading.ts";
@@ -63,10 +62,10 @@ export const CHAT_TOOLS = {
   view_attachment: tool("Look at an image or a text file from the chat.", { id }, async (desk, wanted) => {
     const part = await desk.attachment(wanted.id);
     if (!("media" in part)) return describe(part);
-    const mimeType = Image.properties.mimeType.enum.find((type) => type === part.mimeType.toLowerCase());
-    if (mimeType) {
-      const data = Buffer.from(await wholeValue(desk.store, desk.session, part.media)).toString("base64");
-      return { content: [{ type: "image", mimeType, data }], details: {} };
+    if (part.type === "image" || /^image\//i.test(part.mimeType)) {
+      const { toPicture } = await import("../agent/pictures.ts");
+      const picture = await toPicture(await wholeValue(desk.store, desk.session, part.media));
+      if (picture) return { content: [picture], details: {} };
     }
     if (!TEXT_FILE.test(part.mimeType))
       return `${describe(part)} It has ${part.media.bytes} bytes, in a form that you cannot open.`;

@@ -185,7 +185,8 @@ export class Runner implements TenureOwner {
     await this.ledger.commit(async () => {
       const { active } = this;
       if (!active || active.stop.signal.aborted || this.ledger.state.paused) return undefined;
-      if (mode === "followUp" && active.mode !== mode) return undefined;
+      // In a chat, each turn is one person's, with that person's memory and rules.
+      if (mode === "followUp" && (active.mode !== mode || this.ledger.state.chat)) return undefined;
       for (const { id } of this.ledger.queue.filter((queued) => queued.mode === mode && !this.isHanded(queued.id))) {
         const prompt = await this.environment.store.prompt(this.ledger.session.id, id);
         if (!accepts(prompt)) continue;

@@ -3,7 +3,7 @@
 import pLimit from "p-limit";
 import { PierError } from "../../protocol/errors.ts";
 import type { Trust } from "../../protocol/snapshot.ts";
-import { type Change, type Receipt, type StoredSession, superseded } from "../store/store.ts";
+import { type Change, chatNeedsAttention, type Receipt, type StoredSession, superseded } from "../store/store.ts";
 import type { Agent, ForkPoint } from "./agent.ts";
 import { Broadcaster, type Scene } from "./broadcaster.ts";
 import type { Environment } from "./environment.ts";
@@ -239,8 +239,7 @@ export class Session {
     this.stage.dialogs.release((tool) => this.ledger.needsApproval(tool));
     this.broadcaster.changed();
     this.host.committed(this.id, change);
-    const { chat, paused } = this.ledger.state;
-    if (chat && (chat.unsent > 0 || paused === "interrupted")) this.environment.chat?.attend(this.id);
+    if (chatNeedsAttention(this.ledger.state)) this.environment.chat?.attend(this.id);
   }
 
   private scene(): Scene {

@@ -80,6 +80,9 @@ export interface ChatTurn {
   /** It was shown the messages after this number. */
   since: number;
   silent?: boolean;
+  /** Its final text, while the owner's steering prompt waits and may replace it. */
+  held?: string | undefined;
+  answered?: boolean;
   /** The ids of what is to go with the reply. */
   attachments?: string[];
 }
@@ -99,6 +102,8 @@ export interface Chat {
   /** Replies that wait to be sent, and those that were given up on. */
   unsent: number;
   undelivered: number;
+  /** A turn waits because the agent could not be loaded. */
+  stalled?: boolean;
 }
 
 export interface SessionState extends Facts, Choices {
@@ -138,8 +143,14 @@ export const AT_REST: Omit<SessionState, keyof Facts> = {
 };
 
 /** Whether somebody has to take the session up if its owner dies. */
-export function hasWork({ run, shells, chat, paused }: SessionState): boolean {
-  return run !== null || shells.length > 0 || (chat !== null && (chat.unsent > 0 || paused === "interrupted"));
+export function hasWork(state: SessionState): boolean {
+  const { run, shells } = state;
+  return run !== null || shells.length > 0 || chatNeedsAttention(state);
+}
+
+/** A conversation has nobody at hand, so Pier itself sends its replies and gets it going again. */
+export function chatNeedsAttention({ chat, paused }: SessionState): boolean {
+  return chat !== null && (chat.unsent > 0 || chat.stalled === true || paused === "interrupted");
 }
 
 /** One of pi's session entries. */

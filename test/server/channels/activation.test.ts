@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { wakingBy } from "../../../server/channels/activation.ts";
+import { wakingBy, withoutAddress } from "../../../server/channels/activation.ts";
 import { replyIn } from "../../../server/channels/wording.ts";
 import { BOT, directWith, message } from "../../support/chat.ts";
 
@@ -30,7 +30,19 @@ test.each([
   "在吗小派",
   "@小派 翻译一下",
   "小派",
+  "So Pier, what do you think?",
+  "小派 天气怎么样",
+  "小派写一首诗",
+  "麻烦小派帮我查一下",
 ])("%s calls the bot", (text) => expect(waking(text)).toBe("addressed"));
+
+test.each([
+  "what do you think pier?",
+  "Pier is the build green?",
+  "Pier does this work?",
+  "小派今天天气怎么样",
+  "小派今天又挂了",
+])("%s may call it", (text) => expect(waking(text)).toBe("invited"));
 
 test.each([
   "Pier is down again",
@@ -44,6 +56,11 @@ test.each([
   "happier, at last",
   "mail bob@pier.example",
   "pier.example is down",
+  "npm i @pier/client",
+  "So Pier is down again",
+  "have you seen the pier?",
+  "小派给我的答案是错的",
+  "小派翻译得很差",
   "小派说的不对",
   "小派的回答很好",
   "小派是一个机器人",
@@ -84,4 +101,16 @@ test.each([
   ["<think>Cut short", ""],
   ["No reply came from the server.", "No reply came from the server."],
   ["No.", "No."],
-])("of the reply %j, %j is sent", (text, sent) => expect(replyIn(text)).toBe(sent));
+  ["[no reply needed]", ""],
+  ["Hm.\n</think>\nYes.", "Yes."],
+  ["Strip `<think>` and </think>\ntags.", "Strip `<think>` and </think>\ntags."],
+  ["沉默", "沉默"],
+])("of the reply %j, %j is sent", (text, sent) => expect(replyIn(text, true)).toBe(sent));
+
+test("a plain word for silence is dropped where no answer is owed", () => {
+  expect([replyIn("Silence.", false), replyIn("Silence.", true)]).toEqual(["", "Silence."]);
+});
+
+test.each(["@Pier /rule list", "<@bot> /rule list", "/rule@Pier list", "小派，/rule list"])("%s is a command", (text) =>
+  expect(withoutAddress(text, BOT)).toBe("/rule list"),
+);
