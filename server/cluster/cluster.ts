@@ -68,7 +68,7 @@ export class Cluster implements Node {
       tools,
       () => this.leaseChanged(),
     );
-    this.router = new Router(this, this.taps, nats === undefined);
+    this.router = new Router(this, this.taps, nats === undefined ? leaseMs + this.heartbeatMs : undefined);
     const holdings = new Holdings(
       this,
       (use) => this.withLeases(use),
@@ -223,12 +223,12 @@ export class Cluster implements Node {
         this.router.hear(message);
         break;
       case "want": {
-        const frames = this.holdings.catchUp(message.session);
-        if (frames) this.send(message.from, { type: "catchUp", session: message.session, frames });
+        const catchUp = this.holdings.catchUp(message.session);
+        if (catchUp) this.send(message.from, { type: "catchUp", session: message.session, ...catchUp });
         break;
       }
       case "catchUp":
-        this.relays.get(message.session)?.catchUp(message.frames);
+        this.relays.get(message.session)?.catchUp(message);
         break;
       case "letGo":
         void this.sessions.letGo(message.session);

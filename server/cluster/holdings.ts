@@ -2,11 +2,13 @@
 
 import { setTimeout as delay } from "node:timers/promises";
 import { PierError } from "../../protocol/errors.ts";
+import { resumeUnattended } from "../session/driving.ts";
 import type { Session } from "../session/session.ts";
 import { Elsewhere } from "../session/tenancy.ts";
 import type { Holding, Leases } from "../store/leases.ts";
+import { chatNeedsAttention } from "../store/store.ts";
 import { subjectOf } from "./bus.ts";
-import type { FromOwner } from "./messages.ts";
+import type { CatchUp, FromOwner } from "./messages.ts";
 import { NO_DATABASE, type Node, unavailable } from "./node.ts";
 import { Uplink } from "./uplink.ts";
 
@@ -59,13 +61,15 @@ export class Holdings {
     throw new PierError("busy", "The session is in use on another node. Try again when it is idle.");
   }
 
-  opened({ id, gallery }: Session): void {
+  opened(session: Session): void {
+    const { id, gallery } = session;
     const held = this.owned.get(id);
     if (!held) return;
     held.uplink = new Uplink(gallery, (message) => {
       this.node.bus.publish(subjectOf("session", id), message);
       this.tellHere(id, message);
     });
+    this.takeUp(session);
   }
 
   async release(session: string): Promise<void> {
@@ -78,12 +82,16 @@ export class Holdings {
     if (!this.owned.has(session)) held.uplink?.released();
   }
 
-  catchUp(session: string): Uint8Array | undefined {
+  catchUp(session: string): CatchUp | undefined {
     return this.owned.get(session)?.uplink?.catchUp();
   }
 
   beat(): void {
-    for (const { uplink } of this.owned.values()) uplink?.beat();
+    for (const [session, { uplink }] of this.owned) {
+      uplink?.beat();
+      // No other node can send it a command here.
+      if (!this.node.bus.connected) void this.node.sessions.letGo(session);
+    }
   }
 
   /** Takes over what dead nodes have left, if this node has its directory. Loading a session recovers it. */
@@ -112,10 +120,17 @@ export class Holdings {
   }
 
   private async adopt({ id, cwd }: Holding): Promise<void> {
+    if (await this.hasDirectory(cwd)) await this.node.sessions.use(id, () => undefined);
+  }
+
+  /** Goes on with what the last owner has left, whatever it was that brought the session here. */
+  private takeUp({ id, ledger: { state }, lacksDirectory }: Session): void {
     const { sessions, environment } = this.node;
-    if (!(await this.hasDirectory(cwd))) return;
-    await sessions.use(id, () => undefined);
-    void sessions.resumer.attempt(id);
-    environment.chat?.attend(id);
+    if (chatNeedsAttention(state)) environment.chat?.attend(id);
+    if (!state.interruption || lacksDirectory) return;
+    if (!state.interruption.clean) return void sessions.resumer.attempt(id);
+    sessions
+      .use(id, (session) => resumeUnattended(session, 0))
+      .catch((err: unknown) => environment.log.warn({ session: id, err }, "could not go on with a queue"));
   }
 }

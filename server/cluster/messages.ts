@@ -6,9 +6,19 @@ import type { Access, Actor, Presence } from "../../protocol/people.ts";
 import type { Name } from "../gateway/dispatch.ts";
 import type { Happening } from "../session/happenings.ts";
 
-/** On a session's subject, from its owner. The frames are those that a viewer would get. */
+/**
+ * On a session's subject, from its owner. The frames are those that a viewer would get. `count` is how many messages
+ * of frames this owner has sent, by which a relay knows that it has missed one.
+ */
 export type FromOwner =
-  { type: "frames"; frames: Uint8Array } | { type: "standing"; standing: Standing } | { type: "released" };
+  | { type: "frames"; frames: Uint8Array; count: number }
+  | { type: "standing"; standing: Standing; count: number }
+  | { type: "released" };
+
+export interface CatchUp {
+  frames: Uint8Array;
+  count: number;
+}
 
 export interface Attending {
   node: string;
@@ -33,7 +43,7 @@ export type ToNode =
   | Reply
   /** Asks the owner for everything that a new viewer gets, which comes as a `catchUp`. */
   | { type: "want"; session: string; from: string }
-  | { type: "catchUp"; session: string; frames: Uint8Array }
+  | ({ type: "catchUp"; session: string } & CatchUp)
   /** Asks the owner to free a session that is idle. */
   | { type: "letGo"; session: string }
   /** A raw event for a listener, which is named by its request. Without one, it only says how many have been sent. */

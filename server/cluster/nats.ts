@@ -1,6 +1,7 @@
 /** The bus on core NATS. A message that is over the server's payload limit goes in pieces. */
 
 import { randomBytes } from "node:crypto";
+import { unescape as percentDecode } from "node:querystring";
 import { setTimeout as delay } from "node:timers/promises";
 import { type ConnectionOptions, connect, type NatsConnection } from "@nats-io/transport-node";
 import { decodeCbor } from "../../protocol/cbor-decode.ts";
@@ -39,7 +40,7 @@ export async function connectNats(urls: string, cluster: string, pingMs: number,
 /** The client library does not read credentials from a URL. */
 function addressesIn(list: string): ConnectionOptions {
   const urls = list.split(",").map((url) => new URL(url));
-  const [user, pass] = [urls[0]?.username, urls[0]?.password].map((part) => decodeURIComponent(part ?? ""));
+  const [user, pass] = [urls[0]?.username, urls[0]?.password].map((part) => percentDecode(part ?? ""));
   const credentials = pass ? { user, pass } : user ? { token: user } : {};
   return { servers: urls.map(({ host }) => host), ...credentials, ...(urls[0]?.protocol === "tls:" && { tls: {} }) };
 }

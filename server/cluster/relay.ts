@@ -1,6 +1,7 @@
 /** Keeps one node's copy of a session current: from its owner if it has one, and otherwise from the store. */
 
 import { isDeepStrictEqual } from "node:util";
+import type { Panel } from "../../protocol/dialogs.ts";
 import { FrameReader } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Append } from "../../protocol/live.ts";
@@ -10,12 +11,15 @@ import { byteLength } from "../../protocol/text.ts";
 import { type Cancel, settlesWithin } from "../session/environment.ts";
 import type { Holding } from "../store/leases.ts";
 import { subjectOf } from "./bus.ts";
-import type { Attending, FromOwner } from "./messages.ts";
+import type { Attending, CatchUp, FromOwner } from "./messages.ts";
 import type { Node } from "./node.ts";
 import { Stand } from "./stand.ts";
 
 /** In heartbeats. */
 const SILENCE = 2.5;
+const DIRECTORY_RECHECK = 5;
+
+const NO_PANEL: Panel = { title: null, statuses: [], widgets: [] };
 
 const OWNER_SILENT = "The node that runs this session is not answering, so this may be out of date.";
 
@@ -30,6 +34,10 @@ export class Relay {
   private wantedAt = Number.NEGATIVE_INFINITY;
   /** What the store said when it was last read in the owner's stead. */
   private read: string | undefined;
+  /** How many of the owner's messages have come with none missing. */
+  private count = 0;
+  /** Set while this node lacks the directory: whether another has it, and when that was asked. */
+  private elsewhere: { found: boolean; at: number } | undefined;
   private ownerSilent = false;
   private readonly firstSnapshot = Promise.withResolvers<void>();
   private readonly others = new Map<string, Attending & { at: number }>();
@@ -67,17 +75,21 @@ export class Relay {
     this.heardAt = message.type === "released" ? Number.NEGATIVE_INFINITY : this.now;
     this.ownerSilent = false;
     if (message.type === "frames") {
+      // A new owner starts again at one, with everything that a new viewer gets.
+      if (message.count === 1 || message.count === this.count + 1) this.count = message.count;
       this.gather(message.frames);
     } else if (message.type === "standing") {
       this.flush();
-      if (this.read !== undefined || !isDeepStrictEqual(message.standing, this.stand.standing)) this.want();
+      const missed = this.read !== undefined || message.count !== this.count;
+      if (missed || !isDeepStrictEqual(message.standing, this.stand.standing)) this.want();
     }
   }
 
-  catchUp(frames: Uint8Array): void {
+  catchUp({ frames, count }: CatchUp): void {
+    this.count = count;
     this.read = undefined;
     this.wantedAt = Number.NEGATIVE_INFINITY;
-    this.hear({ type: "frames", frames });
+    this.hear({ type: "frames", frames, count });
     this.flush();
   }
 
@@ -86,7 +98,7 @@ export class Relay {
     if (!holding) return this.stand.announceDeletion();
     if (holding.owner) this.want();
     const stamp = JSON.stringify(holding);
-    if (stamp !== this.read) await this.readStore(stamp, holding);
+    if (stamp !== this.read || (await this.directoryCameOrWent(holding))) await this.readStore(stamp, holding);
     this.ownerSilent = holding.owner !== null && this.inDoubt;
     this.showTrouble();
   }
@@ -154,11 +166,19 @@ export class Relay {
     );
   }
 
+  private async directoryCameOrWent({ owner, cwd }: Holding): Promise<boolean> {
+    const { elsewhere, node } = this;
+    if (owner || !elsewhere || this.now - elsewhere.at < DIRECTORY_RECHECK * node.heartbeatMs) return false;
+    elsewhere.at = this.now;
+    return elsewhere.found !== ((await node.whoHas(cwd)) !== undefined);
+  }
+
   private async readStore(stamp: string, { owner, cwd }: Holding): Promise<void> {
     const { gallery, ledger } = await this.node.sessions.stored(this.session);
     const { snapshot, items } = gallery.broadcaster.read();
-    const runsElsewhere = snapshot.problemCode === "bad_directory" && (owner !== null || (await this.node.whoHas(cwd)));
-    if (runsElsewhere) Object.assign(snapshot, { problem: null, problemCode: null });
+    const found = async (): Promise<boolean> => owner !== null || (await this.node.whoHas(cwd)) !== undefined;
+    this.elsewhere = snapshot.problemCode === "bad_directory" ? { found: await found(), at: this.now } : undefined;
+    if (this.elsewhere?.found) Object.assign(snapshot, { problem: null, problemCode: null });
     const { run, paused } = ledger.state;
     // Nobody has found the run dead.
     if (owner && run) Object.assign(snapshot, { run: run.id, phase: "running", paused });
@@ -166,6 +186,8 @@ export class Relay {
     if (!this.inDoubt && this.stand.snapshot) return;
 
     this.read = stamp;
+    // With no owner there is no agent, and so no extension.
+    if (!owner && this.stand.snapshot) this.stand.apply([{ type: "panel", session: this.session, panel: NO_PANEL }]);
     this.stand.apply([
       {
         type: "snapshot",

@@ -25,6 +25,9 @@ const ANSWER_KEPT = 30;
 /** These act on the caller's own connection. */
 const LOCAL: readonly Name[] = ["attach", "detach", "watchList", "setName", "typing"];
 
+/** These must not wait behind a session's other commands. */
+const URGENT: readonly Name[] = ["abort", "abortShell", "answer", "delete"];
+
 interface Params {
   session?: string;
   key?: string;
@@ -32,16 +35,25 @@ interface Params {
   listener?: Listener;
 }
 
+interface Target {
+  node: string;
+  /** The session, if the node is asked because it owns that. */
+  owning: string | undefined;
+}
+
 export class Router {
   private readonly awaited = new Map<string, (reply: Reply) => void>();
   /** By request. Undefined while it runs. */
   private readonly answers = new Map<string, { reply: Reply | undefined; age: number }>();
 
-  /** @param alone It has no way to reach other nodes. */
+  /** The last command of each session that has some under way. */
+  private readonly lines = new Map<string, Promise<unknown>>();
+
+  /** @param aloneMs For a node with no NATS: how long a session's owner may be this node's dead predecessor. */
   constructor(
     private readonly node: Node,
     private readonly taps: Taps,
-    private readonly alone: boolean,
+    private readonly aloneMs: number | undefined,
   ) {}
 
   async route(caller: Caller, name: Name, given: Params): Promise<unknown> {
@@ -50,17 +62,14 @@ export class Router {
     if (LOCAL.includes(name) && !waits) return runHere(caller, name, given);
     if (!waits && !this.node.id) throw unavailable(NO_DATABASE);
 
-    const params = takesKey(name) ? { ...given, key: given.key ?? newId() } : given;
-    for (let attempt = 0; ; attempt++) {
-      try {
-        return await this.attempt(caller, name, params, attempt === 0);
-      } catch (error) {
-        if (error instanceof Refusal) throw error.reason;
-        if (!(error instanceof PierError) || error.code !== "unavailable") throw error;
-      }
+    if (!takesKey(name)) return this.persist(caller, name, given);
+    const params = { ...given, key: given.key ?? newId() };
+    if (params.session === undefined || URGENT.includes(name)) return this.persist(caller, name, params);
+    return this.inLine(params.session, async () => {
+      // Its client sends it again elsewhere, so a later one must not get through here first.
       if (this.node.sessions.closing) throw shuttingDown();
-      await delay(Math.min(RETRY_MS * attempt, this.node.heartbeatMs));
-    }
+      return this.persist(caller, name, params);
+    });
   }
 
   /** Runs another node's command, once however often it is sent. */
@@ -91,16 +100,43 @@ export class Router {
     }
   }
 
+  /** A command whose message is lost must not be overtaken by the next. */
+  private inLine(session: string, run: () => Promise<unknown>): Promise<unknown> {
+    const running = this.lines.get(session)?.then(run, run) ?? run();
+    this.lines.set(session, running);
+    return running.finally(() => this.lines.get(session) === running && this.lines.delete(session));
+  }
+
+  private async persist(caller: Caller, name: Name, params: Params): Promise<unknown> {
+    const began = performance.now();
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await this.attempt(caller, name, params, attempt === 0);
+      } catch (error) {
+        if (error instanceof Refusal) throw error.reason;
+        if (!(error instanceof PierError) || error.code !== "unavailable") throw error;
+        if (error instanceof Elsewhere && performance.now() - began > (this.aloneMs ?? Number.POSITIVE_INFINITY)) {
+          throw unavailable("Another server has this session. Servers that share a database need --nats.");
+        }
+      }
+      if (this.node.sessions.closing) throw shuttingDown();
+      await delay(Math.min(RETRY_MS * attempt, this.node.heartbeatMs));
+    }
+  }
+
   private async attempt(caller: Caller, name: Name, params: Params, first: boolean): Promise<unknown> {
     try {
       return await runHere(caller, name, params);
     } catch (error) {
       const target = await this.targetAfter(error, params);
-      if (!target) throw error;
-      if (this.alone)
-        throw new Refusal(unavailable("Another server has this session. Servers that share a database need --nats."));
+      if (!target || this.aloneMs !== undefined) throw error;
       if (first && !this.node.bus.connected) throw new Refusal(unavailable(NO_NATS));
-      return this.forward(target, caller, name, params);
+      return this.forward(
+        { node: target, owning: error instanceof Elsewhere ? params.session : undefined },
+        caller,
+        name,
+        params,
+      );
     }
   }
 
@@ -114,7 +150,7 @@ export class Router {
   }
 
   private async forward(
-    target: string,
+    target: Target,
     { pass, actor }: Caller,
     name: Name,
     { listener, ...params }: Params,
@@ -129,10 +165,10 @@ export class Router {
       access: pass.access,
       actor,
     };
-    const stopListening = listener && this.taps.expect(request.id, target, listener);
+    const stopListening = listener && this.taps.expect(request.id, target.node, listener);
     const replied = new Promise<Reply>((resolve) => this.awaited.set(request.id, resolve));
     try {
-      do node.send(target, request);
+      do node.send(target.node, request);
       while (
         !(await settlesWithin(node.environment.clock, node.heartbeatMs, replied)) &&
         (await this.isWorthWaiting(target, request))
@@ -150,8 +186,13 @@ export class Router {
     }
   }
 
-  private async isWorthWaiting(target: string, { from }: Request): Promise<boolean> {
-    return !this.node.sessions.closing && this.node.id === from && (await this.node.isAlive(target));
+  private async isWorthWaiting({ node: target, owning }: Target, { from }: Request): Promise<boolean> {
+    const { node } = this;
+    if (node.sessions.closing || node.id !== from) return false;
+    if (owning === undefined) return node.isAlive(target);
+    // If it was deleted, trying again finds the command's receipt or says so.
+    const holding = await node.holdingOf(owning).catch(() => undefined);
+    return holding?.owner === target;
   }
 
   private async runFor(services: Services, { id, from, name, params, access, actor }: Request): Promise<unknown> {

@@ -5,7 +5,7 @@ import type { ServerMessage } from "../../protocol/messages.ts";
 import { joinBytes } from "../../protocol/text.ts";
 import type { Attendee } from "../session/attendance.ts";
 import type { Gallery } from "../session/gallery.ts";
-import type { FromOwner } from "./messages.ts";
+import type { CatchUp, FromOwner } from "./messages.ts";
 
 /** Relays see to their own viewers' pace and presence. */
 const TIRELESS = {
@@ -16,12 +16,13 @@ const TIRELESS = {
 
 export class Uplink {
   private readonly viewer: Attendee;
+  private count = 0;
 
   constructor(
     private readonly gallery: Gallery,
     private readonly tell: (message: FromOwner) => void,
   ) {
-    const send = (frames: Uint8Array): void => tell({ type: "frames", frames });
+    const send = (frames: Uint8Array): void => tell({ type: "frames", frames, count: ++this.count });
     this.viewer = {
       ...TIRELESS,
       send,
@@ -31,16 +32,17 @@ export class Uplink {
   }
 
   /** What a viewer would be sent on attaching now. What is published after this follows from it. */
-  catchUp(): Uint8Array {
+  catchUp(): CatchUp {
     const frames: Uint8Array[] = [];
     const visitor = { ...TIRELESS, send: (bytes: Uint8Array) => void frames.push(bytes), deleted: () => {} };
     this.gallery.attach(visitor, null);
     this.gallery.detach(visitor);
-    return joinBytes(frames);
+    return { frames: joinBytes(frames), count: this.count };
   }
 
   beat(): void {
-    this.tell({ type: "standing", standing: this.gallery.standing });
+    const { standing } = this.gallery;
+    this.tell({ type: "standing", standing, count: this.count });
   }
 
   close(): void {

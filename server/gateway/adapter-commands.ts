@@ -17,7 +17,11 @@ import { headerOf, type Tuning } from "../store/store.ts";
 import { ask, chatting, type Entry, type Target } from "./entries.ts";
 
 export const FOR_ADAPTERS = {
-  read: reading("viewer", (session) => session.gallery.broadcaster.read()),
+  read: ask("viewer", async ({ session }: Target, { sessions, cluster }) => {
+    const read = await sessions.peek(session, ({ gallery }) => gallery.broadcaster.read());
+    const runsElsewhere = read.snapshot.problemCode === "bad_directory" && (await cluster?.whoHas(read.snapshot.cwd));
+    return runsElsewhere ? { ...read, snapshot: { ...read.snapshot, problem: null, problemCode: null } } : read;
+  }),
   header: ask("viewer", async ({ session }: Target, { store }) => {
     const stored = await findSession(store, session);
     return { json: headerOf(stored), createdAt: stored.createdAt };

@@ -10,13 +10,17 @@ const GATHER_MS_PER_VIEWER = 0.25;
 const SMOOTH_MS = 35;
 /** Past that, it widens only so that writing takes no more than about a third of the time. */
 const CROWD_MS_PER_VIEWER = 0.045;
+/** A session with few viewers would save little by waiting for another's crowd. */
+const MOST_MS_PER_OWN_VIEWER = 2;
 
 /** A session counts as streaming until the period after the one in which it last sent progress. */
 const PERIOD_MS = 250;
 
-export function gatherMs(viewers: number): number {
-  const smooth = Math.min(viewers * GATHER_MS_PER_VIEWER, SMOOTH_MS);
-  return Math.floor(Math.max(1, smooth, viewers * CROWD_MS_PER_VIEWER));
+/** @param all The viewers of all the sessions that are streaming. */
+export function gatherMs(own: number, all = own): number {
+  const smooth = Math.min(all * GATHER_MS_PER_VIEWER, SMOOTH_MS);
+  const crowded = Math.min(all * CROWD_MS_PER_VIEWER, own * MOST_MS_PER_OWN_VIEWER);
+  return Math.floor(Math.max(1, smooth, crowded));
 }
 
 export class Pacer {
@@ -34,6 +38,6 @@ export class Pacer {
     }
     if (!this.counted.has(session)) this.viewers.now += viewers;
     this.counted.add(session);
-    return gatherMs(Math.max(viewers, this.viewers.before, this.viewers.now));
+    return gatherMs(viewers, Math.max(viewers, this.viewers.before, this.viewers.now));
   }
 }

@@ -42,7 +42,7 @@ export async function planRecovery(environment: Environment, ledger: Ledger, at:
   // A run that somebody had stopped is not to be taken up again.
   const resumable = state.paused === null && (midTurn || queue.length > spent.length);
   const unfinished = midTurn || (isUndelivered(ledger, run) && spent.length === 0);
-  const interruption = { midTurn, at, run: unfinished ? run.id : null };
+  const interruption = { midTurn, at, run: unfinished ? run.id : null, clean: run.finished && !unfinished };
   const pause: Partial<SessionState> = resumable ? { paused: "interrupted", interruption } : {};
   const change = agents.amend(state, calls, amendments);
   return { ...change, dequeue: spent, state: { ...change.state, ...pause, run: null } };

@@ -240,7 +240,8 @@ export class Runner implements TenureOwner {
         for (const notice of closingNotices(ledger, ending)) tenure.agent.amend(notice);
         await tenure.save(() => {
           const state = stateAfter(ledger, ending);
-          return { state: this.draining && state.run ? { resumes: 0 } : state };
+          if (!this.draining || !state.run) return { state };
+          return { state: { resumes: 0, run: { id: run.id, task: run.task, finished: true } } };
         });
       }
       // Recovery marks what a shutdown leaves undone, exactly as it would after a crash.

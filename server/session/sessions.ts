@@ -69,7 +69,10 @@ export class Sessions implements SessionHost {
   /** Runs `action` on a session, which stays in memory meanwhile. Actions start in the order of the calls. */
   async use<Value>(id: string, action: (session: Session) => Value | Promise<Value>): Promise<Value> {
     // A session that is draining can still be watched and aborted.
-    if (this.closing && !this.loaded.has(id)) throw shuttingDown();
+    if (this.closing && !this.loaded.has(id)) {
+      await this.tenancy?.checkUnowned(id);
+      throw shuttingDown();
+    }
     const loaded = this.loaded.get(id) ?? this.load(id);
     loaded.users++;
     try {
@@ -188,6 +191,8 @@ export class Sessions implements SessionHost {
     const closings = [...this.loaded].map(async ([id, loaded]) => {
       loaded.cancelRest?.();
       await (await loaded.session).close(deadline);
+      // Another node may take it now, and this copy must not answer in that one's stead.
+      if (this.tenancy) this.loaded.delete(id);
       await this.tenancy?.release(id);
     });
     await Promise.allSettled(closings);

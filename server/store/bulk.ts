@@ -35,11 +35,19 @@ export async function writeInBatches(
   }
 }
 
-/** Removes a session's rows, if it is hidden. */
-export async function purge(db: Kysely<Tables>, session: string): Promise<void> {
+/** Removes a session's rows, if it is hidden. Returns an epoch above those of all who have written them. */
+export async function purge(db: Kysely<Tables>, session: string): Promise<number> {
   const anyHidden = db.selectFrom("sessions").where("id", "=", session).where("hidden", "=", 1);
-  const found = await anyHidden.select("epoch").executeTakeFirst();
-  if (!found) return;
+  if (!(await anyHidden.select("id").executeTakeFirst())) return 0;
+  // Another process may still be staging these rows, and must not make what is left of them count.
+  const found = await db
+    .updateTable("sessions")
+    .set((column) => ({ epoch: column("epoch", "+", 1) }))
+    .where("id", "=", session)
+    .where("hidden", "=", 1)
+    .returning("epoch")
+    .executeTakeFirst();
+  if (!found) return 0;
   // The session may be imported afresh while its old rows are still being removed.
   const hidden = anyHidden.select("id").where("epoch", "=", found.epoch);
 
@@ -49,6 +57,7 @@ export async function purge(db: Kysely<Tables>, session: string): Promise<void> 
     while ((await deletion.executeTakeFirst()).numDeletedRows >= BATCH_ROWS) await nextTurnOfTheLoop();
   }
   await db.deleteFrom("sessions").where("id", "=", hidden).execute();
+  return found.epoch + 1;
 }
 
 /** Always at least one, which may be empty. */

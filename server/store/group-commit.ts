@@ -13,24 +13,36 @@ export function oneByOne(db: Kysely<Tables>): Transact {
   return (work) => db.transaction().execute(work);
 }
 
-export function inGroups(db: Kysely<Tables>): Transact {
-  const waiting: { work: Work; done: PromiseWithResolvers<void> }[] = [];
+interface Member {
+  work: Work;
+  done: PromiseWithResolvers<void>;
+}
 
-  async function commitWaiting(): Promise<void> {
-    const group = waiting.splice(0);
+export function inGroups(db: Kysely<Tables>): Transact {
+  const waiting: Member[] = [];
+
+  async function commit(group: Member[]): Promise<void> {
+    const unfailed = new Set(group);
     try {
       await db.transaction().execute(async (transaction) => {
-        for (const { work, done } of group) await apart(transaction, work, done.reject);
+        for (const member of group) {
+          await apart(transaction, member.work, (error) => {
+            unfailed.delete(member);
+            member.done.reject(error);
+          });
+        }
       });
-      for (const { done } of group) done.resolve();
+      for (const { done } of unfailed) done.resolve();
     } catch (error) {
-      for (const { done } of group) done.reject(error);
+      if (group.length === 1) return group[0]?.done.reject(error);
+      // A disk with no room for one long write may still take the short ones.
+      for (const member of unfailed) await commit([member]);
     }
   }
 
   return (work) => {
     const done = Promise.withResolvers<void>();
-    if (waiting.push({ work, done }) === 1) setImmediate(commitWaiting);
+    if (waiting.push({ work, done }) === 1) setImmediate(() => commit(waiting.splice(0)));
     return done.promise;
   };
 }

@@ -1,6 +1,7 @@
 /** Opens the store on PostgreSQL. */
 
 import { randomUUID } from "node:crypto";
+import { Socket } from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
 import { Kysely, PostgresDialect, sql, type Transaction } from "kysely";
 import pg from "pg";
@@ -16,6 +17,7 @@ import { TSVECTOR } from "./tsvector.ts";
 
 const RETRY_MS = 100;
 const CONNECTIONS = 10;
+const IDLE_MS = 60_000;
 const MIGRATION_LOCK = 0x70696572;
 const DAY_MS = 24 * 60 * 60_000;
 
@@ -27,7 +29,7 @@ export type Database = Kysely<Tables>;
 /** Says whether to try again while the database is away. */
 export type Patience = () => boolean;
 
-/** @param timeoutMs How long a query may take. A process that freezes holds its locks for half as long. */
+/** @param timeoutMs How long a query may go unanswered. A process that freezes holds its locks for half as long. */
 export function connectPostgres(url: string, timeoutMs?: number, max = CONNECTIONS): Database {
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
@@ -38,12 +40,20 @@ export function connectPostgres(url: string, timeoutMs?: number, max = CONNECTIO
     types,
     keepAlive: true,
     connectionTimeoutMillis: timeoutMs ?? 10_000,
-    query_timeout: timeoutMs,
+    // pg's own timeout would put a connection that has gone silent back in the pool.
+    stream: () => socketThatGivesUp(timeoutMs ?? 0),
+    // So that an idle connection is closed before it counts as silent.
+    idleTimeoutMillis: Math.min(timeoutMs ?? IDLE_MS, IDLE_MS) * 0.75,
     idle_in_transaction_session_timeout: timeoutMs && Math.ceil(timeoutMs / 2),
   });
   // A connection that breaks says so as an event too. Its query, if it has one, is rejected.
   pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
   return new Kysely<Tables>({ dialect: new PostgresDialect({ pool }), plugins: [WITHOUT_NUL] });
+}
+
+function socketThatGivesUp(afterMs: number): Socket {
+  const socket = new Socket();
+  return socket.setTimeout(afterMs, () => socket.destroy(new Error("the connection has gone silent")));
 }
 
 /** Several nodes can do this at once. */

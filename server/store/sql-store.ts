@@ -8,7 +8,7 @@ import type { Item } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionPage } from "../../protocol/snapshot.ts";
 import { purge, writeInBatches } from "./bulk.ts";
-import type { Dialect } from "./dialect.ts";
+import type { Dialect, Work } from "./dialect.ts";
 import * as items from "./items.ts";
 import { SqlLinks } from "./links.ts";
 import { type ChatRecord, findRecords, type RecordKey, type RecordQuery, readRecord } from "./records.ts";
@@ -26,7 +26,7 @@ import type {
   StoredSession,
   Write,
 } from "./store.ts";
-import { notQueued } from "./store.ts";
+import { notQueued, Superseded, superseded } from "./store.ts";
 import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
 
@@ -41,21 +41,22 @@ export class SqlStore extends SqlLinks implements Store {
   }
 
   async create({ id, cwd, header, createdAt }: NewSession, first: Write): Promise<void> {
-    const counters = {
-      epoch: 0,
-      running: 0,
-      archived: 0,
-      sequence: 0,
-      staged: 0,
-      updated_at: first.time,
-      alive_at: Date.now(),
-    };
-    const row = { id, cwd, header, created_at: createdAt, state: "", hidden: 1, ...counters };
     // An earlier attempt to import the same session may have failed.
-    await purge(this.db, id);
-    await writeInBatches(this.dialect, { session: id, epoch: row.epoch }, first, (db) =>
-      db.insertInto("sessions").values(row).execute(),
-    );
+    const epoch = await purge(this.db, id);
+    const counters = { epoch, running: 0, archived: 0, sequence: 0, staged: 0 };
+    const times = { created_at: createdAt, updated_at: first.time, alive_at: Date.now() };
+    const insert: Work = async (db) => {
+      await db
+        .insertInto("sessions")
+        .values({ id, cwd, header, state: "", hidden: 1, ...counters, ...times })
+        .onConflict((conflict) => conflict.doNothing())
+        .returning("id")
+        .executeTakeFirstOrThrow(superseded);
+    };
+    await writeInBatches(this.dialect, { session: id, epoch }, first, insert).catch((error: unknown) => {
+      if (!(error instanceof Superseded)) throw error;
+      throw new PierError("busy", "Another request is making the same session. Try again when it is done.");
+    });
   }
 
   read(session: string): Promise<StoredSession | undefined> {

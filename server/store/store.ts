@@ -42,6 +42,8 @@ export interface Run {
   id: string;
   task: Task;
   stoppedBy?: Actor;
+  /** It ended by itself during a drain, and its record stands only for the queue behind it. */
+  finished?: boolean;
 }
 
 export interface Interruption {
@@ -51,6 +53,8 @@ export interface Interruption {
   at: number;
   /** The run's id, unless it had done its work. Resumed unattended, it keeps that id, so that an abort still finds it. */
   run: string | null;
+  /** Nothing was cut short, so another node can safely go on with the queue. */
+  clean?: boolean | undefined;
 }
 
 /** What the owner has chosen for a session. A fork inherits it. */
@@ -144,8 +148,9 @@ export const AT_REST: Omit<SessionState, keyof Facts> = {
 
 /** Whether somebody has to take the session up if its owner dies. */
 export function hasWork(state: SessionState): boolean {
-  const { run, shells } = state;
-  return run !== null || shells.length > 0 || chatNeedsAttention(state);
+  const { run, shells, paused, interruption } = state;
+  const handedOver = paused === "interrupted" && interruption?.clean === true;
+  return run !== null || shells.length > 0 || handedOver || chatNeedsAttention(state);
 }
 
 /** A conversation has nobody at hand, so Pier itself sends its replies and gets it going again. */
@@ -337,6 +342,8 @@ export function notQueued(): PierError {
   return new PierError("not_found", "That prompt is not in the queue. It has run, or was removed.");
 }
 
+export class Superseded extends PierError {}
+
 export function superseded(): PierError {
-  return new PierError("unavailable", "The session was deleted, or another process has taken it over.");
+  return new Superseded("unavailable", "The session was deleted, or another process has taken it over.");
 }

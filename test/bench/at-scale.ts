@@ -5,8 +5,8 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
-import { conversation, entry, header, toJsonl } from "../support/session-files.ts";
-import { ask, lines } from "../support/views.ts";
+import { conversation, entry, header, toJsonl, user } from "../support/session-files.ts";
+import { ask, lines, loadAll } from "../support/views.ts";
 import { check, startViewers, stream, timed, typicalMs } from "./measuring.ts";
 import { ROOT } from "./subjects.ts";
 import { textOf } from "./text.ts";
@@ -28,16 +28,24 @@ export const AT_SCALE = {
     const server = await start(model);
     const viewers = startViewers(server);
     await stream(model, server, viewers, WARM_UP);
-    const { cores, p99 } = await stream(model, server, viewers, { each: 1000, tokens: 2000, rate: 200 });
-    return { "1,000 viewers: cores": cores, "1,000 viewers: p99, ms": p99 };
+    const { cores, p99, stretch } = await stream(model, server, viewers, { each: 1000, tokens: 2000, rate: 200 });
+    return {
+      "1,000 viewers: cores": cores,
+      "1,000 viewers: p99, ms": p99,
+      "1,000 viewers: the run's time against the model's": stretch,
+    };
   },
 
   async crowd(model, start) {
     const server = await start(model);
     const viewers = startViewers(server);
     await stream(model, server, viewers, WARM_UP);
+    const client = await server.connect();
+    // Only prompts, so that a viewer's text is that of the reply to come.
+    const prompt = (_, index) => user(`e${index}`, index ? `e${index - 1}` : null, "and so on ".repeat(80));
+    const page = Array.from({ length: 40 }, prompt);
     const gather = async (count) => {
-      const session = await server.create();
+      const { session } = await client.import(toJsonl([header({ id: `for-${count}`, cwd: server.box.cwd }), ...page]));
       const cpuBefore = server.cpuMs();
       await viewers.open([session], count);
       return { session, cpuEach: (server.cpuMs() - cpuBefore) / count };
@@ -49,13 +57,16 @@ export const AT_SCALE = {
 
     await server.prompt(session, model.job({ tokens: 1000, rate: 200 }).prompt);
     await delay(1000);
-    const convergeMs = await timed(() => viewers.reconnect().then(() => viewers.expect(1000)));
+    const reconnectMs = await timed(viewers.reconnect);
+    await viewers.expect(1000);
+    const uncollected = server.residentBytes();
     const after = await server.memory();
     const held = ({ heapUsed, external }) => heapUsed + external;
     return {
-      "10,000 viewers reconnecting mid-reply: all converged after, s": convergeMs / 1000,
-      "10,000 viewers: heap and buffers each, KB": (held(after) - held(before)) / 1e7,
-      "10,000 viewers: resident memory each, KB": (after.rss - before.rss) / 1e7,
+      "10,000 viewers reconnecting mid-reply: all attached after, s": reconnectMs / 1000,
+      "10,000 viewers: heap and buffers each, collected, KB": (held(after) - held(before)) / 1e7,
+      "10,000 viewers: resident memory each, collected, KB": (after.rss - before.rss) / 1e7,
+      "10,000 viewers: resident memory each, not collected, KB": (uncollected - before.rss) / 1e7,
       "10,000 viewers: peak resident memory, MB": server.peakBytes() / 1e6,
       "CPU per joining viewer, 10,000 against 1,000": cpuEach / few.cpuEach,
     };
@@ -66,8 +77,12 @@ export const AT_SCALE = {
     const viewers = startViewers(server);
     const work = { each: 3, rate: 50, apartMs: 20 };
     await stream(model, server, viewers, { ...work, sessions: 20, tokens: 100, turns: 4 });
-    const { cores, p99 } = await stream(model, server, viewers, { ...work, sessions: 100, tokens: 750, turns: 5 });
-    return { "100 sessions: cores": cores, "100 sessions: p99, ms": p99 };
+    const all = await stream(model, server, viewers, { ...work, sessions: 100, tokens: 750, turns: 5 });
+    return {
+      "100 sessions: cores": all.cores,
+      "100 sessions: p99, ms": all.p99,
+      "100 sessions: the slowest run's time against the model's": all.stretch,
+    };
   },
 
   async long(model, start) {
@@ -119,17 +134,24 @@ export const AT_SCALE = {
       const list = await typicalMs(async () =>
         check((await client.list()).sessions.length === 50, "the list is short"),
       );
-      const search = await typicalMs(async () =>
-        check((await client.search("build fail")).hits.length === 20, "too few hits"),
-      );
-      return { list, search };
+      const searching = (query, hits) =>
+        typicalMs(async () => check((await client.search(query)).hits.length === hits, `wrong hits for ${query}`));
+      return {
+        list,
+        words: await searching("build fail", 20),
+        prefix: await searching("step bui", 20),
+        absent: await searching('"fail build"', 0),
+      };
     };
     const [few, many] = [await costsAt(100), await costsAt(10_000)];
     return {
       "List at 10,000 sessions, ms": many.list,
       "List, 10,000 sessions against 100": many.list / few.list,
-      "Search at 10,000 sessions, ms": many.search,
-      "Search, 10,000 sessions against 100": many.search / few.search,
+      "Search at 10,000 sessions, ms": many.words,
+      "Search for words, 10,000 sessions against 100": many.words / few.words,
+      "Search for a word's start, 10,000 sessions against 100": many.prefix / few.prefix,
+      "Search for an absent phrase of common words, ms": many.absent,
+      "Search for that phrase, 10,000 sessions against 100": many.absent / few.absent,
     };
   },
 
@@ -158,7 +180,11 @@ export const AT_SCALE = {
   async tenfold(model, start) {
     const server = await start(model);
     const client = await server.connect();
-    const sleeper = { name: "bash", arguments: '{"command":"for i in 1 2 3 4 5; do echo $i; sleep 0.2; done"}' };
+    const sleeper = {
+      name: "bash",
+      arguments: '{"command":"for i in 1 2 3 4 5; do echo $i; sleep 0.2; done"}',
+      prints: "5",
+    };
     const works = {
       "token of a reply, 100,000 against 10,000": async (session, times) => {
         await ask(session, model.job({ tokens: 10_000 * times, rate: 20_000 }).prompt);
@@ -170,7 +196,9 @@ export const AT_SCALE = {
         for (let count = 1; count < 10 * times; count++) await session.followUp("And then ".repeat(30));
         held.resolve();
         await session.settled();
-        check(session.view.queue.length === 0, "the queue did not run");
+        await loadAll(session);
+        const replies = lines(session).filter((line) => line === `assistant: ${textOf(20)}`);
+        check(replies.length === 10 * times, "the queue did not run");
       },
       "live tool, 200 against 20": async (session, times) => {
         await ask(session, model.job({ tokens: 20, turns: 2, calls: 20 * times, tool: sleeper }).prompt);

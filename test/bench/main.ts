@@ -13,17 +13,35 @@ import { installPeers, SUBJECTS } from "./subjects.ts";
 
 const RUN_LIMIT_MS = 10 * 60_000;
 
-const options = { peers: { type: "boolean" }, runs: { type: "string", default: "3" }, only: { type: "string" } };
-const { values: flags, positionals: chosen } = parseArgs({ options, allowPositionals: true });
-const alone = { ...AT_SCALE, ...(HAS_SERVICES && { cluster }) };
+const alone = { ...AT_SCALE, cluster };
 const all = Object.keys({ ...SIDE_BY_SIDE, ...alone });
-if (process.platform !== "linux") throw new Error("The benchmark reads /proc, so it needs Linux.");
-if (chosen.some((name) => !all.includes(name))) throw new Error(`The scenarios are: ${all.join(", ")}.`);
-if (!(flags.runs >= 1)) throw new Error("--runs takes a number.");
+const { values: flags, positionals: chosen } = readArguments();
+if (!HAS_SERVICES) {
+  console.error("Skipping the cluster, which needs PostgreSQL and nats-server.");
+  delete alone.cluster;
+}
 if (flags.peers) installPeers();
 
 const model = await startModel();
 process.on("SIGINT", () => endRun().finally(() => process.exit(130)));
+
+function readArguments() {
+  const options = { peers: { type: "boolean" }, runs: { type: "string", default: "3" }, only: { type: "string" } };
+  try {
+    if (process.platform !== "linux") throw new Error("The benchmark reads /proc, so it needs Linux.");
+    const parsed = parseArgs({ options, allowPositionals: true });
+    const { runs, only = "pier" } = parsed.values;
+    const unknown = parsed.positionals.find((name) => !all.includes(name));
+    if (unknown) throw new Error(`There is no scenario ${unknown}.`);
+    if (!Object.hasOwn(SUBJECTS, only)) throw new Error(`There is no server ${only}.`);
+    if (!(runs >= 1)) throw new Error("--runs takes a number.");
+    return parsed;
+  } catch ({ message }) {
+    const usage = `npm run bench -- [--peers] [--runs N] [--only ${Object.keys(SUBJECTS).join("|")}] [${all.join("|")}]...`;
+    console.error(`${message}\nUsage: ${usage}`);
+    process.exit(1);
+  }
+}
 
 async function runOnce(scenario, subject) {
   const timedOut = Promise.withResolvers();

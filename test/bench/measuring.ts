@@ -46,12 +46,16 @@ export async function stream(model, server, viewers, { sessions: count = 1, each
   });
   const [timings] = await Promise.all([viewers.expect(options.tokens), ...prompting]);
   const [cpuMs, ms] = [server.cpuMs() - cpuBefore, now() - start];
+  check(![...jobs.values()].some(({ toolFailed }) => toolFailed), "a tool's result is wrong");
+  const took = [...jobs.values()].map(({ sentAt }, index) => sentAt.at(-1) - start - index * apartMs);
   const delays = timings.flatMap(({ session, arrivals }) =>
     arrivals.map((at, index) => at - jobs.get(session).sentAt[index]),
   );
   return {
     cpuMs,
     cores: cpuMs / ms,
+    /** The slowest job's time against the model's own. Latency does not show a stall between turns. */
+    stretch: Math.max(...took) / ((options.tokens / options.rate) * 1000),
     median: percentile(delays, 0.5),
     p99: percentile(delays, 0.99),
     bytes: (await viewers.bytes()) - bytesBefore,

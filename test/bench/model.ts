@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { textOfMessage } from "../support/model.ts";
-import { now, tokenAt } from "./text.ts";
+import { NOTES, now, tokenAt } from "./text.ts";
 
 export async function startModel() {
   const jobs = new Map();
@@ -13,6 +13,8 @@ export async function startModel() {
     const { messages } = await json(request);
     const prompt = messages.findLast(({ role }) => role === "user");
     const job = jobs.get(/job-\d+/.exec(textOfMessage(prompt))?.[0]) ?? newJob({ tokens: 20 });
+    const result = messages.at(-1).role === "tool" && textOfMessage(messages.at(-1));
+    if (result !== false && !result.includes(job.tool.prints)) job.toolFailed = true;
     await playTurn(job, response);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -29,7 +31,7 @@ export async function startModel() {
 }
 
 function newJob(options) {
-  const tool = { name: "read", arguments: '{"path":"notes.txt"}' };
+  const tool = { name: "read", arguments: '{"path":"notes.txt"}', prints: NOTES };
   return { rate: Number.POSITIVE_INFINITY, turns: 1, calls: 1, tool, sentAt: [], stopped: false, ...options };
 }
 
@@ -49,9 +51,14 @@ async function playTurn(job, response) {
     job.sentAt.push(now());
     send({ content: tokenAt(job.sentAt.length - 1) });
   }
+  const { name, arguments: input } = job.tool;
   const last = job.stopped || job.sentAt.length >= job.tokens;
   for (let index = 0; index < job.calls && !last; index++) {
-    send({ tool_calls: [{ index, id: `call_${job.sentAt.length}_${index}`, type: "function", function: job.tool }] });
+    send({
+      tool_calls: [
+        { index, id: `call_${job.sentAt.length}_${index}`, type: "function", function: { name, arguments: input } },
+      ],
+    });
   }
   send(
     {},

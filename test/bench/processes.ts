@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { NOTES } from "./text.ts";
 
 const MS_PER_TICK = 10;
 
@@ -25,7 +26,7 @@ export function sandbox() {
     mkdirSync(dirname(join(home, name)), { recursive: true });
     writeFileSync(join(home, name), typeof content === "string" ? content : JSON.stringify(content), { mode: 0o755 });
   };
-  put("work/notes.txt", "Some notes\n");
+  put("work/notes.txt", NOTES);
   put("tmp/.keep", "");
   const PATH = `${join(home, "bin")}:${dirname(process.execPath)}:/usr/bin:/bin`;
   const env = {

@@ -8,3 +8,6 @@ export const textOf = (tokens) => Array.from({ length: tokens }, (_, index) => t
 
 /** In milliseconds, on a clock that all processes of the machine share. */
 export const now = () => Number(process.hrtime.bigint()) / 1e6;
+
+/** What the file holds that the model has the agent read. */
+export const NOTES = "Some notes";

@@ -78,6 +78,7 @@ function openPier(viewer) {
   viewer.finished ??= "";
 
   const apply = (message) => {
+    if (message.type === "response" && (message.error || !viewer.snapshot)) throw new Error("An attach failed.");
     if (message.type === "response") attached.resolve();
     if (message.type === "snapshot") {
       viewer.finished += message.items.map(proseOf).join("");

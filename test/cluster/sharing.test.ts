@@ -4,6 +4,7 @@ import { startCluster } from "../support/cluster.ts";
 import { pier, spawnServer } from "../support/command.ts";
 import { connectPiClient, openRpc } from "../support/dialects.ts";
 import { PIXEL, put, temporaryDirectory } from "../support/files.ts";
+import { http } from "../support/http.ts";
 import { bash, gate, say } from "../support/model.ts";
 import { connectTo, scriptModel } from "../support/pier.ts";
 import { HAS_SERVICES, startPostgres } from "../support/services.ts";
@@ -104,6 +105,10 @@ describe.skipIf(!HAS_SERVICES)("a cluster", { timeout: 180_000 }, () => {
 
     await nodes[1].stop();
     await until(session, ({ problemCode }) => problemCode === "bad_directory");
+    await nodes[1].start();
+    await until(session, ({ problemCode }) => problemCode === null);
+    const headers = { authorization: `Bearer ${nodes[0].token}` };
+    expect((await http(`${nodes[0].url}/api/sessions/${session.id}`, { headers })).body.snapshot.problem).toBe(null);
   });
 
   test("a conversation has one sender, whichever node hears its events, and another takes its outbox over", async () => {

@@ -6,7 +6,26 @@ import { onTestFinished } from "vitest";
 import { spawnServer } from "./command.ts";
 import { temporaryDirectory } from "./files.ts";
 import { scriptModel } from "./pier.ts";
+import { startProxy } from "./proxy.ts";
 import { queryPostgres, startNats, startPostgres } from "./services.ts";
+
+/** A way to NATS on which `drops(message)` can lose what is on its way to the node. */
+async function startLossyWire(nats) {
+  const wire = Object.assign(await startProxy(nats), { drops: (_message) => false });
+  const unread = new WeakMap();
+  wire.down = (chunk, forward, connection) => {
+    let text = (unread.get(connection) ?? "") + chunk.toString("latin1");
+    for (let line = /^.*\r\n/.exec(text)?.[0]; line; line = /^.*\r\n/.exec(text)?.[0]) {
+      const payload = line.startsWith("MSG ") ? Number(line.split(" ").at(-1)) + 2 : 0;
+      if (text.length < line.length + payload) break;
+      const message = text.slice(0, line.length + payload);
+      if (!payload || !wire.drops(message)) forward(Buffer.from(message, "latin1"));
+      text = text.slice(message.length);
+    }
+    unread.set(connection, text);
+  };
+  return wire;
+}
 
 /** @param flagsOf More flags for each node, by its index. */
 export async function startCluster({ size = 3, lease = "4s", flagsOf = (_index) => [] } = {}) {
@@ -16,10 +35,11 @@ export async function startCluster({ size = 3, lease = "4s", flagsOf = (_index) 
   onTestFinished(() => Promise.all([postgres.remove(), nats.remove()]));
   const [database, workspace] = [await postgres.newDatabase(), temporaryDirectory()];
 
-  const shared = ["--database", database, "--nats", nats.url, "--lease", lease];
-  const starting = Array.from({ length: size }, (_, index) =>
-    spawnServer([...shared, "--data-dir", temporaryDirectory(), ...flagsOf(index)], { cwd: workspace }),
-  );
+  const wires = await Promise.all(Array.from({ length: size }, () => startLossyWire(nats)));
+  const starting = wires.map((wire, index) => {
+    const own = ["--nats", wire.url.replace("http", "nats"), "--data-dir", temporaryDirectory()];
+    return spawnServer(["--database", database, "--lease", lease, ...own, ...flagsOf(index)], { cwd: workspace });
+  });
   const nodes = await Promise.all(starting);
   const logFile = join(workspace, "log");
   return {
@@ -27,6 +47,8 @@ export async function startCluster({ size = 3, lease = "4s", flagsOf = (_index) 
     postgres,
     nats,
     nodes,
+    wires,
+    database,
     workspace,
     query: (...what) => queryPostgres(database, ...what),
     /** The lines that tools have appended to the file `log`. */

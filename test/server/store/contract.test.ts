@@ -56,6 +56,22 @@ describe.each(Object.keys(STORES))("%s", (kind) => {
     expect((await store.read("s")).state.name).toBeNull();
   });
 
+  test.each([150, 750])("of two makings of one session, the second begun at entry %i, one lands whole", async (at) => {
+    const { store, create } = await open();
+    const entries = Array.from({ length: 1000 }, (_, index) => entry(`e${index}`, null));
+    let second = null;
+    const tripwire = {
+      ...entries[at],
+      get text() {
+        second ??= create("twice", { entries }).catch(({ code }) => code);
+        return "";
+      },
+    };
+    const first = await create("twice", { entries: entries.with(at, tripwire) }).catch(({ code }) => code);
+    expect([first, await second].toSorted()).toEqual(["busy", undefined]);
+    expect((await Array.fromAsync(store.entries("twice"))).flat()).toHaveLength(1000);
+  });
+
   test("a write that fails part of the way leaves nothing", async () => {
     const { store, write, entries } = await open();
     await write({ enqueue: queued("q") });
