@@ -115,7 +115,7 @@ function stopper({ sessions, channels }: Services): Core["stopSessions"] {
   let stopping: Promise<void> | undefined;
   const stop = async (): Promise<void> => {
     if (channels) await Promise.race([channels.stopAccepting(), deadline.promise]);
-    await sessions.close(deadline.promise).finally(() => channels?.stop(deadline.promise));
+    await sessions.close(deadline.promise).finally(() => channels?.stop());
   };
   return (graceMs) => {
     const timer = setTimeout(deadline.resolve, Math.min(graceMs, LONGEST_TIMER_MS));

@@ -31,7 +31,8 @@ import { CHAT_TOOLS } from "./tools.ts";
 
 const ID_PREFIX = "chat-";
 const RETRY_MS = { first: 1000, longest: 60_000 };
-/** How long the last replies get to leave, when the server drains. */
+/** When the server drains: how long the last messages get to come in, and the last replies to leave. */
+const LAST_ARRIVALS_MS = 1000;
 const LAST_SENDS_MS = 2000;
 const STOP_MS = 5000;
 
@@ -97,17 +98,19 @@ export class Channels implements ChatHooks {
     for (const id of await environment.store.running()) this.attend(id);
   }
 
-  /** Refuses further messages. Resolves when those under way are stored, or have failed. */
+  /** Refuses further messages, and gives those under way a moment to be stored. */
   async stopAccepting(): Promise<void> {
     this.accepting = false;
-    await Promise.allSettled(this.arriving.values());
+    await settlesWithin(this.sessions.environment.clock, LAST_ARRIVALS_MS, Promise.allSettled(this.arriving.values()));
   }
 
-  /** What is not delivered by then is sent after the next start. */
-  async stop(deadline: Promise<void>): Promise<void> {
+  async finishSending(session: string, deadline: Promise<void>): Promise<void> {
+    const sent = this.sending.get(session)?.done;
+    if (sent) await settlesWithin(this.sessions.environment.clock, LAST_SENDS_MS, Promise.race([sent, deadline]));
+  }
+
+  async stop(): Promise<void> {
     const { clock, log } = this.sessions.environment;
-    const sent = Promise.all([...this.sending.values()].map(({ done }) => done));
-    await settlesWithin(clock, LAST_SENDS_MS, Promise.race([sent, deadline]));
     this.stopping.abort();
     for (const cancel of this.retries.values()) cancel();
     const stops = this.started.splice(0).map(async (plugin) => plugin.stop());

@@ -66,13 +66,12 @@ export function replyIn(text: string, addressed: boolean): string {
   return core === "" || (NOTHING.test(core) && (!addressed || MARKED.test(reply))) ? "" : reply;
 }
 
-/** Some models' templates leave the opening tag out. The closing one then ends a line. */
+/** Some models' templates leave the first opening tag out. The closing one then starts or ends a line. */
 function withoutThinking(text: string): string {
-  const opens = /^\s*<think(?:ing)?>/i.test(text);
-  const end = (opens ? /<\/think(?:ing)?>/i : /<\/think(?:ing)?>\r?\n/i).exec(text);
-  if (!end) return opens ? "" : text;
-  const onlyMentioned = !opens && /<think/i.test(text.slice(0, end.index));
-  return onlyMentioned ? text : text.slice(end.index + end[0].length);
+  const end = /^<\/think(?:ing)?>|<\/think(?:ing)?>$/im.exec(text);
+  const unopened = end && !/<think/i.test(text.slice(0, end.index));
+  const rest = unopened ? text.slice(end.index + end[0].length) : text;
+  return rest.replace(/^(?:\s*<think(?:ing)?>.*?(?:<\/think(?:ing)?>|$))+/is, "");
 }
 
 export function describe(part: Attachment): string {

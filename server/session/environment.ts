@@ -30,6 +30,8 @@ export interface Directories {
 
 /** How chat channels take part in the sessions that are their conversations. */
 export interface ChatHooks {
+  /** Gives a closing session's last replies a moment to leave. The rest are sent by its next owner. */
+  finishSending(session: string, deadline: Promise<void>): Promise<void>;
   /** Adds to a change what must be stored with it, such as the reply that is to be sent. */
   complete(ledger: Ledger, change: Change): Promise<Change>;
   /** The session may have replies to send, or a turn to resume. */

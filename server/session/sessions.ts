@@ -191,6 +191,7 @@ export class Sessions implements SessionHost {
     const closings = [...this.loaded].map(async ([id, loaded]) => {
       loaded.cancelRest?.();
       await (await loaded.session).close(deadline);
+      await this.environment.chat?.finishSending(id, deadline);
       // Another node may take it now, and this copy must not answer in that one's stead.
       if (this.tenancy) this.loaded.delete(id);
       await this.tenancy?.release(id);

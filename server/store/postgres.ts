@@ -21,8 +21,8 @@ const IDLE_MS = 60_000;
 const MIGRATION_LOCK = 0x70696572;
 const DAY_MS = 24 * 60 * 60_000;
 
-/** The classes of SQLSTATE for a broken connection, a server that is stopping or starting, and a deadlock. */
-const PASSING_STATES = /^(08|57P0[1-3]|25P03|25006|53300|40)/;
+/** The classes of SQLSTATE for a broken connection, a server that is stopping or starting, a timeout and a deadlock. */
+const PASSING_STATES = /^(08|57014|57P0[1-3]|25P03|25006|53300|40)/;
 
 export type Database = Kysely<Tables>;
 
@@ -42,6 +42,8 @@ export function connectPostgres(url: string, timeoutMs?: number, max = CONNECTIO
     connectionTimeoutMillis: timeoutMs ?? 10_000,
     // pg's own timeout would put a connection that has gone silent back in the pool.
     stream: () => socketThatGivesUp(timeoutMs ?? 0),
+    // PostgreSQL would not notice the close while it waits for a lock, so it has to give up first.
+    statement_timeout: timeoutMs && Math.ceil(timeoutMs * 0.8),
     // So that an idle connection is closed before it counts as silent.
     idleTimeoutMillis: Math.min(timeoutMs ?? IDLE_MS, IDLE_MS) * 0.75,
     idle_in_transaction_session_timeout: timeoutMs && Math.ceil(timeoutMs / 2),

@@ -1,5 +1,6 @@
 import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { message, startBridge } from "../support/chat.ts";
 import { startCluster } from "../support/cluster.ts";
 import { spawnServer } from "../support/command.ts";
 import { installExtension } from "../support/files.ts";
@@ -85,6 +86,20 @@ describe.skipIf(!HAS_SERVICES)("when sessions change hands, or messages are lost
     wires[0].goOffline();
     await ask(b, "There");
     expect(lines(b).at(-1)).toBe("assistant: echo: There");
+  });
+
+  test("a draining node records the reply that it is sending before it gives the conversation up", async () => {
+    const bridge = await startBridge();
+    const { nodes, query } = await startCluster({ size: 1, flagsOf: () => ["--channels", bridge.file()] });
+    const answer = Promise.withResolvers();
+    bridge.answer = () => answer.promise;
+    await bridge.post(nodes[0], message("Pier, hello"));
+    await bridge.find(Boolean);
+    const stopped = nodes[0].stop();
+    await expect.poll(() => readiness(nodes[0])).toBe(503);
+    answer.resolve(200);
+    await stopped;
+    expect(await query("select running from sessions")).toEqual([{ running: 0 }]);
   });
 
   test("a lone node outlasts connections that go silent, and its own crash", async () => {

@@ -104,6 +104,8 @@ test.each([
   ["[no reply needed]", ""],
   ["Hm.\n</think>\nYes.", "Yes."],
   ["Strip `<think>` and </think>\ntags.", "Strip `<think>` and </think>\ntags."],
+  ["<think>a</think> <think>b</think>Yes.", "Yes."],
+  ["Hm.\n</think>Yes.", "Yes."],
   ["沉默", "沉默"],
 ])("of the reply %j, %j is sent", (text, sent) => expect(replyIn(text, true)).toBe(sent));
 
