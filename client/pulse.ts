@@ -5,8 +5,8 @@ import { TIMING } from "../protocol/limits.ts";
 const TICK_MS = 1000;
 /** A tick this late means that the machine slept or the tab was frozen. */
 const OVERSLEPT_MS = 3000;
-/** How long the server gets to answer when there is reason to doubt the socket. */
-const PROBE_MS = 1500;
+/** How long a doubted socket gets to answer. A tab that wakes has two seconds to be current, a new socket included. */
+const PROBE_MS = 1000;
 
 export interface PulseListener {
   ping(): void;

@@ -35,10 +35,11 @@ test("a client that has slept asks the server, and keeps a connection that answe
   expect(dead).not.toHaveBeenCalled();
 });
 
-test("a client that has slept gives up a dead connection within two seconds", () => {
+test("a client that has slept gives up a dead connection in time to be current within two seconds", () => {
   const { dead } = start();
   sleep(HOUR);
   expect(dead).not.toHaveBeenCalled();
-  vi.advanceTimersByTime(2000);
+  // The rest is for the wait before dialling, the handshake and the snapshot.
+  vi.advanceTimersByTime(1200);
   expect(dead).toHaveBeenCalledOnce();
 });
