@@ -35,11 +35,19 @@ test("a client that has slept asks the server, and keeps a connection that answe
   expect(dead).not.toHaveBeenCalled();
 });
 
-test("a client that has slept gives up a dead connection in time to be current within two seconds", () => {
+test("a client that has slept gives up a connection that does not answer", () => {
   const { dead } = start();
   sleep(HOUR);
   expect(dead).not.toHaveBeenCalled();
-  // The rest is for the wait before dialling, the handshake and the snapshot.
   vi.advanceTimersByTime(1200);
+  expect(dead).toHaveBeenCalledOnce();
+});
+
+test("a probe gives the server a second, which leaves a waking tab most of another to reconnect", () => {
+  const { pulse, ping, dead } = start();
+  pulse.probe();
+  vi.advanceTimersByTime(1000);
+  expect([ping.mock.calls.length, dead.mock.calls.length]).toEqual([1, 0]);
+  vi.advanceTimersByTime(200);
   expect(dead).toHaveBeenCalledOnce();
 });

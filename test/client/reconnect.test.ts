@@ -86,7 +86,7 @@ describe("a refused upgrade", () => {
   });
 });
 
-test.each(["online", "pageshow", "visibilitychange"])("%s makes the client dial at once", async (name) => {
+test.each(["online", "offline", "pageshow", "visibilitychange"])("%s makes the client dial at once", async (name) => {
   const window = new EventTarget();
   vi.stubGlobal("addEventListener", window.addEventListener.bind(window));
   vi.stubGlobal("removeEventListener", window.removeEventListener.bind(window));
