@@ -1,9 +1,10 @@
-/** The data directory's layout. The server writes these files, and the terminal commands find it through them. */
+/** The data directory's layout. The server writes these files, and terminal commands read them to find the server. */
 
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { isAbsolute, join, relative, resolve, sep } from "node:path";
 
 export const FILES = {
+  workingCopies: "sessions",
   database: "pier.db",
   token: "token",
   /** Locked for as long as a server uses the directory. */
@@ -15,9 +16,9 @@ export const FILES = {
 } as const;
 
 export interface Announcement {
-  /** Where this machine reaches it. */
+  /** The server's address from this machine. */
   url: string;
-  /** Where others do, if that is elsewhere. */
+  /** The server's address from other machines, if that is different. */
   base: string | null;
   pid: number;
 }
@@ -26,10 +27,16 @@ export function defaultDataDir(): string {
   return join(homedir(), ".pier");
 }
 
-/** Makes a path absolute. A leading `~` counts, since no shell expands it in a variable or a text field. */
+/** Makes a path absolute. A leading `~` is expanded, since no shell does that in a variable or a text field. */
 export function expandPath(path: string, base = process.cwd()): string {
   return resolve(
     base,
     path.replace(/^~(?=$|[/\\])/, () => homedir()),
   );
+}
+
+/** Whether `path` is `root` or is below it. Links are not followed. */
+export function contains(root: string, path: string): boolean {
+  const way = relative(root, path);
+  return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }

@@ -1,8 +1,9 @@
 /**
  * Reads the wire's subset of CBOR and refuses the rest.
  *
- * cbor-x cannot be given a peer's bytes unchecked: it accepts tags, some at quadratic cost. The check has to visit
- * every value anyway, so it returns them. That also keeps a leading U+FEFF, which cbor-x drops from long strings.
+ * A peer's bytes cannot go to cbor-x unchecked, because cbor-x accepts tags, some at quadratic cost. A check has to
+ * visit every value anyway, so this code decodes the values too. It also keeps a leading U+FEFF, which cbor-x drops
+ * from long strings.
  */
 
 import { PierError } from "./errors.ts";
@@ -12,10 +13,31 @@ const MAJOR = { unsigned: 0, negative: 1, bytes: 2, text: 3, array: 4, map: 5, t
 const SIMPLE = { false: 0xf4, true: 0xf5, null: 0xf6, float64: 0xfb } as const;
 
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+/** For a string that was cut short, and so may end in the middle of a character. */
+const utf8Start = new TextDecoder("utf-8", { ignoreBOM: true });
+
+/** @internal Stands for an array or a map that was skipped. No schema accepts it. */
+export const TOO_MANY_ENTRIES = Symbol("too many entries");
+
+/**
+ * @internal Limits how much of a frame is decoded. The rest is skipped, since a frame that goes over the budget would
+ * be refused anyway.
+ */
+export interface Budget {
+  /** Any array or map that would go past this many entries in all becomes `TOO_MANY_ENTRIES`. */
+  entries: number;
+  /** Longer text strings and byte strings are cut to this length. */
+  stringBytes: number;
+}
 
 /** Decodes exactly one value. Throws `malformed_frame` for anything outside the subset or the limits. */
 export function decodeCbor(bytes: Uint8Array): unknown {
-  const reader = new Reader(bytes);
+  return decodeWithin(bytes, { entries: LIMITS.entries, stringBytes: Number.POSITIVE_INFINITY });
+}
+
+/** @internal */
+export function decodeWithin(bytes: Uint8Array, budget: Budget): unknown {
+  const reader = new Reader(bytes, budget);
   const value = reader.value(0);
   if (reader.offset < bytes.length) throw malformed("bytes follow the value");
   return value;
@@ -26,7 +48,10 @@ class Reader {
   private entries = 0;
   private readonly view: DataView;
 
-  constructor(private readonly bytes: Uint8Array) {
+  constructor(
+    private readonly bytes: Uint8Array,
+    private readonly budget: Budget,
+  ) {
     this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
@@ -39,11 +64,11 @@ class Reader {
       case MAJOR.negative:
         return checkNumber(-1 - this.argument(initial));
       case MAJOR.bytes:
-        return new Uint8Array(this.take(this.argument(initial)));
+        return new Uint8Array(this.take(this.argument(initial)).subarray(0, this.budget.stringBytes));
       case MAJOR.text:
         return this.text(this.argument(initial));
       case MAJOR.array:
-        return Array.from({ length: this.count(initial) }, () => this.value(depth + 1));
+        return this.array(this.count(initial), depth);
       case MAJOR.map:
         return this.map(this.count(initial), depth);
       case MAJOR.tag:
@@ -63,6 +88,7 @@ class Reader {
 
   private text(length: number): string {
     const bytes = this.take(length);
+    if (length > this.budget.stringBytes) return utf8Start.decode(bytes.subarray(0, this.budget.stringBytes));
     try {
       return utf8.decode(bytes);
     } catch {
@@ -70,7 +96,13 @@ class Reader {
     }
   }
 
-  private map(size: number, depth: number): Record<string, unknown> {
+  private array(length: number, depth: number): unknown[] | symbol {
+    if (length > 0 && this.entries > this.budget.entries) return this.skip(length);
+    return Array.from({ length }, () => this.value(depth + 1));
+  }
+
+  private map(size: number, depth: number): Record<string, unknown> | symbol {
+    if (size > 0 && this.entries > this.budget.entries) return this.skip(2 * size);
     const members = new Map<string, unknown>();
     while (members.size < size) {
       const key = this.value(depth + 1);
@@ -80,6 +112,26 @@ class Reader {
     }
     // Unlike assignment, this makes "__proto__" an ordinary property.
     return Object.fromEntries(members);
+  }
+
+  /** Moves past `values` values and all that is in them, and builds nothing. */
+  private skip(values: number): symbol {
+    for (let left = values; left > 0; left--) {
+      const initial = this.view.getUint8(this.advance(1));
+      const major = initial >> 5;
+      if (major === MAJOR.array) left += this.count(initial);
+      else if (major === MAJOR.map) left += 2 * this.count(initial);
+      else if (major === MAJOR.bytes || major === MAJOR.text) this.advance(this.argument(initial));
+      else if (major === MAJOR.tag) throw malformed("tags are not allowed");
+      // A number, or a simple value. A float's initial byte announces its eight bytes in the same way as an integer's.
+      else this.skipArgument(initial);
+    }
+    return TOO_MANY_ENTRIES;
+  }
+
+  private skipArgument(initial: number): void {
+    if ((initial & 0x1f) === 27) this.advance(8);
+    else this.argument(initial);
   }
 
   private count(initial: number): number {

@@ -1,6 +1,6 @@
 /** Writes the wire's subset of CBOR. */
 
-// The default entry calls `new Function`, which a strict Content-Security-Policy reports.
+// cbor-x's default entry point calls `new Function`, which a strict Content-Security-Policy reports.
 import { Encoder } from "cbor-x/index-no-eval";
 import { LIMITS } from "./limits.ts";
 
@@ -15,7 +15,7 @@ export function encodeCbor(value: unknown): Uint8Array {
   return new Uint8Array(encoder.encode(narrow(value, 0)));
 }
 
-/** cbor-x has no strict mode: given the chance it writes tags, `undefined`, NaN and invalid UTF-8. */
+/** Restricts a value to the subset. cbor-x has no strict mode: it would write tags, `undefined`, NaN and bad UTF-8. */
 function narrow(value: unknown, depth: number): unknown {
   if (depth > LIMITS.depth) throw new TypeError(`Cannot encode a value nested deeper than ${LIMITS.depth}.`);
   if (value === null || typeof value === "boolean" || value instanceof Uint8Array) return value;
@@ -24,7 +24,7 @@ function narrow(value: unknown, depth: number): unknown {
   if (Array.isArray(value)) return Array.from(value, (element) => narrow(element, depth + 1));
   if (!isPlainObject(value)) throw new TypeError(`Cannot encode ${Object.prototype.toString.call(value)}.`);
 
-  // As a Map, keys such as "constructor" and "toJSON" mean nothing to cbor-x.
+  // In a Map, keys such as "constructor" and "toJSON" have no special meaning to cbor-x.
   const map = new Map<string, unknown>();
   for (const [key, member] of Object.entries(value)) {
     if (member !== undefined) map.set(key.toWellFormed(), narrow(member, depth + 1));

@@ -6,8 +6,8 @@ import { ChangedFile, FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "
 import { Item } from "./items.ts";
 import { LIMITS } from "./limits.ts";
 import { GuestRole, Link } from "./people.ts";
-import { Bytes, Count, DisplayName, Id, Nullable, STRICT } from "./scalars.ts";
-import { Approvals, Model, SessionPage, ThinkingLevel } from "./snapshot.ts";
+import { Bytes, Count, DisplayName, Id, Nullable, STRICT, Time } from "./scalars.ts";
+import { Approvals, ExtensionError, Model, SessionPage, ThinkingLevel } from "./snapshot.ts";
 
 export const Image = Type.Object(
   { mimeType: Type.Enum(["image/png", "image/jpeg", "image/gif", "image/webp"]), data: Bytes },
@@ -45,6 +45,8 @@ const prompt = {
   key,
   text: Type.String(),
   images: Type.Optional(Type.Array(Image, { maxItems: LIMITS.promptImages })),
+  /** If an extension has failed to load, a dialog asks whether to run the prompt without it. */
+  askIfExtensionsFail: flag,
 };
 
 function command<Fields extends TProperties, Outcome extends TObject>(
@@ -63,6 +65,30 @@ export const Imported = Type.Object({
 });
 export type Imported = Static<typeof Imported>;
 
+export const ListedModel = Type.Object({
+  ...Model.properties,
+  /** The model is outside pi's `enabledModels` setting. It can still be chosen. */
+  outOfScope: Type.Optional(Type.Boolean()),
+});
+export type ListedModel = Static<typeof ListedModel>;
+
+/** What `pier doctor` reports of the server. */
+export const Diagnosis = Type.Object({
+  /** Null if the agents run in the server's own process. */
+  workers: Nullable(
+    Type.Object({
+      running: Count,
+      limit: Count,
+      /** How many sessions are waiting for a worker. */
+      waiting: Count,
+      lastFailure: Nullable(Type.Object({ time: Time, message: Type.String() })),
+    }),
+  ),
+  /** From loading the user's extensions, and those of the first workspace if it is trusted. */
+  extensionErrors: Type.Array(ExtensionError),
+});
+export type Diagnosis = Static<typeof Diagnosis>;
+
 const MANAGING = {
   list: command({ cursor, archived: flag }, SessionPage),
   watchList: command({ watch: Type.Boolean() }, Nothing),
@@ -70,7 +96,9 @@ const MANAGING = {
     { query: Type.String({ maxLength: LIMITS.queryLength }), session: Type.Optional(Id), cursor },
     Type.Object({ hits: Type.Array(Hit), next: Nullable(Type.String()) }),
   ),
-  models: command({}, Type.Object({ models: Type.Array(Model) })),
+  /** With `session`, the list also has the models that its project provides. */
+  models: command({ session: Type.Optional(Id) }, Type.Object({ models: Type.Array(ListedModel) })),
+  diagnose: command({}, Diagnosis),
   create: command(
     {
       key,
@@ -88,7 +116,7 @@ const MANAGING = {
     Type.Object({ session: Id }),
   ),
   piSessions: command({ cursor }, Type.Object({ sessions: Type.Array(PiSession), next: Nullable(Type.String()) })),
-  importPiSession: command({ file: Path }, Imported),
+  importPiSession: command({ file: Path, repair: Type.Optional(Type.Boolean()) }, Imported),
   delete: command({ session: Id, key }, Nothing),
 };
 
@@ -111,9 +139,11 @@ const DRIVING = {
   steer: command(prompt, Started),
   followUp: command(prompt, Started),
   edit: command({ ...prompt, item: Id }, Started),
+  editQueued: command({ session: Id, key, id: Id, text: Type.String() }, Applied),
   removeQueued: command({ session: Id, key, id: Id }, Applied),
   abort: command({ session: Id, run: Id }, Applied),
   resume: command({ session: Id, key }, Applied),
+  retry: command({ session: Id, key, item: Id }, Applied),
   answer: command({ session: Id, key, dialog: Id, answer: Answer }, Applied),
   shell: command({ session: Id, key, command: Type.String(), exclude: flag }, Started),
   abortShell: command({ session: Id, id: Id }, Applied),
@@ -147,7 +177,7 @@ const SHARING = {
       expiresInMs: Type.Optional(Type.Integer({ minimum: 1, maximum: 1e13 })),
       label: Type.Optional(DisplayName),
     },
-    /** `base` is the server's public URL, if it knows one. */
+    /** `base` is the server's public URL, if the server knows it. */
     Type.Object({ link: Link, token: Type.String(), base: Nullable(Type.String()) }),
   ),
   links: command(
@@ -172,7 +202,18 @@ const BROWSING = {
   completePath: command({ session: Id, text: Path }, Type.Object({ paths: Type.Array(Type.String()) })),
   changes: command(
     { session: Id },
-    Type.Object({ repository: Type.Boolean(), files: Type.Array(ChangedFile), truncated }),
+    Type.Object({
+      repository: Type.Boolean(),
+      files: Type.Array(ChangedFile),
+      truncated,
+      /**
+       * Files that were touched, and may have changed. Only the repository's own filter could tell, and Pier does not
+       * run that filter.
+       */
+      unchecked: Type.Optional(Type.Array(Type.String())),
+      /** Git ignores the session's directory, so new files in it are not listed. */
+      ignored: Type.Optional(Type.Boolean()),
+    }),
   ),
   diff: command({ session: Id, path: Type.Optional(Path) }, Type.Object({ patch: Type.String(), truncated })),
   browse: command(

@@ -12,7 +12,7 @@ export const Dialog = Type.Object({
   title: Type.String(),
   /** An approval's arguments as JSON, a confirmation's message, an input's placeholder or an editor's first text. */
   text: Type.String(),
-  /** Present when `text` is only the start. It can be fetched for as long as the dialog is open. */
+  /** Present when `text` is only the start. The whole text can be fetched for as long as the dialog is open. */
   full: Type.Optional(Reference),
   options: Type.Optional(Type.Array(Type.String())),
   /** The call that an approval is for. */
@@ -21,12 +21,15 @@ export const Dialog = Type.Object({
 });
 export type Dialog = Static<typeof Dialog>;
 
-/** An approval takes a `decision`, a confirmation `confirmed`, and the others a `value`. Any can be `cancelled`. */
+/**
+ * An approval is answered with `decision`, a confirmation with `confirmed`, and other dialogs with `value`. Any dialog
+ * can be `cancelled`.
+ */
 export const Answer = Type.Object(
   {
     /** "always" allows the tool for the rest of the session. */
     decision: Type.Optional(Type.Enum(["allow", "always", "deny"])),
-    /** Told to the model, with a denial. */
+    /** With a denial, the reason that the model is given. */
     reason: Type.Optional(Type.String({ maxLength: LIMITS.reasonLength })),
     confirmed: Type.Optional(Type.Boolean()),
     value: Type.Optional(Type.String({ maxLength: LIMITS.promptBytes })),
@@ -46,11 +49,13 @@ export const Panel = Type.Object({
 });
 export type Panel = Static<typeof Panel>;
 
-/** A passing word from an extension. A `draft` is text that it offers for the next prompt. */
+/** A short-lived message from an extension. A `draft` is text that the extension suggests for the next prompt. */
 export const Notification = Type.Object({
   id: Id,
   time: Time,
   level: Type.Enum(["info", "warning", "error", "draft"]),
   text: Type.String(),
+  /** For a draft, the id of the prompt that was running. The draft is meant for that prompt's sender. */
+  prompt: Type.Optional(Id),
 });
 export type Notification = Static<typeof Notification>;

@@ -1,10 +1,34 @@
 /** The rules for drawing progress over live items. */
 
 import type { Append, LiveBlock, LiveItem, Progress, Tail } from "./live.ts";
+import type { Standing } from "./messages.ts";
+import type { Snapshot } from "./snapshot.ts";
 import { byteLength, lastBytes } from "./text.ts";
 
-/** "stale" has been drawn or overtaken already. "gap" comes after something that was missed. */
+/** Why a frame was not drawn. "stale": it is drawn already, or out of date. "gap": an earlier frame was missed. */
 type Skipped = "stale" | "gap";
+
+/** A snapshot, and the progress that has been drawn on it. The next snapshot replaces the whole drawing. */
+export class Drawing {
+  live: readonly LiveItem[];
+
+  constructor(readonly snapshot: Snapshot) {
+    this.live = snapshot.live;
+  }
+
+  /** Equals the sender's standing, unless a frame was lost on the way. */
+  get standing(): Standing {
+    const { session, revision } = this.snapshot;
+    return { session, revision, position: positionOf(this.live) };
+  }
+
+  draw(frame: Progress): "drawn" | Skipped {
+    const live = drawProgress(this.live, this.snapshot.revision, frame);
+    if (typeof live === "string") return live;
+    this.live = live;
+    return "drawn";
+  }
+}
 
 /** Draws one frame over the live items of the snapshot at `revision`, without changing them. */
 export function drawProgress(live: readonly LiveItem[], revision: number, frame: Progress): LiveItem[] | Skipped {
@@ -34,7 +58,7 @@ function drawTail(block: LiveBlock | undefined, { number, keep, text }: Tail): L
   return { ...block, text: lastBytes(block.text, keep) + text, position: number };
 }
 
-/** One number that rises with every frame of progress, so that a heartbeat can reveal a lost one. */
+/** A number that rises with every frame of progress, so that a heartbeat can reveal that a frame was lost. */
 export function positionOf(live: readonly LiveItem[]): number {
   let position = 0;
   for (const item of live) {

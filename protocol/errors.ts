@@ -26,7 +26,7 @@ type CommandErrorCode =
   | "shutting_down"
   | "internal";
 
-/** A broken conversation. The server names it in an `error` message and closes the connection. */
+/** A breach of the protocol. The server sends the code in an `error` message and closes the connection. */
 type ConnectionErrorCode = "malformed_frame" | "frame_too_large" | "out_of_order" | "unsupported_version" | "timeout";
 
 /** A refusal over HTTP, before any upgrade. */
@@ -40,7 +40,7 @@ type StreamErrorCode = "too_slow" | "run_failed";
 type ChannelErrorCode = "bad_signature" | "stale_timestamp" | "undeclared_part";
 
 /** Raised locally and never sent. */
-type LocalErrorCode = "unreachable" | "closed";
+type LocalErrorCode = "unreachable" | "closed" | "withdrawn";
 
 export type ErrorCode =
   CommandErrorCode | ConnectionErrorCode | HttpErrorCode | StreamErrorCode | ChannelErrorCode | LocalErrorCode;
@@ -76,12 +76,12 @@ export const CLOSE_CODES = {
   unauthorized: 4504,
 } as const satisfies Partial<Record<ErrorCode, number>>;
 
-/** Whether reconnecting can help. It can after every standard WebSocket code. */
+/** Whether reconnecting can help. This is true for every standard WebSocket close code. */
 export function shouldReconnect(closeCode: number): boolean {
   return closeCode < 4500;
 }
 
-/** Whichever side notices first says the same. */
+/** Shared by the client and the server, so that the message is the same whichever notices first. */
 export function fileTooLarge(): PierError {
   return new PierError(
     "too_large",

@@ -1,12 +1,18 @@
-/** What is found by looking: in transcripts, in a session's tree, and in its directory. */
+/** The results of searching and browsing: in transcripts, in a session's tree, and in its directory. */
 
 import Type, { type Static } from "typebox";
 import { Actor } from "./people.ts";
 import { Count, Id, Nullable, Time } from "./scalars.ts";
 import { SessionSummary } from "./snapshot.ts";
 
-/** `item` is null when it is the session's name that matches. */
-export const Hit = Type.Object({ session: SessionSummary, item: Nullable(Id), snippet: Type.String() });
+export const Hit = Type.Object({
+  session: SessionSummary,
+  /** Null when it is the session's name that matches. */
+  item: Nullable(Id),
+  snippet: Type.String(),
+  /** The item's time or, for a name, when the session last changed. Older servers do not send it. */
+  time: Type.Optional(Time),
+});
 export type Hit = Static<typeof Hit>;
 
 /** An item's place in the tree, and enough to recognise it by. */
@@ -28,7 +34,7 @@ export const SlashCommand = Type.Object({
 });
 export type SlashCommand = Static<typeof SlashCommand>;
 
-/** A session in the files of the server user's own pi, which has not been imported. */
+/** A session that the server's user has in pi's own files, and that has not been imported. */
 export const PiSession = Type.Object({
   /** Relative to pi's sessions directory. */
   file: Type.String(),
@@ -42,7 +48,7 @@ export type PiSession = Static<typeof PiSession>;
 export const FileEntry = Type.Object({ name: Type.String(), kind: Type.Enum(["directory", "file", "other"]) });
 export type FileEntry = Static<typeof FileEntry>;
 
-/** A file that differs from git's last commit. The counts of lines are null for a binary or untracked one. */
+/** A file that differs from git's last commit. The counts of lines are null if it is binary, or was not counted. */
 export const ChangedFile = Type.Object({
   path: Type.String(),
   status: Type.Enum(["added", "modified", "deleted", "untracked"]),

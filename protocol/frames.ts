@@ -27,11 +27,13 @@ export function* inMessages<Bytes extends Uint8Array>(
   }
 }
 
-/** Turns a byte stream into messages. It is of no further use once it has thrown. */
+/** Turns a byte stream into messages. A reader that has thrown cannot be used again. */
 export class FrameReader {
   /** The size of the message that was yielded last. */
   lastBytes = 0;
-  /** The prefix or payload that has arrived in part. It grows with the bytes received, not with those promised. */
+  /** @internal */
+  decode = decodeCbor;
+  /** A prefix or payload that has partly arrived. The buffer grows with the bytes received, not the declared length. */
   private partial = NOTHING;
   private filled = 0;
   /** Known once the prefix is whole. */
@@ -56,7 +58,7 @@ export class FrameReader {
       } else {
         this.payloadBytes = undefined;
         this.lastBytes = whole.length;
-        yield decodeCbor(whole);
+        yield this.decode(whole);
       }
     }
   }

@@ -18,7 +18,7 @@ export function tokenToSubprotocol(token: string): string {
   return TOKEN_PREFIX + base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 }
 
-/** The token in a `Sec-WebSocket-Protocol` header, if it has a readable one. */
+/** The token in a `Sec-WebSocket-Protocol` header. Undefined if there is none, or it cannot be decoded. */
 export function tokenFromSubprotocols(header: string): string | undefined {
   const offer = header.split(",").find((name) => name.trim().startsWith(TOKEN_PREFIX));
   if (!offer) return undefined;

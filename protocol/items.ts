@@ -42,7 +42,7 @@ const common = {
   time: Time,
   /** The live item or queued prompt that became this item. */
   replaces: Type.Optional(Id),
-  /** Who sent the prompt, ran the command, or did what the notice tells of. */
+  /** Who sent the prompt, ran the command, or did what the notice reports. */
   by: Type.Optional(Actor),
   content: Type.Array(Block),
   /** The blocks that follow `content`, as a CBOR array, when there are too many for one item. */
@@ -73,14 +73,18 @@ export const Item = Type.Union([
     ...common,
     kind: Type.Literal("shell"),
     exitCode: Nullable(Type.Integer()),
-    /** It is kept from the model. */
+    /** The command and its output are not shown to the model. */
     excluded: Type.Boolean(),
+    /** Somebody stopped the command. Like `truncated`, this is absent from items that an earlier version stored. */
+    stopped: Type.Optional(Type.Boolean()),
+    /** The output was too long, and only its end was kept. */
+    truncated: Type.Optional(Type.Boolean()),
   }),
   /** What the model is given in place of earlier items, or of a branch that was left. */
   Type.Object({ ...common, kind: Type.Literal("summary"), reason: Type.Enum(["compaction", "branch"]) }),
   /** A message from one of pi's extensions. */
   Type.Object({ ...common, kind: Type.Literal("custom"), customType: Type.String() }),
-  /** Pier's own word to the reader. The model does not see it. */
+  /** A message from Pier itself to the reader. The model does not see it. */
   Type.Object({ ...common, kind: Type.Literal("notice"), code: Type.String() }),
 ]);
 export type Item = Static<typeof Item>;

@@ -12,6 +12,8 @@ export const LIMITS = {
   depth: 64,
   /** Array elements and map entries in one frame, so that a small frame cannot claim much memory. */
   entries: 1_000_000,
+  /** Elements and entries in one request, as CBOR or as JSON. The largest valid request has fewer than a hundred. */
+  requestEntries: 5000,
 
   /** One finished item. What does not fit goes by reference. */
   itemBytes: 64 * KiB,
@@ -26,6 +28,8 @@ export const LIMITS = {
 
   /** One page of search results. */
   searchHits: 20,
+  /** Matches that are sorted by time in one batch. The index has no times, so each match has to be read. */
+  searchBatch: 500,
   /** A search, in characters. */
   queryLength: 200,
   /** One page of a session's tree. */
@@ -34,16 +38,16 @@ export const LIMITS = {
   fileEntries: 2000,
   /** Suggestions for a path. */
   completions: 30,
-  /** A git diff. Nobody reads a longer one whole, and each file can be asked for alone. */
+  /** A git diff. Nobody reads all of a longer diff, and a client can ask for each file's diff separately. */
   diffBytes: 1 * MiB,
 
-  /** The live text of one reply, which is several times what models write. The finished item is whole. */
+  /** The live text of one reply. The limit is several times what models write. The finished item is never cut. */
   liveReplyBytes: 4 * MiB,
   /** The start of a tool call's arguments that is shown while they stream. */
   liveArgumentBytes: 8 * KiB,
   /** The end of a running tool's output: about a screenful. */
   liveOutputBytes: 4 * KiB,
-  /** Tools at once whose output is shown while they run. Any more show only that they are running. */
+  /** How many running tools show their output at once. Any more show only that they are running. */
   liveOutputs: 256,
   /** The start of a prompt that is shown in the queue and in the session list. */
   previewBytes: 256,
@@ -60,8 +64,11 @@ export const LIMITS = {
   displayNameLength: 60,
   /** The reason for a denial, or the instructions for a compaction, in characters. */
   reasonLength: 4000,
-  /** Shell commands at once in one session. */
+  /** The `!` commands that can be run during one run. Their entries wait until it ends. */
   shells: 16,
+  /** The extensions whose errors a snapshot lists, and the bytes of each error. */
+  extensionErrors: 10,
+  extensionErrorBytes: 1024,
   /** Links to one session that have not expired. */
   links: 200,
   /** People who are named in a session's presence. The rest are counted. */
@@ -78,18 +85,18 @@ export const LIMITS = {
   panelTextBytes: 4 * KiB,
   /** The newest notifications, which are kept for a viewer who was away. */
   notifications: 8,
-  /** A session file that is imported. It is checked whole, in memory, before any of it is stored. */
+  /** A session file to import. The whole file is checked in memory before any of it is stored. */
   importBytes: 512 * MiB,
 
   /** Sessions that one connection watches. */
   attachments: 256,
-  /** One connection's unanswered requests: enough to attach every session again at once, and as many more. */
+  /** One connection's unanswered requests: twice as many as it takes to reattach every session at once. */
   requestsInFlight: 512,
-  /** Their size together. */
+  /** The total size of one connection's unanswered requests. */
   bytesInFlight: 64 * MiB,
-  /** One connection's sustained rate, which is far more than a person or a script that awaits its answers makes. */
+  /** One connection's sustained rate. A person, or a script that awaits its answers, sends far fewer requests. */
   requestsPerSecond: 500,
-  /** How far ahead of that rate it may get. */
+  /** How many requests a connection may send in a burst above that rate. */
   requestBurst: 2000,
   /** Wrong tokens from one address in a minute. A client with a stale link tries twice. */
   wrongTokens: 20,
@@ -98,13 +105,13 @@ export const LIMITS = {
 export const FLOW = {
   /** Each side cuts what it sends into messages of this size, so that a slow link keeps showing signs of life. */
   messageBytes: 16 * KiB,
-  /** A client reports what it has read each time that this much more has come. */
+  /** A client reports what it has read each time that it has received this many more bytes. */
   ackBytes: 32 * KiB,
-  /** A viewer with more than this unread, besides its largest single update, gets no more for now... */
+  /** A viewer with more than this unread, besides its largest single update, gets no more updates... */
   highWaterBytes: 256 * KiB,
-  /** ...until it is down to this. Above `ackBytes`, since that much may never be reported. */
+  /** ...until the unread bytes are down to this. It exceeds `ackBytes`, since that much may never be reported. */
   lowWaterBytes: 64 * KiB,
-  /** Raw events cannot be skipped, so a consumer with more than this unread, besides its largest record, is cut. */
+  /** Raw events cannot be skipped. A consumer with more than this unread, besides its largest record, is cut off. */
   rawBacklogBytes: 4 * MiB,
 } as const;
 
@@ -113,11 +120,11 @@ export const TIMING = {
   helloMs: 10_000,
   /** How often the client pings, and how long the server goes without sending a heartbeat. */
   heartbeatMs: 5000,
-  /** A client that hears nothing for this long has lost touch: two heartbeats, and time for the second to arrive. */
+  /** A client that hears nothing for this long has lost the server. It allows for two heartbeats, plus travel time. */
   serverSilenceMs: 12_000,
-  /** The server is more patient, since a dead client misleads nobody, and a phone can go quiet in a tunnel. */
+  /** The server waits longer, since a dead client misleads nobody, and a phone can go quiet in a tunnel. */
   clientSilenceMs: 45_000,
-  /** How long a viewer that is behind may read nothing at all. */
+  /** How long a viewer that is behind may go without reading anything. */
   stallMs: 60_000,
   /** How long somebody counts as typing after they last said so. */
   typingMs: 6000,

@@ -20,7 +20,7 @@ export const LiveBlock = Type.Object({
 });
 export type LiveBlock = Static<typeof LiveBlock>;
 
-/** A call that has ended stays live until the others of its reply have too. */
+/** A call that has ended stays live until the other calls of the same reply have ended too. */
 export const ToolStatus = Type.Enum(["running", "done", "failed"]);
 export type ToolStatus = Static<typeof ToolStatus>;
 
@@ -35,14 +35,22 @@ export const LiveItem = Type.Union([
     name: Type.String(),
     status: ToolStatus,
   }),
-  /** A command that a person runs. `command` is only its start. */
-  Type.Object({ ...common, kind: Type.Literal("shell"), command: Type.String(), by: Actor, status: ToolStatus }),
+  /** A shell command that a person runs. `command` holds only the start of the command's text. */
+  Type.Object({
+    ...common,
+    kind: Type.Literal("shell"),
+    command: Type.String(),
+    by: Actor,
+    status: ToolStatus,
+    /** Its status is "failed" because somebody stopped it. */
+    stopped: Type.Optional(Type.Boolean()),
+  }),
 ]);
 export type LiveItem = Static<typeof LiveItem>;
 
 const target = {
   session: Id,
-  /** The snapshot that this is drawn on. */
+  /** The revision of the snapshot that this progress is drawn on. */
   revision: Count,
   item: Id,
   block: Count,
@@ -60,12 +68,12 @@ export const Append = Type.Object({
 });
 export type Append = Static<typeof Append>;
 
-/** Replaces a running tool's output with its newest end. */
+/** Replaces what is shown of a running tool's output with the latest end of that output. */
 export const Tail = Type.Object({
   type: Type.Literal("tail"),
   ...target,
   number: Count,
-  /** How many UTF-8 bytes at the end of the tail before this one come before `text`. */
+  /** How many UTF-8 bytes to keep from the end of the previous tail. `text` follows them. */
   keep: Count,
   status: ToolStatus,
 });

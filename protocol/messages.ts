@@ -8,9 +8,10 @@ import { Access, Presence } from "./people.ts";
 import { Count, DisplayName, Id, STRICT, Time } from "./scalars.ts";
 import { SessionPage, Snapshot } from "./snapshot.ts";
 
-/** Open to more fields, so that a later version's greeting is answered with the version that is spoken here. */
+/** Allows unknown fields, so that a later version's greeting can still be answered with the version spoken here. */
 const greeting = { type: Type.Literal("hello"), protocol: Type.String(), version: Count };
-const Hello = Type.Object({ ...greeting, name: Type.Optional(DisplayName) });
+/** Connections that give the same `client` count as one person. Keep it secret, or others could pose as that person. */
+const Hello = Type.Object({ ...greeting, name: Type.Optional(DisplayName), client: Type.Optional(Id) });
 
 /** `command` and `params` are checked apart from the envelope, since a bad command leaves the connection open. */
 const Request = Type.Object(
@@ -43,20 +44,20 @@ const Response = Type.Object({
 });
 export type Response = Static<typeof Response>;
 
-/** `items` end at the head, oldest first. They leave out what the viewer is expected to have. */
+/** `items` end at the head, oldest first. Items that the viewer should have already are left out. */
 const SnapshotMessage = Type.Object({ type: Type.Literal("snapshot"), snapshot: Snapshot, items: Type.Array(Item) });
 export type SnapshotMessage = Static<typeof SnapshotMessage>;
 
-/** Where an attachment stands once everything sent before the heartbeat is applied. */
+/** The revision and position that a client should have reached, after applying everything before the heartbeat. */
 const Standing = Type.Object({ session: Id, revision: Count, position: Count });
 export type Standing = Static<typeof Standing>;
 
 const Heartbeat = Type.Object({ type: Type.Literal("heartbeat"), attachments: Type.Array(Standing) });
 
-/** The first page of the list, for those who watch it. */
+/** The first page of the session list, for clients that watch the list. */
 const Sessions = Type.Object({ type: Type.Literal("sessions"), ...SessionPage.properties });
 
-/** These three are small snapshots of their own, so that a change in one does not resend a long live reply. */
+/** The next three messages are small snapshots of their own, so that their changes do not resend a long live reply. */
 const PresenceMessage = Type.Object({ type: Type.Literal("presence"), session: Id, presence: Presence });
 const PanelMessage = Type.Object({ type: Type.Literal("panel"), session: Id, panel: Panel });
 const Notifications = Type.Object({
@@ -65,7 +66,7 @@ const Notifications = Type.Object({
   notifications: Type.Array(Notification),
 });
 
-/** An extension has made the session `to`, and means the person to go on there. Only the owner is told. */
+/** An extension has made the session `to`, and wants the person to continue there. Only the owner is told. */
 const Moved = Type.Object({ type: Type.Literal("moved"), session: Id, to: Id });
 
 /** An attached session no longer exists. */

@@ -1,16 +1,16 @@
-/** Reads from a transcript how a prompt came out. */
+/** Works out a prompt's outcome from the transcript. */
 
 import type { Item } from "./items.ts";
 import type { Pause } from "./snapshot.ts";
 
 export const STILL_QUEUED = " The prompt is still queued.";
 
-const ENDING_NOTICES = ["interrupted", "aborted"];
+const ENDING_NOTICES = ["interrupted", "aborted", "bad_directory", "agent_failed"];
 
 export interface Exchange {
-  /** From the prompt up to the next one that started a run of its own. */
+  /** The items after the prompt, up to the next prompt that started a run of its own. */
   items: Item[];
-  /** There is such a next one. */
+  /** A later prompt has started a run of its own. */
   over: boolean;
   /** The prompt was an extension's command, which need not bring a reply. */
   command: boolean;
@@ -25,7 +25,7 @@ export function exchangeOf(items: readonly Item[], prompt: string): Exchange | u
   const command = items[start]?.kind === "notice";
   let ended = command;
   const end = later.findIndex((item) => {
-    // What an extension sends as a prompt is by nobody.
+    // A prompt that an extension sends has no `by`.
     if (item.kind === "user") return ended && item.by !== undefined;
     if (item.kind === "notice" && item.code === "command") return true;
     ended = item.kind !== "tool" && (ended || mayEnd(item));
@@ -36,12 +36,13 @@ export function exchangeOf(items: readonly Item[], prompt: string): Exchange | u
 
 /** Why an exchange did not end well, or null if it did. */
 export function failureIn({ items, command }: Exchange): string | null {
-  const refusal = noticeIn(items, "command_failed") ?? noticeIn(items, "not_rerun");
+  const refusal = noticeIn(items, "command_failed") ?? noticeIn(items, "agent_failed") ?? noticeIn(items, "not_rerun");
   if (command && (refusal || !items.some(mayEnd))) return refusal ?? null;
 
   const last = items.findLast(mayEnd);
   if (last?.kind === "notice" && last.code === "aborted") return "The run was stopped.";
-  if (last?.kind !== "assistant") return "The run was interrupted.";
+  if (last?.kind === "notice" && last.code === "bad_directory") return noticeIn([last], last.code) ?? null;
+  if (last?.kind !== "assistant") return noticeIn(items, "agent_failed") ?? "The run was interrupted.";
   if (last.stopReason === "aborted") return "The run was stopped.";
   if (last.stopReason === "error") return `The model failed: ${last.error ?? "it gave no reason"}.`;
   if (last.stopReason === "length") return "The answer was cut short, at the model's limit for output.";
@@ -49,7 +50,9 @@ export function failureIn({ items, command }: Exchange): string | null {
 }
 
 export function whyStillQueued(items: readonly Item[], paused: Pause | null): string {
-  const reason = noticeIn(items.slice(-1), "run_failed") ?? `The queue is paused (${paused}).`;
+  const last = items.slice(-1);
+  const notice = noticeIn(last, "run_failed") ?? noticeIn(last, "bad_directory") ?? noticeIn(last, "agent_failed");
+  const reason = notice ?? `The queue is paused (${paused}).`;
   return reason + STILL_QUEUED;
 }
 

@@ -3,7 +3,7 @@
 import Type, { type Static } from "typebox";
 import { Count, Id, Nullable, Time } from "./scalars.ts";
 
-/** Each role may do all that the ones before it may. */
+/** Each role may do everything that the roles before it may. */
 export const ROLES = ["viewer", "driver", "owner"] as const;
 export const Role = Type.Enum(ROLES);
 export type Role = Static<typeof Role>;
@@ -11,7 +11,7 @@ export type Role = Static<typeof Role>;
 export const GuestRole = Type.Enum(["viewer", "driver"]);
 export type GuestRole = Static<typeof GuestRole>;
 
-/** What a token allows. A guest's has one `session`. */
+/** What a token allows. A guest's token is limited to one `session`. */
 export const Access = Type.Object({ role: Role, session: Nullable(Id), expiresAt: Nullable(Time) });
 export type Access = Static<typeof Access>;
 
@@ -19,15 +19,15 @@ export type Access = Static<typeof Access>;
 export const Actor = Type.Object({ name: Type.String(), role: Role, link: Type.Optional(Id) });
 export type Actor = Static<typeof Actor>;
 
-/** One connection that has a session attached. */
+/** One client that has a session attached. */
 export const Person = Type.Object({ id: Id, name: Type.String(), role: Role });
 export type Person = Static<typeof Person>;
 
-/** `people` and `typing` hold only the first few, so that a crowd costs no more than a handful. */
+/** `people` and `typing` hold only the first few people, so that presence stays small however many are watching. */
 export const Presence = Type.Object({ count: Count, people: Type.Array(Person), typing: Type.Array(Person) });
 export type Presence = Static<typeof Presence>;
 
-/** A guest's way into one session. Its token is shown once, and only a hash of it is kept. */
+/** Lets a guest into one session. The link's token is shown once, and only its hash is stored. */
 export const Link = Type.Object({
   id: Id,
   session: Id,

@@ -16,6 +16,8 @@ export const Model = Type.Object({
   name: Type.String(),
   contextWindow: Count,
   thinkingLevels: Type.Array(ThinkingLevel),
+  /** pi knows no price for this model, so using it never counts towards a spending cap. */
+  unpriced: Type.Optional(Type.Boolean()),
 });
 export type Model = Static<typeof Model>;
 
@@ -29,7 +31,7 @@ export const QueueEntry = Type.Object({
   preview: Type.String(),
   images: Count,
   by: Actor,
-  /** The agent has it, so it can no longer be removed. */
+  /** The prompt has been handed to the agent, so it can no longer be removed. */
   handed: Type.Boolean(),
 });
 export type QueueEntry = Static<typeof QueueEntry>;
@@ -46,16 +48,20 @@ export type Pause = Static<typeof Pause>;
 export const Approvals = Type.Enum(["off", "ask"]);
 export type Approvals = Static<typeof Approvals>;
 
-/** Whether the project's own `.pi/` is loaded. It is not while that is "undecided". */
+/** Whether the project's own `.pi/` is loaded. It is not loaded while trust is "undecided". */
 export const Trust = Type.Enum(["trusted", "untrusted", "undecided"]);
 export type Trust = Static<typeof Trust>;
+
+/** An extension that pi could not load. The agent runs without it, and so without any guard that it holds. */
+export const ExtensionError = Type.Object({ path: Type.String(), error: Type.String() });
+export type ExtensionError = Static<typeof ExtensionError>;
 
 export const Snapshot = Type.Object({
   session: Id,
   revision: Count,
   /** The newest finished item. */
   head: Nullable(Id),
-  /** Rises whenever the head moves to an item that does not follow from it. */
+  /** Rises whenever the head moves to an item that does not descend from the previous head. */
   branch: Count,
   name: Nullable(Type.String()),
   /** The start of the first prompt, which stands in for a name. */
@@ -63,20 +69,28 @@ export const Snapshot = Type.Object({
   cwd: Type.String(),
   archived: Type.Boolean(),
   phase: Type.Enum(["idle", "running", "retrying", "compacting"]),
+  /** When the phase began, unless it is "idle". */
+  phaseSince: Type.Optional(Time),
+  /** When the model's provider was asked, or last heard from. Present only while it has been silent for long. */
+  silentSince: Type.Optional(Time),
   /** The run in progress, which `abort` names. */
   run: Nullable(Id),
   retry: Nullable(Retry),
+  /** Present while the agent is slow to start. `waiting` says that every worker is busy, so it has not begun to. */
+  starting: Type.Optional(Type.Object({ since: Time, waiting: Type.Boolean() })),
+  /** Present if extensions failed when the agent was last loaded. */
+  extensionErrors: Type.Optional(Type.Array(ExtensionError)),
   model: Nullable(Model),
   thinkingLevel: ThinkingLevel,
   /** The total for the whole session. */
   usage: Usage,
-  /** The size of the model's context at its last reply. Unknown before the first, and after a compaction. */
+  /** The size of the model's context at its last reply. Null before the first reply, and after a compaction. */
   contextTokens: Nullable(Count),
   queue: Type.Array(QueueEntry),
   paused: Nullable(Pause),
   dialogs: Type.Array(Dialog),
   approvals: Approvals,
-  /** The tools that no longer ask. */
+  /** The tools that no longer need approval. */
   allowedTools: Type.Array(Type.String()),
   /** In US dollars. */
   spendingCap: Nullable(Type.Number()),
@@ -103,6 +117,8 @@ export const SessionSummary = Type.Object({
   /** A dialog is open. */
   waiting: Type.Boolean(),
   archived: Type.Boolean(),
+  /** The session that this one was forked from, which may be gone. A guest is not told. */
+  forkOf: Type.Optional(Id),
   createdAt: Time,
   updatedAt: Time,
 });

@@ -18,7 +18,7 @@ export function byteLength(text: string): number {
   return BEYOND_ASCII.test(text) ? encodeText(text).length : text.length;
 }
 
-/** The longest start of `text` that fits. Costs no more for a longer text. */
+/** The longest prefix of `text` that fits in `limit` bytes. The cost does not grow with the text's length. */
 export function firstBytes(text: string, limit: number): string {
   if (text.length * 3 <= limit) return text.toWellFormed();
   const room = new Uint8Array(limit);
@@ -26,9 +26,9 @@ export function firstBytes(text: string, limit: number): string {
   return text.slice(0, read).toWellFormed();
 }
 
-/** The longest end of `text` that fits. Costs no more for a longer text. */
+/** The longest suffix of `text` that fits in `limit` bytes. The cost does not grow with the text's length. */
 export function lastBytes(text: string, limit: number): string {
-  // One code unit more than can fit, so that a pair cut by the slice is dropped below.
+  // Take one code unit more than can fit, so that a surrogate pair that the slice cuts is dropped below.
   const bytes = encodeText(text.slice(-limit - 1));
   let start = Math.max(0, bytes.length - limit);
   while (isContinuationByte(bytes[start])) start++;
@@ -47,4 +47,15 @@ export function joinBytes(parts: readonly Uint8Array[]): Uint8Array {
     offset += part.length;
   }
   return joined;
+}
+
+/** Combining marks, and the two half-width characters that normalise to combining marks. */
+const LONG_RUN_OF_MARKS = /([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+/gu;
+
+/**
+ * Normalising sorts each run of combining marks at quadratic cost. So each run is first cut to 30 marks, the limit in
+ * Unicode's stream-safe form.
+ */
+export function normalize(text: string, form: "NFC" | "NFD" | "NFKC" | "NFKD"): string {
+  return BEYOND_ASCII.test(text) ? text.replace(LONG_RUN_OF_MARKS, "$1").normalize(form) : text;
 }
