@@ -1,0 +1,34 @@
+/** Refusals that several parts of the server give, so that each is worded once. */
+
+import { messageOf, PierError } from "../../protocol/errors.ts";
+import type { Log } from "./log.ts";
+
+export function misconfigured(message: string, cause?: unknown): PierError {
+  return new PierError("bad_configuration", message, { cause });
+}
+
+export function shuttingDown(): PierError {
+  return new PierError("shutting_down", "The server is shutting down. Send this again when it is back.");
+}
+
+export function busy(): PierError {
+  return new PierError("busy", "The agent is running. Wait for it, or stop it first.");
+}
+
+export function noSuchSession(id: string): PierError {
+  return new PierError("not_found", `There is no session ${JSON.stringify(id)}. List the sessions to see their ids.`);
+}
+
+/** Rethrows a database's error as `storage_failed`. */
+export function storageFailed(cause: unknown): never {
+  if (cause instanceof PierError) throw cause;
+  const advice = "Check that the data directory has free space and is writable, then try again.";
+  throw new PierError("storage_failed", `Could not write to the database: ${messageOf(cause)}. ${advice}`, { cause });
+}
+
+/** Any error but a `PierError` is the server's fault. Its details go to the log, and the client gets `internal`. */
+export function forClient(error: unknown, log: Log): PierError {
+  if (error instanceof PierError) return error;
+  log.error({ err: error }, "a request failed");
+  return new PierError("internal", "The server failed unexpectedly. Its log has the details.");
+}
