@@ -1,9 +1,10 @@
 /** Long writes and deletions, done in short transactions so that other sessions go on in between. */
 
-import { setImmediate as nextTurnOfTheLoop } from "node:timers/promises";
-import type { Kysely, Transaction } from "kysely";
+import type { Kysely, SelectQueryBuilder, Transaction } from "kysely";
+import { nextTurn } from "../common/clock.ts";
+import type { NewEntry } from "../common/entries.ts";
+import type { Write } from "../common/state.ts";
 import type { Claim, Dialect } from "./dialect.ts";
-import type { NewEntry, Write } from "./store.ts";
 import type { Tables } from "./tables.ts";
 import { applyWrite, stageEntries } from "./write.ts";
 
@@ -11,7 +12,8 @@ const BATCH_ROWS = 100;
 const BATCH_BYTES = 128 * 1024;
 
 /**
- * Stores a write of any size. All but its last entries are staged, and the last transaction makes them count.
+ * Stores a write of any size. Every batch of entries but the last is staged, and the last transaction makes the whole
+ * write visible.
  *
  * @param prepare Runs at the start of the first transaction.
  */
@@ -25,7 +27,7 @@ export async function writeInBatches(
   const target = { ...claim, index: textIndex };
   let staged = 0;
   for (const [index, entries] of batches.entries()) {
-    if (index > 0) await nextTurnOfTheLoop();
+    if (index > 0) await nextTurn();
     await transact(async (transaction) => {
       if (index === 0) await prepare?.(transaction);
       if (index < batches.length - 1) await stageEntries(transaction, target, entries, staged);
@@ -35,11 +37,10 @@ export async function writeInBatches(
   }
 }
 
-/** Removes a session's rows, if it is hidden. Returns an epoch above those of all who have written them. */
+/** Removes a hidden session's rows. Returns an epoch that is higher than any under which those rows were written. */
 export async function purge(db: Kysely<Tables>, session: string): Promise<number> {
-  const anyHidden = db.selectFrom("sessions").where("id", "=", session).where("hidden", "=", 1);
-  if (!(await anyHidden.select("id").executeTakeFirst())) return 0;
-  // Another process may still be staging these rows, and must not make what is left of them count.
+  if (!(await isHidden(db, session))) return 0;
+  // Another process may still be staging these rows. Raising the epoch stops it from making a partial session visible.
   const found = await db
     .updateTable("sessions")
     .set((column) => ({ epoch: column("epoch", "+", 1) }))
@@ -49,18 +50,26 @@ export async function purge(db: Kysely<Tables>, session: string): Promise<number
     .executeTakeFirst();
   if (!found) return 0;
   // The session may be imported afresh while its old rows are still being removed.
-  const hidden = anyHidden.select("id").where("epoch", "=", found.epoch);
+  const hidden = selectHidden(db, session).where("epoch", "=", found.epoch);
 
   for (const table of ["entries", "items", "documents", "large_values", "records"] as const) {
     const some = db.selectFrom(table).select("id").where("session_id", "=", session).limit(BATCH_ROWS);
     const deletion = db.deleteFrom(table).where("session_id", "=", hidden).where("id", "in", some);
-    while ((await deletion.executeTakeFirst()).numDeletedRows >= BATCH_ROWS) await nextTurnOfTheLoop();
+    while ((await deletion.executeTakeFirst()).numDeletedRows >= BATCH_ROWS) await nextTurn();
   }
   await db.deleteFrom("sessions").where("id", "=", hidden).execute();
   return found.epoch + 1;
 }
 
-/** Always at least one, which may be empty. */
+export async function isHidden(db: Kysely<Tables>, session: string): Promise<boolean> {
+  return (await selectHidden(db, session).executeTakeFirst()) !== undefined;
+}
+
+function selectHidden(db: Kysely<Tables>, session: string): SelectQueryBuilder<Tables, "sessions", { id: string }> {
+  return db.selectFrom("sessions").select("id").where("id", "=", session).where("hidden", "=", 1);
+}
+
+/** Always returns at least one batch, which may be empty. */
 function inBatches(entries: NewEntry[]): NewEntry[][] {
   let batch: NewEntry[] = [];
   const batches = [batch];

@@ -14,7 +14,7 @@ export interface Claim {
 
 export type Work = (transaction: Transaction<Tables>) => Promise<void>;
 
-/** Does a session's work whole or not at all, and resolves when it is durable. */
+/** Does a session's work atomically, and resolves when the work is durable. */
 export type Transact = (work: Work, claim: Claim) => Promise<void>;
 
 export interface TextIndex {
@@ -28,6 +28,6 @@ export interface Dialect {
   index: TextIndex;
   /** Runs several reads on one state of the database. */
   consistently<Value>(read: (db: Kysely<Tables>) => Promise<Value>): Promise<Value>;
-  /** How long a session that is half made may still be another process's work. */
+  /** How long another process may still be working on a half-made session. After that, it counts as abandoned. */
   abandonedAfterMs: number;
 }

@@ -63,7 +63,7 @@ export async function siblings(db: Db, session: string, item: string): Promise<T
   return rows.map(parseNode).reverse();
 }
 
-/** A page of items, starting with `from`. `next` gives the id of each further one. */
+/** A page of items, starting with `from`. `next` is the SQL for the id of each following item. */
 async function chain(db: Db, session: string, from: string, next: RawBuilder<unknown>): Promise<Item[]> {
   const { rows } = await sql<{ cbor: Uint8Array }>`
     with recursive chain (id, parent, cbor, taken, total) as (
@@ -83,6 +83,6 @@ function lastSequence(session: string): RawBuilder<number> {
   return sql`(select sequence from sessions where id = ${session} and hidden = 0)`;
 }
 
-function parseNode({ node }: { node: string }): TreeNode {
+export function parseNode({ node }: { node: string }): TreeNode {
   return JSON.parse(node) as TreeNode;
 }

@@ -4,19 +4,19 @@ import type { Kysely } from "kysely";
 import { PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Link } from "../../protocol/people.ts";
-import type { Receipt } from "./store.ts";
+import type { Receipt } from "../common/state.ts";
 import type { Tables } from "./tables.ts";
 
 export interface LinkStore {
-  /** Says whether the session exists. */
+  /** Returns false, and adds nothing, if the session does not exist. */
   addLink(link: Link, receipt: Receipt | undefined): Promise<boolean>;
   /** Lets one more token open a link. Undefined if there is no such link. */
   addToken(link: string, hash: string): Promise<Link | undefined>;
   /** The link that a token opens, even if it has expired. */
   linkOf(hash: string): Promise<Link | undefined>;
-  /** Up to `LIMITS.links` that are valid at `now`, in the order of their ids, from after the id `after`. */
+  /** Up to `LIMITS.links` links that are valid at `now`, ordered by id, starting after the id `after`. */
   links(filter: { session: string | undefined; after: string | undefined; now: number }): Promise<Link[]>;
-  /** Those of the links that have not been revoked. */
+  /** The ids, among those given, of the links that have not been revoked. */
   survivors(links: string[]): Promise<string[]>;
   /** Says whether there was such a link. */
   removeLink(link: string, receipt: Receipt | undefined): Promise<boolean>;

@@ -3,13 +3,14 @@
 import { type ColumnDefinitionBuilder, type CreateTableBuilder, type Kysely, sql, type Transaction } from "kysely";
 import { PierError } from "../../protocol/errors.ts";
 import type { DatabaseKind } from "./dialect.ts";
+import { shutOutOlderNodes } from "./older-nodes.ts";
 import type { Tables } from "./tables.ts";
 
 type Database = Kysely<Tables>;
 
 const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
 
-/** A table whose rows are named by session and id, and go when their session does. */
+/** A table whose rows have a session and an id, and are deleted with their session. */
 function sessionTable(db: Database, name: string): CreateTableBuilder<string, string> {
   return db.schema
     .createTable(name)
@@ -159,16 +160,28 @@ async function createCluster(db: Database, kind: DatabaseKind): Promise<void> {
     .execute();
 }
 
+export interface Migration {
+  run(db: Database, kind: DatabaseKind): Promise<void>;
+  /**
+   * True if nodes of every earlier release can keep using the database after this step, and this release understands
+   * what they write. Otherwise the step runs only once all older nodes have stopped.
+   */
+  safeBesideOlderNodes?: boolean;
+}
+
 /** Step N is at index N - 1. */
-const MIGRATIONS: ((db: Database, kind: DatabaseKind) => Promise<void>)[] = [
-  createSessions,
-  createLinks,
-  createSearch,
-  createRecords,
-  createCluster,
+export const MIGRATIONS: readonly Migration[] = [
+  { run: createSessions },
+  { run: createLinks },
+  { run: createSearch },
+  { run: createRecords },
+  { run: createCluster },
 ];
 
-/** How many steps the database has had. Only reads, and refuses a database that is ahead of this release. */
+/** The step that added the `nodes` table. A database with an earlier schema has no nodes to shut out. */
+const FIRST_CLUSTER_SCHEMA = 5;
+
+/** How many steps have been applied. This writes nothing, and throws if the database is newer than this release. */
 export async function schemaVersion(db: Database, kind: DatabaseKind): Promise<number> {
   const table =
     kind === "sqlite"
@@ -187,13 +200,20 @@ export async function schemaVersion(db: Database, kind: DatabaseKind): Promise<n
   return version;
 }
 
-/** Runs the steps after `version`. Kysely's migrator uses no transaction on SQLite, so a crash could leave half a step. */
+/**
+ * Runs the steps after `version`. Kysely's own migrator is not used because it has no transaction on SQLite, where a
+ * crash could then leave half a step.
+ */
 export async function migrate(transaction: Transaction<Tables>, version: number, kind: DatabaseKind): Promise<void> {
   if (version === MIGRATIONS.length) return;
   if (version === 0) {
     await transaction.schema.createTable("schema_version").addColumn("version", "integer", required).execute();
     await transaction.insertInto("schema_version").values({ version }).execute();
   }
-  for (const step of MIGRATIONS.slice(version)) await step(transaction, kind);
+  const lastUnsafe = MIGRATIONS.findLastIndex((step) => !step.safeBesideOlderNodes) + 1;
+  if (kind === "postgres" && version >= FIRST_CLUSTER_SCHEMA && lastUnsafe > version) {
+    await shutOutOlderNodes(transaction, lastUnsafe);
+  }
+  for (const step of MIGRATIONS.slice(version)) await step.run(transaction, kind);
   await transaction.updateTable("schema_version").set({ version: MIGRATIONS.length }).execute();
 }

@@ -1,21 +1,10 @@
-/** What a chat conversation keeps beside its session: messages, replies on their way, facts, rules and their audit. */
+/**
+ * Records that are kept beside a session: its extensions' panel, and a chat's messages, replies, notes and audit log.
+ */
 
 import type { Kysely } from "kysely";
+import type { ChatRecord, RecordChanges, RecordKey } from "../common/state.ts";
 import type { Tables } from "./tables.ts";
-
-export interface RecordKey {
-  session: string;
-  kind: string;
-  id: string;
-}
-
-export interface ChatRecord<Value = unknown> extends RecordKey {
-  /** Orders the records of a kind. */
-  sequence: number;
-  /** A second way to find it, across sessions too. */
-  tag: string;
-  value: Value;
-}
 
 export interface RecordQuery {
   kind: string;
@@ -26,12 +15,6 @@ export interface RecordQuery {
   before?: number | undefined;
   oldestFirst?: boolean;
   limit: number;
-}
-
-export interface RecordChanges {
-  /** Added, or replaced by key. */
-  put?: ChatRecord[];
-  remove?: RecordKey[];
 }
 
 export async function readRecord(

@@ -2,7 +2,9 @@
 
 import { createHash } from "node:crypto";
 import { type Kysely, type RawBuilder, sql } from "kysely";
+import { normalize } from "../../protocol/text.ts";
 import type { TextIndex } from "./dialect.ts";
+import { parseNode } from "./items.ts";
 import type { Match, Query } from "./store.ts";
 import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
@@ -12,7 +14,9 @@ const NAME = "";
 
 const ACCENTS = /[\u0300-\u036f]/g;
 
-/** Scripts that put no space between words. Each character is indexed as a word, and a word is sought as a phrase. */
+/**
+ * Scripts that put no space between words. Each character is indexed as a word, so a real word is found as a phrase.
+ */
 const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}]/gu;
 
 export async function indexItem(
@@ -57,21 +61,28 @@ export function scopeIn({ among, session }: Query): string {
   return session === undefined ? among : scopeOf(among, session);
 }
 
-/** @param condition On the `words` table. */
+/** @param condition A condition on the `words` table. */
 export async function matching(
   db: Kysely<Tables>,
-  { after, limit }: Query,
+  { after, inclusive, limit }: Query,
   condition: RawBuilder<boolean>,
 ): Promise<Match[]> {
   const below = after ? await numberOf(db, after.session, after.item ?? NAME) : Number.MAX_SAFE_INTEGER;
   const rows = await db
     .selectFrom("words")
-    // In SQLite this kind of join fixes the order, so that the index is read from its end and only as far as needed.
+    // In SQLite a cross join fixes the join order, so the index is read from its end and only as far as needed.
     .crossJoin("documents")
     .crossJoin("sessions")
     .select([...SUMMARY_COLUMNS, "documents.id as item"])
+    .select(({ selectFrom }) =>
+      selectFrom("items")
+        .select("node")
+        .whereRef("items.session_id", "=", "documents.session_id")
+        .whereRef("items.id", "=", "documents.id")
+        .as("node"),
+    )
     .where(condition)
-    .where("words.rowid", "<", sql<number>`cast(${below} as bigint)`)
+    .where("words.rowid", inclusive ? "<=" : "<", sql<number>`cast(${below} as bigint)`)
     .whereRef("documents.number", "=", "words.rowid")
     .whereRef("sessions.id", "=", "documents.session_id")
     .whereRef("documents.sequence", "<=", "sessions.sequence")
@@ -79,20 +90,24 @@ export async function matching(
     .orderBy("words.rowid", "desc")
     .limit(limit)
     .execute();
-  return rows.map((row) => ({ session: summarise(row), item: row.item === NAME ? null : row.item }));
+  return rows.map((row) => {
+    const session = summarise(row);
+    const time = row.node === null ? session.updatedAt : parseNode({ node: row.node }).time;
+    return { session, item: row.item === NAME ? null : row.item, time };
+  });
 }
 
-/** 0 for a document that has gone, which ends the search. */
+/** Returns 0 for a document that has been deleted, which ends the search. */
 async function numberOf(db: Kysely<Tables>, session: string, id: string): Promise<number> {
   const document = db.selectFrom("documents").select("number").where("session_id", "=", session).where("id", "=", id);
   return (await document.executeTakeFirst())?.number ?? 0;
 }
 
-/** One word that stands for a session, so that searching in it costs nothing for the others. */
+/** An indexed word that stands for a session, so that searching one session does not read the matches of the others. */
 function scopeOf(among: Query["among"], session: string): string {
   return among + createHash("sha256").update(session).digest("hex").slice(0, 24);
 }
 
 export function toWords(text: string): string {
-  return text.toWellFormed().normalize("NFKD").replace(ACCENTS, "").normalize("NFC").replace(UNSPACED, " $& ");
+  return normalize(text.toWellFormed(), "NFKD").replace(ACCENTS, "").normalize("NFC").replace(UNSPACED, " $& ");
 }

@@ -7,30 +7,26 @@ import type { TreeNode } from "../../protocol/finding.ts";
 import type { Item } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionPage } from "../../protocol/snapshot.ts";
-import { purge, writeInBatches } from "./bulk.ts";
-import type { Dialect, Work } from "./dialect.ts";
-import * as items from "./items.ts";
-import { SqlLinks } from "./links.ts";
-import { type ChatRecord, findRecords, type RecordKey, type RecordQuery, readRecord } from "./records.ts";
+import type { NewSession, OpenCall } from "../common/entries.ts";
 import type {
-  ListFilter,
-  Match,
-  NewSession,
-  OpenCall,
+  ChatRecord,
   Prompt,
-  Query,
   QueuedPrompt,
   Receipt,
+  RecordKey,
   SessionState,
-  Store,
   StoredSession,
   Write,
-} from "./store.ts";
-import { notQueued, Superseded, superseded } from "./store.ts";
+} from "../common/state.ts";
+import { isHidden, purge, writeInBatches } from "./bulk.ts";
+import type { Dialect, Work } from "./dialect.ts";
+import { readEntries, readJsonl } from "./entries.ts";
+import * as items from "./items.ts";
+import { SqlLinks } from "./links.ts";
+import { findRecords, type RecordQuery, readRecord } from "./records.ts";
+import { type ListFilter, type Match, notQueued, type Query, type Store, Superseded, superseded } from "./store.ts";
 import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
-
-const ENTRIES_PER_BATCH = 200;
 
 export class SqlStore extends SqlLinks implements Store {
   constructor(
@@ -53,9 +49,13 @@ export class SqlStore extends SqlLinks implements Store {
         .returning("id")
         .executeTakeFirstOrThrow(superseded);
     };
-    await writeInBatches(this.dialect, { session: id, epoch }, first, insert).catch((error: unknown) => {
-      if (!(error instanceof Superseded)) throw error;
-      throw new PierError("busy", "Another request is making the same session. Try again when it is done.");
+    await writeInBatches(this.dialect, { session: id, epoch }, first, insert).catch(async (error: unknown) => {
+      if (error instanceof Superseded) {
+        throw new PierError("busy", "Another request is making the same session. Try again when it is done.");
+      }
+      // Remove the staged rows now, since they may be what has filled the disk.
+      if (await isHidden(this.db, id).catch(() => false)) await this.purge(id).catch(() => {});
+      throw error;
     });
   }
 
@@ -98,24 +98,9 @@ export class SqlStore extends SqlLinks implements Store {
   }
 
   async delete(session: string, receipt: Receipt | undefined): Promise<void> {
-    await this.db.transaction().execute(async (db) => {
-      await db
-        .updateTable("sessions")
-        .set((column) => ({ hidden: 1, running: 0, interrupted_at: null, epoch: column("epoch", "+", 1) }))
-        .where("id", "=", session)
-        .execute();
-      await db.deleteFrom("links").where("session_id", "=", session).execute();
-      // Other conversations can see these, and must not while the rest is being removed.
-      await db
-        .deleteFrom("records")
-        .where("session_id", "=", session)
-        .where("kind", "in", ["memory", "rule"])
-        .execute();
-      await db.deleteFrom("receipts").where("scope", "=", session).execute();
-      if (receipt) await db.insertInto("receipts").values(receipt).execute();
-    });
-    // The session is gone either way. `sweep` frees what is left.
-    await purge(this.db, session).catch(() => {});
+    await this.hide(session, receipt);
+    // The session is deleted even if this fails. `sweep` frees any rows that are left.
+    await this.purge(session).catch(() => {});
   }
 
   async sweep(): Promise<void> {
@@ -123,8 +108,10 @@ export class SqlStore extends SqlLinks implements Store {
     let query = this.db.selectFrom("sessions").select("id").where("hidden", "=", 1);
     if (abandonedAfterMs > 0) query = query.where("alive_at", "<", Date.now() - abandonedAfterMs);
     const hidden = await query.execute();
-    for (const { id } of hidden) await purge(this.db, id);
+    for (const { id } of hidden) await this.purge(id);
   }
+
+  async checkWritable(): Promise<void> {}
 
   async list({ cursor, archived = false, only }: ListFilter): Promise<SessionPage> {
     let query = this.db
@@ -200,26 +187,12 @@ export class SqlStore extends SqlLinks implements Store {
     return row && start <= row.data.length ? row.data.subarray(start) : undefined;
   }
 
-  async *entries(session: string): AsyncIterable<string[]> {
-    const end = await this.lastSequence(session);
-    let after = 0;
-    while (true) {
-      const rows = await this.db
-        .selectFrom("entries")
-        .select(["sequence", "json"])
-        .where("session_id", "=", session)
-        .where("sequence", ">", after)
-        .where("sequence", "<=", end)
-        .orderBy("sequence")
-        .limit(ENTRIES_PER_BATCH)
-        .execute();
-      // So that a reader never takes what a deletion has left for the whole.
-      await this.lastSequence(session);
-      const last = rows.at(-1);
-      if (!last) return;
-      after = last.sequence;
-      yield rows.map((row) => row.json);
-    }
+  entries(session: string): AsyncIterable<string[]> {
+    return readEntries(this.db, session);
+  }
+
+  jsonl(session: string): AsyncIterable<string> {
+    return readJsonl(this.db, session);
   }
 
   async prompt(session: string, id: string): Promise<Prompt> {
@@ -263,13 +236,28 @@ export class SqlStore extends SqlLinks implements Store {
     return this.db.destroy();
   }
 
-  private async lastSequence(session: string): Promise<number> {
-    const { sequence } = await this.db
-      .selectFrom("sessions")
-      .select("sequence")
-      .where("id", "=", session)
-      .where("hidden", "=", 0)
-      .executeTakeFirstOrThrow(() => new PierError("not_found", "The session was deleted."));
-    return sequence;
+  /** Hides the session. The deletion takes effect here, before the session's rows are removed. */
+  protected async hide(session: string, receipt: Receipt | undefined): Promise<void> {
+    await this.db.transaction().execute(async (db) => {
+      await db
+        .updateTable("sessions")
+        .set((column) => ({ hidden: 1, running: 0, interrupted_at: null, epoch: column("epoch", "+", 1) }))
+        .where("id", "=", session)
+        .execute();
+      await db.deleteFrom("links").where("session_id", "=", session).execute();
+      // Other conversations can see memory and rules, so these go now and do not wait for the purge.
+      await db
+        .deleteFrom("records")
+        .where("session_id", "=", session)
+        .where("kind", "in", ["memory", "rule"])
+        .execute();
+      await db.deleteFrom("receipts").where("scope", "=", session).execute();
+      if (receipt) await db.insertInto("receipts").values(receipt).execute();
+    });
+  }
+
+  /** Removes the rows of a hidden session. */
+  protected async purge(session: string): Promise<void> {
+    await purge(this.db, session);
   }
 }

@@ -1,12 +1,12 @@
 /** A session's line in a list, from its row. */
 
 import type { SessionSummary } from "../../protocol/snapshot.ts";
-import type { SessionState } from "./store.ts";
+import type { SessionState } from "../common/state.ts";
 import type { Tables } from "./tables.ts";
 
-export const SUMMARY_COLUMNS = ["sessions.id", "cwd", "state", "created_at", "updated_at"] as const;
+export const SUMMARY_COLUMNS = ["sessions.id", "cwd", "header", "state", "created_at", "updated_at"] as const;
 
-type SummaryRow = Pick<Tables["sessions"], "id" | "cwd" | "state" | "created_at" | "updated_at">;
+type SummaryRow = Pick<Tables["sessions"], "id" | "cwd" | "header" | "state" | "created_at" | "updated_at">;
 
 export function summarise(row: SummaryRow): SessionSummary {
   const { name, preview, head, run, archived } = JSON.parse(row.state) as SessionState;
@@ -20,7 +20,14 @@ export function summarise(row: SummaryRow): SessionSummary {
     // Dialogs are not stored.
     waiting: false,
     archived,
+    ...forkOf(row.header),
     createdAt: row.created_at,
     updatedAt: row.updated_at,
   };
+}
+
+/** In an imported session, `parentSession` is the path of one of pi's files and not an id, so it is ignored. */
+function forkOf(header: string): Pick<SessionSummary, "forkOf"> {
+  const { parentSession } = JSON.parse(header) as { parentSession?: unknown };
+  return typeof parentSession === "string" && /^[\w.-]{1,200}$/.test(parentSession) ? { forkOf: parentSession } : {};
 }

@@ -11,12 +11,12 @@ export interface Tables {
     epoch: number;
     /** A `SessionState` as JSON. */
     state: string;
-    /** 1 while the state `hasWork`. */
+    /** 1 while `hasWork` is true of the state. */
     running: number;
     archived: number;
     /** The last number given to an entry or a queued prompt of this session. */
     sequence: number;
-    /** How many entries past `sequence` a long write has put in place. They count only once it ends. */
+    /** How many entries past `sequence` a long write has stored so far. Readers see them only once the write ends. */
     staged: number;
     /** 1 while the session is being made or deleted in several transactions. */
     hidden: number;
@@ -25,9 +25,11 @@ export interface Tables {
     alive_at: number;
     /** From the state's `interruption`. */
     interrupted_at: number | null;
-    /** In PostgreSQL only: the node that took it, which owns it while its lease lasts. */
+    /** In PostgreSQL only: the node that took the session. That node is the owner for as long as its lease lasts. */
     owner: Generated<string | null>;
-    /** In PostgreSQL only: names the last transaction, so that one whose answer was lost can be told from one that failed. */
+    /**
+     * In PostgreSQL only: the id of the last transaction. It shows whether a write with a lost answer was committed.
+     */
     last_write: Generated<string | null>;
   };
   entries: { session_id: string; sequence: number; id: string; json: string };
@@ -41,13 +43,13 @@ export interface Tables {
     node: string;
     cbor: Uint8Array;
   };
-  /** What can be found by searching: an item, or with the `id` "" the session's name. */
+  /** What a search can find: an item, or the session's name, which has the `id` "". */
   documents: { number: Generated<number>; session_id: string; id: string; sequence: number };
   /** The words of each document, under its number. */
   words: { rowid: number; scope: string; text: string };
   links: { session_id: string; id: string; json: string; expires_at: number | null };
   link_tokens: { hash: string; link_id: string };
-  /** Cut into chunks, so that reading one costs the same in a value of any size. */
+  /** Values are cut into chunks, so that reading a chunk costs the same in a value of any size. */
   large_values: { session_id: string; id: string; chunk: number; data: Uint8Array };
   queue: {
     session_id: string;
@@ -61,7 +63,7 @@ export interface Tables {
   };
   open_calls: { session_id: string; id: string; position: number; json: string };
   records: { session_id: string; kind: string; id: string; sequence: number; tag: string; json: string };
-  /** In PostgreSQL only, as are the settings that its nodes share. */
+  /** `nodes` and `settings` exist only in PostgreSQL. All nodes share the settings. */
   nodes: { id: string; lease_ends: Date };
   settings: { name: string; value: string };
   receipts: { scope: string; key: string; digest: string; outcome: string };

@@ -3,19 +3,13 @@
 import type { Transaction } from "kysely";
 import { encodeCbor } from "../../protocol/cbor-encode.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { LargeValue, NewEntry } from "../common/entries.ts";
+import { type Change, hasWork, type SessionState, type Write } from "../common/state.ts";
 import type { Claim, TextIndex } from "./dialect.ts";
 import { toNode } from "./items.ts";
 import { changeRecords } from "./records.ts";
 import { indexItem, indexName } from "./search.ts";
-import {
-  type Change,
-  hasWork,
-  type LargeValue,
-  type NewEntry,
-  type SessionState,
-  superseded,
-  type Write,
-} from "./store.ts";
+import { superseded } from "./store.ts";
 import type { Tables } from "./tables.ts";
 
 type Db = Transaction<Tables>;
@@ -84,7 +78,7 @@ async function appendEntries(db: Db, target: Target, entries: NewEntry[], staged
 
   if (row.staged !== staged) {
     if (staged > 0) throw new Error("another process is writing the same session");
-    // A long write failed before this one.
+    // An earlier long write failed, and left staged rows behind.
     for (const table of ["entries", "items", "documents"] as const) {
       await db.deleteFrom(table).where("session_id", "=", session).where("sequence", ">", row.sequence).execute();
     }
@@ -116,7 +110,7 @@ async function insertValue(db: Db, session: string, { id, data }: LargeValue): P
     await db
       .insertInto("large_values")
       .values({ session_id: session, id, chunk, data: data.subarray(start, start + LIMITS.chunkBytes) })
-      // An id is a hash of the content, so a row that exists is this one.
+      // An id is a hash of the content, so an existing row has the same data.
       .onConflict((conflict) => conflict.doNothing())
       .execute();
   }
@@ -124,20 +118,16 @@ async function insertValue(db: Db, session: string, { id, data }: LargeValue): P
 
 async function changeQueue(db: Db, session: string, sequence: number, change: Change): Promise<void> {
   if (change.enqueue) {
-    const { id, started, ...summary } = change.enqueue.queued;
     await db
       .insertInto("queue")
-      .values({
-        session_id: session,
-        id,
-        sequence,
-        started: Number(started),
-        summary: JSON.stringify(summary),
-        prompt: encodeCbor(change.enqueue.prompt),
-      })
+      .values({ session_id: session, sequence, ...queueColumns(change.enqueue) })
       .execute();
   }
-  for (const [id, started] of change.started ?? []) {
+  if (change.requeue) {
+    const { id, ...columns } = queueColumns(change.requeue);
+    await db.updateTable("queue").set(columns).where("session_id", "=", session).where("id", "=", id).execute();
+  }
+  for (const [id, started] of Object.entries(change.started ?? {})) {
     await db
       .updateTable("queue")
       .set({ started: Number(started) })
@@ -147,6 +137,35 @@ async function changeQueue(db: Db, session: string, sequence: number, change: Ch
   }
   for (const id of change.dequeue ?? []) {
     await db.deleteFrom("queue").where("session_id", "=", session).where("id", "=", id).execute();
+  }
+  if (change.demote?.length) await demote(db, session, change.demote);
+}
+
+function queueColumns({
+  queued,
+  prompt,
+}: NonNullable<Change["enqueue"]>): Omit<Tables["queue"], "session_id" | "sequence"> {
+  const { id, started, ...summary } = queued;
+  return { id, started: Number(started), summary: JSON.stringify(summary), prompt: encodeCbor(prompt) };
+}
+
+async function demote(db: Db, session: string, steers: string[]): Promise<void> {
+  const queue = await db
+    .selectFrom("queue")
+    .select(["id", "sequence", "summary"])
+    .where("session_id", "=", session)
+    .execute();
+  const first = Math.min(...queue.map(({ sequence }) => sequence)) - steers.length;
+  for (const { id, summary } of queue.filter((row) => steers.includes(row.id))) {
+    await db
+      .updateTable("queue")
+      .set({
+        sequence: first + steers.indexOf(id),
+        summary: JSON.stringify({ ...JSON.parse(summary), mode: "followUp" }),
+      })
+      .where("session_id", "=", session)
+      .where("id", "=", id)
+      .execute();
   }
 }
 

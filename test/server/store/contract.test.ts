@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../../protocol/index.ts";
-import { Leases } from "../../../server/store/leases.ts";
-import { connectPostgres, migratePostgres, postgresStore } from "../../../server/store/postgres.ts";
-import { openSqlite } from "../../../server/store/sqlite.ts";
+import { Leases } from "../../../server/store/postgres/leases.ts";
+import { connectPostgres, migratePostgres, postgresStore } from "../../../server/store/postgres/open.ts";
+import { openSqlite } from "../../../server/store/sqlite/open.ts";
 import { temporaryDirectory } from "../../support/files.ts";
-import { startProxy } from "../../support/proxy.ts";
-import { HAS_SERVICES, queryPostgres, startPostgres } from "../../support/services.ts";
+import { HAS_SERVICES, queryPostgres, startPostgres } from "../../support/services/databases.ts";
+import { startProxy } from "../../support/services/proxy.ts";
 import { BLANK_STATE } from "../../support/store.ts";
 
 const postgres = HAS_SERVICES && (await startPostgres());
@@ -70,6 +70,19 @@ describe.each(Object.keys(STORES))("%s", (kind) => {
     const first = await create("twice", { entries: entries.with(at, tripwire) }).catch(({ code }) => code);
     expect([first, await second].toSorted()).toEqual(["busy", undefined]);
     expect((await Array.fromAsync(store.entries("twice"))).flat()).toHaveLength(1000);
+  });
+
+  test("entries are read in small pieces, whatever their sizes, and come out whole", async () => {
+    const { store, write } = await open();
+    const sizes = [10, 60_000, 60_000, 60_000, 700_000, 10, 262_144];
+    const stored = sizes.map((size, index) => ({ id: `e${index}`, json: `"${"a😀é".repeat(size / 7)}"`, values: [] }));
+    await write({ entries: stored.concat({ id: "last", json: `"${"b".repeat(600_000)}"`, values: [] }) });
+
+    const [batches, pieces] = [await Array.fromAsync(store.entries("s")), await Array.fromAsync(store.jsonl("s"))];
+    expect(batches.map((batch) => batch.length)).toEqual([4, 1, 1, 1, 1]);
+    expect(batches.flat().slice(0, -1)).toEqual(stored.map(({ json }) => json));
+    expect(pieces.join("")).toBe(`${batches.flat().join("\n")}\n`);
+    expect(Math.max(...pieces.map((piece) => [...piece].length))).toBe(256 * 1024);
   });
 
   test("a write that fails part of the way leaves nothing", async () => {
@@ -216,7 +229,7 @@ describe.each(Object.keys(STORES))("%s", (kind) => {
   test("the queue keeps its order of arrival", async () => {
     const { store, write } = await open();
     for (const id of ["z", "a", "m"]) await write({ enqueue: queued(id) });
-    await write({ dequeue: ["a"], started: new Map([["z", true]]) });
+    await write({ dequeue: ["a"], started: { z: true } });
     expect((await store.read("s")).queue).toMatchObject([
       { id: "z", started: true },
       { id: "m", started: false },
@@ -245,8 +258,10 @@ describe.skipIf(!postgres)("PostgreSQL's leases", () => {
     const nodes = ["a", "b", "c"];
     for (const node of nodes) await leases.register(node, 60_000);
     const takeAll = async () => {
-      const [holding] = await leases.holdings(["s"]);
-      return Promise.all(nodes.map((node) => (node === holding.owner ? undefined : leases.take(holding, node))));
+      const [sessionLease] = await leases.sessionLeases(["s"]);
+      return Promise.all(
+        nodes.map((node) => (node === sessionLease.owner ? undefined : leases.take(sessionLease, node))),
+      );
     };
     const epochs = await takeAll();
     const [epoch, ...others] = epochs.filter(Boolean);

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
-import { inGroups } from "../../../server/store/group-commit.ts";
-import { connectSqlite } from "../../../server/store/sqlite.ts";
+import { inGroups } from "../../../server/store/sqlite/group-commit.ts";
+import { connectSqlite } from "../../../server/store/sqlite/open.ts";
 
 test("a write that fails, or that does not fit on the disk, takes none of its group with it", async () => {
   const db = await connectSqlite(":memory:");

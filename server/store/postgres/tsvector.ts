@@ -1,15 +1,15 @@
 /**
  * PostgreSQL's side of the search index.
  *
- * Text is cut into words here, as SQLite's index cuts it. PostgreSQL's own parser would keep a path or an address as one
- * word, and depends on the database's locale.
+ * Text is cut into words here, in the same way as SQLite's index cuts it. PostgreSQL's own parser would keep a path or
+ * an address as one word, and depends on the database's locale.
  */
 
 import { sql } from "kysely";
-import type { TextIndex } from "./dialect.ts";
-import { matching, scopeIn, toWords } from "./search.ts";
+import type { TextIndex } from "../dialect.ts";
+import { matching, scopeIn, toWords } from "../search.ts";
 
-/** PostgreSQL's limits. Past the first two a word is still found, though not as part of a phrase. */
+/** PostgreSQL's limits. A word beyond either limit on positions is still found, but not as part of a phrase. */
 const LAST_POSITION = 16_383;
 const POSITIONS_PER_WORD = 255;
 const VECTOR_BYTES = 900_000;
@@ -42,12 +42,12 @@ export const TSVECTOR: TextIndex = {
   },
 };
 
-/** They hold only letters and digits, so none needs escaping. */
+/** The words hold only letters and digits, so they need no escaping. */
 function wordsIn(text: string): string[] {
   return (text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).map((word) => word.slice(0, WORD_LENGTH).toWellFormed());
 }
 
-/** No word has this sign. */
+/** No word contains "#", so a scope cannot be mistaken for a word. */
 function scopeLexeme(scope: string): string {
   return `'#${scope}'`;
 }

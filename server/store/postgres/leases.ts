@@ -1,26 +1,26 @@
 /**
- * Who owns which session, on PostgreSQL's clock.
+ * Which node owns which session. All times are by PostgreSQL's clock.
  *
- * A node has one lease, for all its sessions, so renewing costs the same however many it has. A lease that has ended
- * is never renewed: its node comes back under a new id, owning nothing.
+ * A node has one lease for all its sessions, so renewing costs the same however many sessions it has. A lease that has
+ * ended is never renewed: its node comes back under a new id, owning nothing.
  */
 
 import { type Kysely, type RawBuilder, sql } from "kysely";
-import type { Tables } from "./tables.ts";
+import type { Tables } from "../tables.ts";
 
-/** Of a row of `sessions`. */
+/** A condition on a row of `sessions`: the session's owner has a lease that has not ended. */
 export const hasLease = sql<boolean>`exists (select 1 from nodes where nodes.id = sessions.owner and lease_ends > clock_timestamp())`;
 
-export interface Holding {
+export interface SessionLease {
   id: string;
   cwd: string;
   epoch: number;
   aliveAt: number;
-  /** Null unless its lease still runs. */
+  /** Null if the session has no owner, or the owner's lease has ended. */
   owner: string | null;
 }
 
-const HOLDING = [
+const LEASE_COLUMNS = [
   "id",
   "cwd",
   "epoch",
@@ -59,8 +59,8 @@ export class Leases {
     await this.db.deleteFrom("nodes").where("id", "=", node).execute();
   }
 
-  /** Returns the new epoch, or undefined if the session has changed hands since it was seen. */
-  async take({ id, epoch }: Holding, node: string): Promise<number | undefined> {
+  /** Returns the new epoch, or undefined if the session has changed hands since the given lease was read. */
+  async take({ id, epoch }: SessionLease, node: string): Promise<number | undefined> {
     const row = await this.db
       .updateTable("sessions")
       .set({ owner: node, epoch: epoch + 1 })
@@ -72,7 +72,7 @@ export class Leases {
     return row?.epoch;
   }
 
-  /** The epoch rises, so that a revision which is read from the store is above all of this owner's. */
+  /** Raises the epoch, so that a revision read from the store is higher than any revision that this owner sent. */
   async release(session: string, epoch: number): Promise<void> {
     await this.db
       .updateTable("sessions")
@@ -82,28 +82,28 @@ export class Leases {
       .execute();
   }
 
-  /** Leaves out those that do not exist. */
-  holdings(sessions: string[]): Promise<Holding[]> {
+  /** Leaves out sessions that do not exist. */
+  sessionLeases(sessions: string[]): Promise<SessionLease[]> {
     return this.db
       .selectFrom("sessions")
-      .select(HOLDING)
+      .select(LEASE_COLUMNS)
       .where(sql<boolean>`id = any(${sessions.filter((id) => !id.includes("\0"))})`)
       .where("hidden", "=", 0)
       .execute();
   }
 
-  /** Those with no owner that have work left, or that were interrupted at `since` or later. */
-  orphans(since: number): Promise<Holding[]> {
+  /** The sessions with no owner that have work left, or that were interrupted at `since` or later. */
+  orphans(since: number): Promise<SessionLease[]> {
     return this.db
       .selectFrom("sessions")
-      .select(HOLDING)
+      .select(LEASE_COLUMNS)
       .where((session) => session("running", "=", 1).or("interrupted_at", ">=", since))
       .where("hidden", "=", 0)
       .where((session) => session.not(hasLease))
       .execute();
   }
 
-  /** A setting that the nodes share. The first to ask for it sets it. */
+  /** Reads a setting that the nodes share. The first node to ask for it sets it to `initial`. */
   async setting(name: string, initial: string): Promise<string> {
     const read = this.db.selectFrom("settings").select("value").where("name", "=", name);
     const known = await read.executeTakeFirst();

@@ -1,13 +1,13 @@
 /**
  * Commits the writes of one turn of the event loop together.
  *
- * SQLite holds the thread while it waits for the disk. The longer that takes, the more writes are ready by the next
- * turn, so a busy server waits once for many. Each is still answered only when it is durable.
+ * SQLite blocks the thread while it waits for the disk. The longer that takes, the more writes are ready by the next
+ * turn, so a busy server waits once for many writes. Each write is still answered only when it is durable.
  */
 
 import { type Kysely, sql, type Transaction } from "kysely";
-import type { Transact, Work } from "./dialect.ts";
-import type { Tables } from "./tables.ts";
+import type { Transact, Work } from "../dialect.ts";
+import type { Tables } from "../tables.ts";
 
 export function oneByOne(db: Kysely<Tables>): Transact {
   return (work) => db.transaction().execute(work);

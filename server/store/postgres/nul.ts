@@ -1,6 +1,6 @@
 /**
- * PostgreSQL refuses NUL in text. What users and tools write is stored as JSON or CBOR, which never holds a bare one.
- * But a key or an id that a client sends can, and must be looked up like any other.
+ * PostgreSQL refuses NUL in text. What users and tools write is stored as JSON or CBOR, which never puts a bare NUL in
+ * a text column. But a key or an id from a client can hold a NUL, and must be looked up like any other.
  */
 
 import { type KyselyPlugin, OperationNodeTransformer, type PrimitiveValueListNode, type ValueNode } from "kysely";
@@ -22,7 +22,7 @@ export const WITHOUT_NUL: KyselyPlugin = {
   transformResult: async ({ result }) => result,
 };
 
-/** Unicode keeps the stand-in for such uses. */
+/** Replaces NUL with U+FDD0, a noncharacter that Unicode reserves for internal uses like this. */
 export function withoutNul(value: unknown): unknown {
   return typeof value === "string" ? value.replaceAll("\0", "\ufdd0") : value;
 }

@@ -1,64 +1,45 @@
 /** Opens the store on PostgreSQL. */
 
 import { randomUUID } from "node:crypto";
-import { Socket } from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
 import { Kysely, PostgresDialect, sql, type Transaction } from "kysely";
 import pg from "pg";
-import { messageOf, PierError } from "../../protocol/errors.ts";
-import type { Claim, Transact } from "./dialect.ts";
+import { messageOf, PierError } from "../../../protocol/errors.ts";
+import type { Claim, Transact } from "../dialect.ts";
+import { migrate, schemaVersion } from "../migrations.ts";
+import { SqlStore } from "../sql-store.ts";
+import { type Store, superseded } from "../store.ts";
+import type { Tables } from "../tables.ts";
 import { hasLease } from "./leases.ts";
-import { migrate, schemaVersion } from "./migrations.ts";
 import { WITHOUT_NUL } from "./nul.ts";
-import { SqlStore } from "./sql-store.ts";
-import { type Store, superseded } from "./store.ts";
-import type { Tables } from "./tables.ts";
+import { openPool } from "./pool.ts";
 import { TSVECTOR } from "./tsvector.ts";
 
 const RETRY_MS = 100;
 const CONNECTIONS = 10;
-const IDLE_MS = 60_000;
 const MIGRATION_LOCK = 0x70696572;
 const DAY_MS = 24 * 60 * 60_000;
 
 /** The classes of SQLSTATE for a broken connection, a server that is stopping or starting, a timeout and a deadlock. */
-const PASSING_STATES = /^(08|57014|57P0[1-3]|25P03|25006|53300|40)/;
+const TRANSIENT_STATES = /^(08|57014|57P0[1-3]|25P03|25006|53300|40)/;
+
+const TLS_ADVICE =
+  "Unlike psql, Pier's driver takes sslmode=prefer, require and verify-ca to mean verify-full: it insists on TLS, and " +
+  "checks the certificate and the host name. Add sslrootcert=FILE to the URL to name the certificate's issuer, or use " +
+  "sslmode=no-verify to encrypt without checking, or sslmode=disable for a server with no TLS.";
 
 export type Database = Kysely<Tables>;
 
-/** Says whether to try again while the database is away. */
+/** Says whether to try again while the database is unreachable. */
 export type Patience = () => boolean;
 
-/** @param timeoutMs How long a query may go unanswered. A process that freezes holds its locks for half as long. */
+/** @param timeoutMs How long a query may go unanswered. */
 export function connectPostgres(url: string, timeoutMs?: number, max = CONNECTIONS): Database {
-  const types = new pg.TypeOverrides();
-  types.setTypeParser(pg.types.builtins.INT8, Number);
-  const pool = new pg.Pool({
-    connectionString: url,
-    application_name: "pier",
-    max,
-    types,
-    keepAlive: true,
-    connectionTimeoutMillis: timeoutMs ?? 10_000,
-    // pg's own timeout would put a connection that has gone silent back in the pool.
-    stream: () => socketThatGivesUp(timeoutMs ?? 0),
-    // PostgreSQL would not notice the close while it waits for a lock, so it has to give up first.
-    statement_timeout: timeoutMs && Math.ceil(timeoutMs * 0.8),
-    // So that an idle connection is closed before it counts as silent.
-    idleTimeoutMillis: Math.min(timeoutMs ?? IDLE_MS, IDLE_MS) * 0.75,
-    idle_in_transaction_session_timeout: timeoutMs && Math.ceil(timeoutMs / 2),
-  });
-  // A connection that breaks says so as an event too. Its query, if it has one, is rejected.
-  pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
-  return new Kysely<Tables>({ dialect: new PostgresDialect({ pool }), plugins: [WITHOUT_NUL] });
+  const dialect = new PostgresDialect({ pool: () => openPool(url, timeoutMs, max) });
+  return new Kysely<Tables>({ dialect, plugins: [WITHOUT_NUL] });
 }
 
-function socketThatGivesUp(afterMs: number): Socket {
-  const socket = new Socket();
-  return socket.setTimeout(afterMs, () => socket.destroy(new Error("the connection has gone silent")));
-}
-
-/** Several nodes can do this at once. */
+/** Several nodes can safely call this at once. */
 export async function migratePostgres(url: string): Promise<void> {
   const db = connectPostgres(url);
   try {
@@ -70,14 +51,16 @@ export async function migratePostgres(url: string): Promise<void> {
       await migrate(transaction, await schemaVersion(transaction, "postgres"), "postgres");
     });
   } catch (cause) {
-    if (cause instanceof PierError) throw cause;
-    const reason = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
-    throw new PierError("bad_configuration", `Cannot use the PostgreSQL database (${reason}). Check its URL.`, {
-      cause,
-    });
+    throw cause instanceof PierError ? cause : unusable(cause);
   } finally {
     await db.destroy();
   }
+}
+
+function unusable(cause: unknown): PierError {
+  const reason = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+  const advice = /certificate|\bSSL connections/.test(reason) ? TLS_ADVICE : "Check its URL.";
+  return new PierError("bad_configuration", `Cannot use the PostgreSQL database (${reason}). ${advice}`, { cause });
 }
 
 export function postgresStore(db: Database, patience: Patience = () => false): Store {
@@ -87,21 +70,21 @@ export function postgresStore(db: Database, patience: Patience = () => false): S
     consistently: (read) => db.transaction().setIsolationLevel("repeatable read").execute(read),
     abandonedAfterMs: DAY_MS,
   });
-  // A write tries again transaction by transaction, since starting over would repeat what has landed.
+  // These methods retry each transaction separately. Retrying the whole call would repeat what is already committed.
   const once = new Set<string | symbol>(["create", "write"]);
   return new Proxy(store, {
     get(_, name) {
       const member: unknown = Reflect.get(store, name);
       if (typeof member !== "function") return member;
       const method = member.bind(store);
-      if (name === "entries" || name === "close") return method;
+      if (name === "entries" || name === "jsonl" || name === "close") return method;
       return (...parameters: unknown[]) =>
         patiently(once.has(name) ? () => false : patience, () => method(...parameters));
     },
   });
 }
 
-/** Tries again for as long as the database is away and there is patience. */
+/** Retries for as long as the database is unreachable and `patience` returns true. */
 export async function patiently<Value>(patience: Patience, attempt: () => Promise<Value>): Promise<Value> {
   while (true) {
     try {
@@ -118,7 +101,7 @@ export async function patiently<Value>(patience: Patience, attempt: () => Promis
 }
 
 function isOutage(error: unknown): boolean {
-  if (error instanceof pg.DatabaseError) return PASSING_STATES.test(error.code ?? "");
+  if (error instanceof pg.DatabaseError) return TRANSIENT_STATES.test(error.code ?? "");
   if (error instanceof PierError || !(error instanceof Error)) return false;
   // pg gives its own errors no code.
   return "syscall" in error || error instanceof AggregateError || /connection|timeout/i.test(error.message);
@@ -129,7 +112,7 @@ function fenced(db: Database, patience: Patience): Transact {
     const token = randomUUID();
     let tried = false;
     const landed = async (): Promise<boolean> => {
-      // The lock makes it wait for an attempt that is still committing.
+      // The row lock makes this read wait for an earlier attempt that is still committing.
       const row = await db
         .selectFrom("sessions")
         .select("last_write")
@@ -149,7 +132,10 @@ function fenced(db: Database, patience: Patience): Transact {
   };
 }
 
-/** Locks the session's row and checks the epoch and the lease under that lock, so no takeover can come before the commit. */
+/**
+ * Locks the session's row, and checks the epoch and the lease under that lock. So no other node can take the session
+ * over before the commit.
+ */
 async function fence(transaction: Transaction<Tables>, { session, epoch }: Claim, token: string): Promise<void> {
   const { numUpdatedRows } = await transaction
     .updateTable("sessions")

@@ -1,0 +1,24 @@
+/** The worker behind a `SqliteThread`. It imports nothing of Pier's, so that it starts quickly. */
+
+import { DatabaseSync, type SQLInputValue } from "node:sqlite";
+import { parentPort, workerData } from "node:worker_threads";
+
+export interface Statement {
+  sql: string;
+  parameters: readonly unknown[];
+}
+
+export type Outcome = { rows: unknown[] } | { error: string };
+
+const connection = new DatabaseSync(workerData as string, { timeout: 1000 });
+connection.exec("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
+
+function run({ sql, parameters }: Statement): Outcome {
+  try {
+    return { rows: connection.prepare(sql).all(...(parameters as SQLInputValue[])) };
+  } catch (error) {
+    return { error: (error as Error).message };
+  }
+}
+
+parentPort?.on("message", (statement: Statement) => parentPort?.postMessage(run(statement)));
