@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
 import { expandPath } from "../../local/paths.ts";
 import { messageOf } from "../../protocol/errors.ts";
-import { misconfigured } from "../options.ts";
+import { misconfigured } from "../common/errors.ts";
 
 export interface Tls {
   cert: string;

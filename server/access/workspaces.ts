@@ -1,14 +1,12 @@
 /** The directories that sessions may run in. */
 
 import { realpath, stat } from "node:fs/promises";
-import { isAbsolute, relative, sep } from "node:path";
-import { expandPath } from "../../local/paths.ts";
+import { contains, expandPath } from "../../local/paths.ts";
 import { PierError } from "../../protocol/errors.ts";
-import { misconfigured } from "../options.ts";
-import type { Directories } from "../session/environment.ts";
+import type { Directories } from "../common/directories.ts";
+import { misconfigured } from "../common/errors.ts";
 
 export class Workspaces implements Directories {
-  /** @param roots Real paths. The first is where a session runs unless it says otherwise. */
   private constructor(readonly roots: string[]) {}
 
   static async open(paths: string[]): Promise<Workspaces> {
@@ -32,9 +30,14 @@ export class Workspaces implements Directories {
     }
     return real;
   }
+
+  async identify(path: string): Promise<string> {
+    const stats = await stat(path, { bigint: true }).catch(() => undefined);
+    return String(stats?.ino);
+  }
 }
 
-/** With symbolic links followed, so that one cannot lead out of a workspace. */
+/** Follows symbolic links, so that a link cannot lead out of a workspace unnoticed. */
 async function realDirectory(path: string): Promise<string | undefined> {
   try {
     const real = await realpath(path);
@@ -42,9 +45,4 @@ async function realDirectory(path: string): Promise<string | undefined> {
   } catch {
     return undefined;
   }
-}
-
-export function contains(root: string, path: string): boolean {
-  const way = relative(root, path);
-  return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }

@@ -4,12 +4,12 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { COMMANDS, encodeFrame } from "../../../protocol/index.ts";
-import { TABLE } from "../../../server/gateway/commands.ts";
+import { TABLE } from "../../../server/commands/table/index.ts";
 import { ROOT } from "../../support/files.ts";
 import { http } from "../../support/http.ts";
-import { say } from "../../support/model.ts";
 import { invite, startSession } from "../../support/pier.ts";
 import { greet, openSocket, upgradeStatus } from "../../support/raw.ts";
+import { say } from "../../support/services/model.ts";
 import { query } from "../../support/store.ts";
 import { ask, until } from "../../support/views.ts";
 
@@ -19,6 +19,8 @@ vi.mock("../../../server/gateway/app.ts", async (original) => {
   const { createApp } = await original();
   return { createApp: (...settings) => createApp(...settings).addHook("onRoute", (route) => void routes.push(route)) };
 });
+
+const PUBLIC = Object.keys(COMMANDS).map((name) => [name, TABLE[name]]);
 
 const RANK = { viewer: 0, driver: 1, owner: 2 };
 
@@ -58,7 +60,7 @@ test("P9: the table gives each command the role that docs/security.md says", () 
     const [row] = page.match(new RegExp(`^\\| ${role} \\| \`.*`, "m"));
     return [...row.matchAll(/`(\w+)`/g)].map(([, name]) => [name, role]);
   });
-  const declared = Object.entries(TABLE).map(([name, { role }]) => [name, role]);
+  const declared = PUBLIC.map(([name, { role }]) => [name, role]);
   expect(Object.fromEntries(declared)).toEqual(Object.fromEntries(documented));
 });
 
@@ -79,7 +81,7 @@ test("P9: every command is refused to a role below its own, and to another sessi
 
   for (const role of ["viewer", "driver"]) {
     const guest = await greet({ ...host, token: tokens[role] });
-    for (const [name, entry] of Object.entries(TABLE)) {
+    for (const [name, entry] of PUBLIC) {
       const { error } = await guest.request(name, paramsOf(name, session.id));
       expect(error?.code === "forbidden", `${role}, ${name}`).toBe(RANK[role] < RANK[entry.role]);
       expect(error?.message ?? "", name).not.toMatch(/^Bad |unexpectedly/);

@@ -5,11 +5,11 @@ import type { Params, Result } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Link } from "../../protocol/people.ts";
-import type { Cancel, Environment } from "../session/environment.ts";
-import { storageFailed } from "../session/ledger.ts";
-import type { Keyed, Receipts } from "../session/receipts.ts";
-import { noSuchSession } from "../session/session.ts";
-import { Pass, tidyLabel } from "./pass.ts";
+import type { Cancel, Clock } from "../common/clock.ts";
+import { noSuchSession, storageFailed } from "../common/errors.ts";
+import type { Keyed, Receipts } from "../store/receipts.ts";
+import type { Store } from "../store/store.ts";
+import { Principal, tidyLabel } from "./principal.ts";
 
 /** A timer does not count the time that the machine sleeps, so expiry is checked against the clock this often. */
 const EXPIRY_CHECK_MS = 500;
@@ -20,44 +20,44 @@ const REVOKED = "This link was revoked. Ask the owner for a new one.";
 
 export interface OwnerToken {
   value: string;
-  /** Stores a new one and returns it. Absent if the token was given as a setting. */
+  /** Stores a new token and returns it. Absent if the token was given as a setting. */
   replace?: (() => string | Promise<string>) | undefined;
 }
 
-export class Keyring {
-  /** For telling other nodes. */
+export class Tokens {
+  /** Called after a revocation, so that a cluster can tell its other nodes. */
   onRevocation: (() => void) | undefined;
-  private owner = new Pass();
-  /** By the id of the link, for each that has been used. */
-  private readonly guests = new Map<string, Pass>();
+  private owner = new Principal();
+  /** The principal of each link that has been used, by the link's id. */
+  private readonly guests = new Map<string, Principal>();
   private revocations = 0;
   private cancelExpiryCheck: Cancel | undefined;
 
   constructor(
-    private readonly environment: Pick<Environment, "store" | "clock">,
+    private readonly deps: { store: Store; clock: Clock },
     private readonly receipts: Receipts,
     readonly ownerToken: OwnerToken,
   ) {}
 
-  async authenticate(token: string): Promise<Pass | undefined> {
+  async authenticate(token: string): Promise<Principal | undefined> {
     const hash = digest(token);
     if (timingSafeEqual(hash, digest(this.ownerToken.value))) return this.owner;
 
     const { revocations } = this;
-    const link = await this.environment.store.linkOf(hash.toString("base64url"));
-    // A revocation during the read may have been this link's, and found no pass to end.
+    const link = await this.deps.store.linkOf(hash.toString("base64url"));
+    // This link may have been revoked during the read, when it had no principal yet for the revocation to end.
     if (revocations !== this.revocations) return this.authenticate(token);
     if (!link || this.hasExpired(link)) return undefined;
 
-    const pass = this.guests.get(link.id) ?? new Pass(link);
-    this.guests.set(link.id, pass);
+    const principal = this.guests.get(link.id) ?? new Principal(link);
+    this.guests.set(link.id, principal);
     this.watchExpiry();
-    return pass;
+    return principal;
   }
 
-  /** A repeat makes no second link. The first token cannot be told again, so the same link gets one more. */
+  /** A repeated command makes no second link. Only the first token's hash is stored, so the link gets another token. */
   async share(command: Keyed, options: Params<"share">): Promise<{ link: Link; token: string }> {
-    const { store, clock } = this.environment;
+    const { store, clock } = this.deps;
     const { session, role = "viewer", expiresInMs } = options;
     const id = await this.receipts.once(session, command, async (receiptFor) => {
       const createdAt = clock.now();
@@ -75,7 +75,7 @@ export class Keyring {
   }
 
   async links({ session, cursor }: Params<"links">): Promise<Result<"links">> {
-    const { store, clock } = this.environment;
+    const { store, clock } = this.deps;
     if (session !== undefined && !(await store.read(session))) throw noSuchSession(session);
     const links = await store.links({ session, after: cursor, now: clock.now() });
     return { links, next: links[LIMITS.links - 1]?.id ?? null };
@@ -83,14 +83,14 @@ export class Keyring {
 
   async revoke(command: Keyed, id: string): Promise<void> {
     await this.receipts.once("", command, async (receiptFor) => {
-      if (!(await this.environment.store.removeLink(id, receiptFor("")).catch(storageFailed))) throw noSuchLink(id);
+      if (!(await this.deps.store.removeLink(id, receiptFor("")).catch(storageFailed))) throw noSuchLink(id);
       this.dismiss((link) => link === id, REVOKED);
       return "";
     });
   }
 
   sessionDeleted(session: string): void {
-    this.dismiss((_, pass) => pass.only === session, "The session that this link opened was deleted.");
+    this.dismiss((_, principal) => principal.only === session, "The session that this link opened was deleted.");
   }
 
   async rotate(): Promise<string> {
@@ -103,26 +103,24 @@ export class Keyring {
     return ownerToken.value;
   }
 
-  /** Makes `token` the owner's, and dismisses those who came in with another. */
+  /** Makes `token` the owner's, and disconnects everyone who came in with the previous owner token. */
   adopt(token: string): void {
     if (token === this.ownerToken.value) return;
     const previous = this.owner;
     this.ownerToken.value = token;
-    this.owner = new Pass();
-    // After the answer, which carries the new token.
-    this.environment.clock.after(0, () =>
-      previous.end("The owner token was changed. Get the new one with: pier token"),
-    );
+    this.owner = new Principal();
+    // Deferred, so that the answer that carries the new token is sent first.
+    this.deps.clock.after(0, () => previous.end("The owner token was changed. Get the new one with: pier token"));
   }
 
-  /** Dismisses the guests whose links another node has revoked. */
+  /** Disconnects the guests whose links another node has revoked. */
   async recheck(): Promise<void> {
     this.revocations++;
     const inUse = [...this.guests.keys()];
     for (let start = 0; start < inUse.length; start += LINKS_PER_QUERY) {
       const some = inUse.slice(start, start + LINKS_PER_QUERY);
-      const alive = new Set(await this.environment.store.survivors(some));
-      for (const link of some) if (!alive.has(link)) this.endPass(link, REVOKED);
+      const alive = new Set(await this.deps.store.survivors(some));
+      for (const link of some) if (!alive.has(link)) this.endPrincipal(link, REVOKED);
     }
   }
 
@@ -130,32 +128,32 @@ export class Keyring {
     this.cancelExpiryCheck?.();
   }
 
-  private dismiss(matches: (link: string, pass: Pass) => boolean, message: string): void {
+  private dismiss(matches: (link: string, principal: Principal) => boolean, message: string): void {
     this.revocations++;
-    for (const [link, pass] of this.guests) {
-      if (matches(link, pass)) this.endPass(link, message);
+    for (const [link, principal] of this.guests) {
+      if (matches(link, principal)) this.endPrincipal(link, message);
     }
     this.onRevocation?.();
   }
 
-  private endPass(link: string, message: string): void {
+  private endPrincipal(link: string, message: string): void {
     this.guests.get(link)?.end(message);
     this.guests.delete(link);
   }
 
   private watchExpiry(): void {
     if (this.cancelExpiryCheck || ![...this.guests.values()].some(({ access }) => access.expiresAt !== null)) return;
-    this.cancelExpiryCheck = this.environment.clock.after(EXPIRY_CHECK_MS, () => {
+    this.cancelExpiryCheck = this.deps.clock.after(EXPIRY_CHECK_MS, () => {
       this.cancelExpiryCheck = undefined;
       for (const [link, { access }] of this.guests) {
-        if (this.hasExpired(access)) this.endPass(link, "This link has expired. Ask the owner for a new one.");
+        if (this.hasExpired(access)) this.endPrincipal(link, "This link has expired. Ask the owner for a new one.");
       }
       this.watchExpiry();
     });
   }
 
   private hasExpired({ expiresAt }: { expiresAt: number | null }): boolean {
-    return expiresAt !== null && expiresAt <= this.environment.clock.now();
+    return expiresAt !== null && expiresAt <= this.deps.clock.now();
   }
 }
 

@@ -7,17 +7,17 @@ import { PierError } from "../../protocol/errors.ts";
 
 const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
 
-export interface GateOptions {
+export interface HostCheckOptions {
   allowOrigins: readonly string[];
   publicUrl: URL | undefined;
   /** The server answers to the names in its own certificate. */
   certificate: X509Certificate | undefined;
 }
 
-export class Gate {
+export class HostCheck {
   private hostnames = new Set(LOOPBACK_NAMES);
 
-  constructor(readonly options: GateOptions) {}
+  constructor(readonly options: HostCheckOptions) {}
 
   /** Admits the names by which the bound address is reached. */
   boundTo(host: string): void {
@@ -26,8 +26,9 @@ export class Gate {
   }
 
   /**
-   * A page on any site can make a browser call this server, directly or by pointing its own name here. The port in
-   * Host is free, so that a tunnel works; a page on another port of the same host is still a foreign origin.
+   * A page on any site can make a browser call this server, directly or by pointing the site's own name at this
+   * address. Any port is accepted in Host, so that a tunnel works. A page on another port of the same host is still a
+   * foreign origin.
    */
   check({ host = "", origin }: IncomingHttpHeaders, scheme: string): void {
     const { publicUrl, allowOrigins } = this.options;

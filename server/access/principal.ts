@@ -1,30 +1,34 @@
-/** What a token was found to allow. All who came in with the same token share one pass, and lose it together. */
+/** Who a token stands for, and what they may do. Users of one token share one principal, and lose access together. */
 
 import type { FastifyRequest } from "fastify";
 import { PierError } from "../../protocol/errors.ts";
-import { type Access, type Actor, type Link, ROLES, type Role } from "../../protocol/people.ts";
-import type { Cancel } from "../session/environment.ts";
+import { type Access, type Actor, type Link, ROLES } from "../../protocol/people.ts";
+import { firstBytes } from "../../protocol/text.ts";
+import type { Cancel } from "../common/clock.ts";
+
+/** A limit in bytes is needed too, since the limit on a name counts a letter with any number of marks as one. */
+const LABEL_BYTES = 2048;
 
 /** What a host app allows one of its own users. */
 export type Grant = ({ role: "owner" } | { role: "viewer" | "driver"; session: string }) & {
-  /** What others see them as. They cannot change it. */
+  /** The name that others see. The user cannot change it. */
   name?: string | undefined;
-  /** Ends their open sockets and streams. */
+  /** Aborting this signal ends the user's open sockets and streams. */
   signal?: AbortSignal | undefined;
 };
 
-/** Nothing leaves the request to Pier's own tokens. */
+/** Return null or undefined to fall back to Pier's own tokens. */
 export type Authenticate = (
   request: FastifyRequest,
   token: string | undefined,
 ) => Grant | null | undefined | Promise<Grant | null | undefined>;
 
-export class Pass {
+export class Principal {
   readonly access: Access;
-  private ended: PierError | undefined;
+  private endReason: PierError | undefined;
   private readonly holders = new Set<(reason: PierError) => void>();
 
-  /** With neither, it is the owner's. */
+  /** With neither a link nor a grant, the principal is the owner. */
   constructor(
     private readonly link?: Link,
     private readonly grant?: Grant,
@@ -34,11 +38,11 @@ export class Pass {
     this.access = { role: source?.role ?? "owner", session, expiresAt: link?.expiresAt ?? null };
   }
 
-  /** A mistake in the host's code must not pass for more than it meant. */
-  static granted(grant: Grant): Pass {
+  /** Checks the grant, so that a mistake in the host's code cannot give more access than was meant. */
+  static granted(grant: Grant): Principal {
     const sound =
       ROLES.includes(grant.role) && (grant.role === "owner") !== ("session" in grant && Boolean(grant.session));
-    if (sound) return new Pass(undefined, grant);
+    if (sound) return new Principal(undefined, grant);
     throw new TypeError('authenticate must give the role "owner", or "driver" or "viewer" with a session.');
   }
 
@@ -47,18 +51,10 @@ export class Pass {
     return this.access.session ?? undefined;
   }
 
-  /** Nothing is looked up, so the refusal is the same whether or not the session exists. */
-  check(needed: Role, session: string | undefined): void {
+  /** Why the token is no longer valid. Undefined while it is valid. */
+  get ended(): PierError | undefined {
     if (this.grant?.signal?.aborted) this.withdraw();
-    if (this.ended) throw this.ended;
-    const { role } = this.access;
-    if (this.only !== undefined && session !== undefined && session !== this.only) {
-      throw new PierError("forbidden", "This link opens one session, and that is not the one.");
-    }
-    if (ROLES.indexOf(role) < ROLES.indexOf(needed)) {
-      const who = needed === "owner" ? "the owner" : "a driver or the owner";
-      throw new PierError("forbidden", `Only ${who} may do that, and this link is a ${role}'s.`);
-    }
+    return this.endReason;
   }
 
   actor(chosenName = ""): Actor {
@@ -66,11 +62,11 @@ export class Pass {
     return { name, role: this.access.role, link: this.link?.id };
   }
 
-  /** Calls `lose` when the token stops being good, or at once if it has. */
+  /** Calls `lose` when the token stops being valid, or at once if it is invalid already. */
   hold(lose: (reason: PierError) => void): Cancel {
     const signal = this.grant?.signal;
-    if (signal?.aborted) this.withdraw();
-    if (this.ended) lose(this.ended);
+    const { ended } = this;
+    if (ended) lose(ended);
     else this.holders.add(lose);
     signal?.addEventListener("abort", this.withdraw);
     return () => {
@@ -80,15 +76,17 @@ export class Pass {
   }
 
   end(message: string): void {
-    this.ended ??= new PierError("unauthorized", message);
-    for (const lose of this.holders) lose(this.ended);
+    this.endReason ??= new PierError("unauthorized", message);
+    for (const lose of this.holders) lose(this.endReason);
     this.holders.clear();
   }
 
   private readonly withdraw = (): void => this.end("Your access has ended. Sign in again.");
 }
 
-/** One line, without the controls that would let it rearrange the text around it. */
+/** Makes a label one line, without control characters that could rearrange the text around it. */
 export function tidyLabel(text: string): string {
-  return text.replace(/[\s\p{Cc}\p{Bidi_Control}]+/gu, " ").trim();
+  return firstBytes(text, LABEL_BYTES)
+    .replace(/[\s\p{Cc}\p{Bidi_Control}]+/gu, " ")
+    .trim();
 }

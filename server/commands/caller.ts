@@ -1,0 +1,112 @@
+/** Who is calling, and the parts of the server that a command can use. */
+
+import type { IncomingHttpHeaders } from "node:http";
+import type { Diagnosis, Params, Result } from "../../protocol/commands.ts";
+import type { Actor } from "../../protocol/people.ts";
+import type { Principal } from "../access/principal.ts";
+import type { Tokens } from "../access/tokens.ts";
+import type { Clock } from "../common/clock.ts";
+import type { Directories } from "../common/directories.ts";
+import type { Log } from "../common/log.ts";
+import type { Importer, Room, Sessions } from "../session/index.ts";
+import type { Keyed } from "../store/receipts.ts";
+import type { Store } from "../store/store.ts";
+
+export interface Services {
+  sessions: Sessions;
+  importer: Importer;
+  tokens: Tokens;
+  workspaces: Directories;
+  store: Store;
+  clock: Clock;
+  log: Log;
+  routing: Routing;
+  /** Absent if the agents run in this process. */
+  workers?: { status(): Diagnosis["workers"] } | undefined;
+  /** Absent on a server with no chat channels. */
+  chat?: ChatService | undefined;
+  /** The real path of the server's data directory, if the server has one. */
+  dataDir: string | undefined;
+  /**
+   * The URL at which others reach the server, with no slash at its end. Null if the server knows no better address than
+   * the one that its clients use.
+   */
+  base: string | null;
+}
+
+export interface Caller {
+  services: Services;
+  principal: Principal;
+  actor: Actor;
+  /** Present if the command came over a socket that can watch sessions. */
+  attachments?: Watcher | undefined;
+}
+
+/** A caller that has no connection. */
+export function callerFor(services: Services, principal: Principal, name?: string): Caller {
+  return { services, principal, actor: principal.actor(name) };
+}
+
+/** What commands can do to the caller's own connection. */
+export interface Watcher {
+  /** Sends a snapshot, and resolves with the session's current revision. */
+  attach(session: string, knownHead: string | null): Promise<number>;
+  detach(session: string): void;
+  watchList(watch: boolean): Promise<void>;
+  setName(name: string | undefined): void;
+  setTyping(session: string, typing: boolean): void;
+}
+
+/** What a cluster needs to know about a command. */
+export interface Route {
+  name: string;
+  /**
+   * - "local" runs on the caller's node, because the command acts on the connection or takes a stream.
+   * - "direct" goes straight to the node that can run the command.
+   * - "ordered" goes to that node too, but only after the session's earlier ordered commands have been answered.
+   */
+  routing: "local" | "direct" | "ordered";
+  keyed: boolean;
+}
+
+/** The hook through which a cluster decides where commands run, and where viewers watch. */
+export interface Routing {
+  /** Why this server cannot take work at the moment. */
+  readonly problem: string | null;
+  /** Sends a checked command to the process that can run it. `runHere` runs the command in this process. */
+  route(caller: Caller, route: Route, params: object, runHere: (params: object) => Promise<unknown>): Promise<unknown>;
+  /** Runs `action` in the room in which this process's viewers watch the session. The room stays open meanwhile. */
+  visit<Value>(session: string, action: (room: Room) => Promise<Value>): Promise<Value>;
+  /** Repeats `attempt` during an outage, for as long as `wanted` returns true. */
+  retry<Value>(attempt: () => Promise<Value>, wanted: () => boolean): Promise<Value>;
+  /** Whether another process can run sessions in this directory. */
+  hasDirectoryElsewhere(cwd: string): Promise<boolean>;
+}
+
+/** For a server that is not part of a cluster. */
+export function localRouting(sessions: Sessions): Routing {
+  return {
+    problem: null,
+    route: (_caller, _route, params, runHere) => runHere(params),
+    visit: (session, action) => sessions.use(session, ({ room }) => action(room)),
+    retry: (attempt) => attempt(),
+    hasDirectoryElsewhere: async () => false,
+  };
+}
+
+/** A chat message on its way to the node that owns its session. Only the channels know what a `Message` holds. */
+export interface Arrival<Message = unknown> {
+  session: string;
+  plugin: string;
+  message: Message;
+}
+
+/** What commands and routes need of the chat channels. */
+export interface ChatService {
+  /** Passes an HTTP request to a plugin, and resolves with the plugin's answer. */
+  receive(plugin: string, request: { headers: IncomingHttpHeaders; body: Uint8Array }): Promise<object>;
+  ingest(arrival: Arrival): Promise<unknown>;
+  read(params: Params<"readChat">): Promise<Result<"readChat">>;
+  /** Puts undelivered replies back in the outbox, and resolves with the revision that shows this. */
+  redeliver(session: string, command: Keyed): Promise<number>;
+}

@@ -1,0 +1,82 @@
+/** What an entry of the command table holds, and helpers for its handler. */
+
+import type { Static, TObject } from "typebox";
+import type { Action } from "../access/can.ts";
+import type { Session } from "../session/index.ts";
+import type { Command } from "../store/receipts.ts";
+import type { Caller, Route, Services } from "./caller.ts";
+
+export interface Context extends Caller, Services {
+  command: Command;
+}
+
+type Handler<Input, Output> = (params: Input, context: Context) => Output | Promise<Output>;
+
+interface Definition<Input, Output> extends Action {
+  routing: Route["routing"];
+  /** The answer can be long. A connection runs such commands one at a time, and only while its client keeps reading. */
+  bulky?: boolean;
+  run: Handler<Input, Output>;
+}
+
+export interface CommandEntry<Input, Output> extends Definition<Input, Output> {
+  /** The schema of the params. An internal command has no schema, and clients cannot call it. */
+  params: TObject | undefined;
+  /** The params can hold a `key`, which makes a command that is sent twice take effect only once. */
+  keyed: boolean;
+}
+
+/** A command that clients can send over `/ws`. Its schemas are in `protocol/`, since the client library needs them. */
+export function command<Input extends TObject, Output extends TObject>(
+  { params }: { params: Input; result: Output },
+  definition: NoInfer<Definition<Static<Input>, Static<Output>>>,
+): CommandEntry<Static<Input>, Static<Output>> {
+  return { ...definition, params, keyed: "key" in params.properties };
+}
+
+/**
+ * A command that only the server's own code calls, for HTTP, pi's dialects or chat. Unless its routing is "local", it
+ * can be forwarded between nodes of different releases, so its name and params must not change.
+ */
+export function internal<Input, Output>(
+  definition: Definition<Input, Output> & { keyed?: boolean },
+): CommandEntry<Input, Output> {
+  return { keyed: false, ...definition, params: undefined };
+}
+
+export type Target = { session: string };
+
+type SessionHandler<Input, Output> = (session: Session, params: Input, command: Command) => Output | Promise<Output>;
+
+/** Runs `action` on the session that the params name. */
+export function inSession<Input extends Target, Output>(action: SessionHandler<Input, Output>): Handler<Input, Output> {
+  return (params, { sessions, command }) => sessions.use(params.session, (session) => action(session, params, command));
+}
+
+/** Changes a session, and answers with the revision that shows the change. */
+export function changing<Input extends Target>(
+  apply: SessionHandler<Input, void>,
+): Handler<Input, { revision: number }> {
+  return inSession(async (session, params, command) => {
+    await apply(session, params, command);
+    return { revision: session.revision };
+  });
+}
+
+/** Like `changing`, for a command that also answers with the id of what it has started. */
+export function starting<Input extends Target>(
+  begin: SessionHandler<Input, string>,
+): Handler<Input, { id: string; revision: number }> {
+  return inSession(async (session, params, command) => {
+    const id = await begin(session, params, command);
+    return { id, revision: session.revision };
+  });
+}
+
+/** For a command whose answer is empty. */
+export function acknowledged<Input>(action: Handler<Input, void>): Handler<Input, object> {
+  return async (params, context) => {
+    await action(params, context);
+    return {};
+  };
+}

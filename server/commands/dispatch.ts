@@ -1,0 +1,52 @@
+/** The one way in to the command table: checks the caller's rights and the params, and routes the command. */
+
+import { COMMANDS, type CommandName } from "../../protocol/commands.ts";
+import { PierError } from "../../protocol/errors.ts";
+import { assertCan } from "../access/can.ts";
+import { checked } from "../common/validate.ts";
+import type { Caller } from "./caller.ts";
+import type { CommandEntry } from "./define.ts";
+import { TABLE } from "./table/index.ts";
+
+export type Name = keyof typeof TABLE;
+export type Input<Named extends Name> = Parameters<(typeof TABLE)[Named]["run"]>[0];
+export type Output<Named extends Name> = Awaited<ReturnType<(typeof TABLE)[Named]["run"]>>;
+
+/** Runs a command whose name and params come from a client. Internal commands are refused. */
+export async function execute(caller: Caller, name: string, params: unknown): Promise<unknown> {
+  if (isPublic(name)) return call(caller, name, params as Input<CommandName>);
+  const known = Object.keys(COMMANDS).join(", ");
+  const quoted = JSON.stringify(name.slice(0, 100));
+  throw new PierError("unknown_command", `There is no command ${quoted}. Use one of: ${known}.`);
+}
+
+export async function call<Named extends Name>(
+  caller: Caller,
+  name: Named,
+  params: Input<Named>,
+): Promise<Output<Named>> {
+  const entry = TABLE[name];
+  const session = (params as { session?: unknown } | null)?.session;
+  // Rights are checked first, so that no work is spent on a command that the caller may not use.
+  assertCan(caller.principal, entry, typeof session === "string" ? session : undefined);
+  if (entry.params) checked(entry.params, params, name);
+
+  const route = { name, routing: entry.routing, keyed: entry.keyed };
+  const run = (routed: object): Promise<unknown> => runHere(caller, name, routed);
+  return caller.services.routing.route(caller, route, params as object, run) as Promise<Output<Named>>;
+}
+
+/** Runs a command that has already been checked, either here or on the node that forwarded it. */
+export async function runHere(caller: Caller, name: Name, params: object): Promise<unknown> {
+  const { run } = TABLE[name] as CommandEntry<unknown, unknown>;
+  const command = { key: (params as { key?: string }).key, content: [name, params], by: caller.actor };
+  return run(params, { ...caller, ...caller.services, command });
+}
+
+export function isBulky(name: string): boolean {
+  return isPublic(name) && TABLE[name].bulky === true;
+}
+
+function isPublic(name: string): name is CommandName {
+  return Object.hasOwn(COMMANDS, name);
+}

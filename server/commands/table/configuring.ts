@@ -1,0 +1,79 @@
+/** Changing how a session is set up. */
+
+import { COMMANDS } from "../../../protocol/commands.ts";
+import type { Adjustment, Departure } from "../../common/port/pi-rpc.ts";
+import type { Tuning } from "../../common/work.ts";
+import { changing, command, inSession, internal, type Target } from "../define.ts";
+
+export const CONFIGURING = {
+  setModel: command(COMMANDS.setModel, {
+    role: "owner",
+    routing: "ordered",
+    run: changing((session, { model }, command) => session.setModel(command, model)),
+  }),
+  setThinkingLevel: command(COMMANDS.setThinkingLevel, {
+    role: "owner",
+    routing: "ordered",
+    run: changing((session, { level }, command) => session.setThinkingLevel(command, level)),
+  }),
+  setDirectory: command(COMMANDS.setDirectory, {
+    role: "owner",
+    routing: "ordered",
+    async run({ session: id, cwd }, { sessions, workspaces, command }) {
+      // If this node lacks the directory, this throws. A cluster then sends the command on to a node that has it.
+      await workspaces.resolve(cwd);
+      return sessions.takeAndUse(id, async (session) => {
+        await session.setDirectory(command, cwd);
+        return { revision: session.revision };
+      });
+    },
+  }),
+  setApprovals: command(COMMANDS.setApprovals, {
+    role: "owner",
+    routing: "ordered",
+    run: changing((session, { approvals }, command) => session.setApprovals(command, approvals)),
+  }),
+  setSpendingCap: command(COMMANDS.setSpendingCap, {
+    role: "owner",
+    routing: "ordered",
+    run: changing((session, { spendingCap }, command) => session.choose(command, { spendingCap })),
+  }),
+  setTrust: command(COMMANDS.setTrust, {
+    role: "owner",
+    routing: "ordered",
+    run: changing((session, { trusted, remember = false }, command) => session.setTrust(command, trusted, remember)),
+  }),
+  rename: command(COMMANDS.rename, {
+    role: "owner",
+    routing: "ordered",
+    run: changing((session, { name }, command) => session.rename(command, name)),
+  }),
+  archive: command(COMMANDS.archive, {
+    role: "owner",
+    routing: "ordered",
+    run: changing((session, { archived }, command) => session.choose(command, { archived })),
+  }),
+  reload: command(COMMANDS.reload, {
+    role: "owner",
+    routing: "ordered",
+    run: changing((session, _, command) => session.reload(command)),
+  }),
+  /** Sets or cycles the model or the thinking level by pi's own rules, and answers in pi's JSON. */
+  adjust: internal({
+    role: "owner",
+    routing: "direct",
+    run: inSession((session, { adjustment }: Target & { adjustment: Adjustment }) => session.adjust(adjustment)),
+  }),
+  /** Changes some of pi's settings for this session. */
+  tune: internal({
+    role: "owner",
+    routing: "direct",
+    run: inSession((session, { tuning }: Target & { tuning: Tuning }) => session.tune(tuning)),
+  }),
+  /** Asks the extensions whether an RPC client may switch to another session. */
+  mayLeave: internal({
+    role: "owner",
+    routing: "direct",
+    run: inSession((session, { departure }: Target & { departure: Departure }) => session.permits(departure)),
+  }),
+};

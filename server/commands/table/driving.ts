@@ -1,0 +1,94 @@
+/** Setting the agent to work, answering it and stopping it. */
+
+import { COMMANDS, type Params, type Result } from "../../../protocol/commands.ts";
+import type { PromptMode } from "../../../protocol/snapshot.ts";
+import { type CommandEntry, changing, command, inSession, internal, starting } from "../define.ts";
+
+export const DRIVING = {
+  prompt: prompting("prompt"),
+  steer: prompting("steer"),
+  followUp: prompting("followUp"),
+  edit: command(COMMANDS.edit, {
+    role: "driver",
+    routing: "ordered",
+    run: starting((session, { text, images, item, askIfExtensionsFail }, command) =>
+      session.prompt(command, "prompt", {
+        text,
+        images: images ?? [],
+        editing: { item, keepImages: !images },
+        askIfExtensionsFail,
+      }),
+    ),
+  }),
+  editQueued: command(COMMANDS.editQueued, {
+    role: "driver",
+    routing: "ordered",
+    run: changing((session, { id, text }, command) => session.editQueued(command, id, text)),
+  }),
+  removeQueued: command(COMMANDS.removeQueued, {
+    role: "driver",
+    routing: "ordered",
+    run: changing((session, { id }, command) => session.removeQueued(command, id)),
+  }),
+  resume: command(COMMANDS.resume, {
+    role: "driver",
+    routing: "ordered",
+    run: changing((session, _, command) => session.resume(command)),
+  }),
+  retry: command(COMMANDS.retry, {
+    role: "driver",
+    routing: "ordered",
+    run: changing((session, { item }, command) => session.retry(command, item)),
+  }),
+  shell: command(COMMANDS.shell, {
+    role: "driver",
+    routing: "ordered",
+    run: starting((session, { command: text, exclude = false }, command) => session.startShell(command, text, exclude)),
+  }),
+  compact: command(COMMANDS.compact, {
+    role: "driver",
+    routing: "ordered",
+    run: starting((session, { instructions }, command) =>
+      session.startChore(command, { type: "compact", instructions }),
+    ),
+  }),
+  navigate: command(COMMANDS.navigate, {
+    role: "driver",
+    routing: "ordered",
+    run: starting((session, { item, tip = false, summarize = false }, command) =>
+      session.startChore(command, { type: "navigate", item, tip, summarize }),
+    ),
+  }),
+
+  // The commands below are not "ordered", because they must work while an earlier command is still waiting.
+  answer: command(COMMANDS.answer, {
+    role: "driver",
+    routing: "direct",
+    run: changing((session, { dialog, answer }, command) => session.answer(command, dialog, answer)),
+  }),
+  abort: command(COMMANDS.abort, {
+    role: "driver",
+    routing: "direct",
+    run: changing((session, { run }, { by }) => session.abort(run, by)),
+  }),
+  abortShell: command(COMMANDS.abortShell, {
+    role: "driver",
+    routing: "direct",
+    run: changing((session, { id }) => session.abortShell(id)),
+  }),
+  abortRetry: internal({
+    role: "driver",
+    routing: "direct",
+    run: inSession((session) => session.abortRetry()),
+  }),
+};
+
+function prompting(mode: PromptMode): CommandEntry<Params<PromptMode>, Result<PromptMode>> {
+  return command(COMMANDS[mode], {
+    role: "driver",
+    routing: "ordered",
+    run: starting((session, { text, images = [], askIfExtensionsFail }, command) =>
+      session.prompt(command, mode, { text, images, askIfExtensionsFail }),
+    ),
+  });
+}

@@ -1,0 +1,28 @@
+/** Every command of the server, each with its schema, who may give it, its routing and its handler. */
+
+import type { CommandName, Params, Result } from "../../../protocol/commands.ts";
+import type { CommandEntry } from "../define.ts";
+import { CHAT } from "./chat.ts";
+import { CONFIGURING } from "./configuring.ts";
+import { CONNECTION } from "./connection.ts";
+import { DRIVING } from "./driving.ts";
+import { FILES } from "./files.ts";
+import { MANAGING } from "./managing.ts";
+import { READING } from "./reading.ts";
+import { SHARING } from "./sharing.ts";
+import { TRANSFER } from "./transfer.ts";
+
+/** The compiler checks that each command of the protocol has an entry, and that the entry has the right schema. */
+type Complete = { [Name in CommandName]: CommandEntry<Params<Name>, Result<Name>> };
+
+export const TABLE = {
+  ...MANAGING,
+  ...TRANSFER,
+  ...CONNECTION,
+  ...READING,
+  ...DRIVING,
+  ...CONFIGURING,
+  ...SHARING,
+  ...FILES,
+  ...CHAT,
+} satisfies Complete;

@@ -1,0 +1,82 @@
+/** Listing, making and deleting sessions. */
+
+import { COMMANDS } from "../../../protocol/commands.ts";
+import { planFork, planNew, planSibling, search } from "../../session/index.ts";
+import { acknowledged, command, internal, type Target } from "../define.ts";
+import { inGuestTurn } from "../guest-turns.ts";
+
+export const MANAGING = {
+  list: command(COMMANDS.list, {
+    role: "viewer",
+    routing: "direct",
+    bulky: true,
+    run: (filter, { sessions, principal }) => sessions.list({ ...filter, only: principal.only }),
+  }),
+  search: command(COMMANDS.search, {
+    role: "viewer",
+    routing: "direct",
+    bulky: true,
+    async run(params, { store, sessions, principal }) {
+      const query = { ...params, session: principal.only ?? params.session };
+      const { hits, next } = await inGuestTurn(principal, "search", () => search(store, query));
+      const forGuest = principal.only !== undefined;
+      return { hits: hits.map((hit) => ({ ...hit, session: sessions.current(hit.session, forGuest) })), next };
+    },
+  }),
+  models: command(COMMANDS.models, {
+    role: "owner",
+    routing: "direct",
+    run: async ({ session }, { sessions }) => ({ models: (await sessions.models(session)).map(({ model }) => model) }),
+  }),
+  /** The same list as `models`, in pi's own JSON. */
+  piModels: internal({
+    role: "owner",
+    routing: "direct",
+    async run({ session }: Partial<Target>, { sessions }) {
+      return (await sessions.models(session)).map(({ model, json }) => ({
+        json,
+        thinkingLevels: model.thinkingLevels,
+      }));
+    },
+  }),
+  diagnose: command(COMMANDS.diagnose, {
+    role: "owner",
+    routing: "local",
+    async run(_, { sessions, workers }) {
+      // Read first, since loading the extensions takes a worker.
+      const status = workers?.status() ?? null;
+      return { workers: status, extensionErrors: await sessions.extensionErrors() };
+    },
+  }),
+  create: command(COMMANDS.create, {
+    role: "owner",
+    routing: "direct",
+    async run(options, { sessions, command }) {
+      return { session: await sessions.create(command, (deps) => planNew(deps, options)) };
+    },
+  }),
+  /** Makes an empty session that is set up like `session`. */
+  createSibling: internal({
+    role: "owner",
+    routing: "ordered",
+    keyed: true,
+    run({ session, parent }: Target & { parent: string | undefined }, { sessions, command }) {
+      return sessions.create(command, (deps) => planSibling(deps, session, parent));
+    },
+  }),
+  fork: command(COMMANDS.fork, {
+    role: "owner",
+    routing: "ordered",
+    async run({ session, item, before = false, name }, { sessions, command }) {
+      const point = item === undefined ? undefined : { entry: item, before };
+      return { session: await sessions.create(command, (deps) => planFork(deps, session, point, name)) };
+    },
+  }),
+  delete: command(COMMANDS.delete, {
+    role: "owner",
+    routing: "direct",
+    run: acknowledged(({ session }, { sessions, tokens, command }) =>
+      sessions.delete(command, session, () => tokens.sessionDeleted(session)),
+    ),
+  }),
+};
