@@ -1,0 +1,74 @@
+/**
+ * Everything that a session uses from outside this folder. It is passed in, so that a simulation can replace any part.
+ */
+
+import type { Approvals } from "../../protocol/snapshot.ts";
+import type { Clock } from "../common/clock.ts";
+import type { Directories } from "../common/directories.ts";
+import type { Facts, NewSession, OpenCall, PierEntry } from "../common/entries.ts";
+import type { Log } from "../common/log.ts";
+import type { Connect } from "../common/port/port.ts";
+import type { Change, QueuedPrompt, SessionState } from "../common/state.ts";
+import type { Store } from "../store/store.ts";
+
+export interface Meter {
+  count(what: "runs" | "resyncs"): void;
+  wrote(ms: number): void;
+}
+
+/** Work on pi's formats that the server does without the port, since it must succeed even when no agent can run. */
+export interface Transcripts {
+  /** Makes the entries that a loaded agent would append: a result for each open call, and then `entries`. */
+  appendEntries(facts: Facts, calls: OpenCall[], entries: PierEntry[]): Change;
+  /** Removes the files in which pi saved the session's long tool output. */
+  removeOutputFiles(session: NewSession, entries: AsyncIterable<string[]>): Promise<void>;
+  removeWorkingCopy(session: string): Promise<void>;
+  /** The caller must read the returned stream to its end, or destroy it. */
+  renderHtml(jsonl: AsyncIterable<string>, signal: AbortSignal | undefined): Promise<AsyncIterable<Uint8Array>>;
+}
+
+/** A session as the store has it. */
+export interface StoredView {
+  readonly session: NewSession;
+  readonly state: SessionState;
+  readonly queue: readonly QueuedPrompt[];
+}
+
+export interface QueuePolicy {
+  /** Whether a follow-up may join a run that an earlier follow-up began, if pi's follow-up mode is "all". */
+  joinsFollowUps: boolean;
+  /** Whether the queue pauses when the model fails. If not, each waiting prompt is still tried in turn. */
+  pausesOnModelError: boolean;
+}
+
+/** The points at which an optional part of the server, such as chat, can take part in sessions. */
+export interface SessionHooks {
+  queuePolicy(state: SessionState): QueuePolicy;
+  /** Runs inside every write. Returns the change, plus anything else that must be stored in the same transaction. */
+  beforeCommit(before: StoredView, change: Change): Change | Promise<Change>;
+  /** Runs after every write, and when this node takes the session over from another. */
+  stateChanged(session: string, state: SessionState): void;
+  /** Runs during a shutdown, after the session's run has ended and while this process still owns the session. */
+  beforeRelease(session: string, deadline: Promise<void>): Promise<void>;
+}
+
+export const NO_HOOKS: SessionHooks = {
+  queuePolicy: () => ({ joinsFollowUps: true, pausesOnModelError: true }),
+  beforeCommit: (_before, change) => change,
+  stateChanged: () => {},
+  beforeRelease: async () => {},
+};
+
+export interface Deps {
+  hooks: SessionHooks;
+  store: Store;
+  /** Opens a port to a new agent, or to a job. */
+  connect: Connect;
+  transcripts: Transcripts;
+  directories: Directories;
+  clock: Clock;
+  log: Log;
+  meter: Meter;
+  /** The approvals setting for sessions that have none of their own. */
+  approvals: Approvals;
+}

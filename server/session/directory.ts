@@ -1,0 +1,92 @@
+/**
+ * Checks a session's directory. The directory can vanish or be replaced at any time, and after a restart it may be
+ * outside the server's workspaces.
+ */
+
+import { PierError } from "../../protocol/errors.ts";
+import type { Trust } from "../../protocol/snapshot.ts";
+import { settlesWithin } from "../common/clock.ts";
+import type { Deps } from "./deps.ts";
+import { trustOf } from "./port/jobs.ts";
+import type { StoredState } from "./stored-state.ts";
+
+const TRUST_WAIT_MS = 3000;
+
+export class SessionDirectory {
+  /** Why the session cannot run in its directory, as of the last check. */
+  problem: string | null = null;
+  /** Whether the project's own `.pi/` is loaded. */
+  trust: Trust | null = null;
+  /** The identity of the directory that was at the session's path when the agent last began to work. */
+  private identity: string | undefined;
+  private lastAsked: Promise<unknown> | undefined;
+
+  constructor(
+    private readonly deps: Deps,
+    private readonly stored: StoredState,
+    private readonly listener: { changed(): void; isAgentLoaded(): boolean },
+  ) {}
+
+  /** Resolves with the directory's real path, or rejects with `bad_directory`. */
+  async check(): Promise<string> {
+    const { session } = this.stored;
+    const before = this.problem;
+    try {
+      const real = await this.deps.directories.resolve(session.cwd);
+      this.problem = null;
+      return real;
+    } catch (error) {
+      // Guests can read this message too, so it does not list the workspaces.
+      const advice = "It is missing, or outside the server's workspaces. The owner can move the session to another.";
+      this.problem = `This session cannot run in its directory, ${session.cwd}. ${advice}`;
+      throw new PierError("bad_directory", this.problem, { cause: error });
+    } finally {
+      if (this.problem !== before) {
+        this.listener.changed();
+        await this.refreshTrust();
+      }
+    }
+  }
+
+  /** Checks the directory, and asks pi again whether the directory is trusted. Never rejects. */
+  async refresh(): Promise<void> {
+    await this.check().catch(() => {});
+    await this.refreshTrust();
+  }
+
+  /** Does nothing while an agent is loaded, since an agent keeps the trust that it was loaded with. */
+  async refreshTrust(): Promise<void> {
+    if (this.listener.isAgentLoaded()) return;
+    const asking = this.askForTrust();
+    this.lastAsked = asking;
+    const shown = asking.then((trust) => {
+      if (this.lastAsked !== asking || trust === this.trust) return;
+      this.trust = trust;
+      this.listener.changed();
+    });
+    // The session must stay readable if pi answers slowly or not at all. A late answer is shown when it comes.
+    await settlesWithin(this.deps.clock, TRUST_WAIT_MS, shown);
+  }
+
+  /** Checks the directory before a run, and remembers its identity for `checkUnchanged`. */
+  async checkAndRemember(): Promise<void> {
+    this.identity = await this.deps.directories.identify(await this.check());
+  }
+
+  /**
+   * Checks, during a run, that the directory is still the same one. Checking the path is not enough, because a
+   * directory can be removed and created again, empty, between two checks.
+   */
+  async checkUnchanged(): Promise<void> {
+    const before = this.identity;
+    await this.checkAndRemember();
+    if (before === undefined || before === this.identity) return;
+    const what = `The session's directory, ${this.stored.session.cwd}, was moved or removed, and another is in its place.`;
+    throw new PierError("bad_directory", `${what} Resume to go on in the new one, or move the session first.`);
+  }
+
+  private async askForTrust(): Promise<Trust | null> {
+    const { session, state } = this.stored;
+    return this.problem ? null : trustOf(this.deps, session.cwd, state.trusted);
+  }
+}

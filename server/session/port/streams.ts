@@ -1,0 +1,111 @@
+/**
+ * The server's end of the streams, which carry long values across the port in parts. A long value in one message could
+ * block the thread or fill the heap.
+ */
+
+import type { NewEntry } from "../../common/entries.ts";
+import { ensureRoom } from "../../common/heap.ts";
+import type { Handlers } from "../../common/port/endpoint.ts";
+import type { StreamRequests } from "../../common/port/from-agent.ts";
+
+/** The estimated heap that one entry's objects take, not counting its text. */
+const ENTRY_BYTES = 1024;
+
+export class Streams {
+  /** The first error from reading or writing a stream. The agent reports the same failure, but with less detail. */
+  failure: unknown;
+  private lastId = 0;
+  private readsUnderWay = 0;
+  private readonly entrySources = new Map<number, AsyncIterator<string[]>>();
+  private readonly byteSources = new Map<number, AsyncIterator<Uint8Array>>();
+  private readonly entrySinks = new Map<number, (entry: NewEntry) => void>();
+  private readonly textSinks = new Map<number, (text: string) => void>();
+
+  readonly handlers: Handlers<StreamRequests> = {
+    readEntries: ({ stream }) => this.read(() => next(this.entrySources, stream)),
+    readBytes: ({ stream }) => this.read(() => next(this.byteSources, stream)),
+    writeEntries: ({ stream, entries }) =>
+      this.recordingFailure(async () => {
+        ensureRoom(entries.length * ENTRY_BYTES);
+        for (const entry of entries) find(this.entrySinks, stream)(entry);
+      }),
+    writeText: ({ stream, text }) =>
+      this.recordingFailure(async () => {
+        ensureRoom(text.length);
+        find(this.textSinks, stream)(text);
+      }),
+  };
+
+  /** The agent is waiting for the store, or for an upload. */
+  get reading(): boolean {
+    return this.readsUnderWay > 0;
+  }
+
+  offerEntries(entries: AsyncIterable<string[]>): number {
+    this.entrySources.set(++this.lastId, entries[Symbol.asyncIterator]());
+    return this.lastId;
+  }
+
+  offerBytes(bytes: AsyncIterable<Uint8Array>): number {
+    this.byteSources.set(++this.lastId, bytes[Symbol.asyncIterator]());
+    return this.lastId;
+  }
+
+  /** Calls `request` with a new stream, and adds the entries that the agent writes there to the request's result. */
+  async withEntries<Result>(request: (stream: number) => Promise<Result>): Promise<Result & { entries: NewEntry[] }> {
+    const { result, parts } = await this.collect(this.entrySinks, request);
+    return { ...result, entries: parts };
+  }
+
+  /** Makes a request that writes text. The parts are collected, unless `onPart` takes each as it comes. */
+  withText<Result>(
+    request: (stream: number) => Promise<Result>,
+    onPart?: (text: string) => void,
+  ): Promise<{ result: Result; parts: string[] }> {
+    return this.collect(this.textSinks, request, onPart);
+  }
+
+  /** Ends the sources that the agent did not read to their end. */
+  close(): void {
+    for (const source of [...this.entrySources.values(), ...this.byteSources.values()]) {
+      source.return?.().catch(() => {});
+    }
+    this.entrySources.clear();
+    this.byteSources.clear();
+  }
+
+  private async collect<Part, Result>(
+    sinks: Map<number, (part: Part) => void>,
+    request: (stream: number) => Promise<Result>,
+    onPart?: (part: Part) => void,
+  ): Promise<{ result: Result; parts: Part[] }> {
+    const stream = ++this.lastId;
+    const parts: Part[] = [];
+    sinks.set(stream, onPart ?? ((part) => parts.push(part)));
+    return { result: await request(stream).finally(() => sinks.delete(stream)), parts };
+  }
+
+  private read<Part>(nextPart: () => Promise<Part>): Promise<Part> {
+    this.readsUnderWay++;
+    return this.recordingFailure(nextPart).finally(() => this.readsUnderWay--);
+  }
+
+  private recordingFailure<Value>(work: () => Promise<Value>): Promise<Value> {
+    return work().catch((error: unknown) => {
+      this.failure ??= error;
+      throw error;
+    });
+  }
+}
+
+async function next<Part>(sources: Map<number, AsyncIterator<Part>>, stream: number): Promise<Part | null> {
+  const { done, value } = await find(sources, stream).next();
+  if (done) sources.delete(stream);
+  return done ? null : value;
+}
+
+function find<Value>(streams: Map<number, Value>, stream: number): Value {
+  const found = streams.get(stream);
+  if (!found) throw new Error(`There is no stream ${stream}.`);
+  return found;
+}

@@ -1,0 +1,80 @@
+/** Makes new sessions and forks. */
+
+import type { Params } from "../../../protocol/commands.ts";
+import type { Actor } from "../../../protocol/people.ts";
+import { storageFailed } from "../../common/errors.ts";
+import type { Draft, ForkPoint } from "../../common/port/to-agent.ts";
+import { AT_REST, type Choices, type Receipt, type SessionState } from "../../common/state.ts";
+import type { Store } from "../../store/store.ts";
+import { tidyName } from "../commands/prompt-checks.ts";
+import type { Deps } from "../deps.ts";
+import { draftFork } from "../port/jobs.ts";
+import { draftSession } from "../port/model-jobs.ts";
+import { findSession } from "../queries/history.ts";
+
+/** A session that is not stored yet, and how it is to be set up. */
+export interface SessionPlan extends Draft {
+  choices?: Partial<Choices & Pick<SessionState, "chat" | "allowedTools">>;
+  /** When the session was last used. The default is now. */
+  time?: number;
+}
+
+export async function planNew(deps: Deps, options: Params<"create"> & { id?: string }): Promise<SessionPlan> {
+  const { id, model, thinkingLevel, approvals = null, spendingCap = null } = options;
+  const cwd = await deps.directories.resolve(options.cwd);
+  const draft = await draftSession(deps, { id, cwd, model, thinkingLevel, name: tidyName(options.name ?? "") });
+  return { ...draft, choices: { approvals, spendingCap } };
+}
+
+/** @param point Where the fork ends. The default is the source's current leaf. */
+export async function planFork(
+  deps: Deps,
+  id: string,
+  point: ForkPoint | undefined,
+  name?: string,
+): Promise<SessionPlan> {
+  const session = await findSession(deps.store, id);
+  const { state } = session;
+  const title = name === undefined ? state.name && `${state.name} (fork)` : tidyName(name);
+  const draft = await draftFork(deps, session, point ?? { entry: state.leaf, before: false }, title);
+  // pi's entries do not say who sent a prompt, so the authors are copied from the source's items.
+  const authors = await authorsIn(deps.store, id);
+  for (const { item } of draft.entries) {
+    if (item) item.by = authors.get(item.id);
+  }
+  return { ...draft, choices: choicesOf(state) };
+}
+
+/**
+ * Plans an empty session with the same choices as session `id`, so that an extension cannot escape the owner's choices
+ * by starting a new session.
+ */
+export async function planSibling(deps: Deps, id: string, parentSession?: string): Promise<SessionPlan> {
+  const { cwd, state } = await findSession(deps.store, id);
+  const { session, ...plan } = await planNew(deps, { cwd });
+  const header = JSON.stringify({ ...JSON.parse(session.header), parentSession });
+  return { ...plan, session: { ...session, header }, choices: choicesOf(state) };
+}
+
+export async function build(deps: Deps, planned: SessionPlan, receipt?: Receipt): Promise<void> {
+  const { session, facts, entries, preview, choices, time = deps.clock.now() } = planned;
+  // A default of "ask" is stored with the session, so that a server with another default does not silently stop asking.
+  const approvals = choices?.approvals ?? (deps.approvals === "ask" ? "ask" : null);
+  const state: SessionState = { ...facts, ...AT_REST, ...choices, approvals, preview };
+  await deps.store.create(session, { state, entries, receipt, time }).catch(storageFailed);
+}
+
+function choicesOf({ approvals, spendingCap, trusted }: SessionState): Choices {
+  return { approvals, spendingCap, trusted };
+}
+
+async function authorsIn(store: Store, session: string): Promise<Map<string, Actor>> {
+  const authors = new Map<string, Actor>();
+  let after: string | undefined;
+  do {
+    const nodes = await store.tree(session, after);
+    for (const { id, by } of nodes) if (by) authors.set(id, by);
+    after = nodes.at(-1)?.id;
+  } while (after !== undefined);
+  return authors;
+}

@@ -1,0 +1,81 @@
+/** Stores one agent's commits in order and once each, together with any changes that the server adds to them. */
+
+import type { PierEntry } from "../../common/entries.ts";
+import type { ParamsOf } from "../../common/port/envelopes.ts";
+import type { ServerRequests } from "../../common/port/from-agent.ts";
+import type { Change } from "../../common/state.ts";
+import { badMessage } from "../port/failures.ts";
+import { mergeChanges } from "../stored-state.ts";
+import { Authors } from "./authors.ts";
+
+/**
+ * Returns the server's part of a transaction. It is called when the transaction reaches the front of the write queue.
+ */
+export type Extra = () => Change | undefined;
+
+interface Tagged {
+  entries: readonly PierEntry[];
+  extra: Extra | undefined;
+}
+
+export class AgentCommits {
+  readonly authors = new Authors();
+  private last = { number: 0, stored: Promise.resolve() };
+  /** Settles when the next commit is stored or fails. Raw events that report a new entry wait for it. */
+  private next: PromiseWithResolvers<void> | undefined;
+  private lastTag = 0;
+  private readonly tagged = new Map<number, Tagged>();
+
+  /**
+   * @param write Stores one transaction.
+   * @param spent What the session has cost so far.
+   */
+  constructor(
+    private readonly write: (plan: Extra) => Promise<void>,
+    private readonly spent: () => number,
+  ) {}
+
+  /** Resolves when the next commit that the agent sends has been stored. */
+  get nextStored(): Promise<void> {
+    this.next ??= Promise.withResolvers();
+    // Avoids an unhandled rejection if the promise is rejected while nobody is waiting for it.
+    this.next.promise.catch(() => {});
+    return this.next.promise;
+  }
+
+  /** Makes a request that the agent ends with a tagged commit, and stores `extra` in that commit's transaction. */
+  withTag(tagged: Tagged, request: (tag: number) => Promise<void>): Promise<void> {
+    const tag = ++this.lastTag;
+    this.tagged.set(tag, tagged);
+    return request(tag).finally(() => this.tagged.delete(tag));
+  }
+
+  store({ number, change, tag }: ParamsOf<ServerRequests, "commit">): Promise<void> {
+    if (number <= this.last.number) return this.last.stored;
+    const expected = this.last.number + 1;
+    const { entries = [], extra = undefined } = this.take(tag) ?? {};
+    const corrected = this.authors.correct(change, entries);
+    const stored = this.write(() => {
+      if (number !== expected) throw badMessage(`Commit ${number} came in place of commit ${expected}.`);
+      // A lower figure would lift the spending cap.
+      if (change.state && change.state.usage.cost < this.spent()) throw badMessage("The session's cost has gone down.");
+      const added = extra?.();
+      return added || Object.keys(corrected).length > 0 ? mergeChanges(corrected, added) : undefined;
+    });
+    this.last = { number, stored };
+    this.next?.resolve(stored);
+    this.next = undefined;
+    return stored;
+  }
+
+  /** Called when no more commits will be stored. */
+  end(reason: unknown): void {
+    this.next?.reject(reason);
+  }
+
+  private take(tag = 0): Tagged | undefined {
+    const tagged = this.tagged.get(tag);
+    this.tagged.delete(tag);
+    return tagged;
+  }
+}
