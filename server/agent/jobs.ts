@@ -1,0 +1,108 @@
+/** The work that needs pi and no loaded agent. */
+
+import { setTimeout as delay } from "node:timers/promises";
+import type { Model } from "../../protocol/snapshot.ts";
+import type { NewEntry } from "../common/entries.ts";
+import type { Handlers } from "../common/port/endpoint.ts";
+import type { AvailableModel, JobRequests } from "../common/port/to-agent.ts";
+import type { AgentFactory } from "./factory.ts";
+import type { Host } from "./port/host.ts";
+import { inquireIdle } from "./run/idle-rpc-queries.ts";
+import type { Loaded } from "./setup/loader.ts";
+import { describeModel, nameOf, type PiModel } from "./setup/models.ts";
+import { callModel } from "./setup/relayed-models.ts";
+import { rememberTrust, trustOf } from "./setup/settings.ts";
+import { NO_FACTS } from "./transcript/entries.ts";
+import { fork } from "./transcript/fork.ts";
+import { type ModelLookup, merge } from "./transcript/import/merge.ts";
+import { type ParsedFile, parseSessionFile } from "./transcript/import/session-file.ts";
+import { toJson } from "./transcript/json.ts";
+
+/** How long a list of models waits for fresh catalogues. After that it gives the saved ones. */
+const CATALOGUE_WAIT_MS = 2000;
+
+export function jobHandlers(factory: AgentFactory, hostOf: () => Host): Handlers<JobRequests> {
+  /** What `readFile` has read, for `merge`. */
+  let file: ParsedFile | undefined;
+
+  /** Sends a result's entries through the stream, and returns the result's other fields. */
+  async function streamed<Result extends { entries: NewEntry[] }>(
+    output: number,
+    { entries, ...rest }: Result,
+  ): Promise<Omit<Result, "entries">> {
+    await hostOf().writeEntries(output, entries);
+    return rest;
+  }
+
+  /** @param known A model that the catalogue may lack, because an extension provides it. */
+  async function lookUp(known: Model | null | undefined): Promise<ModelLookup> {
+    const catalogue = await factory.catalogue();
+    return (provider, id) =>
+      known && known.provider === provider && known.id === id ? known : catalogue.describe(provider, id);
+  }
+
+  return {
+    models: ({ project }) => factory.withModels(project, listModels),
+
+    callModel: ({ call, events }, signal) =>
+      factory.withModels(undefined, async ({ models }) => {
+        await models.available();
+        for await (const event of callModel(models.runtime, call, signal)) await hostOf().writeText(events, [event]);
+      }),
+
+    extensionErrors: ({ project }) => factory.withModels(project, async ({ extensionErrors }) => extensionErrors),
+
+    draft: async ({ options, output }) => streamed(output, await factory.draft(options)),
+
+    async fork({ session, facts, entries, point, name, output }) {
+      const source = { session, facts, entries: hostOf().readEntries(entries) };
+      return streamed(output, await fork(source, point, name, await lookUp(facts.model)));
+    },
+
+    async readFile({ bytes, repair }) {
+      file = await parseSessionFile(hostOf().readBytes(bytes), repair);
+      const { id, cwd, timestamp } = file.header;
+      const session = { id, cwd, header: toJson(file.header), createdAt: Date.parse(timestamp) || Date.now() };
+      return { session, warnings: file.warnings };
+    },
+
+    async merge({ stored, output }) {
+      if (!file) throw new Error("No file has been read on this port.");
+      const entries = stored ? hostOf().readEntries(stored.entries) : [];
+      return streamed(output, await merge(file, stored?.facts ?? NO_FACTS, entries, await lookUp(stored?.facts.model)));
+    },
+
+    async inquireIdle({ inquiry, answer, entries, trusted, ...stored }) {
+      const { pieces, messageCount } = await inquireIdle(inquiry, {
+        ...stored,
+        entries: hostOf().readEntries(entries),
+        settingsManager: factory.loader.settingsFor({ cwd: stored.session.cwd, trusted }),
+        modelRuntime: (await factory.catalogue()).runtime,
+      });
+      await hostOf().writeText(answer, pieces);
+      return { messageCount };
+    },
+
+    trust: (project) => trustOf(project.cwd, factory.loader.trustOverride(project)),
+    rememberTrust: ({ cwd, trusted }) => rememberTrust(cwd, trusted),
+  };
+}
+
+/** The models in scope come first, in the order in which `enabledModels` names them. */
+async function listModels({ models, services, needsExtensions }: Loaded): Promise<AvailableModel[]> {
+  await Promise.race([models.refreshCatalogues(), delay(CATALOGUE_WAIT_MS, undefined, { ref: false })]);
+  const available = await models.available();
+  const scope = (await models.scope(services.settingsManager)).map(({ model }) => nameOf(model));
+  const placeOf = (model: PiModel): number =>
+    scope.includes(nameOf(model)) ? scope.indexOf(nameOf(model)) : scope.length;
+  return available
+    .toSorted((a, b) => placeOf(a) - placeOf(b))
+    .map((model) => ({
+      model: {
+        ...describeModel(model),
+        ...(scope.length > 0 && placeOf(model) === scope.length && { outOfScope: true }),
+      },
+      json: toJson(model),
+      needsExtensions: needsExtensions(model.provider),
+    }));
+}

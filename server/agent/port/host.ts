@@ -1,0 +1,94 @@
+/** The server, as an agent or a job sees it through the port. */
+
+import type { Answer } from "../../../protocol/dialogs.ts";
+import { type ErrorCode, PierError } from "../../../protocol/errors.ts";
+import { nextTurn } from "../../common/clock.ts";
+import type { NewEntry } from "../../common/entries.ts";
+import type { DisplayEvent, LiveEvent, Question } from "../../common/port/display.ts";
+import { Endpoint, type Handlers } from "../../common/port/endpoint.ts";
+import type { Failure } from "../../common/port/envelopes.ts";
+import { type AgentEvent, type FromAgent, SERVER_REQUESTS, type ServerRequests } from "../../common/port/from-agent.ts";
+import { AGENT_REQUESTS, type AgentRequests, type Policy } from "../../common/port/to-agent.ts";
+
+/** About how much JSON one message of entries holds. */
+const BATCH_LENGTH = 256 * 1024;
+
+export class Host {
+  /** The strictest policy applies until the server sends the real one. */
+  policy: Policy = { approvals: "ask", allowedTools: [], capped: true, listened: false };
+  readonly endpoint: Endpoint<ServerRequests, AgentRequests>;
+
+  /** @param send Puts a message on the port. */
+  constructor(
+    readonly send: (message: FromAgent) => void,
+    handlers: Partial<Handlers<AgentRequests>>,
+  ) {
+    const toError = ({ code, message }: Failure): Error =>
+      code ? new PierError(code as ErrorCode, message) : new Error(message);
+    this.endpoint = new Endpoint({ send, own: SERVER_REQUESTS, theirs: AGENT_REQUESTS, handlers, toError });
+  }
+
+  needsApproval(tool: string): boolean {
+    return this.policy.approvals === "ask" && !this.policy.allowedTools.includes(tool);
+  }
+
+  show(event: LiveEvent): void {
+    this.send({ type: "progress", event });
+  }
+
+  display(event: DisplayEvent): void {
+    this.send({ type: "display", event });
+  }
+
+  /** @param unstored True if the event reports an entry that the next commit will hold. */
+  emit(event: AgentEvent, unstored = false): void {
+    if (this.policy.listened) this.send({ type: "event", event, unstored });
+  }
+
+  /** @param signal Aborting it withdraws the question, and the answer is then `cancelled`. */
+  async ask(question: Question, signal: AbortSignal | undefined): Promise<Answer> {
+    return signal?.aborted ? { cancelled: true } : this.endpoint.request("ask", { question }, signal);
+  }
+
+  /** If the session's directory has gone, this rejects and the server stops the run. */
+  checkDirectory(): Promise<void> {
+    return this.endpoint.request("checkDirectory", {});
+  }
+
+  readEntries(stream: number): AsyncIterable<string[]> {
+    return partsOf(() => this.endpoint.request("readEntries", { stream }));
+  }
+
+  readBytes(stream: number): AsyncIterable<Uint8Array> {
+    return partsOf(() => this.endpoint.request("readBytes", { stream }));
+  }
+
+  async writeText(stream: number, pieces: string[]): Promise<void> {
+    for (const text of pieces) await this.endpoint.request("writeText", { stream, text });
+  }
+
+  async writeEntries(stream: number, all: NewEntry[]): Promise<void> {
+    for (const entries of inBatches(all)) {
+      await this.endpoint.request("writeEntries", { stream, entries });
+      // In one process the answer comes in the same turn, so other sessions would wait for all the batches.
+      await nextTurn();
+    }
+  }
+}
+
+async function* partsOf<Part>(read: () => Promise<Part | null>): AsyncGenerator<Part> {
+  for (let part = await read(); part !== null; part = await read()) yield part;
+}
+
+function* inBatches(entries: NewEntry[]): Generator<NewEntry[]> {
+  let batch: NewEntry[] = [];
+  let length = 0;
+  for (const entry of entries) {
+    batch.push(entry);
+    length += entry.json.length;
+    if (length < BATCH_LENGTH) continue;
+    yield batch;
+    [batch, length] = [[], 0];
+  }
+  if (batch.length > 0) yield batch;
+}

@@ -1,0 +1,159 @@
+/** The models that sessions can use: pi's, the OpenAI-compatible endpoint's, and the demo if there is no other. */
+
+import {
+  type Api,
+  getSupportedThinkingLevels,
+  InMemoryCredentialStore,
+  type Model as PiModelOf,
+} from "@earendil-works/pi-ai";
+import {
+  ModelRuntime,
+  resolveCliModel,
+  resolveModelScopeWithDiagnostics,
+  type ScopedModel,
+  type SettingsManager,
+} from "@earendil-works/pi-coding-agent";
+import { PierError } from "../../../protocol/errors.ts";
+import type { Model } from "../../../protocol/snapshot.ts";
+import { label } from "../transcript/blocks.ts";
+import { count } from "../transcript/usage.ts";
+import { DEMO, demoProvider } from "./demo.ts";
+import { COMPATIBLE, compatibleProvider } from "./openai-compatible.ts";
+import type { AgentOptions } from "./options.ts";
+import { relayedProviders } from "./relayed-models.ts";
+import { brokenSetUp } from "./settings.ts";
+
+export type PiModel = PiModelOf<Api>;
+
+/** How many models an error message offers. */
+const SUGGESTIONS = 8;
+/** pi's command gives its refresh of the catalogues this long. */
+const CATALOGUE_MS = 15_000;
+
+/** A model, and the thinking level that its name or the settings ask for. */
+export type Choice = ScopedModel;
+
+/** The models of one agent or one job. Each has its own runtime, so a provider that an extension registers stays there. */
+export class Models {
+  private constructor(
+    readonly runtime: ModelRuntime,
+    /** The runtime is the host's, and outlives this. */
+    private readonly borrowed: boolean,
+  ) {}
+
+  /** The runtime is not refreshed yet. pi does that when it has loaded the extensions. */
+  static async create({ endpoint, pi, relay }: AgentOptions): Promise<Models> {
+    if (relay) {
+      const runtime = await ModelRuntime.create({
+        credentials: new InMemoryCredentialStore(),
+        modelsPath: null,
+        refreshOnCreate: false,
+      });
+      for (const provider of await relayedProviders(relay)) runtime.registerNativeProvider(provider);
+      return new Models(runtime, false);
+    }
+    const given = pi.modelRuntime as ModelRuntime | undefined;
+    const runtime = given ?? (await ModelRuntime.create({ refreshOnCreate: false }));
+    if (endpoint) runtime.registerNativeProvider(compatibleProvider(endpoint));
+    return new Models(runtime, given !== undefined);
+  }
+
+  /** The models that have credentials, or else the demo alone. */
+  async available(): Promise<PiModel[]> {
+    const all = await this.runtime
+      .getAvailable()
+      .catch((error: unknown) => Promise.reject(brokenSetUp("auth.json", error)));
+    const real = all.filter((model) => model.provider !== DEMO);
+    if (real.length > 0) return real;
+    // Only now, since pi would treat the demo like any other model, and might choose it over a real one.
+    if (!this.runtime.getProvider(DEMO)) this.runtime.registerNativeProvider(demoProvider());
+    return [...(await this.runtime.getAvailable(DEMO))];
+  }
+
+  /** Reads models.json and the saved catalogues again. */
+  async reread(): Promise<void> {
+    await this.runtime.refresh({ allowNetwork: false });
+  }
+
+  /** Fetches the providers' catalogues, as pi's command does. pi skips the network if `PI_OFFLINE` is set. */
+  async refreshCatalogues(): Promise<void> {
+    if (!this.borrowed) await this.runtime.refresh({ signal: AbortSignal.timeout(CATALOGUE_MS) }).catch(() => {});
+  }
+
+  /** The models that pi's `enabledModels` setting names. Empty if it names none. */
+  async scope(settings: SettingsManager): Promise<Choice[]> {
+    const patterns = settings.getEnabledModels() ?? [];
+    return patterns.length > 0 ? (await resolveModelScopeWithDiagnostics(patterns, this.runtime)).scopedModels : [];
+  }
+
+  /** Describes a model that a session file names, even if this server does not know that model. */
+  describe(provider: string, id: string): Model {
+    const known = this.runtime.getModel(provider, id);
+    if (known) return describeModel(known);
+    return { provider: label(provider), id: label(id), name: label(id), contextWindow: 0, thinkingLevels: [] };
+  }
+
+  /** Finds a model by its name or id, or else by a pattern as pi's `--model` takes it, such as "haiku" or "opus:high". */
+  async find(name: string): Promise<Choice> {
+    const available = await this.available();
+    const matches = bestMatches(available, name.trim());
+    const [model] = matches;
+    if (model && matches.length === 1) return { model };
+    const byPattern = model ? undefined : this.resolvePattern(name.trim(), available);
+    if (byPattern) return byPattern;
+
+    const candidates = model ? matches : available;
+    const offer = candidates.slice(0, SUGGESTIONS).map(nameOf).join(", ");
+    const problem = model ? "is the id of several models" : "is not a model that this server has credentials for";
+    const advice = `Use ${candidates.length > SUGGESTIONS ? "one such as" : "one of"}: ${offer}.`;
+    throw new PierError("unknown_model", `${JSON.stringify(name)} ${problem}. ${advice}`);
+  }
+
+  /** Resolves when any OAuth token that was being refreshed has been saved. Losing it would sign the user out. */
+  dispose(): Promise<void> {
+    return this.borrowed ? this.runtime.settleCredentialWrites() : this.runtime.dispose();
+  }
+
+  /** For an id that it does not know, pi makes a model up. That is not among the available ones, so it is refused. */
+  private resolvePattern(pattern: string, available: PiModel[]): Choice | undefined {
+    const { model: resolved, thinkingLevel } = resolveCliModel({ cliModel: pattern, modelRuntime: this.runtime });
+    const model = resolved && available.find((candidate) => nameOf(candidate) === nameOf(resolved));
+    return model && { model, thinkingLevel };
+  }
+}
+
+/**
+ * The model of a new session. Undefined lets pi choose.
+ * With a scope, this follows pi's command: the saved default if that is in scope, and otherwise the first.
+ */
+export function firstChoice(available: PiModel[], scope: Choice[], settings: SettingsManager): Choice | undefined {
+  const candidates = scope.length > 0 ? scope : available.map((model) => ({ model }));
+  const piers = candidates.find(({ model }) => model.provider === COMPATIBLE || model.provider === DEMO);
+  const saved = `${settings.getDefaultProvider()}/${settings.getDefaultModel()}`;
+  return piers ?? scope.find(({ model }) => nameOf(model) === saved) ?? scope[0];
+}
+
+export function nameOf(model: Pick<Model, "provider" | "id">): string {
+  return `${model.provider}/${model.id}`;
+}
+
+export function describeModel(model: PiModel): Model {
+  return {
+    provider: model.provider,
+    id: model.id,
+    name: label(model.name ?? model.id),
+    contextWindow: count(model.contextWindow),
+    thinkingLevels: getSupportedThinkingLevels(model),
+    ...(!(model.cost?.input > 0 || model.cost?.output > 0) && { unpriced: true }),
+  };
+}
+
+/** An id can itself contain a slash, so a full name is tried before a bare id, and exact case before any case. */
+function bestMatches(models: PiModel[], name: string): PiModel[] {
+  const tests: ((model: PiModel) => boolean)[] = [
+    (model) => nameOf(model) === name,
+    (model) => nameOf(model).toLowerCase() === name.toLowerCase(),
+    (model) => model.id.toLowerCase() === name.toLowerCase(),
+  ];
+  return tests.map((test) => models.filter(test)).find((matches) => matches.length > 0) ?? [];
+}

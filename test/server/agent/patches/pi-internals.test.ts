@@ -1,0 +1,207 @@
+/** Each test fails if pi changes something that a file in `server/agent/patches/` relies on, or makes it unnecessary. */
+
+import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import {
+  createAgentSessionFromServices,
+  createAgentSessionServices,
+  SessionManager,
+  VERSION,
+} from "@earendil-works/pi-coding-agent";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { toJsonEvent } from "../../../../node_modules/@earendil-works/pi-coding-agent/dist/modes/json-event.js";
+import { builtInExtensions, piHttp } from "../../../../server/agent/patches/command-modules.ts";
+import { PI_COMMAND } from "../../../../server/agent/patches/command-path.ts";
+import { endRunWhen } from "../../../../server/agent/patches/end-run.ts";
+import { beforeEachStep, mayAppend } from "../../../../server/agent/patches/event-order.ts";
+import { withFreshModules } from "../../../../server/agent/patches/fresh-modules.ts";
+import { inlinePath } from "../../../../server/agent/patches/inline-path.ts";
+import { toRecord } from "../../../../server/agent/patches/json-event.ts";
+import { removeOutputFiles } from "../../../../server/agent/patches/output-files.ts";
+import { promptWithPreflight } from "../../../../server/agent/patches/preflight.ts";
+import { giveSessionFile } from "../../../../server/agent/patches/session-file.ts";
+import { skipUnusedUpdates } from "../../../../server/agent/patches/skip-updates.ts";
+import { unrecorded } from "../../../../server/agent/patches/unrecorded.ts";
+import { putInPi, temporaryDirectory } from "../../../support/files.ts";
+import { scriptModel } from "../../../support/pier.ts";
+import { bash, call, say, think } from "../../../support/services/model.ts";
+
+/** pi by itself, with nothing of Pier's. */
+async function startPi(...extensionFactories) {
+  const model = await scriptModel();
+  const provider = { baseUrl: model.url, api: "openai-completions", apiKey: "k", models: [{ id: "m" }] };
+  putInPi("models.json", { providers: { loopback: provider } });
+  const cwd = temporaryDirectory();
+  const services = await createAgentSessionServices({ cwd, resourceLoaderOptions: { extensionFactories } });
+  const open = async (sessionManager) => {
+    const { session } = await createAgentSessionFromServices({ services, sessionManager });
+    onTestFinished(() => session.dispose());
+    return session;
+  };
+  const manager = SessionManager.inMemory(cwd);
+  return { model, services, manager, open, session: await open(manager) };
+}
+
+test("command-path: pi's command is there", () => {
+  expect(execFileSync(process.execPath, [PI_COMMAND, "--version"], { encoding: "utf8" }).trim()).toBe(VERSION);
+});
+
+test("command-modules: pi's built-in extensions and its set-up of HTTP are where they were", () => {
+  const names = builtInExtensions.map(({ name }) => name);
+  expect(names).toEqual(expect.arrayContaining(["codemode", "llama.cpp", "mcp"]));
+  piHttp.applyHttpProxySettings("http://127.0.0.1:9");
+  expect(process.env.HTTPS_PROXY).toBe("http://127.0.0.1:9");
+  expect(piHttp.configureHttpDispatcher).toBeTypeOf("function");
+});
+
+test("end-run: the run ends after its turn, and pi's own finishTurn still runs", async () => {
+  const turnEnds = vi.fn();
+  const { model, session } = await startPi((pi) => pi.on("turn_end", turnEnds));
+  expect(session.agent.finishTurn).toBeTypeOf("function");
+  endRunWhen(session, () => true);
+  model.reply(bash("true"));
+  await session.prompt("Go");
+  expect([model.requests.length, session.messages.at(-1).role, turnEnds.mock.calls.length]).toEqual([
+    1,
+    "toolResult",
+    1,
+  ]);
+});
+
+test("event-order: pi waits for each step, with the entry appended, and a failure ends the run", async () => {
+  const { model, session, manager } = await startPi();
+  const seen = [];
+  beforeEachStep(session, async ({ type, message }) => {
+    if (type !== "message_end" || message.role === "system" || seen.length === 2) return;
+    const appended = manager.getLeafEntry().message === message;
+    for (let turns = 0; turns < 20; turns++) await nextTurn();
+    seen.push([message.role, appended, model.requests.length]);
+    if (message.role === "assistant") throw new Error("The disk is full.");
+  });
+  model.reply(bash("touch ran"));
+  await session.prompt("Go").catch(() => {});
+
+  expect(seen).toEqual([
+    ["user", true, 0],
+    ["assistant", true, 1],
+  ]);
+  expect(existsSync(`${manager.getCwd()}/ran`)).toBe(false);
+});
+
+test("event-order: an entry is appended in the same step as the event that tells of it", async () => {
+  const { session, manager } = await startPi();
+  const told = [];
+  session.subscribe((event) => {
+    if (mayAppend(event)) queueMicrotask(() => told.push(manager.getLeafId()));
+  });
+  const before = manager.getEntries().length;
+  await session.prompt("Go");
+  session.setSessionName("Named");
+  await nextTurn();
+
+  const appended = manager.getEntries().slice(before);
+  expect(appended.filter(({ id }) => !told.includes(id))).toEqual([]);
+  expect(appended.length).toBeGreaterThan(2);
+});
+
+test("fresh-modules: pi shares an extension's module between sessions, unless its cache is cleared", async () => {
+  putInPi(
+    "extensions/count.js",
+    "let loads = 0; export default (pi) => pi.registerFlag(`load-` + ++loads, { type: 'boolean' });",
+  );
+  const cwd = temporaryDirectory();
+  const load = async () => {
+    const { resourceLoader } = await createAgentSessionServices({ cwd });
+    return [...resourceLoader.getExtensions().extensions[0].flags.keys()][0];
+  };
+  expect([await load(), await load(), await withFreshModules(load)]).toEqual(["load-1", "load-2", "load-1"]);
+});
+
+test("inline-path: pi lists a named function under it, whether it loads or fails", async () => {
+  const { services } = await startPi({ name: "good", factory() {} }, { name: "bad", factory: () => JSON.parse("?") });
+  const { extensions, errors } = services.resourceLoader.getExtensions();
+  expect([extensions[0].path, errors[0].path]).toEqual([inlinePath("good"), inlinePath("bad")]);
+});
+
+test("json-event: every event is written as pi's command writes it", async () => {
+  const { model, session } = await startPi();
+  const [ours, theirs] = [[], []];
+  session.subscribe((event) => {
+    ours.push(JSON.stringify(toRecord(event)));
+    theirs.push(JSON.stringify(toJsonEvent(event)));
+  });
+  model.reply(think("Hm."), say("One ", "two."), call("bash", { command: "echo three" }, 3));
+  await session.prompt("Go");
+  expect(ours.join()).toContain("toolcall_start");
+  expect(ours).toEqual(theirs);
+});
+
+test("output-files: the file in which pi saves long output is found", async () => {
+  const { model, session, manager } = await startPi();
+  model.reply(bash("seq 100000"));
+  await session.prompt("Go");
+  const { fullOutputPath } = session.messages.find(({ role }) => role === "toolResult").details;
+  expect(existsSync(fullOutputPath)).toBe(true);
+
+  await removeOutputFiles({ createdAt: 0 }, [manager.getEntries().map((entry) => JSON.stringify(entry))]);
+  expect(existsSync(fullOutputPath)).toBe(false);
+});
+
+test("preflight: pi says what it did with a prompt before the model is called, and an early abort holds", async () => {
+  const handleSome = (pi) => pi.on("input", ({ text }) => (text === "Handle" ? { action: "handled" } : undefined));
+  const { model, session } = await startPi(handleSome);
+  const heard = [];
+  const accepted = (disposition) => heard.push([disposition, model.requests.length]);
+  await promptWithPreflight(session, "Handle", { accepted, signal: new AbortController().signal });
+  await promptWithPreflight(session, "Stopped", { accepted, signal: AbortSignal.abort() });
+  await promptWithPreflight(session, "Go", { accepted, signal: new AbortController().signal });
+
+  expect(heard).toEqual([
+    ["handled", 0],
+    ["started", 0],
+    ["started", 0],
+  ]);
+  expect(model.requests).toHaveLength(1);
+});
+
+test("session-file: pi hands over each entry that it appends, and extensions are told of the file", async () => {
+  const told = [];
+  const { manager, session } = await startPi((pi) =>
+    pi.on("agent_end", (_, { sessionManager }) => void told.push(sessionManager.getSessionFile())),
+  );
+  const appended = manager.getEntries();
+  giveSessionFile(manager, { path: "/copy/session.jsonl", append: (entry) => appended.push(entry) });
+  await session.prompt("Go");
+  expect(appended).toEqual(manager.getEntries());
+  expect([told, manager.getSessionDir()]).toEqual([["/copy/session.jsonl"], "/copy"]);
+});
+
+test("skip-updates: pi builds a context for each token unless patched, and a listener still hears each", async () => {
+  const contextsFor = async (patched, ...extensions) => {
+    const { model, session } = await startPi(...extensions);
+    const createContext = vi.spyOn(session.extensionRunner, "createContext");
+    if (patched) skipUnusedUpdates(session.extensionRunner);
+    model.reply(say(...Array(100).fill("token ")));
+    await session.prompt("Go");
+    return createContext.mock.calls.length;
+  };
+  expect(await contextsFor(false)).toBeGreaterThan(100);
+  expect(await contextsFor(true)).toBeLessThan(50);
+
+  const listener = vi.fn();
+  await contextsFor(true, (pi) => pi.on("message_update", listener));
+  expect(listener.mock.calls.length).toBeGreaterThan(100);
+});
+
+test("unrecorded: pi appends to an empty session each time that it opens it, unless patched", async () => {
+  const { manager, open } = await startPi();
+  const first = manager.getEntries().length;
+  const session = await unrecorded(manager, () => open(manager));
+  expect(manager.getEntries()).toHaveLength(first);
+
+  await open(manager);
+  expect(manager.getEntries()).toHaveLength(2 * first);
+  await session.setModel(session.model);
+  expect(manager.getLeafEntry().type).toBe("model_change");
+});
