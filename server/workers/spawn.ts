@@ -1,0 +1,32 @@
+/** Starts a worker's process. */
+
+import { type ChildProcess, spawn } from "node:child_process";
+import { fileURLToPath } from "node:url";
+
+const SCRIPT = fileURLToPath(
+  new URL("dist/server/workers/process/start.js", import.meta.resolve("pi-pier/package.json")),
+);
+
+/** A read that never ends, as of a named pipe, keeps one of these. libuv's default of four would soon be used up. */
+const FILE_THREADS = 32;
+
+/** Loading pi would make V8 grow its young generation to about 100 MB, for good. */
+const SEMI_SPACE_FLAG = "--max-semi-space-size=8";
+
+/** Throws if the system refuses. */
+export function spawnWorker(): ChildProcess {
+  const heapFlags = process.execArgv.filter((flag) => /^--max.(old|semi).space.size(.percentage)?=/.test(flag));
+  const chosen = /semi.space/.test([...heapFlags, process.env.NODE_OPTIONS].join());
+  const child = spawn(process.execPath, [...heapFlags, ...(chosen ? [] : [SEMI_SPACE_FLAG]), SCRIPT], {
+    env: { UV_THREADPOOL_SIZE: String(FILE_THREADS), ...process.env },
+    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe"],
+    // In a process group of its own, so that it can be ended with its children, and Ctrl+C does not reach it.
+    detached: true,
+    windowsHide: true,
+  });
+  if (child.pid !== undefined) return child;
+
+  // Node gives the reason only later, as an event that must have a listener.
+  child.on("error", () => {});
+  throw new Error("Pier could not start a worker. The machine may be out of memory, processes or open files.");
+}
