@@ -2,8 +2,8 @@
 
 import { realpath } from "node:fs/promises";
 import { resolve } from "node:path";
+import { contains } from "../../local/paths.ts";
 import { PierError } from "../../protocol/errors.ts";
-import { contains } from "../access/workspaces.ts";
 
 export class Confine {
   /**
@@ -19,14 +19,17 @@ export class Confine {
     return contains(this.root, absolute) && !(this.dataDir && contains(this.dataDir, absolute));
   }
 
-  /** Goes by the text alone, for a path that need not exist. */
+  /** Resolves and checks the path without touching the disk, so the path need not exist. */
   spell(path: string): string {
     const absolute = resolve(this.root, path);
     if (path.includes("\0") || !this.allows(absolute)) throw outside(path);
     return absolute;
   }
 
-  /** With symbolic links followed. One that leads out is refused like a missing file, so it tells nothing of outside. */
+  /**
+   * Resolves the path, following symbolic links. A link that leads outside is refused like a missing file, so that the
+   * error reveals nothing about what is outside.
+   */
   async follow(path: string): Promise<string> {
     const real = await realpath(this.spell(path)).catch(() => undefined);
     if (real && this.allows(real)) return real;

@@ -1,16 +1,19 @@
 /** Lists and reads files. */
 
 import { constants, type Dirent } from "node:fs";
-import { open, readdir, stat } from "node:fs/promises";
+import { open, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { contains } from "../../local/paths.ts";
 import type { Result } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
 import type { FileEntry } from "../../protocol/finding.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { contains, type Workspaces } from "../access/workspaces.ts";
+import type { Directories } from "../common/directories.ts";
 import type { Confine } from "./confine.ts";
+import { entriesOf, unreadable } from "./directory.ts";
+import { byCodeUnits, Shortlist } from "./shortlist.ts";
 
-const byName = new Intl.Collator("en", { numeric: true }).compare;
+const collate = new Intl.Collator("en", { numeric: true }).compare;
 
 /** Directories first. */
 export async function listFiles(
@@ -19,18 +22,22 @@ export async function listFiles(
   wanted?: (name: string) => boolean,
 ): Promise<Result<"listFiles">> {
   const directory = await confine.follow(path);
-  const all = await readdir(directory, { withFileTypes: true }).catch(unreadable(path));
-  const found = wanted ? all.filter(({ name }) => wanted(name)) : all;
-  const first = found.sort((a, b) => byName(a.name, b.name)).slice(0, LIMITS.fileEntries);
+  const first = new Shortlist(LIMITS.fileEntries, byName);
+  for await (const batch of entriesOf(directory, path)) {
+    for (const entry of batch) {
+      if (!wanted || wanted(entry.name)) first.add(entry);
+    }
+  }
   const entries = await Promise.all(
-    first.map(async (entry) => ({ name: entry.name, kind: await kindOf(confine, entry) })),
+    first.sorted().map(async (entry) => ({ name: entry.name, kind: await kindOf(confine, entry) })),
   );
   entries.sort((a, b) => Number(b.kind === "directory") - Number(a.kind === "directory"));
-  return { entries, truncated: found.length > first.length };
+  return { entries, truncated: first.truncated };
 }
 
 export async function readChunk(confine: Confine, path: string, offset: number): Promise<Result<"readFile">> {
-  // Opening a pipe would otherwise wait for a writer, and a link may have taken the file's place since it was checked.
+  // O_NONBLOCK, since opening a pipe would wait for a writer.
+  // O_NOFOLLOW, since a link may have replaced the file after the check.
   const flags = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW;
   const file = await open(await confine.follow(path), flags).catch(unreadable(path));
   try {
@@ -44,27 +51,35 @@ export async function readChunk(confine: Confine, path: string, offset: number):
 }
 
 /** The directories in which a session could run: the workspaces, or those just below `wanted`. */
-export async function browse(workspaces: Workspaces, wanted: string | undefined): Promise<Result<"browse">> {
+export async function browse(workspaces: Directories, wanted: string | undefined): Promise<Result<"browse">> {
   const { roots } = workspaces;
   if (wanted === undefined) return { path: null, parent: null, directories: [...roots], truncated: false };
 
   const path = await workspaces.resolve(wanted);
-  const found = await readdir(path, { withFileTypes: true }).catch(unreadable(wanted));
-  const directories: string[] = [];
-  for (const entry of found.sort((a, b) => byName(a.name, b.name))) {
-    const child = join(path, entry.name);
-    const usable = entry.isSymbolicLink() ? await workspaces.resolve(child).catch(() => false) : entry.isDirectory();
-    if (usable) directories.push(child);
+  const first = new Shortlist(LIMITS.fileEntries, byName);
+  for await (const batch of entriesOf(path, wanted)) {
+    for (const entry of batch) {
+      if (entry.isDirectory()) first.add(entry);
+      if (!entry.isSymbolicLink() || !first.mayKeep(entry)) continue;
+      const target = await workspaces.resolve(join(path, entry.name)).catch(() => undefined);
+      if (target) first.add(entry);
+    }
   }
+  const directories = first.sorted().map(({ name }) => join(path, name));
   const parent = path !== dirname(path) && roots.some((root) => contains(root, dirname(path))) ? dirname(path) : null;
-  const truncated = directories.length > LIMITS.fileEntries;
-  return { path, parent, directories: directories.slice(0, LIMITS.fileEntries), truncated };
+  return { path, parent, directories, truncated: first.truncated };
 }
 
-/** A link counts as what it leads to, if that can be read. */
+/** Names that collate alike, such as "01" and "1", still have one order. */
+function byName(a: Dirent, b: Dirent): number {
+  return collate(a.name, b.name) || byCodeUnits(a.name, b.name);
+}
+
+/** A symbolic link has the kind of its target, if the target can be read. */
 async function kindOf(confine: Confine, entry: Dirent): Promise<FileEntry["kind"]> {
   const path = join(entry.parentPath, entry.name);
-  if (!confine.allows(path)) return "other";
+  // The parent directory is allowed, so the only entry that can be forbidden is the data directory.
+  if (path === confine.dataDir) return "other";
   const target = entry.isSymbolicLink()
     ? await confine
         .follow(path)
@@ -73,11 +88,4 @@ async function kindOf(confine: Confine, entry: Dirent): Promise<FileEntry["kind"
     : entry;
   if (target?.isDirectory()) return "directory";
   return target?.isFile() ? "file" : "other";
-}
-
-function unreadable(path: string): (error: NodeJS.ErrnoException) => never {
-  return ({ code }) => {
-    const reason = code === "ENOTDIR" ? "it is not a directory" : code === "EACCES" ? "permission is denied" : code;
-    throw new PierError("invalid_request", `Cannot read ${JSON.stringify(path)}: ${reason}.`);
-  };
 }

@@ -89,7 +89,7 @@ test("the diff covers the working tree inside the session's directory, and only 
   rmSync(join(root, "gone.txt"));
   utimesSync(join(root, "touched.txt"), 1, 1);
   expect((await files.changes()).files).toEqual([
-    { path: "--output=新 file", status: "untracked", added: null, removed: null },
+    { path: "--output=新 file", status: "untracked", added: 1, removed: 0 },
     { path: "gone.txt", status: "deleted", added: 0, removed: 1 },
     { path: "shortcut", status: "untracked", added: null, removed: null },
     { path: "src/main.ts", status: "modified", added: 2, removed: 1 },

@@ -1,9 +1,9 @@
-/** The session files of the server user's own pi. Nothing is read until somebody asks, and then only their ends. */
+/** Lists the session files of the server user's own pi. Files are read only on request, and only at both ends. */
 
 import { createReadStream } from "node:fs";
 import { open, stat } from "node:fs/promises";
 import { relative, resolve } from "node:path";
-import { piSessionsDirectory, sessionFilesIn } from "../../local/pi-sessions.ts";
+import { findPiFiles, readPiHeader } from "../../local/pi-sessions.ts";
 import type { Result } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
 import type { PiSession } from "../../protocol/finding.ts";
@@ -11,7 +11,9 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { firstBytes } from "../../protocol/text.ts";
 import type { Store } from "../store/store.ts";
 
-/** The first prompt comes after the system prompt, and the name is usually set early or late. */
+/**
+ * How much is read at each end. The first prompt follows the system prompt, and a name is usually set early or late.
+ */
 const END_BYTES = 128 * 1024;
 
 interface Found {
@@ -19,18 +21,16 @@ interface Found {
   time: number;
 }
 
-/** As much of pi's entries as a line in a list needs. Nothing about them is trusted. */
+/** The fields of pi's entries that the list needs. Their types are not trusted. */
 interface Line {
   type?: unknown;
-  id?: unknown;
-  cwd?: unknown;
   name?: unknown;
   message?: { role?: unknown; content?: unknown };
 }
 
 export async function listPiSessions(store: Store, cursor: string | undefined): Promise<Result<"piSessions">> {
-  const directory = await piSessionsDirectory();
-  const files = await newestFirst(await sessionFilesIn(directory).catch(() => []));
+  const { directory, files: paths } = await findPiFiles();
+  const files = await newestFirst(paths);
   const sessions: PiSession[] = [];
   let index = files.findIndex(({ path }) => relative(directory, path) === cursor) + 1;
   for (; index < files.length && sessions.length < LIMITS.listSessions; index++) {
@@ -41,12 +41,12 @@ export async function listPiSessions(store: Store, cursor: string | undefined): 
   return { sessions, next: index < files.length ? (sessions.at(-1)?.file ?? null) : null };
 }
 
-/** Only a file that the list could have named. */
+/** Reads a session file. Refuses any file that `listPiSessions` could not have listed. */
 export async function* readPiSession(file: string): AsyncGenerator<Uint8Array> {
-  const directory = await piSessionsDirectory();
+  const { directory, files } = await findPiFiles();
   const path = resolve(directory, file);
-  const known: string[] = await sessionFilesIn(directory).catch(() => []);
-  if (!known.includes(path)) throw new PierError("not_found", "pi has no such session file.");
+  const listed = files.includes(path) && (await readPiHeader(path));
+  if (!listed) throw new PierError("not_found", "pi has no such session file.");
   yield* createReadStream(path);
 }
 
@@ -62,15 +62,15 @@ async function newestFirst(paths: string[]): Promise<Found[]> {
 
 /** Undefined for a file that is not a session, or whose session is stored already. */
 async function glanceAt(path: string, store: Store): Promise<Omit<PiSession, "file" | "updatedAt"> | undefined> {
+  const header = await readPiHeader(path);
+  if (!header || (await store.read(String(header.id)))) return undefined;
+
   const file = await open(path);
   try {
-    const linesAt = async (position: number, length = END_BYTES): Promise<Line[]> => {
-      const { buffer, bytesRead } = await file.read({ buffer: new Uint8Array(length), position });
+    const linesAt = async (position: number): Promise<Line[]> => {
+      const { buffer, bytesRead } = await file.read({ buffer: new Uint8Array(END_BYTES), position });
       return new TextDecoder().decode(buffer.subarray(0, bytesRead)).split("\n").flatMap(parse);
     };
-    const [header] = await linesAt(0, 8192);
-    if (header?.type !== "session" || (await store.read(String(header.id)))) return undefined;
-
     const { size } = await file.stat();
     const start = await linesAt(0);
     const end = size > END_BYTES ? await linesAt(size - END_BYTES) : [];
