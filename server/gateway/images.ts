@@ -2,8 +2,8 @@
 
 import Type, { type Static } from "typebox";
 import { Image } from "../../protocol/commands.ts";
-import { PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { fromBase64 } from "../common/bytes.ts";
 
 export const JsonImages = Type.Array(
   Type.Object({ mimeType: Image.properties.mimeType, data: Type.String({ contentEncoding: "base64" }) }),
@@ -12,10 +12,4 @@ export const JsonImages = Type.Array(
 
 export function toImages(images: Static<typeof JsonImages> | undefined): Image[] | undefined {
   return images?.map(({ mimeType, data }) => ({ mimeType, data: fromBase64(data) }));
-}
-
-export function fromBase64(text: string): Uint8Array {
-  // Node would skip what is not base64, and make a damaged file of a data URL.
-  if (/[^\w\s+/=-]/.test(text)) throw new PierError("invalid_request", "data must be bare base64.");
-  return Buffer.from(text, "base64");
 }

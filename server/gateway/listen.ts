@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { FastifyInstance } from "fastify";
 import { messageOf } from "../../protocol/errors.ts";
-import { misconfigured } from "../options.ts";
+import { misconfigured } from "../common/errors.ts";
 
 export async function listen(app: FastifyInstance, host: string, port: number): Promise<AddressInfo> {
   try {
@@ -21,8 +21,8 @@ export async function listen(app: FastifyInstance, host: string, port: number): 
 }
 
 /**
- * A second way into a server that speaks TLS, for the terminal commands on its own machine. Its certificate is seldom
- * one that they could check, since it does not name the loopback address.
+ * Opens a plain HTTP port on loopback beside a server's TLS port, for the terminal commands on the same machine. They
+ * could seldom verify the server's certificate, since it does not name the loopback address.
  */
 export async function listenLocally(app: FastifyInstance): Promise<{ url: string; close(): void }> {
   const server = createServer(app.routing).on("upgrade", (...upgrade) => app.server.emit("upgrade", ...upgrade));

@@ -1,4 +1,4 @@
-/** Everything that is served over HTTP, behind one gate. */
+/** Installs everything that is served over HTTP, behind the Host and Origin checks. */
 
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -8,17 +8,20 @@ import staticFiles from "@fastify/static";
 import type { FastifyInstance } from "fastify";
 import Type from "typebox";
 import { PierError } from "../../protocol/errors.ts";
-import type { Gate } from "../access/gate.ts";
-import type { Core } from "../core.ts";
-import { shuttingDown } from "../session/runner.ts";
-import { Crowd } from "./crowd.ts";
-import { guard } from "./guard.ts";
+import { TIMING } from "../../protocol/limits.ts";
+import type { HostCheck } from "../access/host-check.ts";
+import type { Services } from "../commands/caller.ts";
+import { shuttingDown } from "../common/errors.ts";
+import type { Metrics } from "../metrics.ts";
+import type { Settings } from "../options.ts";
 import { apiRoutes, REPLAY_HEADER, SESSION_HEADER } from "./http/api.ts";
+import { authenticateRoutes } from "./http/auth.ts";
 import { channelRoutes } from "./http/channels.ts";
 import { answerError } from "./http/errors.ts";
 import { fileRoutes } from "./http/files.ts";
 import { content, installSchemas, route } from "./http/schemas.ts";
-import { enableSockets, socketRoutes } from "./sockets.ts";
+import { OpenConnections } from "./open-connections.ts";
+import { enableSockets, socketRoutes } from "./socket-routes.ts";
 
 declare module "fastify" {
   interface FastifyInstance {
@@ -42,22 +45,36 @@ const CONTENT_SECURITY_POLICY = {
 
 const Healthy = { security: [], response: { 200: Type.Object({ ok: Type.Boolean() }) } };
 
+interface Served {
+  services: Services;
+  settings: Settings;
+  metrics: Metrics;
+}
+
 /** `app` may be part of a host's app, which may have some of these plugins already. */
-export async function installRoutes(app: FastifyInstance, core: Core, gate: Gate): Promise<Crowd> {
+export async function installRoutes(
+  app: FastifyInstance,
+  core: Served,
+  hostCheck: HostCheck,
+): Promise<OpenConnections> {
   const { services, settings, metrics } = core;
-  const { sessions, transfers, keyring } = services;
-  const crowd = new Crowd(settings.maxConnections);
-  // First, because its hook is what closes the socket of an upgrade that is refused.
-  await enableSockets(app);
+  const { sessions, tokens } = services;
+  const connections = new OpenConnections(settings.maxConnections);
+  // This comes first, because the WebSocket plugin's hook is what closes the socket of a refused upgrade.
+  await enableSockets(app, connections);
   await installSchemas(app, () => services.base);
 
   app.setErrorHandler(answerError);
   await app.register(helmet, {
     contentSecurityPolicy: { useDefaults: false, directives: CONTENT_SECURITY_POLICY },
-    // A policy for the whole host is not Pier's to set.
+    // HSTS applies to the whole host, so Pier leaves it to whoever runs the host.
     strictTransportSecurity: false,
   });
-  app.addHook("onRequest", async (request) => gate.check(request.headers, request.protocol));
+  app.addHook("onRequest", async (request) => hostCheck.check(request.headers, request.protocol));
+  // Without a timeout, a response that nobody reads would hold its memory, or its open file, forever.
+  app.addHook("onSend", async (request, { raw }) => {
+    if (!request.ws) raw.setTimeout(TIMING.stallMs, () => raw.destroy());
+  });
   if (!app.hasRequestDecorator("corsPreflightEnabled")) {
     const exposedHeaders = [SESSION_HEADER, REPLAY_HEADER];
     await app.register(cors, {
@@ -67,13 +84,13 @@ export async function installRoutes(app: FastifyInstance, core: Core, gate: Gate
     });
   }
 
-  // These three are all that is served without a token.
+  // Only the web app's files, /healthz and /readyz are served without a token.
   await app.register(staticFiles, {
     root: WEB_APP,
     wildcard: false,
     decorateReply: false,
     preCompressed: true,
-    globIgnore: ["**/*.gz"],
+    globIgnore: ["**/*.{gz,br}"],
     cacheControl: false,
     // The name of an asset changes with its content.
     setHeaders: (reply, path) => {
@@ -90,32 +107,37 @@ export async function installRoutes(app: FastifyInstance, core: Core, gate: Gate
     { schema: { operationId: "readiness", summary: "Say that the server takes work", ...Healthy } },
     async () => {
       if (sessions.closing) throw shuttingDown();
-      if (services.cluster?.problem) throw new PierError("unavailable", services.cluster.problem);
+      if (services.routing.problem) throw new PierError("unavailable", services.routing.problem);
+      await services.store.checkWritable();
       return { ok: true };
     },
   );
 
-  if (services.channels) await app.register(channelRoutes, { channels: services.channels });
+  if (services.chat) await app.register(channelRoutes, { chat: services.chat });
 
   await app.register(async (guarded) => {
-    await guard(guarded, keyring, settings.authenticate, sessions.environment.clock);
-    // Or a client would take a run that is about to be resumed for one that is over.
-    guarded.addHook("onRequest", () => sessions.resumer.starting);
-    socketRoutes(guarded, services, crowd);
-    await guarded.register(apiRoutes, { services, crowd });
-    await guarded.register(fileRoutes, { transfers });
+    await authenticateRoutes(guarded, tokens, settings.authenticate, services.clock);
+    // Wait for runs to be resumed at start-up. Otherwise a client would think that such a run is over.
+    guarded.addHook("onRequest", () => sessions.autoResume.starting);
+    socketRoutes(guarded, services, connections);
+    await guarded.register(apiRoutes, { services, connections });
+    await guarded.register(fileRoutes, { services });
 
     const described = { response: { 200: Type.Object({}, { description: "This document." }) } };
-    guarded.get("/openapi.json", route("viewer", "describe", "Describe these routes", described), async () =>
+    guarded.get("/openapi.json", route({ role: "viewer" }, "describe", "Describe these routes", described), async () =>
       app.describePier(),
     );
     const figures = { response: { 200: content("Prometheus's text format.", { "text/plain": Type.String() }) } };
-    guarded.get("/metrics", route("owner", "metrics", "Read the server's figures", figures), async (_, reply) => {
-      const { type, text } = await metrics.scrape({ ...sessions.census, connections: crowd.members.size });
-      return reply.type(type).send(text);
-    });
+    guarded.get(
+      "/metrics",
+      route({ role: "owner" }, "metrics", "Read the server's figures", figures),
+      async (_, reply) => {
+        const { type, text } = await metrics.scrape({ ...sessions.counts, connections: connections.size });
+        return reply.type(type).send(text);
+      },
+    );
   });
-  return crowd;
+  return connections;
 }
 
 export function notFound(): never {

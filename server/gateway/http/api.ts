@@ -8,15 +8,16 @@ import { PierError } from "../../../protocol/errors.ts";
 import { Item } from "../../../protocol/items.ts";
 import { Id, STRICT } from "../../../protocol/scalars.ts";
 import { PromptMode, Snapshot } from "../../../protocol/snapshot.ts";
-import type { Happening } from "../../session/happenings.ts";
-import { checkPrompt } from "../../session/prompts.ts";
-import type { Caller, Services } from "../caller.ts";
-import type { Crowd } from "../crowd.ts";
-import { call } from "../dispatch.ts";
-import { Feed } from "../feed.ts";
+import { type Caller, callerFor, type Services } from "../../commands/caller.ts";
+import { call } from "../../commands/dispatch.ts";
+import { TABLE } from "../../commands/table/index.ts";
+import { chunksOf } from "../../commands/values.ts";
+import type { SessionEvent } from "../../common/session-events.ts";
+import { checkPrompt } from "../../session/index.ts";
+import { EventSubscription } from "../event-subscription.ts";
 import { JsonImages, toImages } from "../images.ts";
-import { Scribe } from "../scribe.ts";
-import { chunksOf } from "../values.ts";
+import type { OpenConnections } from "../open-connections.ts";
+import { PiRecordWriter } from "../pi-records.ts";
 import { content, InSession, Keyed, readBodiesAsJson, route } from "./schemas.ts";
 import { type Format, NDJSON, Stream, TEXT } from "./stream.ts";
 import { streamTask } from "./task.ts";
@@ -43,18 +44,18 @@ interface Session {
 
 export async function apiRoutes(
   app: FastifyInstance,
-  { services, crowd }: { services: Services; crowd: Crowd },
+  { services, connections }: { services: Services; connections: OpenConnections },
 ): Promise<void> {
-  const callerOf = ({ pass }: FastifyRequest): Caller => ({ services, pass, actor: pass.actor() });
+  const callerOf = (request: FastifyRequest): Caller => callerFor(services, request.pierPrincipal);
   const stream = (reply: FastifyReply, format: Format, session: string, repeated = false): Stream => {
     reply.headers({ [SESSION_HEADER]: session, ...(repeated && { [REPLAY_HEADER]: "true" }) });
-    return new Stream(reply, format, services.sessions.environment.clock, crowd);
+    return new Stream(reply, format, services.clock, connections);
   };
   readBodiesAsJson(app);
 
   app.get<{ Querystring: Static<typeof COMMANDS.list.params> }>(
     "/api/sessions",
-    route("viewer", "listSessions", "List the sessions", {
+    route(TABLE.list, "listSessions", "List the sessions", {
       querystring: COMMANDS.list.params,
       response: { 200: COMMANDS.list.result },
     }),
@@ -62,7 +63,7 @@ export async function apiRoutes(
   );
   app.post<{ Body: Static<typeof NewSession> }>(
     "/api/sessions",
-    route("owner", "createSession", "Make a session", {
+    route(TABLE.create, "createSession", "Make a session", {
       headers: Keyed,
       body: NewSession,
       response: { 201: COMMANDS.create.result },
@@ -74,7 +75,7 @@ export async function apiRoutes(
   );
   app.get<Session>(
     "/api/sessions/:id",
-    route("viewer", "readSession", "Read a session's state and its newest items", {
+    route(TABLE.read, "readSession", "Read a session's state and its newest items", {
       params: InSession,
       response: { 200: Type.Object({ snapshot: Snapshot, items: Items }) },
     }),
@@ -82,7 +83,7 @@ export async function apiRoutes(
   );
   app.delete<Session>(
     "/api/sessions/:id",
-    route("owner", "deleteSession", "Delete a session", {
+    route(TABLE.delete, "deleteSession", "Delete a session", {
       params: InSession,
       headers: Keyed,
       response: { 204: Type.Null() },
@@ -95,7 +96,7 @@ export async function apiRoutes(
 
   app.get<Session & { Querystring: Static<typeof History> }>(
     "/api/sessions/:id/history",
-    route("viewer", "readHistory", "Read the page of items that ends with one, by default the head", {
+    route(TABLE.history, "readHistory", "Read the page of items that ends with one, by default the head", {
       params: InSession,
       querystring: History,
       response: { 200: Type.Object({ items: Items }) },
@@ -108,7 +109,7 @@ export async function apiRoutes(
   );
   app.get<{ Params: { id: string; value: string } }>(
     "/api/sessions/:id/values/:value",
-    route("viewer", "readValue", "Read a long text or an image that an item refers to", {
+    route(TABLE.fetch, "readValue", "Read a long text or an image that an item refers to", {
       params: Type.Object({ id: Id, value: Id }),
       response: { 200: content("Its bytes.", { "application/octet-stream": Type.String() }) },
     }),
@@ -120,21 +121,21 @@ export async function apiRoutes(
   app.get<Session>(
     "/api/sessions/:id/events",
     {
-      ...route("viewer", "followSession", "Follow a session's events from now on", {
+      ...route(TABLE.listen, "followSession", "Follow a session's events from now on", {
         params: InSession,
         response: { 200: content("The events.", RECORDS) },
       }),
       exposeHeadRoute: false,
     },
     (request, reply) => {
-      crowd.checkRoom();
+      connections.checkCapacity();
       return streamEvents(callerOf(request), request.params.id, () => stream(reply, NDJSON, request.params.id));
     },
   );
 
   app.post<Session & { Body: Static<typeof NewPrompt> }>(
     "/api/sessions/:id/prompt",
-    route("driver", "prompt", "Send a prompt, and stream the answer if Accept asks for it", {
+    route(TABLE.prompt, "prompt", "Send a prompt, and stream the answer if Accept asks for it", {
       params: InSession,
       headers: Keyed,
       body: NewPrompt,
@@ -147,13 +148,13 @@ export async function apiRoutes(
       const prompt = { session: request.params.id, key: keyOf(request), text, images: toImages(images) };
       const format = formatOf(request);
       if (!format) return call(callerOf(request), mode, prompt);
-      crowd.checkRoom();
+      connections.checkCapacity();
       return streamTask(callerOf(request), mode, prompt, (repeated) => stream(reply, format, prompt.session, repeated));
     },
   );
   app.post<Session & { Body: Static<typeof Abort> }>(
     "/api/sessions/:id/abort",
-    route("driver", "abort", "Stop a run, by default the one in progress", {
+    route(TABLE.abort, "abort", "Stop a run, by default the one in progress", {
       params: InSession,
       body: Abort,
       response: { 200: COMMANDS.abort.result },
@@ -167,7 +168,7 @@ export async function apiRoutes(
   );
   app.post<{ Body: Static<typeof NewTask> }>(
     "/api/tasks",
-    route("owner", "runTask", "Make a session, send it a prompt, and stream the answer", {
+    route(TABLE.create, "runTask", "Make a session, send it a prompt, and stream the answer", {
       headers: Keyed,
       body: NewTask,
       response: { 200: content(`The answer. The ${SESSION_HEADER} header names the session.`, ANSWERS) },
@@ -175,7 +176,7 @@ export async function apiRoutes(
     async (request, reply) => {
       const { prompt: text, images: encoded, ...options } = request.body;
       const [caller, key, images] = [callerOf(request), keyOf(request), toImages(encoded)];
-      crowd.checkRoom();
+      connections.checkCapacity();
       // A prompt that would be refused must not leave an empty session behind.
       checkPrompt(text, images?.length ?? 0);
       const { session } = await call(caller, "create", { ...options, key });
@@ -188,16 +189,16 @@ export async function apiRoutes(
 
 async function streamEvents(caller: Caller, session: string, respond: () => Stream): Promise<void> {
   const header = await call(caller, "header", { session });
-  const scribe = new Scribe();
-  const early: Happening[] = [];
-  let relay = (happening: Happening): void => void early.push(happening);
-  const feed = await Feed.open(caller, session, (happening) => relay(happening));
+  const recordWriter = new PiRecordWriter();
+  const early: SessionEvent[] = [];
+  let relay = (event: SessionEvent): void => void early.push(event);
+  const subscription = await EventSubscription.open(caller, session, (event) => relay(event));
 
   const stream = respond();
-  void stream.ended.then(() => feed.close());
-  relay = (happening) => {
-    if (happening.type === "over") stream.fail(new PierError(happening.code, happening.message));
-    else stream.writeRecord(scribe.write(happening));
+  void stream.ended.then(() => subscription.close());
+  relay = (event) => {
+    if (event.type === "over") stream.fail(new PierError(event.code, event.message));
+    else stream.writeRecord(recordWriter.write(event));
   };
   stream.writeRecord(header.json);
   early.forEach(relay);
@@ -208,7 +209,7 @@ function keyOf({ headers }: FastifyRequest): string | undefined {
   return (headers["idempotency-key"] as string | undefined)?.replace(/^"(.+)"$/, "$1");
 }
 
-/** Undefined unless a stream is asked for first. Some HTTP libraries accept text after JSON without being told to. */
+/** Undefined unless Accept lists a stream before JSON. Some HTTP libraries list text after JSON by default. */
 function formatOf({ headers: { accept = "" } }: FastifyRequest): Format | undefined {
   const types = accept.split(",").map((type) => type.split(";")[0]?.trim().toLowerCase());
   const [first] = types.filter((type) => type === NDJSON || type === TEXT || type === "application/json");

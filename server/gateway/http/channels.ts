@@ -2,10 +2,10 @@
 
 import type { FastifyInstance } from "fastify";
 import { LIMITS } from "../../../protocol/limits.ts";
-import type { Channels } from "../../channels/channels.ts";
+import type { ChatService } from "../../commands/caller.ts";
 
-export async function channelRoutes(app: FastifyInstance, { channels }: { channels: Channels }): Promise<void> {
-  // A signature is over the very bytes.
+export async function channelRoutes(app: FastifyInstance, { chat }: { chat: ChatService }): Promise<void> {
+  // The body is left unparsed, since a signature covers its exact bytes.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser(
     "*",
@@ -13,6 +13,6 @@ export async function channelRoutes(app: FastifyInstance, { channels }: { channe
     async (_: unknown, body: Buffer) => body,
   );
   app.post<{ Params: { plugin: string }; Body: Buffer | undefined }>("/channels/:plugin", ({ params, headers, body }) =>
-    channels.receive(params.plugin, { headers, body: body ?? new Uint8Array(0) }),
+    chat.receive(params.plugin, { headers, body: body ?? new Uint8Array(0) }),
   );
 }

@@ -1,10 +1,10 @@
-/** The one shape of an error, and the status of each code. */
+/** The body that every HTTP error has, and the HTTP status of each error code. */
 
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import Type from "typebox";
 import { type ErrorCode, PierError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import { expected } from "../dispatch.ts";
+import { forClient } from "../../common/errors.ts";
 
 export const ErrorBody = Type.Object(
   { error: Type.Object({ code: Type.String(), message: Type.String() }) },
@@ -36,7 +36,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
 };
 
 export function answerError(thrown: FastifyError | PierError, request: FastifyRequest, reply: FastifyReply): void {
-  const { code, message } = toPierError(thrown) ?? expected(thrown, request.log);
+  const { code, message } = toPierError(thrown) ?? forClient(thrown, request.log);
   if (code === "unauthorized") reply.header("www-authenticate", "Bearer");
   reply
     .code(STATUS[code] ?? 400)

@@ -1,4 +1,4 @@
-/** Checks requests against their TypeBox schemas, in the words of the command table, and describes the routes. */
+/** Checks requests against their TypeBox schemas, with the command table's error messages, and describes the routes. */
 
 import { createRequire } from "node:module";
 import swagger from "@fastify/swagger";
@@ -9,7 +9,9 @@ import { messageOf, PierError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Role } from "../../../protocol/people.ts";
 import { Id } from "../../../protocol/scalars.ts";
-import { checked } from "../explain.ts";
+import type { Action } from "../../access/can.ts";
+import { checked } from "../../common/validate.ts";
+import { parseJson } from "../socket/decode.ts";
 import { ErrorBody } from "./errors.ts";
 
 const { version } = createRequire(import.meta.url)("pi-pier/package.json") as { version: string };
@@ -31,7 +33,7 @@ export async function installSchemas(app: FastifyInstance, base: () => string | 
       return { error: error as PierError };
     }
   });
-  // Schemas of responses only describe them.
+  // Response schemas are only documentation, and are not used to serialise.
   app.setSerializerCompiler(() => JSON.stringify);
 
   await app.register(swagger, {
@@ -51,7 +53,7 @@ export async function installSchemas(app: FastifyInstance, base: () => string | 
   });
 }
 
-/** Whatever type the body is said to have, since `curl -d` says that it is a form. */
+/** Parses every body as JSON whatever its content type, since `curl -d` labels its body as a form. */
 export function readBodiesAsJson(app: FastifyInstance): void {
   app.removeAllContentTypeParsers();
   app.addContentTypeParser(
@@ -59,7 +61,7 @@ export function readBodiesAsJson(app: FastifyInstance): void {
     { parseAs: "buffer", bodyLimit: LIMITS.frameBytes },
     async (_: unknown, body: Buffer) => {
       try {
-        return JSON.parse(new TextDecoder().decode(body).trim() || "{}");
+        return parseJson(new TextDecoder().decode(body).trim() || "{}");
       } catch (error) {
         throw new PierError("invalid_request", `The body is not JSON: ${messageOf(error)}`);
       }
@@ -67,9 +69,11 @@ export function readBodiesAsJson(app: FastifyInstance): void {
   );
 }
 
-/** The options of a route that needs `role`. */
+/**
+ * The options of a route. The route requires the role of `action`, which is usually the command that the route runs.
+ */
 export function route(
-  role: Role,
+  { role }: Action,
   operationId: string,
   summary: string,
   schema: FastifySchema,
@@ -85,7 +89,7 @@ export function content(description: string, types: Record<string, TSchema>): ob
   };
 }
 
-/** Routes without a summary are the app's files. */
+/** Routes without a summary serve the web app's files, and are left out of the OpenAPI document. */
 function withErrors(schema: FastifySchema | undefined): FastifySchema {
   return schema?.summary
     ? { ...schema, response: { ...(schema.response as object), default: ErrorBody } }

@@ -1,13 +1,15 @@
-/** An HTTP response that stays open. One that does not end well is cut, so that no client takes it for whole. */
+/**
+ * An HTTP response that stays open. On failure the connection is cut, so that no client thinks the body is complete.
+ */
 
 import type { ServerResponse } from "node:http";
 import type { FastifyReply } from "fastify";
 import type { PierError } from "../../../protocol/errors.ts";
-import type { Clock } from "../../session/environment.ts";
-import type { Crowd } from "../crowd.ts";
-import { Outflow } from "../outflow.ts";
-import { errorRecord, tooSlow } from "../scribe.ts";
-import { Watchdog } from "../watchdog.ts";
+import type { Clock } from "../../common/clock.ts";
+import type { OpenConnections } from "../open-connections.ts";
+import { errorRecord, tooSlow } from "../pi-records.ts";
+import { Heartbeat } from "../socket/heartbeat.ts";
+import { Sender } from "../socket/sender.ts";
 
 export const NDJSON = "application/x-ndjson";
 export const TEXT = "text/plain";
@@ -20,7 +22,7 @@ export class Stream {
   readonly ended: Promise<void>;
   private readonly ending = Promise.withResolvers<void>();
   private readonly response: ServerResponse;
-  private readonly outflow: Outflow;
+  private readonly sender: Sender;
   private over = false;
   private beats = 0;
 
@@ -28,7 +30,7 @@ export class Stream {
     reply: FastifyReply,
     readonly format: Format,
     clock: Clock,
-    crowd: Crowd,
+    connections: OpenConnections,
   ) {
     const { raw } = reply;
     this.response = raw;
@@ -39,31 +41,31 @@ export class Stream {
       },
       send: (bytes: Uint8Array) => void raw.write(bytes),
     };
-    this.outflow = new Outflow(pipe, Number.POSITIVE_INFINITY);
+    this.sender = new Sender(pipe, Number.POSITIVE_INFINITY);
 
-    // The last tells nginx not to gather the response.
+    // `x-accel-buffering` tells nginx not to buffer the response.
     reply.type(`${format}; charset=utf-8`).headers({ "cache-control": "no-store", "x-accel-buffering": "no" }).hijack();
     raw.writeHead(200, reply.getHeaders() as Record<string, string>).flushHeaders();
 
-    const watchdog: Watchdog = new Watchdog(clock, this.outflow, {
-      beat: () => this.beat(watchdog),
+    const heartbeat: Heartbeat = new Heartbeat(clock, this.sender, {
+      beat: () => this.beat(heartbeat),
       dead: () => raw.destroy(),
     });
     const closed = (): void => {
-      watchdog.stop();
-      crowd.members.delete(this);
+      heartbeat.stop();
+      connections.remove(this);
       this.stop();
     };
-    crowd.members.add(this);
-    reply.request.endQuota();
+    connections.add(this);
+    reply.request.endRateLimit();
     if (raw.destroyed) closed();
     else raw.once("close", closed);
   }
 
   write(text: string): void {
     if (this.over || text === "") return;
-    if (this.outflow.tooFarBehind) this.fail(tooSlow());
-    else this.outflow.send(Buffer.from(text));
+    if (this.sender.tooFarBehind) this.fail(tooSlow());
+    else this.sender.send(Buffer.from(text));
     this.beats = 0;
   }
 
@@ -80,7 +82,7 @@ export class Stream {
     if (this.stop()) this.response.write(`${words}\n`, () => this.response.destroy());
   }
 
-  /** Says whether it was still open. */
+  /** Returns whether the stream was still open. */
   private stop(): boolean {
     const open = !this.over;
     this.over = true;
@@ -88,9 +90,11 @@ export class Stream {
     return open;
   }
 
-  /** Proxies end a response that is silent for long. A space before a record is still JSON. */
-  private beat(watchdog: Watchdog): void {
-    watchdog.heard();
+  /**
+   * Sends a space now and then, since proxies end a response that stays silent. A space before a record is valid JSON.
+   */
+  private beat(heartbeat: Heartbeat): void {
+    heartbeat.heard();
     if (this.format === NDJSON && ++this.beats >= SILENT_BEATS) this.write(" ");
   }
 }

@@ -1,19 +1,20 @@
-/** Sends a prompt, and streams what comes of it. The run does not depend on the response. */
+/** Sends a prompt, and streams the result. The run continues even if the response is closed. */
 
 import { PierError } from "../../../protocol/errors.ts";
 import type { Item } from "../../../protocol/items.ts";
 import type { PromptMode } from "../../../protocol/snapshot.ts";
 import { decodeText } from "../../../protocol/text.ts";
-import type { Happening } from "../../session/happenings.ts";
-import type { Outcome } from "../../session/listening.ts";
-import type { Caller } from "../caller.ts";
-import { call, expected, type Input } from "../dispatch.ts";
-import { Feed, type Judge } from "../feed.ts";
-import { Scribe } from "../scribe.ts";
-import { readValue } from "../values.ts";
+import type { Caller } from "../../commands/caller.ts";
+import { call, type Input } from "../../commands/dispatch.ts";
+import { readValue } from "../../commands/values.ts";
+import { forClient } from "../../common/errors.ts";
+import type { SessionEvent } from "../../common/session-events.ts";
+import type { Outcome } from "../../session/index.ts";
+import { EventSubscription, type Matcher } from "../event-subscription.ts";
+import { PiRecordWriter } from "../pi-records.ts";
 import { NDJSON, type Stream } from "./stream.ts";
 
-/** @param respond Opens the response, once the prompt is stored. Until then a refusal is thrown. */
+/** @param respond Opens the response. It is called once the prompt is stored. A refusal before that is thrown. */
 export async function streamTask(
   caller: Caller,
   mode: PromptMode,
@@ -22,29 +23,29 @@ export async function streamTask(
 ): Promise<void> {
   const { session } = prompt;
   const header = await call(caller, "header", { session });
-  const feed = await Feed.open(caller, session, () => {});
-  const begin = async (withheld: readonly Happening[]): Promise<void> => {
+  const subscription = await EventSubscription.open(caller, session, () => {});
+  const begin = async (withheld: readonly SessionEvent[]): Promise<void> => {
     const { id } = await call(caller, mode, prompt);
-    const repeated = !withheld.some((happening) => happening.type === "queued" && happening.prompt === id);
+    const repeated = !withheld.some((event) => event.type === "queued" && event.prompt === id);
     const stream = respond(repeated);
-    void stream.ended.then(() => feed.close());
+    void stream.ended.then(() => subscription.close());
     if (stream.format === NDJSON) stream.writeRecord(header.json);
 
-    const task = new Task(caller, feed, id, stream);
+    const task = new Task(caller, subscription, id, stream);
     const conclude = ({ failure }: Outcome): void =>
       failure ? stream.fail(new PierError("run_failed", failure)) : stream.end();
     (repeated ? task.replay() : task.follow())
       .then(conclude)
-      .catch((error: unknown) => stream.fail(expected(error, caller.services.sessions.environment.log)));
+      .catch((error: unknown) => stream.fail(forClient(error, caller.services.log)));
   };
-  await feed.during(begin).catch((error: unknown) => {
-    feed.close();
+  await subscription.during(begin).catch((error: unknown) => {
+    subscription.close();
     throw error;
   });
 }
 
 class Task {
-  private readonly scribe = new Scribe();
+  private readonly recordWriter = new PiRecordWriter();
   /** What must be written before any more text: nothing at first, and a blank line after each block. */
   private separator: "" | "\n\n" = "";
   private half = "";
@@ -52,24 +53,24 @@ class Task {
 
   constructor(
     private readonly caller: Caller,
-    private readonly feed: Feed,
+    private readonly subscription: EventSubscription,
     private readonly prompt: string,
     private readonly stream: Stream,
   ) {}
 
   async follow(): Promise<Outcome> {
-    const ran = await this.feed.until(this.relayOwnRun());
+    const ran = await this.subscription.until(this.relayOwnRun());
     const outcome = await this.outcome();
     this.endText();
-    // Without one, the run was interrupted and has been resumed already.
+    // If there is no outcome, the run was interrupted and has been resumed already.
     const failure = ran ? "The run was interrupted." : "The prompt was taken off the queue.";
     return outcome && (ran || outcome.failure) ? outcome : { items: [], failure };
   }
 
-  /** The events of an earlier request cannot be had again, so its messages are told once they are all stored. */
+  /** For a repeated request. Past events cannot be replayed, so the messages are sent once they are all stored. */
   async replay(): Promise<Outcome> {
     while (true) {
-      const next = this.feed.until(({ type }) => type === "runEnded" || type === "dropped" || undefined);
+      const next = this.subscription.until(({ type }) => type === "runEnded" || type === "dropped" || undefined);
       const outcome = await this.outcome();
       if (outcome) {
         await (this.stream.format === NDJSON ? this.tellMessages(outcome.items) : this.tellText(outcome.items));
@@ -80,32 +81,31 @@ class Task {
   }
 
   private outcome(): Promise<Outcome | null> {
-    return call(this.caller, "outcome", { session: this.feed.session, prompt: this.prompt });
+    return call(this.caller, "outcome", { session: this.subscription.session, prompt: this.prompt });
   }
 
-  /** Decides whether the prompt was run. */
-  private relayOwnRun(): Judge<boolean> {
+  /** Relays the events of the prompt's own run. The matcher's result says whether the prompt was run. */
+  private relayOwnRun(): Matcher<boolean> {
     const { prompt } = this;
     let running = false;
-    return (happening) => {
-      running ||= happening.type === "runStarted" && happening.prompts.includes(prompt);
-      running ||= happening.type === "taken" && happening.prompt === prompt;
+    return (event) => {
+      running ||= event.type === "runStarted" && event.prompts.includes(prompt);
+      running ||= event.type === "taken" && event.prompt === prompt;
       if (!running) {
-        const dropped = happening.type === "dropped" && happening.prompt === prompt;
-        return dropped || (happening.type === "runEnded" && happening.idle) ? false : undefined;
+        const dropped = event.type === "dropped" && event.prompt === prompt;
+        return dropped || (event.type === "runEnded" && event.idle) ? false : undefined;
       }
-      // The queue holds other people's prompts.
-      if (happening.type !== "queue")
-        this.relay(happening.type === "runEnded" ? { ...happening, idle: true } : happening);
-      return happening.type === "runEnded" || undefined;
+      // Queue events are left out, since the queue holds other people's prompts.
+      if (event.type !== "queue") this.relay(event.type === "runEnded" ? { ...event, idle: true } : event);
+      return event.type === "runEnded" || undefined;
     };
   }
 
-  private relay(happening: Happening): void {
+  private relay(event: SessionEvent): void {
     if (this.stream.format === NDJSON) {
-      this.stream.writeRecord(this.scribe.write(happening));
-    } else if (happening.type === "record" && happening.kind === "message_update") {
-      const { type, delta } = JSON.parse(happening.json).assistantMessageEvent as { type: string; delta: string };
+      this.stream.writeRecord(this.recordWriter.write(event));
+    } else if (event.type === "record" && event.kind === "message_update") {
+      const { type, delta } = JSON.parse(event.json).assistantMessageEvent as { type: string; delta: string };
       if (type === "text_start") this.startText();
       if (type === "text_delta") this.writeText(delta);
     }
@@ -116,7 +116,7 @@ class Task {
       if (block.type !== "text") continue;
       this.startText();
       this.writeText(
-        block.full ? decodeText(await readValue(this.caller, this.feed.session, block.full.id)) : block.text,
+        block.full ? decodeText(await readValue(this.caller, this.subscription.session, block.full.id)) : block.text,
       );
     }
     this.endText();
@@ -125,7 +125,9 @@ class Task {
   private async tellMessages(items: Item[]): Promise<void> {
     const [first] = items;
     const inquiry = { type: "get_entries", since: first?.parent ?? undefined } as const;
-    const json = first ? await call(this.caller, "inquire", { session: this.feed.session, inquiry }) : '{"entries":[]}';
+    const json = first
+      ? await call(this.caller, "inquire", { session: this.subscription.session, inquiry })
+      : '{"entries":[]}';
     const wanted = new Set(items.map(({ id }) => id));
     for (const { id, message } of JSON.parse(json).entries as { id: string; message?: object }[]) {
       if (message && wanted.has(id)) this.stream.writeRecord(JSON.stringify({ type: "message_end", message }));

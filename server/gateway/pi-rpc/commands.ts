@@ -3,10 +3,12 @@
 import Type from "typebox";
 import { PierError } from "../../../protocol/errors.ts";
 import { ThinkingLevel } from "../../../protocol/snapshot.ts";
-import type { Adjustment, Departure, Inquiry } from "../../session/agent.ts";
-import type { Tuning } from "../../store/store.ts";
-import { call } from "../dispatch.ts";
-import { action, command, type Data, type Link, type RpcCommand } from "./link.ts";
+import { assertCan } from "../../access/can.ts";
+import { call } from "../../commands/dispatch.ts";
+import { TABLE } from "../../commands/table/index.ts";
+import type { Adjustment, Departure, Inquiry } from "../../common/port/pi-rpc.ts";
+import type { Tuning } from "../../common/work.ts";
+import { action, command, type Data, type Link, type Long, type RpcCommand } from "./link.ts";
 import { RUNNING } from "./running.ts";
 
 const text = Type.String();
@@ -15,27 +17,27 @@ const enabled = Type.Boolean();
 
 const ASKING: Record<string, RpcCommand> = {
   get_state: command({}, async (link, _, session) => {
-    const state = JSON.parse(await inquire(link, { type: "get_state", forGuest: link.pass.only !== undefined }));
+    const state = JSON.parse(await inquire(link, { type: "get_state", forGuest: link.principal.only !== undefined }));
     const { phase, queue, run } = (await call(link, "read", { session })).snapshot;
     const isStreaming = state.isStreaming || (run !== null && phase !== "compacting");
     return JSON.stringify({ ...state, isStreaming, pendingMessageCount: queue.filter(({ handed }) => !handed).length });
   }),
-  get_messages: command({}, (link) => inquire(link, { type: "get_messages" })),
+  get_messages: command({}, (link) => inquireAtLength(link, { type: "get_messages" })),
   get_entries: command({ since: Type.Optional(text) }, (link, { since }) =>
-    inquire(link, { type: "get_entries", since }),
+    inquireAtLength(link, { type: "get_entries", since }),
   ),
-  get_tree: command({}, (link) => inquire(link, { type: "get_tree" })),
-  get_fork_messages: command({}, (link) => inquire(link, { type: "get_fork_messages" })),
+  get_tree: command({}, (link) => inquireAtLength(link, { type: "get_tree" })),
+  get_fork_messages: command({}, (link) => inquireAtLength(link, { type: "get_fork_messages" })),
   get_last_assistant_text: command({}, (link) => inquire(link, { type: "get_last_assistant_text" })),
   get_session_stats: command({}, (link) => inquire(link, { type: "get_session_stats" })),
   get_available_thinking_levels: command({}, (link) => inquire(link, { type: "get_available_thinking_levels" })),
   get_commands: command({}, async (link, _, session) => {
-    // Only an agent that is awake has any.
+    // Only a loaded agent has commands, and this call loads the agent.
     await call(link, "commands", { session });
     return inquire(link, { type: "get_commands" });
   }),
-  get_available_models: command({}, async (link) => {
-    const models = await call(link, "piModels", {});
+  get_available_models: command({}, async (link, _, session) => {
+    const models = await call(link, "piModels", { session });
     return `{"models":[${models.map(({ json }) => json).join(",")}]}`;
   }),
 };
@@ -75,7 +77,8 @@ const MOVING: Record<string, RpcCommand> = {
       return isId ? path : (await call(link, "importFile", { session, path })).session;
     }),
   ),
-  fork: command({ entryId: text }, async (link, { entryId }) => {
+  fork: command({ entryId: text }, async (link, { entryId }, session) => {
+    assertCan(link.principal, TABLE.fork, session);
     const { messages } = JSON.parse(await inquire(link, { type: "get_fork_messages" }));
     const prompt = (messages as { entryId: string; text: string }[]).find((message) => message.entryId === entryId);
     if (!prompt) throw new PierError("not_found", "Invalid entry ID for forking");
@@ -91,26 +94,30 @@ const MOVING: Record<string, RpcCommand> = {
 export const RPC_COMMANDS = new Map(Object.entries({ ...RUNNING, ...ASKING, ...SETTING, ...MOVING }));
 
 function inquire(link: Link, inquiry: Inquiry): Promise<string> {
-  return call(link, "inquire", { session: link.feed.session, inquiry });
+  return call(link, "inquire", { session: link.subscription.session, inquiry });
+}
+
+async function inquireAtLength(link: Link, inquiry: Inquiry): Promise<Long> {
+  return { long: () => call(link, "inquireAtLength", { session: link.subscription.session, inquiry }) };
 }
 
 function adjust(link: Link, adjustment: Adjustment): Promise<string> {
-  return call(link, "adjust", { session: link.feed.session, adjustment });
+  return call(link, "adjust", { session: link.subscription.session, adjustment });
 }
 
 function tune(link: Link, tuning: Tuning): Promise<void> {
-  return call(link, "tune", { session: link.feed.session, tuning });
+  return call(link, "tune", { session: link.subscription.session, tuning });
 }
 
 function fork(link: Link, entryId: string, position: "before" | "at", data?: object): Promise<Data> {
-  const point = { session: link.feed.session, item: entryId, before: position === "before" };
+  const point = { session: link.subscription.session, item: entryId, before: position === "before" };
   const make = async (): Promise<string> => (await call(link, "fork", point)).session;
   return move(link, { type: "session_before_fork", entryId, position }, make, data);
 }
 
-/** Moves this connection alone. The session that it leaves goes on, for whoever else is there. */
+/** Moves only this connection. The session that it leaves keeps running for its other clients. */
 async function move(link: Link, departure: Departure, find: () => Promise<string>, data?: object): Promise<Data> {
-  if (!(await call(link, "mayLeave", { session: link.feed.session, departure })))
+  if (!(await call(link, "mayLeave", { session: link.subscription.session, departure })))
     return JSON.stringify({ cancelled: true });
   await link.moveTo(await find());
   return JSON.stringify({ ...data, cancelled: false });

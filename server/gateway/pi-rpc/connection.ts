@@ -2,64 +2,73 @@
 
 import pLimit from "p-limit";
 import Type from "typebox";
+import { LineSplitter } from "../../../local/lines.ts";
 import { Answer, type Dialog } from "../../../protocol/dialogs.ts";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
+import { LIMITS } from "../../../protocol/limits.ts";
 import { encodeText } from "../../../protocol/text.ts";
-import type { Pass } from "../../access/pass.ts";
-import type { Happening } from "../../session/happenings.ts";
-import type { Caller, Services } from "../caller.ts";
-import { Conversation, type Socket } from "../conversation.ts";
-import { call } from "../dispatch.ts";
-import { checked } from "../explain.ts";
-import { Feed } from "../feed.ts";
-import { Outflow } from "../outflow.ts";
-import { DECISIONS, displayRecord, errorRecord, Scribe, tooSlow } from "../scribe.ts";
+import { can } from "../../access/can.ts";
+import type { Principal } from "../../access/principal.ts";
+import type { Caller, Services } from "../../commands/caller.ts";
+import { call } from "../../commands/dispatch.ts";
+import { inGuestTurn } from "../../commands/guest-turns.ts";
+import { TABLE } from "../../commands/table/index.ts";
+import { nextTurn } from "../../common/clock.ts";
+import type { SessionEvent } from "../../common/session-events.ts";
+import { checked } from "../../common/validate.ts";
+import { EventSubscription } from "../event-subscription.ts";
+import { DECISIONS, displayRecord, errorRecord, PiRecordWriter, tooSlow } from "../pi-records.ts";
+import { BaseConnection, type Socket } from "../socket/base-connection.ts";
+import { parseJson } from "../socket/decode.ts";
+import { Sender } from "../socket/sender.ts";
 import { RPC_COMMANDS } from "./commands.ts";
-import { LineReader } from "./lines.ts";
-import type { Data, Later, Link } from "./link.ts";
+import type { Data, Later, Link, Long } from "./link.ts";
 
 const { value, confirmed, cancelled } = Answer.properties;
 const UiResponse = Type.Object({ id: Type.String(), value, confirmed, cancelled });
 
-/** All that is known of a record before its command is. */
+const utf8 = new TextDecoder();
+
+/** What is known about a record before it is checked against its command's schema. */
 interface Envelope {
   id?: unknown;
   type?: unknown;
 }
 
-export class RpcConnection extends Conversation {
-  private readonly reader = new LineReader();
+export class RpcConnection extends BaseConnection {
+  private readonly lines = new LineSplitter(checkRecordLength);
   private readonly turns = pLimit(1);
   private readonly underWay = new Set<Promise<void>>();
   private readonly caller: Caller;
-  /** Undefined until the first session is joined, for which every command waits. */
-  private link: (Link & { feed: Feed }) | undefined;
-  private scribe = new Scribe();
+  /** Undefined until the connection has joined its first session. Every command waits for that. */
+  private link: (Link & { subscription: EventSubscription }) | undefined;
+  /** The subscription that was last begun. Open dialogs are sent through it before it is complete. */
+  private subscribing: Promise<EventSubscription> | undefined;
+  private recordWriter = new PiRecordWriter();
 
-  /** @param socket It must send text messages. */
-  constructor(services: Services, pass: Pass, socket: Socket, session: string, name: string | undefined) {
-    super(services, pass, socket, new Outflow(socket, Number.POSITIVE_INFINITY));
-    this.caller = { services, pass, actor: pass.actor(name) };
+  /** @param socket Must be set to send text messages. */
+  constructor(services: Services, principal: Principal, socket: Socket, session: string, name: string | undefined) {
+    super(services, principal, socket, new Sender(socket, Number.POSITIVE_INFINITY));
+    this.caller = { services, principal, actor: principal.actor(name) };
     this.greeted();
-    this.turns(() => this.moveTo(session)).catch((error: unknown) => this.fail(this.expected(error)));
+    this.turns(() => this.moveTo(session)).catch((error: unknown) => this.fail(this.forClient(error)));
     this.begin();
   }
 
-  /** Binary messages are a byte stream, which an empty one ends. A text message holds whole records. */
-  protected read(bytes: Uint8Array, isBinary: boolean): void {
+  /** Binary messages form a byte stream, and an empty binary message ends it. A text message holds whole records. */
+  protected *read(bytes: Uint8Array, isBinary: boolean): Iterable<number> {
     const ends = isBinary && bytes.length === 0;
-    for (const line of this.reader.read(bytes, ends || !isBinary)) {
-      if (this.stage === "open") this.accept(line);
-    }
+    for (const line of this.lines.push(bytes)) yield* this.readLine(line);
+    if (ends || !isBinary) yield* this.readLine(this.lines.take());
     if (ends) void Promise.all(this.underWay).then(() => this.finish());
   }
 
-  protected sendFarewell(reason: PierError): void {
-    this.outflow.send(encodeText(`${errorRecord(reason)}\n`));
+  protected sendCloseReason(reason: PierError): void {
+    this.sender.send(encodeText(`${errorRecord(reason)}\n`));
   }
 
   protected leave(): void {
-    this.link?.feed.close();
+    this.link?.subscription.close();
   }
 
   private finish(): void {
@@ -68,29 +77,30 @@ export class RpcConnection extends Conversation {
   }
 
   private async moveTo(session: string): Promise<void> {
-    const feed = await Feed.open(this.caller, session, (happening) => this.hear(happening));
-    this.link?.feed.close();
-    this.scribe = new Scribe();
+    this.subscribing = EventSubscription.open(this.caller, session, (event) => this.onEvent(event));
+    const subscription = await this.subscribing;
+    this.link?.subscription.close();
+    this.recordWriter = new PiRecordWriter();
     this.link ??= {
       ...this.caller,
-      feed,
+      subscription,
       shellIds: new Map(),
       lastShell: undefined,
       shellAborts: 0,
       moveTo: (to) => this.moveTo(to),
     };
-    this.link.feed = feed;
-    if (this.stage === "closed") feed.close();
+    this.link.subscription = subscription;
+    if (this.stage === "closed") subscription.close();
     // pi starts its extensions with the session. If they cannot start, the first command that needs them says why.
-    else if (this.pass.access.role !== "viewer") await call(this.caller, "commands", { session }).catch(() => {});
+    else if (can(this.principal, TABLE.commands, session))
+      await call(this.caller, "commands", { session }).catch(() => {});
   }
 
-  private hear(happening: Happening): void {
-    if (happening.type === "over") this.fail(new PierError(happening.code, happening.message));
-    else if (happening.type === "displayed") this.send(displayRecord(happening.event));
-    else if (happening.type === "record" && happening.kind === "bash_execution_update")
-      this.sendShellOutput(happening.json);
-    else this.send(this.scribe.write(happening));
+  private onEvent(event: SessionEvent): void {
+    if (event.type === "over") this.fail(new PierError(event.code, event.message));
+    else if (event.type === "displayed") this.send(displayRecord(event.event));
+    else if (event.type === "record" && event.kind === "bash_execution_update") this.sendShellOutput(event.json);
+    else this.send(this.recordWriter.write(event));
   }
 
   private sendShellOutput(json: string): void {
@@ -98,44 +108,67 @@ export class RpcConnection extends Conversation {
     this.send(JSON.stringify({ ...update, id: this.link?.shellIds.get(update.id) }));
   }
 
+  private *readLine(bytes: Uint8Array): Iterable<number> {
+    const line = utf8.decode(bytes);
+    // Yield before parsing, so that a long line is decoded in one turn of the event loop and parsed in another.
+    yield line.length;
+    if (line.trim() !== "") this.accept(line);
+  }
+
   private accept(line: string): void {
-    const [record, flaw] = parse(line);
+    const [record, flaw] = parse(line, this.principal);
     const ticket = Symbol();
     if (!this.admits(ticket, line.length, false, (reason) => this.refuse(record, reason))) return;
     const work = (flaw ? Promise.reject(flaw) : this.perform(record))
       .catch((error: unknown) => this.refuse(record, error))
       .finally(() => {
-        this.quota.end(ticket);
+        this.rateLimit.end(ticket);
         this.underWay.delete(work);
       });
     this.underWay.add(work);
   }
 
   private async perform(record: Envelope): Promise<void> {
-    // Out of turn, since the command that has the turn may be waiting for it.
+    // An answer to a dialog skips the queue, since the running command may be waiting for that answer.
     if (record.type === "extension_ui_response") return this.answerDialog(record);
-    const later = await this.turns(async () => {
-      await this.outflow.drained();
+    const turn = this.turns(async () => {
+      await this.sender.drained();
       const outcome = await this.run(record);
-      return typeof outcome === "object" ? outcome : this.respond(record, outcome);
+      if (typeof outcome !== "object") return this.respond(record, outcome);
+      return "later" in outcome ? outcome : this.respondAtLength(record, outcome);
     });
+    void this.turns(nextTurn);
+    const later = await turn;
     if (later) this.respond(record, await later.later);
   }
 
-  private run(record: Envelope): Promise<Data | Later> {
+  /** A long answer stays in memory until it is read, so the guests of one session get long answers one at a time. */
+  private async respondAtLength({ id, type }: Envelope, { long }: Long): Promise<undefined> {
+    const answer = async (): Promise<void> => {
+      if (this.stage === "closed") return;
+      const start = JSON.stringify({ id, type: "response", command: type, success: true }).slice(0, -1);
+      const fragments = await toBytes([start, ',"data":', ...(await long()), "}\n"]);
+      this.sender.sendAsOne(fragments);
+      await this.sender.flushed();
+    };
+    await inGuestTurn(this.principal, "long answer", answer);
+  }
+
+  private run(record: Envelope): Promise<Data | Later | Long> {
     const command = RPC_COMMANDS.get(String(record.type));
     if (!command) throw new PierError("unknown_command", `Unknown command: ${String(record.type).slice(0, 100)}`);
     if (!this.link) throw new PierError("closed", "The connection is closed.");
     return command.run(
       this.link,
       checked(command.schema, record, String(record.type)) as never,
-      this.link.feed.session,
+      this.link.subscription.session,
     );
   }
 
   private async answerDialog(record: Envelope): Promise<void> {
     const { id, value, confirmed, cancelled } = checked(UiResponse, record, "extension_ui_response");
-    const session = this.link?.feed.session ?? "";
+    await this.subscribing?.catch(() => {});
+    const session = this.link?.subscription.session ?? "";
     const { dialogs } = (await call(this.caller, "read", { session })).snapshot;
     const answer = toAnswer(
       dialogs.find((dialog) => dialog.id === id),
@@ -154,20 +187,30 @@ export class RpcConnection extends Conversation {
   }
 
   private refuse({ id, type }: Envelope, reason: unknown): void {
-    const error = this.expected(reason).message;
+    const error = this.forClient(reason).message;
     this.send(JSON.stringify({ id, type: "response", command: type, success: false, error }));
   }
 
   private send(json: string | undefined): void {
     if (json === undefined) return;
-    if (this.outflow.tooFarBehind) this.fail(tooSlow());
-    else this.outflow.send(Buffer.from(`${json}\n`));
+    if (this.sender.tooFarBehind) this.fail(tooSlow());
+    else this.sender.send(Buffer.from(`${json}\n`));
   }
 }
 
-function parse(line: string): [record: Envelope, flaw?: PierError] {
+async function toBytes(pieces: string[]): Promise<Uint8Array[]> {
+  const fragments: Uint8Array[] = [];
+  for (const piece of pieces) {
+    fragments.push(Buffer.from(piece));
+    if (piece.length > LIMITS.chunkBytes) await nextTurn();
+  }
+  return fragments;
+}
+
+function parse(line: string, { only }: Principal): [record: Envelope, flaw?: PierError] {
   try {
-    const record = JSON.parse(line) as Envelope | null;
+    // pi ignores unknown fields, so the owner's programs may send any number of them. Only guests are limited.
+    const record = (only === undefined ? JSON.parse(line) : parseJson(line)) as Envelope | null;
     if (typeof record?.type !== "string") throw new Error("a command is an object with a type");
     if (typeof record.id === "object" && record.id !== null) throw new Error("an id is a string");
     return [record];
@@ -176,8 +219,13 @@ function parse(line: string): [record: Envelope, flaw?: PierError] {
   }
 }
 
-/** Whatever is not one of the options that allow a call denies it. */
+/** For an approval, any value other than the options that allow the call counts as a denial. */
 function toAnswer(dialog: Dialog | undefined, given: Answer): Answer {
   if (dialog?.kind !== "approval" || given.cancelled) return given;
   return { decision: Object.entries(DECISIONS).find(([option]) => option === given.value)?.[1] ?? "deny" };
+}
+
+function checkRecordLength(bytes: number): void {
+  if (bytes <= LIMITS.frameBytes) return;
+  throw new PierError("frame_too_large", `A record can have ${LIMITS.frameBytes} bytes. End each with a line feed.`);
 }

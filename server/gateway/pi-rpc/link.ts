@@ -1,17 +1,17 @@
 /** What the commands of pi's RPC have to work with. */
 
 import Type, { type Static, type TObject, type TProperties } from "typebox";
-import type { Caller } from "../caller.ts";
-import type { Feed } from "../feed.ts";
+import type { Caller } from "../../commands/caller.ts";
+import type { EventSubscription } from "../event-subscription.ts";
 
 export interface Link extends Caller {
-  /** Of the session that the connection is in. */
-  readonly feed: Feed;
-  /** The RPC ids of this connection's shell commands, by their own ids. */
+  /** The subscription to the connection's current session. */
+  readonly subscription: EventSubscription;
+  /** The RPC id of each of this connection's shell commands, by Pier's id of the command. */
   readonly shellIds: Map<string, string | undefined>;
-  /** The last of them. A session runs one at a time, where pi's RPC runs any number. */
+  /** The connection's latest shell command. A session runs one at a time, whereas pi's RPC runs any number. */
   lastShell: Promise<unknown> | undefined;
-  /** Rises at each `abort_bash`, which also cancels those that wait. */
+  /** Rises at each `abort_bash`, which also cancels the shell commands that are waiting to start. */
   shellAborts: number;
   moveTo(session: string): Promise<void>;
 }
@@ -19,19 +19,24 @@ export interface Link extends Caller {
 /** A response's `data`, as JSON. */
 export type Data = string | undefined;
 
-/** The command has begun, and the next can be taken while its answer is awaited. */
+/** The command has begun and will be answered later. The next command can start meanwhile. */
 export interface Later {
   later: Promise<Data>;
 }
 
+/** A response whose `data` grows with the session. It is built as pieces of JSON, once the client can take more. */
+export interface Long {
+  long(): Promise<string[]>;
+}
+
 export interface RpcCommand {
   schema: TObject;
-  run(link: Link, fields: never, session: string): Promise<Data | Later>;
+  run(link: Link, fields: never, session: string): Promise<Data | Later | Long>;
 }
 
 export function command<Fields extends TProperties>(
   fields: Fields,
-  run: (link: Link, fields: Static<TObject<Fields>> & { id?: string }, session: string) => Promise<Data | Later>,
+  run: (link: Link, fields: Static<TObject<Fields>> & { id?: string }, session: string) => Promise<Data | Later | Long>,
 ): RpcCommand {
   return { schema: Type.Object(fields), run };
 }

@@ -4,9 +4,12 @@ import Type from "typebox";
 import { PierError } from "../../../protocol/errors.ts";
 import { STILL_QUEUED } from "../../../protocol/outcome.ts";
 import type { PromptMode } from "../../../protocol/snapshot.ts";
-import type { Disposition, Happening } from "../../session/happenings.ts";
-import { call } from "../dispatch.ts";
-import type { Judge } from "../feed.ts";
+import { assertCan } from "../../access/can.ts";
+import { call } from "../../commands/dispatch.ts";
+import { TABLE } from "../../commands/table/index.ts";
+import type { Disposition } from "../../common/port/from-agent.ts";
+import type { SessionEvent } from "../../common/session-events.ts";
+import type { Matcher } from "../event-subscription.ts";
 import { JsonImages, toImages } from "../images.ts";
 import { action, command, type Data, type Later, type Link, type RpcCommand } from "./link.ts";
 
@@ -27,15 +30,15 @@ export const RUNNING: Record<string, RpcCommand> = {
   clear_queue: command({}, clearQueue),
   compact: command({ customInstructions: Type.Optional(Type.String()) }, async (link, fields, session) => {
     await abort(link);
-    return link.feed.during(async () => {
+    return link.subscription.during(async () => {
       const { id } = await call(link, "compact", { session, instructions: fields.customInstructions });
-      return { later: link.feed.until(compactionBy(id)) };
+      return { later: link.subscription.until(compactionBy(id)) };
     });
   }),
   bash: command(
     { command: Type.String(), excludeFromContext: Type.Optional(Type.Boolean()) },
     async (link, fields, session) => {
-      const { feed, lastShell, shellIds } = link;
+      const { subscription, lastShell, shellIds } = link;
       const { shellAborts } = link;
       const begin = async (): Promise<Later> => {
         if (link.shellAborts !== shellAborts) return { later: Promise.resolve(NEVER_RAN) };
@@ -45,9 +48,11 @@ export const RUNNING: Record<string, RpcCommand> = {
           exclude: fields.excludeFromContext,
         });
         shellIds.set(id, fields.id);
-        return { later: feed.until(resultOfShell(id)).finally(() => shellIds.delete(id)) };
+        return { later: subscription.until(resultOfShell(id)).finally(() => shellIds.delete(id)) };
       };
-      const begun = lastShell ? lastShell.then(() => feed.during(begin)) : Promise.resolve(await feed.during(begin));
+      const begun = lastShell
+        ? lastShell.then(() => subscription.during(begin))
+        : Promise.resolve(await subscription.during(begin));
       const later = begun.then((shell) => shell.later);
       const over = Promise.allSettled([later]).then(() => {
         if (link.lastShell === over) link.lastShell = undefined;
@@ -57,30 +62,31 @@ export const RUNNING: Record<string, RpcCommand> = {
     },
   ),
   abort_bash: action({}, async (link, _, session) => {
-    link.pass.check("driver", session);
+    assertCan(link.principal, TABLE.abortShell, session);
     link.shellAborts++;
     const { live } = (await call(link, "read", { session })).snapshot;
     for (const { id, kind } of live) if (kind === "shell") await call(link, "abortShell", { session, id });
   }),
 };
 
-/** @param started What pi's command says of a prompt that starts a run here. */
+/** @param started The disposition that pi's command would report, for a prompt that starts a run in Pier. */
 function submit(link: Link, mode: PromptMode, { message, images }: Prompt, started: Disposition): Promise<Later> {
-  const { feed } = link;
-  const { session } = feed;
+  const { subscription } = link;
+  const { session } = subscription;
+  assertCan(link.principal, TABLE[mode], session);
   const answer = async (id: string, judging: Promise<Verdict>): Promise<Data> => {
     const { disposition, movedTo } = await judging;
-    if (movedTo && link.pass.only === undefined) await link.moveTo(movedTo);
+    if (movedTo && link.principal.only === undefined) await link.moveTo(movedTo);
     if (disposition) return JSON.stringify({ disposition: disposition === "started" ? started : disposition });
 
-    // pi keeps no prompt that it has refused, and the caller may send it again.
+    // pi does not keep a prompt that it has refused, and the caller may send it again. So take it off the queue.
     const outcome = await call(link, "outcome", { session, prompt: id });
     await call(link, "removeQueued", { session, id }).catch(() => {});
     throw new PierError("run_failed", outcome?.failure?.replace(STILL_QUEUED, "") ?? "The prompt was not run.");
   };
-  return feed.during(async () => {
+  return subscription.during(async () => {
     const { id } = await call(link, mode, { session, text: message, images: toImages(images) });
-    return { later: answer(id, feed.until(verdictOn(id))) };
+    return { later: answer(id, subscription.until(verdictOn(id))) };
   });
 }
 
@@ -91,33 +97,32 @@ interface Verdict {
   movedTo?: string | undefined;
 }
 
-function verdictOn(prompt: string): Judge<Verdict> {
+function verdictOn(prompt: string): Matcher<Verdict> {
   let starts: boolean | undefined;
   let movedTo: string | undefined;
-  return (happening) => {
-    if (happening.type === "queued" && happening.prompt === prompt) starts = happening.starts;
-    if (happening.type === "moved" && starts) movedTo = happening.to;
-    if (happening.type === "queue" && starts === false) return { disposition: "queued" };
-    if (happening.type === "taken" && happening.prompt === prompt)
-      return { disposition: happening.disposition, movedTo };
-    return happening.type === "runEnded" && happening.prompts.includes(prompt) ? {} : undefined;
+  return (event) => {
+    if (event.type === "queued" && event.prompt === prompt) starts = event.starts;
+    if (event.type === "moved" && starts) movedTo = event.to;
+    if (event.type === "queue" && starts === false) return { disposition: "queued" };
+    if (event.type === "taken" && event.prompt === prompt) return { disposition: event.disposition, movedTo };
+    return event.type === "runEnded" && event.prompts.includes(prompt) ? {} : undefined;
   };
 }
 
 /** Resolves after the run's last record. */
 async function abort(link: Link): Promise<void> {
-  const { feed } = link;
-  const { session } = feed;
-  link.pass.check("driver", session);
-  const { run, ended } = await feed.during(async () => {
+  const { subscription } = link;
+  const { session } = subscription;
+  assertCan(link.principal, TABLE.abort, session);
+  const { run, ended } = await subscription.during(async () => {
     const { run } = (await call(link, "read", { session })).snapshot;
-    return { run, ended: run && feed.until((happening) => isEndOf(run, happening) || undefined) };
+    return { run, ended: run && subscription.until((event) => isEndOf(run, event) || undefined) };
   });
   if (run) await Promise.all([call(link, "abort", { session, run }), ended]);
 }
 
 async function clearQueue(link: Link, _: object, session: string): Promise<Data> {
-  link.pass.check("driver", session);
+  assertCan(link.principal, TABLE.removeQueued, session);
   const cleared = { steering: [] as string[], followUp: [] as string[] };
   for (const { id, mode } of (await call(link, "read", { session })).snapshot.queue) {
     try {
@@ -132,23 +137,23 @@ async function clearQueue(link: Link, _: object, session: string): Promise<Data>
   return JSON.stringify(cleared);
 }
 
-function compactionBy(run: string): Judge<Data> {
+function compactionBy(run: string): Matcher<Data> {
   let end: { result?: object; errorMessage?: string } = {};
-  return (happening) => {
-    if (happening.type === "record" && happening.kind === "compaction_end") end = JSON.parse(happening.json);
-    if (!isEndOf(run, happening)) return undefined;
+  return (event) => {
+    if (event.type === "record" && event.kind === "compaction_end") end = JSON.parse(event.json);
+    if (!isEndOf(run, event)) return undefined;
     if (end.result) return JSON.stringify(end.result);
     throw new PierError("run_failed", end.errorMessage?.replace(/^Compaction failed: /, "") ?? "Compaction cancelled");
   };
 }
 
-function resultOfShell(id: string): Judge<Data> {
-  return (happening) => {
-    if (happening.type === "abandoned") throw new PierError("run_failed", "The outcome of the command is unknown.");
-    return happening.type === "shellEnded" && happening.id === id ? happening.json : undefined;
+function resultOfShell(id: string): Matcher<Data> {
+  return (event) => {
+    if (event.type === "abandoned") throw new PierError("run_failed", "The outcome of the command is unknown.");
+    return event.type === "shellEnded" && event.id === id ? event.json : undefined;
   };
 }
 
-function isEndOf(run: string, happening: Happening): boolean {
-  return happening.type === "runEnded" && happening.run === run;
+function isEndOf(run: string, event: SessionEvent): boolean {
+  return event.type === "runEnded" && event.run === run;
 }

@@ -1,10 +1,12 @@
 /** The lists of sessions and models, as version 1 has them. */
 
 import type { SessionSummary } from "../../../protocol/snapshot.ts";
-import type { Caller } from "../caller.ts";
-import { call } from "../dispatch.ts";
+import { can } from "../../access/can.ts";
+import type { Caller } from "../../commands/caller.ts";
+import { call } from "../../commands/dispatch.ts";
+import { TABLE } from "../../commands/table/index.ts";
 
-/** Its list has no pages. */
+/** Version 1's session list has no pages, so it is cut off at this many sessions. */
 const LISTED_SESSIONS = 1000;
 
 interface PiModel {
@@ -33,9 +35,9 @@ export async function listSessions(caller: Caller): Promise<object[]> {
   return sessions.map(toMetadata);
 }
 
-/** None for a guest, who may not choose one. */
+/** Empty for a guest, who may not choose a model. */
 export async function listModels(caller: Caller): Promise<object[]> {
-  const models = caller.pass.access.role === "owner" ? await call(caller, "piModels", {}) : [];
+  const models = can(caller.principal, TABLE.piModels, undefined) ? await call(caller, "piModels", {}) : [];
   return models.map(({ json, thinkingLevels }) => {
     const {
       provider,

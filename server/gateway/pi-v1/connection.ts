@@ -1,17 +1,21 @@
-/** One client of pi's protocol version 1. To the sessions it is a viewer like any other, whose frames are translated. */
+/** One client of pi's protocol version 1. Sessions treat it as an ordinary viewer, and its frames are translated. */
 
 import { PierError } from "../../../protocol/errors.ts";
 import { encodeFrame, FrameReader } from "../../../protocol/frames.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { ServerMessage } from "../../../protocol/messages.ts";
 import type { SessionSummary, Snapshot } from "../../../protocol/snapshot.ts";
-import type { Pass } from "../../access/pass.ts";
-import { newId } from "../../session/environment.ts";
-import { Attachments } from "../attachments.ts";
-import type { Caller, Services } from "../caller.ts";
-import { Conversation, notBinary, type Socket } from "../conversation.ts";
-import { call } from "../dispatch.ts";
-import { readValue } from "../values.ts";
+import { assertCan } from "../../access/can.ts";
+import type { Principal } from "../../access/principal.ts";
+import type { Caller, Services } from "../../commands/caller.ts";
+import { call } from "../../commands/dispatch.ts";
+import { TABLE } from "../../commands/table/index.ts";
+import { readValue } from "../../commands/values.ts";
+import { nextTurn } from "../../common/clock.ts";
+import { newId } from "../../common/ids.ts";
+import { Attachments } from "../socket/attachments.ts";
+import { BaseConnection, notBinary, type Socket } from "../socket/base-connection.ts";
+import { requestReader } from "../socket/decode.ts";
 import { listModels, listSessions, toMetadata } from "./catalogue.ts";
 import { type Command, PI_VERSION, readMessage, toPiError } from "./messages.ts";
 import { Mirror } from "./mirror.ts";
@@ -23,13 +27,13 @@ type Respond = (result: object) => void;
 
 interface Watched {
   mirror: Mirror;
-  /** Requests that it owes an answer. */
+  /** How many requests for this session are still waiting for an answer. */
   owed: number;
   gone: PromiseWithResolvers<never>;
 }
 
-export class PiV1Connection extends Conversation {
-  private readonly reader = new FrameReader(LIMITS.helloBytes);
+export class PiV1Connection extends BaseConnection {
+  private readonly reader = requestReader(this.principal);
   private readonly ownFrames = new FrameReader();
   private readonly caller: Caller & { attachments: Attachments };
   private readonly watched = new Map<string, Watched>();
@@ -38,28 +42,23 @@ export class PiV1Connection extends Conversation {
   private models: object[] = [];
   private listed = { revision: 0, names: "" };
 
-  constructor(services: Services, pass: Pass, socket: Socket) {
-    super(services, pass, socket);
-    const { outflow } = this;
-    const attachments = new Attachments(
-      services.sessions,
-      pass,
-      {
-        get congested(): boolean {
-          return outflow.congested;
-        },
-        whenDrained: (action) => outflow.whenDrained(action),
-        send: (frames) => {
-          for (const message of this.ownFrames.read(frames)) this.translate(message as ServerMessage);
-        },
+  constructor(services: Services, principal: Principal, socket: Socket) {
+    super(services, principal, socket);
+    const { sender } = this;
+    const attachments = new Attachments(services, principal, {
+      get congested(): boolean {
+        return sender.congested;
       },
-      services.cluster?.visit,
-    );
-    this.caller = { services, pass, attachments, actor: attachments.actor };
+      whenDrained: (action) => sender.whenDrained(action),
+      send: (frames) => {
+        for (const message of this.ownFrames.read(frames)) this.translate(message as ServerMessage);
+      },
+    });
+    this.caller = { services, principal, attachments, actor: attachments.actor };
     this.begin(HELLO_MS);
   }
 
-  protected read(bytes: Uint8Array, isBinary: boolean): void {
+  protected *read(bytes: Uint8Array, isBinary: boolean): Iterable<number> {
     if (!isBinary) throw notBinary();
     for (const value of this.reader.read(bytes)) {
       const message = readMessage(value);
@@ -68,10 +67,11 @@ export class PiV1Connection extends Conversation {
       }
       if (message.type === "hello") this.greet(message.version);
       else this.accept(message.id, message.request);
+      yield this.reader.lastBytes;
     }
   }
 
-  protected sendFarewell(reason: PierError): void {
+  protected sendCloseReason(reason: PierError): void {
     this.send({ type: "hello_error", error: toPiError(reason) });
   }
 
@@ -86,29 +86,29 @@ export class PiV1Connection extends Conversation {
     this.reader.limit = LIMITS.frameBytes;
     const welcome = async (): Promise<void> => {
       this.models = await listModels(this.caller);
-      // The first list is answered with the greeting.
+      // `sendList` sends the server's greeting, together with the first list.
       if (this.stage === "open") await call(this.caller, "watchList", { watch: true });
     };
-    this.turn = welcome().catch((error: unknown) => this.fail(this.expected(error)));
+    this.turn = welcome().catch((error: unknown) => this.fail(this.forClient(error)));
   }
 
   private accept(id: string, request: Command): void {
-    if (this.quota.isUnderWay(id)) throw new PierError("out_of_order", "Give each request its own id.");
+    if (this.rateLimit.isUnderWay(id)) throw new PierError("out_of_order", "Give each request its own id.");
     const refuse = (error: unknown): void =>
-      this.send({ type: "response", id, ok: false, error: toPiError(this.expected(error)) });
+      this.send({ type: "response", id, ok: false, error: toPiError(this.forClient(error)) });
     const respond: Respond = (result) =>
       this.send({ type: "response", id, ok: true, result: { command: request.command, ...result } });
     if (!this.admits(id, this.reader.lastBytes, false, refuse)) return;
 
     const begun = this.turn.then(async () => {
-      await this.outflow.drained();
+      await this.sender.drained();
       return this.stage === "open" ? this.perform(request, respond) : undefined;
     });
-    this.turn = Promise.allSettled([begun]).then(() => {});
+    this.turn = Promise.allSettled([begun]).then(nextTurn);
     begun
       .then((rest) => rest?.answered)
       .catch(refuse)
-      .finally(() => this.quota.end(id));
+      .finally(() => this.rateLimit.end(id));
   }
 
   /** Resolves when the next request can be begun, which may be before this one is answered. */
@@ -148,7 +148,7 @@ export class PiV1Connection extends Conversation {
       case "steer":
         return (await call(caller, request.command, { session, text: request.text })).revision;
       case "abort": {
-        caller.pass.check("driver", session);
+        assertCan(caller.principal, TABLE.abort, session);
         const { run, revision } = (await call(caller, "read", { session })).snapshot;
         return run ? (await call(caller, "abort", { session, run })).revision : revision;
       }
@@ -178,7 +178,7 @@ export class PiV1Connection extends Conversation {
       now: () => this.clock.now(),
       read: ({ id }) => readValue(this.caller, session, id),
       sendEvent: (event) => this.send({ type: "event", event }),
-      failed: (error) => this.watched.has(session) && this.fail(this.expected(error)),
+      failed: (error) => this.watched.has(session) && this.fail(this.forClient(error)),
     });
     const watched = { mirror, owed: 0, gone: Promise.withResolvers<never>() };
     watched.gone.promise.catch(() => {});
@@ -228,7 +228,7 @@ export class PiV1Connection extends Conversation {
     }
   }
 
-  /** Not for a mere change of order or time, since each one repeats every model. */
+  /** Sends nothing if only the order or the times have changed, since each list repeats every model. */
   private sendList(sessions: SessionSummary[]): void {
     const names = JSON.stringify(sessions.map(({ id, name, cwd }) => [id, name, cwd]).sort());
     if (names === this.listed.names) return;
@@ -242,6 +242,6 @@ export class PiV1Connection extends Conversation {
   }
 
   private send(message: object): void {
-    this.outflow.send(encodeFrame(message));
+    this.sender.send(encodeFrame(message));
   }
 }

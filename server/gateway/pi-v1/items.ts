@@ -1,14 +1,17 @@
-/** Pier's items as version 1 has them: user, assistant and tool. What has no place there is left out or put in words. */
+/**
+ * Converts items to version 1's three kinds: user, assistant and tool. Anything else is left out or turned into text.
+ */
 
 import { decodeCbor } from "../../../protocol/cbor-decode.ts";
 import type { Block, Item, Reference, Usage } from "../../../protocol/items.ts";
 import type { LiveBlock, LiveItem } from "../../../protocol/live.ts";
 import type { Model, QueueEntry } from "../../../protocol/snapshot.ts";
 import { decodeText } from "../../../protocol/text.ts";
+import { parseJson } from "../socket/decode.ts";
 
-/** What is fetched for one item. */
+/** The most bytes of large values that are fetched for one item. */
 const ITEM_BYTES = 2 * 1024 * 1024;
-/** pi's client takes some 8 ms to check each JSON node of a tool's input, so a larger input goes as its text. */
+/** pi's client takes some 8 ms to check each JSON node of a tool's input, so an input with more is sent as text. */
 const INPUT_NODES = 32;
 
 export type PiItem = { id: string; role: "user" | "assistant" | "tool" } & Record<string, unknown>;
@@ -24,7 +27,7 @@ export interface Converted {
 type Read = (reference: Reference) => Promise<Uint8Array>;
 export type InputOf = (callId: string) => unknown;
 
-/** A finished item keeps the id of the live one that it replaces, since that is how the client pairs them. */
+/** A finished item keeps the id of the live item that it replaces, since the client pairs the two by id. */
 export async function convert(item: Item, read: Read, inputOf: InputOf): Promise<Converted | undefined> {
   if (item.kind !== "user" && item.kind !== "assistant" && item.kind !== "tool") return undefined;
   const { parts, inputs, bytes } = await contentOf(item, read);
@@ -42,6 +45,18 @@ export async function convert(item: Item, read: Read, inputOf: InputOf): Promise
   const [provider, ...id] = item.model.split("/");
   const fields = { model: modelRef({ provider, id: id.join("/") }), usage: usageOf(item.usage), ...endingOf(item) };
   return { item: { ...common, ...fields }, bytes, nodes: nodesIn([...inputs.values()]) - 1, inputs };
+}
+
+/** Estimates the size of the converted item in bytes, without fetching anything. */
+export function sizeOf({ kind, content }: Item): number {
+  if (kind !== "user" && kind !== "assistant" && kind !== "tool") return 0;
+  let bytes = 0;
+  for (const block of content) {
+    if (block.type === "details") continue;
+    const fetched = (block.type === "image" ? block.data : block.full)?.bytes ?? 0;
+    if (bytes + fetched <= ITEM_BYTES) bytes += fetched;
+  }
+  return bytes;
 }
 
 /** Undefined for a person's shell command. */
@@ -122,16 +137,17 @@ function usageOf({ cost, ...tokens }: Usage): object {
 }
 
 function toInput(json: string): unknown {
-  let nodes = 0;
   try {
-    return JSON.parse(json, (_, value: unknown) => {
-      const unsafe = typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
-      if (++nodes > INPUT_NODES || unsafe) throw new RangeError("It goes as text.");
-      return value;
-    });
+    const input = parseJson(json, 2 * INPUT_NODES);
+    return nodesIn(input) <= INPUT_NODES && !hasUnsafeNumber(input) ? input : json;
   } catch {
     return json;
   }
+}
+
+function hasUnsafeNumber(value: unknown): boolean {
+  if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  return typeof value === "object" && value !== null && Object.values(value).some(hasUnsafeNumber);
 }
 
 function nodesIn(value: unknown): number {
@@ -139,7 +155,7 @@ function nodesIn(value: unknown): number {
   return members.reduce((total: number, member) => total + nodesIn(member), 1);
 }
 
-/** No name may be empty. */
+/** Version 1 does not allow an empty name. */
 function named(name: string | undefined): string {
   return name || "unknown";
 }

@@ -1,4 +1,4 @@
-/** The messages of pi's protocol version 1. Its client ends the connection at any field or code that it does not know. */
+/** The messages of pi's protocol version 1. pi's client disconnects on any field or code that it does not know. */
 
 import Type, { type Static, type TObject, type TProperties } from "typebox";
 import { Value } from "typebox/value";
@@ -44,17 +44,6 @@ const PiMessage = Type.Union([
 export function readMessage(value: unknown): Static<typeof PiMessage> {
   if (Value.Check(PiMessage, value)) return value;
   throw new PierError("malformed_frame", "The frame is not a message of pi's protocol version 1.");
-}
-
-export const WRONG_ENDPOINT = {
-  type: "hello_error",
-  error: { code: "version", message: "This endpoint speaks Pier's protocol. For pi's version 1, use /ws/pi-v1." },
-};
-
-/** Pier's own greeting also names its protocol. */
-export function isPiHello(message: unknown): boolean {
-  const { type, version, protocol } = (message ?? {}) as Record<string, unknown>;
-  return type === "hello" && typeof version === "number" && protocol === undefined;
 }
 
 const CODES: Partial<Record<ErrorCode, string>> = {

@@ -1,21 +1,21 @@
 /**
  * One session as a client of version 1 sees it, made from Pier's own snapshots and progress.
  *
- * Its snapshots hold a whole transcript, and are slow for the client to check. So they are bounded, and within a run
- * most changes go as progress.
+ * Version 1's snapshots hold a whole transcript, and the client is slow to check them. So their size is limited, and
+ * during a run most changes are sent as progress.
  */
 
-import { drawProgress } from "../../../protocol/draw.ts";
+import { Drawing } from "../../../protocol/draw.ts";
 import type { Item, Reference } from "../../../protocol/items.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { LiveItem, Progress } from "../../../protocol/live.ts";
 import type { SnapshotMessage } from "../../../protocol/messages.ts";
 import type { Snapshot } from "../../../protocol/snapshot.ts";
-import { type Converted, convert, convertLive, convertQueued, modelRef, type PiItem } from "./items.ts";
+import { type Converted, convert, convertLive, convertQueued, modelRef, type PiItem, sizeOf } from "./items.ts";
 
 const TRANSCRIPT_BYTES = 4 * 1024 * 1024;
 const TRANSCRIPT_NODES = 150;
-/** Within a run, this keeps the client's checking of snapshots to about a fifth of its time. */
+/** Spaces out snapshots during a run, so that the client spends about a fifth of its time checking them. */
 const SPACING_MS_PER_NODE = 40;
 
 const PHASES = { idle: "idle", running: "turn", retrying: "retry", compacting: "compaction" };
@@ -33,14 +33,13 @@ interface Waiter {
 }
 
 export class Mirror {
-  /** While this is false, the mirror lives only for the requests that it owes an answer. */
+  /** While this is false, the mirror is kept only to answer the requests that are still waiting. */
   attached = false;
-  private state: Snapshot | undefined;
+  private drawing: Drawing | undefined;
   private items: Item[] = [];
-  private live: readonly LiveItem[] = [];
   private converted = new Map<string, Converted | undefined>();
   private converting = false;
-  /** What the client has: the ids of finished items, the live ones, and the rest of the last snapshot. */
+  /** What the client has: the ids of the finished items, the live items, and the last snapshot's other fields. */
   private sent: { items: Set<string>; live: readonly LiveItem[]; rest: string; staleAt: number } | undefined;
   private readonly waiters = new Set<Waiter>();
 
@@ -52,24 +51,28 @@ export class Mirror {
 
   applySnapshot({ snapshot, items }: SnapshotMessage): void {
     const follows = (items[0] ? items[0].parent : snapshot.head) === this.state?.head;
-    this.items = (follows ? this.items.concat(items) : items).slice(-LIMITS.pageItems);
+    this.items = (follows ? this.items.concat(items) : worthConverting(items)).slice(-LIMITS.pageItems);
     if (!follows && this.sent) this.sent.rest = "";
-    this.state = snapshot;
-    this.live = snapshot.live;
+    this.drawing = new Drawing(snapshot);
     if (!this.converting) this.catchUp().catch(this.host.failed);
   }
 
   applyProgress(progress: Progress): void {
-    const drawn = drawProgress(this.live, this.state?.revision ?? 0, progress);
-    if (typeof drawn === "string") return;
-    this.live = drawn;
-    if (!this.converting) this.sendLive();
+    if (this.drawing?.draw(progress) === "drawn" && !this.converting) this.sendLive();
   }
 
-  /** `answer` must send the snapshot at once, since the progress that follows is drawn on it. */
+  /** `answer` must send the snapshot at once, since later progress is drawn on that snapshot. */
   when(ready: Waiter["ready"], answer: Waiter["answer"]): void {
     this.waiters.add({ ready, answer });
     if (!this.converting) this.answerWaiters();
+  }
+
+  private get state(): Snapshot | undefined {
+    return this.drawing?.snapshot;
+  }
+
+  private get live(): readonly LiveItem[] {
+    return this.drawing?.live ?? [];
   }
 
   private async catchUp(): Promise<void> {
@@ -111,10 +114,10 @@ export class Mirror {
     }
   }
 
-  /** Says whether there were any. */
+  /** Sends the finished items that the client lacks, and returns whether there were any. */
   private sendFinished(known: Set<string>): boolean {
     const fresh = [...this.converted.values()].flatMap((one) => (one && !known.has(one.item.id) ? one.item : []));
-    // After a jump to another branch, they are not news.
+    // After a jump to another branch, the items did not just finish, so they are not sent as progress.
     const news = this.sent?.rest === "" ? [] : fresh;
     for (const item of news) {
       known.add(item.id);
@@ -147,7 +150,7 @@ export class Mirror {
     return convertLive(item, this.state?.model ?? null, this.inputOf);
   }
 
-  /** A snapshot of the present, which the client is taken to have from now on. */
+  /** Builds a snapshot of the current state, and records that the client has it. */
   private take(): object {
     const all = [...this.converted.values()].filter((one) => one !== undefined);
     const { items, nodes } = newestThatFit(all);
@@ -195,4 +198,18 @@ function newestThatFit(all: Converted[]): { items: PiItem[]; nodes: number } {
     total.nodes += nodes;
   }
   return { items, nodes: total.nodes };
+}
+
+/** Leaves out the items that are too old to fit in a transcript, so that their long values are never fetched. */
+function worthConverting(items: Item[]): Item[] {
+  let bytes = 0;
+  const lastTooOld = items.findLastIndex((item) => {
+    bytes += sizeOf(item);
+    return bytes > TRANSCRIPT_BYTES;
+  });
+  if (lastTooOld === -1) return items;
+  // Keep the reply before the cut, since a tool result takes its input from the reply that made the call. Keep the item
+  // that overflows too: it stops that reply and itself from entering the transcript.
+  const reply = items.slice(0, lastTooOld).findLast(({ kind }) => kind === "assistant");
+  return (reply ? [reply] : []).concat(items.slice(lastTooOld));
 }

@@ -7,8 +7,8 @@ import { LIMITS } from "../../../protocol/index.ts";
 import { spawnServer } from "../../support/command.ts";
 import { bearer, readRecords } from "../../support/dialects.ts";
 import { installExtension, PIXEL } from "../../support/files.ts";
-import { bash, fail, gate, say } from "../../support/model.ts";
 import { scriptModel, startSession } from "../../support/pier.ts";
+import { bash, fail, gate, say } from "../../support/services/model.ts";
 import { ask, lines, until } from "../../support/views.ts";
 
 const NDJSON = { accept: "application/x-ndjson" };

@@ -1,12 +1,13 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { encodeFrame, FLOW, FrameReader, HELLO, LIMITS, TIMING } from "../../../protocol/index.ts";
-import { Pass } from "../../../server/access/pass.ts";
-import { Connection } from "../../../server/gateway/connection.ts";
+import { Principal } from "../../../server/access/principal.ts";
+import { localRouting } from "../../../server/commands/caller.ts";
+import { Connection } from "../../../server/gateway/socket/connection.ts";
 import { SqlStore } from "../../../server/store/sql-store.ts";
 import { ManualClock } from "../../support/clock.ts";
-import { gate } from "../../support/model.ts";
 import { startServer, startSession } from "../../support/pier.ts";
 import { greet } from "../../support/raw.ts";
+import { gate } from "../../support/services/model.ts";
 
 const repeat = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 
@@ -80,24 +81,27 @@ function connection({ greeting = true } = {}) {
     bufferedAmount: 0,
     send: (bytes) => messages.push(...reader.read(bytes)),
     ping: vi.fn(),
+    pause: vi.fn(),
+    resume: vi.fn(),
     close: vi.fn(),
     terminate: vi.fn(),
   };
+  const store = { chunk: async () => new Uint8Array(LIMITS.chunkBytes) };
   const sessions = {
-    environment: { clock, store: { chunk: async () => new Uint8Array(LIMITS.chunkBytes) } },
     feeds: { unwatch() {} },
     dialogChunk: async () => undefined,
   };
-  const server = new Connection({ sessions }, new Pass(), socket);
+  const server = new Connection({ sessions, store, clock, routing: localRouting(sessions) }, new Principal(), socket);
   const send = (message) => server.receive(encodeFrame(message));
   let id = 0;
   const request = async (command, params) => {
     send({ type: "request", id: id++, command, params });
     await new Promise(setImmediate);
   };
-  const pass = (ms, eachBeat) => {
+  const pass = async (ms, eachBeat) => {
     for (let passed = 0; passed < ms; passed += TIMING.heartbeatMs) {
       eachBeat();
+      await new Promise(setImmediate);
       clock.advance(TIMING.heartbeatMs);
     }
   };
@@ -112,13 +116,16 @@ describe("P5: dead and stalled clients", () => {
     expect(socket.close).toHaveBeenCalledWith(4001, "timeout");
   });
 
-  test("a silent one gets heartbeats and pings, and is ended only if it answers neither", () => {
+  test("a silent one gets heartbeats and pings, and is ended only if it answers neither", async () => {
     const { socket, messages, server, pass } = connection();
-    pass(10 * TIMING.clientSilenceMs, () => socket.ping.mock.calls.splice(0).length > 0 && server.watchdog.heard());
+    await pass(
+      10 * TIMING.clientSilenceMs,
+      () => socket.ping.mock.calls.splice(0).length > 0 && server.heartbeat.heard(),
+    );
     expect(socket.terminate).not.toHaveBeenCalled();
     expect(messages.filter(({ type }) => type === "heartbeat")).toHaveLength(90);
 
-    pass(TIMING.clientSilenceMs + TIMING.heartbeatMs, () => {});
+    await pass(TIMING.clientSilenceMs + TIMING.heartbeatMs, () => {});
     expect(socket.terminate).toHaveBeenCalledOnce();
   });
 
@@ -129,9 +136,9 @@ describe("P5: dead and stalled clients", () => {
     for (let count = 0; count < 20; count++) await request("fetch", { session: "s", value: "v" });
     expect((messages.length - 1) * LIMITS.chunkBytes).toBeLessThanOrEqual(FLOW.highWaterBytes + 2 * LIMITS.chunkBytes);
 
-    pass(5 * TIMING.stallMs, () => send({ type: "ack", bytes: ++bytes }));
+    await pass(5 * TIMING.stallMs, () => send({ type: "ack", bytes: ++bytes }));
     expect(socket.terminate).not.toHaveBeenCalled();
-    pass(TIMING.stallMs, () => send({ type: "ping" }));
+    await pass(TIMING.stallMs, () => send({ type: "ping" }));
     expect(socket.terminate).toHaveBeenCalledOnce();
   });
 });

@@ -5,9 +5,9 @@ import { CLOSE_CODES, LIMITS } from "../../../protocol/index.ts";
 import { RPC_COMMANDS } from "../../../server/gateway/pi-rpc/commands.ts";
 import { bearer, openRpc, startRpcClient } from "../../support/dialects.ts";
 import { installExtension, put, putInPi, ROOT } from "../../support/files.ts";
-import { bash, fail, gate, say, textOfMessage } from "../../support/model.ts";
 import { invite, startSession } from "../../support/pier.ts";
 import { upgradeStatus } from "../../support/raw.ts";
+import { bash, fail, gate, say, textOfMessage } from "../../support/services/model.ts";
 import { conversation, header, toJsonl } from "../../support/session-files.ts";
 import { ask, lines, nextDialog } from "../../support/views.ts";
 

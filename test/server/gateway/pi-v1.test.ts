@@ -2,9 +2,9 @@ import { expect, test } from "vitest";
 import { CLOSE_CODES } from "../../../protocol/index.ts";
 import { connectPiClient } from "../../support/dialects.ts";
 import { PIXEL, putInPi } from "../../support/files.ts";
-import { bash, call, gate, say, think } from "../../support/model.ts";
 import { invite, startSession } from "../../support/pier.ts";
 import { openSocket } from "../../support/raw.ts";
+import { bash, call, gate, say, think } from "../../support/services/model.ts";
 import { entry, header, toJsonl } from "../../support/session-files.ts";
 import { ask } from "../../support/views.ts";
 
@@ -112,7 +112,10 @@ test("long texts and images are whole, odd items are degraded, and tool input is
   ]);
 
   model.reply(Array.from({ length: 13 }, () => call("bash", { command: "true", list: Array(10).fill(1) })));
-  const { transcript } = await attached.prompt("Many");
+  // Read once, afterwards. pi's client takes long over each value of each snapshot.
+  await attached.detach();
+  await ask(session, "Many");
+  const { transcript } = (await client.attachSession(session.id)).snapshot;
   expect(transcript.filter(({ role }) => role === "tool")).toHaveLength(11);
 });
 

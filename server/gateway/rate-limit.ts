@@ -2,11 +2,11 @@
 
 import { PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Clock } from "../session/environment.ts";
+import type { Clock } from "../common/clock.ts";
 
 export type RequestId = number | string | symbol;
 
-export class Quota {
+export class RateLimit {
   /** The size of each request under way, by its id. */
   private readonly inFlight = new Map<RequestId, number>();
   private bytes = 0;
@@ -21,7 +21,7 @@ export class Quota {
     return this.inFlight.has(id);
   }
 
-  /** Counts one message against the rate, and says whether it is within it. */
+  /** Counts one message against the rate, and returns whether the message is allowed. */
   spend(): boolean {
     const now = this.clock.now();
     const earned = (Math.max(0, now - this.creditedAt) * LIMITS.requestsPerSecond) / 1000;
@@ -32,7 +32,9 @@ export class Quota {
     return true;
   }
 
-  /** Throws for a request that is past a limit. One that is `paced` by the client's reading has no rate. */
+  /**
+   * Throws if the request is over a limit. A `paced` request is exempt from the rate: the client's reading slows it.
+   */
   begin(id: RequestId, bytes: number, paced: boolean): void {
     if (this.inFlight.size >= LIMITS.requestsInFlight || this.bytes + bytes > LIMITS.bytesInFlight) {
       const limit = `${LIMITS.requestsInFlight} requests, or ${LIMITS.bytesInFlight} bytes of them,`;

@@ -1,20 +1,24 @@
 /** Keeps count of what a client has been sent and has not read, and says when that is too much. */
 
-import { inMessages } from "../../protocol/frames.ts";
-import { FLOW } from "../../protocol/limits.ts";
-import type { Viewer } from "../session/audience.ts";
+import { inMessages } from "../../../protocol/frames.ts";
+import { FLOW } from "../../../protocol/limits.ts";
+import type { Recipient } from "../../session/index.ts";
 
 export interface Pipe {
   /** Bytes that have not left this process. The system's own buffers hold megabytes more. */
   readonly bufferedAmount: number;
-  send(bytes: Uint8Array): void;
+  /** @param more True if `bytes` is a fragment of a WebSocket message, and more fragments follow. */
+  send(bytes: Uint8Array, more?: boolean): void;
 }
 
-export class Outflow implements Viewer {
+export class Sender implements Recipient {
   private sent = 0;
   /** Undefined for a client that does not report what it has read. */
   private acknowledged: number | undefined;
-  /** The largest write that may be unread. Without room for it, each long snapshot would bring on the next. */
+  /**
+   * The size of the largest write that may still be unread, which is allowed on top of the limits. Otherwise a long
+   * snapshot would put the client behind, and so cause another snapshot.
+   */
   private allowance = 0;
   private readonly waiting: (() => void)[] = [];
   private closed = false;
@@ -25,17 +29,17 @@ export class Outflow implements Viewer {
     private readonly messageBytes: number = FLOW.messageBytes,
   ) {}
 
-  /** Stays true until all who wait have had their turn. */
+  /** Stays true until every waiting action has run. */
   get congested(): boolean {
     return this.waiting.length > 0 || this.full;
   }
 
-  /** More is buffered than holding back updates and reads can account for. */
+  /** More is buffered than is possible from updates and reads alone, which are held back when the client is behind. */
   get overflowing(): boolean {
     return this.pipe.bufferedAmount > 4 * FLOW.highWaterBytes + 2 * this.allowance;
   }
 
-  /** For raw events. pi tells of a message up to three times in a row, however large it is. */
+  /** The limit for raw events. pi sends the same message in up to three events in a row, however large it is. */
   get tooFarBehind(): boolean {
     return this.pipe.bufferedAmount > FLOW.rawBacklogBytes + 3 * this.allowance;
   }
@@ -47,10 +51,24 @@ export class Outflow implements Viewer {
 
   send(frames: Uint8Array): void {
     if (this.closed) return;
-    if (frames.length > this.allowance || this.unread <= FLOW.lowWaterBytes) this.allowance = frames.length;
-    this.sent += frames.length;
+    this.count(frames.length);
     if (frames.length <= this.messageBytes) this.pipe.send(frames);
     else for (const message of inMessages(frames, this.messageBytes)) this.pipe.send(message);
+  }
+
+  /** Sends the fragments as one WebSocket message, for a message that is too long to join without blocking. */
+  sendAsOne(fragments: Uint8Array[]): void {
+    if (this.closed) return;
+    this.count(fragments.reduce((total, { length }) => total + length, 0));
+    for (const [index, fragment] of fragments.entries()) this.pipe.send(fragment, index < fragments.length - 1);
+  }
+
+  /**
+   * Like `drained`, but with no allowance for one long write. A client that does not read the write counts as stalled.
+   */
+  async flushed(): Promise<void> {
+    if (this.closed || this.unread <= FLOW.highWaterBytes) return;
+    await new Promise<void>((resolve) => this.waiting.push(resolve));
   }
 
   whenDrained(action: () => void): void {
@@ -76,6 +94,11 @@ export class Outflow implements Viewer {
   close(): void {
     this.closed = true;
     for (const action of this.waiting.splice(0)) action();
+  }
+
+  private count(bytes: number): void {
+    if (bytes > this.allowance || this.unread <= FLOW.lowWaterBytes) this.allowance = bytes;
+    this.sent += bytes;
   }
 
   private get full(): boolean {

@@ -1,8 +1,8 @@
-/** Writes a short broadcast's WebSocket frame once, where `ws` would write it anew for each socket. */
+/** Builds the WebSocket frame of a short broadcast once. `ws` would build it again for each socket. */
 
 import type { Duplex } from "node:stream";
 import * as ws from "ws";
-import type { Socket } from "./conversation.ts";
+import type { Socket } from "./base-connection.ts";
 
 /** `ws` exports this, and its types leave it out. */
 const { Sender } = ws as unknown as { Sender: { frame(data: Uint8Array, options: object): Uint8Array[] } };
@@ -26,15 +26,24 @@ export class FramedSocket implements Socket {
     return this.socket.bufferedAmount;
   }
 
-  send(message: Uint8Array): void {
+  /** Only a text message can be sent in fragments. */
+  send(message: Uint8Array, more = false): void {
     const { socket, kind } = this;
-    // With compression, which a host app may have turned on, `ws` has a queue that must not be overtaken.
+    // A host app may have turned compression on. `ws` then queues messages, and a direct write would overtake them.
     if (kind === "text" || message.length > SHORT_BYTES || socket.extensions !== "") {
-      socket.send(message, { binary: kind === "binary" });
+      socket.send(message, { binary: kind === "binary", fin: !more });
     } else if (socket.readyState === socket.OPEN) {
       if (last?.message !== message) last = { message, frame: frame(message) };
       this.stream.write(last.frame);
     }
+  }
+
+  pause(): void {
+    this.socket.pause();
+  }
+
+  resume(): void {
+    this.socket.resume();
   }
 
   ping(): void {

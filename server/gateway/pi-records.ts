@@ -3,33 +3,35 @@
 import { randomUUID } from "node:crypto";
 import { PierError } from "../../protocol/errors.ts";
 import { FLOW } from "../../protocol/limits.ts";
-import type { DisplayEvent, Question } from "../session/agent.ts";
-import type { Happening, RunEnded } from "../session/happenings.ts";
+import type { DisplayEvent, Question } from "../common/port/display.ts";
+import type { RunEnded, SessionEvent } from "../common/session-events.ts";
 
-/** pi has no approvals, so one is put as a choice. */
+/** pi has no approvals, so an approval is presented as a choice among these options. */
 export const DECISIONS = { Allow: "allow", "Allow for this session": "always", Deny: "deny" } as const;
 
-export class Scribe {
-  /** How pi's loop last ended, if that has not been told yet. */
+export class PiRecordWriter {
+  /** How pi's loop last ended, if the client has not been told yet. */
   private owed: RunEnded["settled"] = null;
 
-  /** JSON, or undefined for a happening that pi has no record for. */
-  write(happening: Happening): string | undefined {
-    switch (happening.type) {
+  /** JSON, or undefined for an event that pi has no record for. */
+  write(event: SessionEvent): string | undefined {
+    switch (event.type) {
       case "record":
-        return happening.json;
+        return event.json;
       case "queue":
-        return JSON.stringify({ ...happening, type: "queue_update" });
+        return JSON.stringify({ ...event, type: "queue_update" });
       case "asked":
-        return uiRequest(happening.dialog, requestFor(happening.question));
+        return uiRequest(event.dialog, requestFor(event.question));
       case "runEnded":
-        return this.settle(happening);
+        return this.settle(event);
       default:
         return undefined;
     }
   }
 
-  /** A client takes this record to mean that the agent is idle, so it waits for the queue as it does in pi. */
+  /**
+   * A client takes `agent_settled` to mean that the agent is idle. So, as in pi, it is held back while the queue runs.
+   */
   private settle({ settled, idle }: RunEnded): string | undefined {
     const owed = settled ?? this.owed;
     this.owed = idle ? null : owed;

@@ -1,17 +1,19 @@
 /** Finds a client that has died without closing its socket, or has stopped reading for good. */
 
-import { TIMING } from "../../protocol/limits.ts";
-import type { Cancel, Clock } from "../session/environment.ts";
-import type { Outflow } from "./outflow.ts";
+import { TIMING } from "../../../protocol/limits.ts";
+import type { Cancel, Clock } from "../../common/clock.ts";
+import type { Sender } from "./sender.ts";
 
-export interface WatchdogListener {
-  /** Called at each heartbeat interval. `quiet` says that nothing came from the client during the last two. */
+export interface HeartbeatListener {
+  /** Called at each heartbeat interval. `quiet` is true if nothing came from the client in the last two intervals. */
   beat(quiet: boolean): void;
   dead(): void;
 }
 
-export class Watchdog {
-  /** Both are counted in beats, not read off the clock, so that the server's own sleep is not held against a client. */
+export class Heartbeat {
+  /**
+   * Both times are counted in beats, not by the clock, so that a server waking from sleep does not drop its clients.
+   */
   private silentMs = 0;
   private stalledMs = 0;
   private delivered = 0;
@@ -19,8 +21,8 @@ export class Watchdog {
 
   constructor(
     private readonly clock: Clock,
-    private readonly outflow: Outflow,
-    private readonly listener: WatchdogListener,
+    private readonly sender: Sender,
+    private readonly listener: HeartbeatListener,
   ) {
     this.cancel = this.schedule();
   }
@@ -38,7 +40,7 @@ export class Watchdog {
   }
 
   private tick(): void {
-    const { congested, delivered } = this.outflow;
+    const { congested, delivered } = this.sender;
     this.stalledMs = congested && delivered <= this.delivered ? this.stalledMs + TIMING.heartbeatMs : 0;
     this.delivered = delivered;
     this.silentMs += TIMING.heartbeatMs;
