@@ -1,16 +1,16 @@
 /** Decides whether a message wakes the bot. */
 
-import type { Chat } from "../store/store.ts";
+import type { Chat } from "../common/state.ts";
 import type { Incoming } from "./incoming.ts";
 import type { Activation, ChannelOptions } from "./plugin.ts";
 
-/** The bot must answer when it is `addressed`, and may when it is `invited`. */
+/** The bot must answer when it is `addressed`, and may answer when it is `invited`. */
 export type Waking = "addressed" | "invited" | undefined;
 
-/** How soon after the bot's reply, and how few messages later, the person whom it answered can simply go on. */
+/** For this long after the bot's reply, and this many messages, the person it answered need not address it again. */
 const CONTINUATION = { ms: 2 * 60_000, messages: 3 };
 
-export interface Circumstances {
+export interface ActivationContext {
   bot: ChannelOptions["bot"];
   activation: Activation;
   repliesToBot: boolean;
@@ -18,7 +18,10 @@ export interface Circumstances {
   now: number;
 }
 
-export function wakingBy(message: Incoming, { bot, activation, repliesToBot, lastReply, now }: Circumstances): Waking {
+export function wakingBy(
+  message: Incoming,
+  { bot, activation, repliesToBot, lastReply, now }: ActivationContext,
+): Waking {
   const { sender, conversation, mentions, text, replyToMessageId } = message;
   if (sender.isBot || sender.id === bot.id) return undefined;
   if (conversation.kind === "direct") return "addressed";
@@ -34,7 +37,7 @@ export function wakingBy(message: Incoming, { bot, activation, repliesToBot, las
 
 const words = (list: string): string => `(?:${list.trim().split(/\s+/).join("|").replaceAll("_", " ")})`;
 
-/** Not inside a word of a script that has spaces. */
+/** These keep a name from matching inside a longer word, in scripts that put spaces between words. */
 const END = "(?![a-z0-9'’_/-]|\\.[a-z])";
 const START = "(?<![a-z0-9_-])";
 
@@ -43,7 +46,7 @@ const GREETING = words(`
   喂 嘿 嗨 你好 您好 哈喽 请问 请 麻烦 那 谢谢 多谢 早上好 晚安
 `);
 
-/** What follows a name when it is spoken to. What follows when it is spoken of, such as "is" or 的, is not here. */
+/** Words that follow a name when the bot is spoken to. Words that talk about it, such as "is" or 的, are left out. */
 const REQUEST = words(`
   please pls what who when where why how which i we you your can_you could_you would_you will_you do_you did_you are_you
   have_you can_i can_we is_it is_this is_that is_there are_there tell show give help find explain write make check look
@@ -54,10 +57,10 @@ const CHINESE_REQUEST = words(`
   (?![是有的对])[一-鿿]{1,2}(?:一下|一[个首篇段张]|个)
 `);
 
-/** These follow a name either way, so the model decides. */
+/** These words can follow a name whether the bot is spoken to or talked about, so the model decides. */
 const CHINESE_PERHAPS = words("帮 给我 告诉 查 看 讲 写 画 翻译 总结 解释 记住 忘 为什么 什么 怎么 今天 明天 现在 这");
 
-/** Only the ends of a message are looked at, so that a long one costs no more. */
+/** Only this many characters at each end of a message are looked at, so that a long message costs no more. */
 const EDGE = 300;
 
 /** A wake word counts when it is used to call the bot, and not when the bot is talked about. */
@@ -84,7 +87,7 @@ function wakingByName(message: string, { displayName, wakeWords = [] }: ChannelO
   return perhaps.some(fits) ? "invited" : undefined;
 }
 
-/** Without the bot's name at its start, or after a command as in "/rule@Pier". */
+/** Removes the bot's name from before a command, or from after a command as in "/rule@Pier". */
 export function withoutAddress(text: string, { id, displayName, wakeWords = [] }: ChannelOptions["bot"]): string {
   const names = [displayName, ...wakeWords, id].map(literally).join("|");
   return text

@@ -4,30 +4,37 @@ import { setMaxListeners } from "node:events";
 import type { ChatLayer, Params, Result } from "../../protocol/commands.ts";
 import { messageOf, PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { tidyLabel } from "../access/pass.ts";
-import { hash } from "../agent/blocks.ts";
-import type { ChatProfile } from "../agent/options.ts";
-import { misconfigured } from "../options.ts";
-import { planNew } from "../session/creation.ts";
-import { resumeUnattended } from "../session/driving.ts";
-import { type Cancel, type ChatHooks, settlesWithin } from "../session/environment.ts";
-import type { Ledger } from "../session/ledger.ts";
-import { findSession } from "../session/reading.ts";
-import { type Keyed, UNKEYED } from "../session/receipts.ts";
-import { shuttingDown } from "../session/runner.ts";
-import type { Session } from "../session/session.ts";
-import type { Sessions } from "../session/sessions.ts";
-import type { Change, Chat } from "../store/store.ts";
-import { Desk } from "./desk.ts";
+import { Principal, tidyLabel } from "../access/principal.ts";
+import type { ChatProfile } from "../agent/setup/options.ts";
+import { type Arrival, type Caller, type ChatService, callerFor, type Services } from "../commands/caller.ts";
+import { call } from "../commands/dispatch.ts";
+import { hash } from "../common/bytes.ts";
+import { type Cancel, settlesWithin } from "../common/clock.ts";
+import { misconfigured, shuttingDown } from "../common/errors.ts";
+import { KeyedQueue } from "../common/keyed-queue.ts";
+import { type Change, type Chat, chatNeedsAttention, type SessionState } from "../common/state.ts";
+import {
+  type Deps,
+  findSession,
+  NO_HOOKS,
+  planNew,
+  type QueuePolicy,
+  type Session,
+  type SessionHooks,
+  type Sessions,
+  type StoredView,
+} from "../session/index.ts";
+import { type Keyed, UNKEYED } from "../store/receipts.ts";
+import { profileOf } from "./agent/profile.ts";
+import { ToolContext } from "./agent/tool-context.ts";
+import { CHAT_TOOLS } from "./agent/tools.ts";
 import { newChat, receive, retryStalled } from "./inbox.ts";
 import { type Incoming, toIncoming } from "./incoming.ts";
 import { checkOptions } from "./options.ts";
 import { Outbox, redeliver } from "./outbox.ts";
 import type { ChannelMessage, ChannelOptions, ChannelPlugin, Ingested } from "./plugin.ts";
-import { profileOf } from "./profile.ts";
 import { find, type Kinds } from "./records.ts";
 import { withReplies } from "./replies.ts";
-import { CHAT_TOOLS } from "./tools.ts";
 
 const ID_PREFIX = "chat-";
 const RETRY_MS = { first: 1000, longest: 60_000 };
@@ -35,6 +42,13 @@ const RETRY_MS = { first: 1000, longest: 60_000 };
 const LAST_ARRIVALS_MS = 1000;
 const LAST_SENDS_MS = 2000;
 const STOP_MS = 5000;
+
+const CHAT_QUEUE: QueuePolicy = {
+  // Each turn is one person's, and has that person's memory and rules.
+  joinsFollowUps: false,
+  // Nobody in a chat can resume a paused queue.
+  pausesOnModelError: false,
+};
 
 const KINDS: Record<ChatLayer, keyof Kinds> = {
   messages: "message",
@@ -44,48 +58,47 @@ const KINDS: Record<ChatLayer, keyof Kinds> = {
   audit: "audit",
 };
 
-export interface Arrival {
-  session: string;
-  plugin: string;
-  message: Incoming;
-}
-
 interface Sending {
-  /** More has come meanwhile. */
+  /** Another delivery was asked for while this one was under way. */
   again: boolean;
   done?: Promise<void>;
 }
 
-export class Channels implements ChatHooks {
+export class Channels implements SessionHooks, ChatService {
   private readonly stopping = new AbortController();
   private readonly outbox: Outbox;
   private readonly started: ChannelPlugin[] = [];
   private ready = false;
-  /** The last arrival of each conversation that has some under way. */
-  private readonly arriving = new Map<string, Promise<unknown>>();
+  /** Keeps incoming messages in order, with one queue for each session. */
+  private readonly arrivals = new KeyedQueue();
   /** The conversations whose outboxes are being emptied. */
   private readonly sending = new Map<string, Sending>();
   private readonly retries = new Map<string, Cancel>();
   private accepting = true;
 
-  /** @param route Takes an arrival to `ingest`, in whichever process owns its session. */
+  private readonly sessions: Sessions;
+  /** Messages come in with the owner's rights, since the plugin has already checked the caller's credentials. */
+  private readonly caller: Caller;
+
   constructor(
     private readonly options: ChannelOptions,
-    private readonly sessions: Sessions,
-    private readonly route: (arrival: Arrival) => Promise<Ingested>,
+    private readonly deps: Deps,
+    services: Services,
   ) {
+    this.caller = callerFor(services, new Principal());
+    this.sessions = services.sessions;
     checkOptions(options);
     setMaxListeners(0, this.stopping.signal);
-    this.outbox = new Outbox(options, this.stopping.signal);
+    this.outbox = new Outbox(options, deps, this.stopping.signal);
   }
 
   async start(): Promise<void> {
-    const { environment } = this.sessions;
+    const { deps } = this;
     const { cwd, model } = this.options;
     const badField = (name: string) => (error: unknown) =>
       Promise.reject(misconfigured(`Bad channels: ${name}. ${messageOf(error)}`));
-    await environment.directories.resolve(cwd).catch(badField("cwd"));
-    if (model !== undefined) await planNew(environment, { cwd, model }).catch(badField("model"));
+    await deps.directories.resolve(cwd).catch(badField("cwd"));
+    if (model !== undefined) await planNew(deps, { cwd, model }).catch(badField("model"));
     for (const plugin of this.options.plugins) {
       try {
         await plugin.start({ ingest: (message) => this.accept(plugin, message) });
@@ -95,22 +108,23 @@ export class Channels implements ChatHooks {
       this.started.push(plugin);
     }
     this.ready = true;
-    for (const id of await environment.store.running()) this.attend(id);
+    for (const id of await deps.store.running()) this.attend(id);
   }
 
-  /** Refuses further messages, and gives those under way a moment to be stored. */
+  /** Refuses further messages, and gives the messages already under way a moment to be stored. */
   async stopAccepting(): Promise<void> {
     this.accepting = false;
-    await settlesWithin(this.sessions.environment.clock, LAST_ARRIVALS_MS, Promise.allSettled(this.arriving.values()));
+    await settlesWithin(this.deps.clock, LAST_ARRIVALS_MS, this.arrivals.settled());
   }
 
-  async finishSending(session: string, deadline: Promise<void>): Promise<void> {
+  /** Gives the session's last replies a moment to be sent. The session's next owner sends the rest. */
+  async beforeRelease(session: string, deadline: Promise<void>): Promise<void> {
     const sent = this.sending.get(session)?.done;
-    if (sent) await settlesWithin(this.sessions.environment.clock, LAST_SENDS_MS, Promise.race([sent, deadline]));
+    if (sent) await settlesWithin(this.deps.clock, LAST_SENDS_MS, Promise.race([sent, deadline]));
   }
 
   async stop(): Promise<void> {
-    const { clock, log } = this.sessions.environment;
+    const { clock, log } = this.deps;
     this.stopping.abort();
     for (const cancel of this.retries.values()) cancel();
     const stops = this.started.splice(0).map(async (plugin) => plugin.stop());
@@ -125,22 +139,34 @@ export class Channels implements ChatHooks {
     return plugin.receive(request);
   }
 
-  async ingest({ session: id, plugin, message }: Arrival): Promise<Ingested> {
-    if (!(await this.sessions.environment.store.read(id))) await this.create(id, plugin, message);
-    return this.sessions.use(id, (session) => receive(session, this.options, plugin, message));
+  async ingest({ session: id, plugin, message }: Arrival<Incoming>): Promise<Ingested> {
+    if (!(await this.deps.store.read(id))) await this.create(id, plugin, message);
+    return this.sessions.use(id, (session) => receive(this.deps, session, this.options, plugin, message));
   }
 
-  profileFor(session: string, chat: Chat): Promise<ChatProfile> {
+  async profileFor(session: string): Promise<ChatProfile> {
+    const chat = await this.sessions.use(session, ({ state }) => state.chat as Chat);
     const plugin = this.options.plugins.find(({ id }) => id === chat.plugin);
-    return profileOf(this.options, new Desk(this.sessions, session, plugin), chat);
+    return profileOf(this.options, new ToolContext(this.deps, this.sessions, session, plugin), chat);
   }
 
-  complete(ledger: Ledger, change: Change): Promise<Change> {
-    return withReplies(this.sessions.environment, ledger, change);
+  queuePolicy(state: SessionState): QueuePolicy {
+    return state.chat ? CHAT_QUEUE : NO_HOOKS.queuePolicy(state);
   }
 
-  /** @param waitMs How long to wait for the next try, if this one fails. */
-  attend(id: string, waitMs = RETRY_MS.first): void {
+  beforeCommit(before: StoredView, change: Change): Change | Promise<Change> {
+    return before.state.chat ? withReplies(this.deps, before, change) : change;
+  }
+
+  stateChanged(session: string, state: SessionState): void {
+    if (chatNeedsAttention(state)) this.attend(session);
+  }
+
+  /**
+   * Sends the conversation's waiting replies, and resumes its turn if that was interrupted.
+   * @param waitMs How long to wait for the next try, if this one fails.
+   */
+  private attend(id: string, waitMs = RETRY_MS.first): void {
     if (!this.ready || this.stopping.signal.aborted || !id.startsWith(ID_PREFIX)) return;
     const failed = (error: unknown): void => this.attendLater(id, error, waitMs);
     this.sessions.use(id, getGoing).catch(failed);
@@ -156,7 +182,7 @@ export class Channels implements ChatHooks {
   }
 
   async read({ session, layer, before }: Params<"readChat">): Promise<Result<"readChat">> {
-    const { store } = this.sessions.environment;
+    const { store } = this.deps;
     await findSession(store, session);
     const found = await find(store, { session, kind: KINDS[layer], before, limit: LIMITS.searchHits });
     return {
@@ -165,22 +191,21 @@ export class Channels implements ChatHooks {
     };
   }
 
-  /** Resolves with the revision that shows it. */
+  /** Resolves with the revision that shows the change. */
   redeliver(id: string, command: Keyed): Promise<number> {
-    return this.sessions.use(id, (session) => redeliver(session, command).then(() => session.revision));
+    return this.sessions.use(id, (session) => redeliver(this.deps, session, command).then(() => session.revision));
   }
 
-  /** The messages of one conversation are taken in the order of the calls. */
+  /** The messages of one conversation are handled in the order in which they are passed in. */
   private async accept(plugin: ChannelPlugin, given: ChannelMessage): Promise<Ingested> {
     if (!this.accepting) throw shuttingDown();
-    const message = toIncoming(plugin, given, this.sessions.environment.clock.now());
+    const message = toIncoming(plugin, given, this.deps.clock.now());
     const { kind, id } = message.conversation;
-    // The kind is part of it, so that a group can never be given a direct chat's transcript.
+    // The kind is part of the session's id, so that a group can never be given a direct chat's transcript.
     const session = ID_PREFIX + hash(JSON.stringify([plugin.id, kind, id]));
-    const take = (): Promise<Ingested> => this.route({ session, plugin: plugin.id, message });
-    const taking = this.arriving.get(session)?.then(take, take) ?? take();
-    this.arriving.set(session, taking);
-    return taking.finally(() => this.arriving.get(session) === taking && this.arriving.delete(session));
+    // The message goes through the command table, so that it reaches whichever process owns the session.
+    const arrival = { session, plugin: plugin.id, message };
+    return this.arrivals.run(session, () => call(this.caller, "ingest", arrival) as Promise<Ingested>);
   }
 
   private async create(id: string, plugin: string, message: Incoming): Promise<void> {
@@ -190,13 +215,13 @@ export class Channels implements ChatHooks {
     const name = [...tidyLabel(`${title} (${plugin})`)].slice(0, LIMITS.nameLength).join("");
     const choices = { chat: newChat(plugin, message), allowedTools: Object.keys(CHAT_TOOLS), spendingCap };
     try {
-      await this.sessions.create(UNKEYED, async (environment) => ({
-        ...(await planNew(environment, { id, cwd, model, name })),
+      await this.sessions.create(UNKEYED, async (deps) => ({
+        ...(await planNew(deps, { id, cwd, model, name })),
         choices,
       }));
     } catch (error) {
-      // Another node may have made it first.
-      if (!(await this.sessions.environment.store.read(id))) throw error;
+      // Another node may have made the session first.
+      if (!(await this.deps.store.read(id))) throw error;
     }
   }
 
@@ -211,9 +236,9 @@ export class Channels implements ChatHooks {
     }
   }
 
-  /** Unless the conversation is no longer this process's to look after. */
+  /** Schedules another `attend`, unless this process is no longer responsible for the conversation. */
   private attendLater(session: string, err: unknown, waitMs: number): void {
-    const { clock, log } = this.sessions.environment;
+    const { clock, log } = this.deps;
     const gone = err instanceof PierError && ["not_found", "shutting_down", "unavailable"].includes(err.code);
     if (gone || this.stopping.signal.aborted || this.retries.has(session)) return;
     log.warn({ session, err }, "a conversation could not go on");
@@ -226,7 +251,7 @@ export class Channels implements ChatHooks {
 }
 
 async function getGoing(session: Session): Promise<void> {
-  if (!session.ledger.state.chat) return;
-  await resumeUnattended(session, 0);
-  await retryStalled(session);
+  if (!session.state.chat) return;
+  await session.resumeUnattended(0);
+  await session.admit(UNKEYED, retryStalled);
 }

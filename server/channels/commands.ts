@@ -1,16 +1,19 @@
-/** What people can type in the chat to set the bot up. The model has no part in it, so no message can talk it into one. */
+/**
+ * Commands that people type in the chat to set the bot up. The model plays no part in them, so no message can talk the
+ * model into running a command.
+ */
 
 import type { Store } from "../store/store.ts";
 import { withoutAddress } from "./activation.ts";
+import { listOf, Memory, Refusal } from "./agent/memory.ts";
 import type { Incoming } from "./incoming.ts";
-import { listOf, Notes, Refusal } from "./notes.ts";
 import type { Activation, ChannelOptions } from "./plugin.ts";
 import type { Draft } from "./records.ts";
 
 const ACTIVATIONS: readonly Activation[] = ["mention", "always", "off"];
 const RULE_USAGE = "Use /rule list, /rule add TEXT, /rule me TEXT or /rule remove ID.";
 
-/** Says whether the message was a command. Its answer goes in the outbox. */
+/** Runs the message if it is a command, and says whether it was. The command's answer goes in the outbox. */
 export async function obey(store: Store, options: ChannelOptions, draft: Draft, message: Incoming): Promise<boolean> {
   const { bot, operatorIds = [], defaultGroupActivation = "mention" } = options;
   const { sender } = message;
@@ -25,7 +28,7 @@ export async function obey(store: Store, options: ChannelOptions, draft: Draft, 
   if (!operator && activation === "off" && chat.conversation.kind === "group") return false;
 
   const by = { id: sender.id, displayName: sender.displayName };
-  const rules = new Notes(store, "rule", draft.session, chat, by);
+  const rules = new Memory(store, "rule", draft.session, chat, by);
   const run = async (): Promise<string> =>
     /^rule/i.test(name)
       ? rule(rules, draft, rest, operator)
@@ -37,7 +40,10 @@ export async function obey(store: Store, options: ChannelOptions, draft: Draft, 
   return true;
 }
 
-/** Or somebody could take "slack:U1" as their id on another platform. */
+/**
+ * An operator id with a plugin's prefix counts only on that plugin. Otherwise somebody could become an operator by
+ * taking "slack:U1" as their id on another platform.
+ */
 function namesPlugin({ plugins }: ChannelOptions, operator: string): boolean {
   return plugins.some(({ id }) => operator.startsWith(`${id}:`));
 }
@@ -57,7 +63,7 @@ function activate(
   return `Activation is now ${after}.`;
 }
 
-async function rule(rules: Notes, draft: Draft, text: string, operator: boolean): Promise<string> {
+async function rule(rules: Memory, draft: Draft, text: string, operator: boolean): Promise<string> {
   const [, word = "", rest = ""] = /^(\S*)\s*(.*)$/s.exec(text) ?? [];
   const checkMay = (personal: boolean): void => {
     if (!personal && !operator)

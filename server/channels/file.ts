@@ -6,9 +6,10 @@ import Type from "typebox";
 import { expandPath } from "../../local/paths.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { STRICT } from "../../protocol/scalars.ts";
-import { misconfigured, takeSecret } from "../options.ts";
+import { misconfigured } from "../common/errors.ts";
+import { takeSecret } from "../common/secrets.ts";
 import { configured, FeatureVersions, McpServers, PluginId, SETTINGS } from "./options.ts";
-import type { ChannelOptions, Features, ToolProvider } from "./plugin.ts";
+import type { ChannelOptions, DeclaredFeatures, ToolProvider } from "./plugin.ts";
 import { webhookChannel } from "./webhook.ts";
 
 const Webhook = Type.Object(
@@ -36,7 +37,7 @@ export function readChannelsFile(name: string): ChannelOptions {
         ? "needs a secret or a secretVariable"
         : `names ${secretVariable} as its secretVariable, which is not set`;
     if (found === undefined) throw misconfigured(`Bad ${path}: webhooks.${index} ${lack}.`);
-    return webhookChannel({ id, url, secret: found, features: features as Features | undefined });
+    return webhookChannel({ id, url, secret: found, features: features as DeclaredFeatures | undefined });
   });
   const toolProviders = mcpServers ? [{ mcpServers } as ToolProvider] : [];
   return { ...settings, cwd: cwd && expandPath(cwd, dirname(path)), plugins, toolProviders };

@@ -2,22 +2,17 @@
 
 import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { tidyLabel } from "../access/pass.ts";
-import { hash } from "../agent/blocks.ts";
-import { amend } from "../session/configuring.ts";
-import { newId } from "../session/environment.ts";
-import { inRunningOrder } from "../session/ledger.ts";
-import { toQueued } from "../session/prompts.ts";
-import { UNKEYED } from "../session/receipts.ts";
-import type { Session } from "../session/session.ts";
-import type { Tenure } from "../session/tenure.ts";
-import type { Change, Chat, Prompt } from "../store/store.ts";
+import { tidyLabel } from "../access/principal.ts";
+import { hash } from "../common/bytes.ts";
+import { newId } from "../common/ids.ts";
+import type { Change, Chat, Prompt } from "../common/state.ts";
+import { type Admitted, type Deps, type Scheduler, type Session, toQueued } from "../session/index.ts";
 import { type Waking, wakingBy } from "./activation.ts";
+import { BACKLOG, promptFor } from "./agent/prompts.ts";
 import { obey } from "./commands.ts";
 import type { Incoming } from "./incoming.ts";
 import type { ChannelOptions, Ingested } from "./plugin.ts";
 import { Draft, excerpt, find, findOne, type Kinds, messageTag } from "./records.ts";
-import { BACKLOG, promptFor } from "./wording.ts";
 
 export function newChat(plugin: string, { conversation }: Incoming): Chat {
   return {
@@ -34,76 +29,88 @@ export function newChat(plugin: string, { conversation }: Incoming): Chat {
 }
 
 export async function receive(
+  deps: Deps,
   session: Session,
   options: ChannelOptions,
   plugin: string,
   message: Incoming,
 ): Promise<Ingested> {
-  const { ledger, environment } = session;
   let duplicate = true;
-  // Platforms repeat an event with small differences, so its id alone decides.
-  const outcome = await session.once({ key: `event ${hash(message.id)}`, content: "event" }, async (receiptFor) => {
+  // Platforms repeat an event with small differences, so only the event's id decides whether it is a repeat.
+  const outcome = await session.admit({ key: `event ${hash(message.id)}`, content: "event" }, async (admitted) => {
     duplicate = false;
-    // It was exported, deleted and imported again. Its agent must lose the tools of an ordinary session.
-    if (!ledger.state.chat) await session.vacate();
-    if (!ledger.state.chat) await ledger.commit(() => ({ state: { chat: newChat(plugin, message) } }));
-    const target = await targetOf(session, options, message);
-    const waking = wakingIn(session, options, message, target?.own ?? false);
-    const tenure = waking && (await wakeOrSayWhy(session));
-
-    let result: Ingested["outcome"] = "stored";
-    await ledger.commit(async () => {
-      const draft = new Draft(session.id, ledger.state.chat as Chat, environment.clock.now());
-      const { chat } = draft;
-      const { conversation, parts, ...said } = message;
-      if (await obey(environment.store, options, draft, message)) result = "command";
-      else if (waking) result = "woke";
-
-      const attachments = parts.map((part) => draft.attach(part));
-      const record = { ...said, parts: attachments, outcome: result, repliedTo: target?.said };
-      const number = draft.add("message", message.id, record, messageTag(session.id, message.transportMessageId));
-      const own = message.sender.id === options.bot.id;
-      if (own) draft.add("spoken", message.transportMessageId, excerpt(message.text));
-      else chat.lastReply &&= { ...chat.lastReply, since: chat.lastReply.since + 1 };
-
-      const turn = result === "woke" ? await queueTurn(session, options, draft, record, waking, tenure) : {};
-      if (result === "woke") chat.seen = number;
-      return draft.over({ ...turn, receipt: receiptFor(result) });
-    });
-    return result;
+    // A conversation that was exported, deleted and imported again has the tools of an ordinary session.
+    if (!admitted.state.chat) await admitted.unloadAgent();
+    if (!admitted.state.chat) await admitted.commit(() => ({ state: { chat: newChat(plugin, message) } }));
+    return storeMessage(deps, admitted, options, message);
   });
   return { session: session.id, outcome: outcome as Ingested["outcome"], duplicate };
 }
 
-/** Starts the turns that wait because the agent could not be loaded. Throws if it still cannot. */
-export function retryStalled(session: Session): Promise<void> {
-  const { ledger, runner } = session;
-  return session.change(UNKEYED, async () => {
-    if (!ledger.state.chat?.stalled) return;
-    const waits = ledger.state.paused === "failed" && !ledger.capReached;
-    if (waits) await session.wake();
-    await ledger.commit(() => {
-      const { chat, interruption } = ledger.state;
-      const going = waits && runner.proceed(ledger.queue, interruption?.midTurn ?? false);
-      return { state: { ...going, chat: { ...(chat as Chat), stalled: false } } };
+/** Starts the turns that wait because the agent could not be loaded. Throws if the agent still cannot be loaded. */
+export async function retryStalled(admitted: Admitted): Promise<undefined> {
+  if (!admitted.state.chat?.stalled) return;
+  const unstalled = (): Chat => ({ ...(admitted.state.chat as Chat), stalled: false });
+  if (admitted.state.paused === "failed" && !admitted.capReached) {
+    await admitted.commitWithAgent((scheduler) => {
+      const going = scheduler.proceed(admitted.state.interruption?.midTurn ?? false);
+      return { state: { ...going, chat: unstalled() } };
     });
-  });
-}
-
-async function wakeOrSayWhy(session: Session): Promise<Tenure | undefined> {
-  try {
-    return await session.wake();
-  } catch (error) {
-    const text = `The conversation cannot run, and Pier will keep trying: ${messageOf(error)}`;
-    if (!session.ledger.state.chat?.stalled)
-      await amend(session, { type: "notice", code: "run_failed", text }, () => ({}));
-    return undefined;
+  } else {
+    await admitted.commit(() => ({ state: { chat: unstalled() } }));
   }
 }
 
-/** The message that this one replies to, if Pier knows it. */
+async function storeMessage(
+  deps: Deps,
+  admitted: Admitted,
+  options: ChannelOptions,
+  message: Incoming,
+): Promise<Ingested["outcome"]> {
+  const target = await targetOf(deps, admitted.id, options, message);
+  const waking = wakingIn(deps, admitted.state.chat as Chat, options, message, target?.own ?? false);
+  const loaded = waking && (await loadAgentOrSayWhy(admitted));
+
+  let result: Ingested["outcome"] = "stored";
+  await admitted.commit(async (scheduler) => {
+    const draft = new Draft(admitted.id, admitted.state.chat as Chat, deps.clock.now());
+    const { chat } = draft;
+    const { conversation, parts, ...said } = message;
+    if (await obey(deps.store, options, draft, message)) result = "command";
+    else if (waking) result = "woke";
+
+    const attachments = parts.map((part) => draft.attach(part));
+    const record = { ...said, parts: attachments, outcome: result, repliedTo: target?.said };
+    const number = draft.add("message", message.id, record, messageTag(admitted.id, message.transportMessageId));
+    const own = message.sender.id === options.bot.id;
+    if (own) draft.add("spoken", message.transportMessageId, excerpt(message.text));
+    else chat.lastReply &&= { ...chat.lastReply, since: chat.lastReply.since + 1 };
+    if (result !== "woke") return draft.over({ receipt: admitted.receipt(result) });
+
+    const queueing = await queueTurn(deps, admitted, options, chat, record, waking);
+    chat.seen = number;
+    const change = startOrStall(admitted, chat, queueing, loaded ? scheduler : undefined);
+    return draft.over({ ...change, receipt: admitted.receipt(result) });
+  });
+  return result;
+}
+
+/** Says whether the agent is loaded. */
+async function loadAgentOrSayWhy(admitted: Admitted): Promise<boolean> {
+  try {
+    await admitted.loadAgent();
+    return true;
+  } catch (error) {
+    const text = `The conversation cannot run, and Pier will keep trying: ${messageOf(error)}`;
+    if (!admitted.state.chat?.stalled) await admitted.append([{ type: "notice", code: "run_failed", text }]);
+    return false;
+  }
+}
+
+/** The message that the incoming message replies to, if Pier has it. */
 async function targetOf(
-  { id, environment: { store } }: Session,
+  { store }: Deps,
+  id: string,
   { bot }: ChannelOptions,
   { replyToMessageId }: Incoming,
 ): Promise<{ own: boolean; said: Kinds["message"]["repliedTo"] } | undefined> {
@@ -115,32 +122,31 @@ async function targetOf(
 }
 
 function wakingIn(
-  { ledger, environment }: Session,
+  deps: Deps,
+  { activation, lastReply, conversation }: Chat,
   { bot, defaultGroupActivation = "mention" }: ChannelOptions,
   message: Incoming,
   repliesToBot: boolean,
 ): Waking {
-  const { activation, lastReply, conversation } = ledger.state.chat as Chat;
-  const now = environment.clock.now();
-  const circumstances = { bot, activation: activation ?? defaultGroupActivation, repliesToBot, lastReply, now };
-  return wakingBy({ ...message, conversation }, circumstances);
+  const now = deps.clock.now();
+  const context = { bot, activation: activation ?? defaultGroupActivation, repliesToBot, lastReply, now };
+  return wakingBy({ ...message, conversation }, context);
 }
 
-/** @param tenure Absent if the agent could not be loaded. The turn then waits in the queue. */
+/** The change that puts the message's turn in the queue. */
 async function queueTurn(
-  session: Session,
+  deps: Deps,
+  admitted: Admitted,
   { bot }: ChannelOptions,
-  draft: Draft,
+  chat: Chat,
   message: Kinds["message"],
   waking: Waking,
-  tenure: Tenure | undefined,
 ): Promise<Change> {
-  const { ledger, runner, environment } = session;
-  const superseded = await replaceableTurn(session);
-  const since = superseded?.turn?.since ?? draft.chat.seen;
-  const backlog = await find(environment.store, {
+  const superseded = await replaceableTurn(deps, admitted);
+  const since = superseded?.turn?.since ?? chat.seen;
+  const backlog = await find(deps.store, {
     kind: "message",
-    session: session.id,
+    session: admitted.id,
     after: since,
     limit: BACKLOG.messages + 1,
   });
@@ -155,24 +161,23 @@ async function queueTurn(
     by: { name: tidyLabel(displayName).slice(0, LIMITS.displayNameLength).toWellFormed(), role: "driver" },
     turn: { sender: { id, displayName }, replyTo: message.transportMessageId, addressed, since },
   };
-  const queued = toQueued(prompt, "followUp");
-  const queue = inRunningOrder([...ledger.queue.filter((other) => other.id !== superseded?.id), queued]);
+  return { enqueue: { queued: toQueued(prompt, "followUp"), prompt }, dequeue: superseded ? [superseded.id] : [] };
+}
 
-  const { run, interruption } = ledger.state;
-  const canRun = tenure && !tenure.over && !ledger.capReached;
-  const stuck = run ? {} : ({ paused: ledger.capReached ? "capped" : "failed" } as const);
-  draft.chat.stalled = !canRun && !run && !ledger.capReached;
-  const state = canRun ? runner.proceed(queue, interruption?.midTurn ?? false) : stuck;
-  return { enqueue: { queued, prompt }, dequeue: superseded ? [superseded.id] : [], state };
+/** @param scheduler Absent if the agent could not be loaded. The prompt then waits in the queue. */
+function startOrStall({ state, capReached }: Admitted, chat: Chat, change: Change, scheduler?: Scheduler): Change {
+  chat.stalled = !scheduler && !state.run && !capReached;
+  if (scheduler && !capReached) return scheduler.proceedWith(change, state.interruption?.midTurn ?? false);
+  return { ...change, state: state.run ? {} : { paused: capReached ? "capped" : "failed" } };
 }
 
 /**
- * The last turn that waits, if a later one is to stand in for it: so that a busy group does not get a turn for every
- * message, and so that a full queue still answers the newest.
+ * The last queued turn, if the new turn should replace it. Replacing keeps a busy group from getting a turn for every
+ * message, and lets a full queue still answer the newest message.
  */
-async function replaceableTurn({ id, ledger, runner, environment }: Session): Promise<Prompt | undefined> {
-  const last = ledger.queue.at(-1);
-  const prompt = last && !runner.isHanded(last.id) ? await environment.store.prompt(id, last.id) : undefined;
-  const full = ledger.queue.length >= LIMITS.queueLength;
+async function replaceableTurn({ store }: Deps, admitted: Admitted): Promise<Prompt | undefined> {
+  const last = admitted.queue.at(-1);
+  const prompt = last && !admitted.isHanded(last.id) ? await store.prompt(admitted.id, last.id) : undefined;
+  const full = admitted.queue.length >= LIMITS.queueLength;
   return prompt?.turn && (full || !prompt.turn.addressed) ? prompt : undefined;
 }

@@ -4,7 +4,7 @@ import Type, { type TSchema } from "typebox";
 import { PierError } from "../../protocol/errors.ts";
 import { Bytes, STRICT } from "../../protocol/scalars.ts";
 import { byteLength } from "../../protocol/text.ts";
-import { checked } from "../gateway/explain.ts";
+import { checked } from "../common/validate.ts";
 import {
   type ChannelMessage,
   type ChannelPlugin,
@@ -18,7 +18,7 @@ import {
 export const CHAT_LIMITS = {
   textBytes: 64 * 1024,
   parts: 20,
-  /** Of one message together. In base64 that still fits a request. */
+  /** All the media of one message together. Even in base64, this much fits in a request. */
   mediaBytes: 10 * 1024 * 1024,
 } as const;
 
@@ -106,7 +106,8 @@ export function checkFeatures(
   { text, parts }: { text: string; parts: readonly Pick<Part, "type">[] },
 ): void {
   const used: Feature[] = [...(text ? ["text" as const] : []), ...parts.map(({ type }) => type)];
-  const undeclared = used.find((feature) => !features[direction][feature]);
+  const declared = features?.[direction] ?? { text: 1 };
+  const undeclared = used.find((feature) => !declared[feature]);
   if (undeclared)
     throw new PierError(
       "undeclared_part",

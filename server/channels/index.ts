@@ -10,6 +10,7 @@ export {
   type ChannelOptions,
   type ChannelPlugin,
   type Conversation,
+  type DeclaredFeatures,
   type Features,
   type Ingested,
   type MediaPart,

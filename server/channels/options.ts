@@ -3,8 +3,8 @@
 import Type, { type Static, type TSchema } from "typebox";
 import { messageOf } from "../../protocol/errors.ts";
 import { STRICT } from "../../protocol/scalars.ts";
-import { checked } from "../gateway/explain.ts";
-import { misconfigured } from "../options.ts";
+import { misconfigured } from "../common/errors.ts";
+import { checked } from "../common/validate.ts";
 import { CHANNEL_PLUGIN_API_VERSION, type ChannelOptions, type ChannelPlugin, FEATURES } from "./plugin.ts";
 
 const Name = Type.String({ minLength: 1, maxLength: 200, pattern: "\\S" });
@@ -16,19 +16,19 @@ const Method = Type.Refine(
 );
 
 const Versions = Type.Object(Object.fromEntries(FEATURES.map((name) => [name, Type.Optional(Type.Enum([1]))])), STRICT);
-export const FeatureVersions = Type.Object({ receive: Versions, send: Versions }, STRICT);
+export const FeatureVersions = Type.Object({ receive: Type.Optional(Versions), send: Type.Optional(Versions) }, STRICT);
 export const PluginId = Type.String({ pattern: "^[\\w.-]{1,64}$" });
 
 const Plugin = Type.Object({
   apiVersion: Type.Enum([CHANNEL_PLUGIN_API_VERSION]),
   id: PluginId,
-  features: FeatureVersions,
+  features: Type.Optional(FeatureVersions),
   start: Method,
   send: Method,
   stop: Method,
 });
 
-/** What a file can say too. */
+/** The options that can also be given in the `--channels` file. */
 export const SETTINGS = {
   bot: Type.Object({ id: Name, displayName: Name, wakeWords: Names }, STRICT),
   operatorIds: Names,

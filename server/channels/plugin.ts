@@ -2,7 +2,7 @@
 
 import type { IncomingHttpHeaders } from "node:http";
 import type { Duration } from "../../local/duration.ts";
-import type { McpServerConfig, ToolDefinition } from "../agent/options.ts";
+import type { McpServerConfig, ToolDefinition } from "../agent/setup/options.ts";
 
 export const CHANNEL_PLUGIN_API_VERSION = 1;
 
@@ -15,6 +15,9 @@ export interface Features {
   receive: Partial<Record<Feature, 1>>;
   send: Partial<Record<Feature, 1>>;
 }
+
+/** The features as a plugin declares them. A plugin may leave a direction out. */
+export type DeclaredFeatures = { [Direction in keyof Features]?: Features[Direction] | undefined };
 
 export interface MediaPart {
   type: (typeof MEDIA_TYPES)[number];
@@ -39,7 +42,7 @@ export interface Conversation {
 
 export interface ChannelMessage {
   type: "message";
-  /** The event's id. In one conversation it takes effect once. */
+  /** The event's id. Within a conversation, an event that is sent again with the same id takes effect once. */
   id: string;
   /** The platform's id of the message, which replies name. Default: `id`. */
   transportMessageId?: string | undefined;
@@ -47,7 +50,7 @@ export interface ChannelMessage {
   sender: { id: string; displayName?: string | undefined; isBot?: boolean | undefined };
   text?: string | undefined;
   parts?: readonly Part[] | undefined;
-  /** Milliseconds since 1970, a date, or one in ISO form. Default: now. */
+  /** Milliseconds since 1970, a `Date`, or a date in ISO form. Default: now. */
   timestamp?: number | string | Date | undefined;
   /** The ids of those who are mentioned. */
   mentions?: readonly (string | { id: string })[] | undefined;
@@ -57,13 +60,13 @@ export interface ChannelMessage {
 export interface Ingested {
   /** The conversation's session. */
   session: string;
-  /** What came of it. A repeat of an event is told what came of the first. */
+  /** What was done with the message. A repeated event gets the outcome of the original. */
   outcome: "woke" | "stored" | "command";
   duplicate: boolean;
 }
 
 export interface ChannelAction {
-  /** The same at each attempt, so that a receiver can tell a repeat. */
+  /** The same at each attempt, so that a receiver can recognise a repeat. */
   id: string;
   conversationId: string;
   text: string;
@@ -72,29 +75,30 @@ export interface ChannelAction {
 }
 
 export interface ChannelContext {
-  /** Resolves once the message is stored. If it rejects with anything but a refusal of the message, send it again. */
+  /** Resolves once the message is stored. If this rejects, send the message again, unless it was refused as invalid. */
   ingest(message: ChannelMessage): Promise<Ingested>;
 }
 
-/** With the platform's id of the message, Pier knows a reply to it for a reply to the bot. */
+/** If `send` returns the platform's id of the message, Pier can recognise replies to it as replies to the bot. */
 // biome-ignore lint/suspicious/noConfusingVoidType: a plugin's `send` need not return anything.
 export type Sent = { transportMessageId?: string | undefined } | undefined | void;
 
 export interface ChannelPlugin<Capabilities extends object = object> {
   apiVersion: typeof CHANNEL_PLUGIN_API_VERSION;
   id: string;
-  features: Features;
-  /** For the application's own use. The model never gets them, unless a tool provider wraps one. */
+  /** Default, for each direction: text. */
+  features?: DeclaredFeatures | undefined;
+  /** For the application's own use. The model never gets a capability, unless a tool provider wraps it in a tool. */
   capabilities?: Capabilities | undefined;
   start(context: ChannelContext): void | Promise<void>;
-  /** What it throws is tried again, unless that is an `UndeliverableError`. */
+  /** If this throws, Pier tries the send again, unless the error is an `UndeliverableError`. */
   send(action: ChannelAction, options: { signal: AbortSignal }): Sent | Promise<Sent>;
   stop(): void | Promise<void>;
-  /** Answers `POST /channels/<id>` with JSON. It must check who is calling. */
+  /** Answers `POST /channels/<id>` with JSON. The plugin must check who is calling. */
   receive?(request: { headers: IncomingHttpHeaders; body: Uint8Array }): Promise<object>;
 }
 
-/** Trying again cannot help. */
+/** Thrown by `send` when trying again cannot help. */
 export class UndeliverableError extends Error {
   override readonly name = "UndeliverableError";
 }
@@ -114,21 +118,21 @@ export type Activation = "mention" | "always" | "off";
 
 export interface ChannelOptions {
   bot: { id: string; displayName: string; wakeWords?: readonly string[] | undefined };
-  /** A sender's id, or "plugin:id" where two platforms could have the same. */
+  /** Each is a sender's id, or "plugin:id" if two platforms could have the same id. */
   operatorIds?: readonly string[] | undefined;
   /** Default: "mention". */
   defaultGroupActivation?: Activation | undefined;
   plugins: readonly ChannelPlugin[];
   toolProviders?: readonly ToolProvider[] | undefined;
-  /** Those of pi's own tools that conversations have. Default: none. */
+  /** Which of pi's own tools a conversation may use. Default: none. */
   tools?: readonly string[] | undefined;
   /** Added to the system prompt. */
   instructions?: string | undefined;
   /** For new conversations. */
   model?: string | undefined;
   cwd?: string | undefined;
-  /** In dollars, for each. */
+  /** In dollars, for each conversation. */
   spendingCap?: number | undefined;
-  /** Default: 15 attempts, the second after a second, and then twice as far apart up to five minutes. */
+  /** Default: 15 attempts. The first delay is one second, and each delay doubles, up to five minutes. */
   delivery?: { attempts?: number | undefined; firstDelay?: Duration | undefined } | undefined;
 }

@@ -3,13 +3,15 @@
 import { randomUUID } from "node:crypto";
 import type { Reference } from "../../protocol/items.ts";
 import { firstBytes } from "../../protocol/text.ts";
-import { hash } from "../agent/blocks.ts";
-import type { ChatRecord, RecordKey, RecordQuery } from "../store/records.ts";
-import type { Change, Chat, LargeValue, Store } from "../store/store.ts";
+import { hash } from "../common/bytes.ts";
+import type { LargeValue } from "../common/entries.ts";
+import type { Change, Chat, ChatRecord, RecordKey, RecordsChange } from "../common/state.ts";
+import type { RecordQuery } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import type { Incoming } from "./incoming.ts";
 import type { ChannelAction, MediaPart, Part } from "./plugin.ts";
 
-/** A part with its bytes kept apart, and an id by which the model can name it. */
+/** A message's part, with its bytes stored separately, and with an id by which the model can name it. */
 export type Attachment = { attachment: string } & (
   | Exclude<Part, MediaPart>
   | (Omit<MediaPart, "data"> & { media: Reference })
@@ -25,7 +27,7 @@ export interface Reply extends Omit<ChannelAction, "parts"> {
   transportMessageId?: string | undefined;
 }
 
-/** A fact or a rule: about one person if it names one, and otherwise about its conversation. */
+/** A fact or a rule. It is about `person`, or about the conversation if `person` is null. */
 export interface Note {
   id: string;
   text: string;
@@ -36,7 +38,7 @@ export interface Note {
 export interface AuditEntry {
   layer: "memory" | "rule" | "activation";
   action: "add" | "change" | "remove";
-  /** Whose message it was done for. */
+  /** The sender of the message that led to the change. */
   by: { id: string; displayName: string };
   note?: string | undefined;
   before?: string | undefined;
@@ -51,7 +53,7 @@ export interface Kinds {
     repliedTo?: { by: string; text: string } | undefined;
   };
   reply: Reply;
-  /** The start of one of the bot's own messages, under the platform's id of it. */
+  /** The start of one of the bot's own messages, stored under the platform's id of that message. */
   spoken: string;
   attachment: Attachment;
   memory: Note;
@@ -83,7 +85,7 @@ export function messageTag(session: string, transportMessageId: string): string 
   return `${session} ${hash(transportMessageId)}`;
 }
 
-/** As much of a message as a reply to it shows the model. */
+/** The start of a message, which the model is shown when somebody replies to that message. */
 export function excerpt(text: string): string {
   return firstBytes(text, 300);
 }
@@ -93,7 +95,7 @@ export function shortId(): string {
   return randomUUID().slice(0, 8);
 }
 
-/** Make one inside a commit's plan, from the state as it is then. */
+/** A change to a conversation's records. Make the draft inside a commit's plan, from the state at that moment. */
 export class Draft {
   readonly chat: Chat;
   private readonly put: ChatRecord[] = [];
@@ -108,7 +110,7 @@ export class Draft {
     this.chat = { ...chat };
   }
 
-  /** Ids are hashed, since a platform's can hold anything. Returns the record's number. */
+  /** Returns the record's number. The id is hashed, since a platform's ids can hold any characters. */
   add<Kind extends keyof Kinds>(kind: Kind, id: string, value: Kinds[Kind], tag = ""): number {
     const sequence = ++this.chat.counter;
     this.put.push({ session: this.session, kind, id: hash(id), sequence, tag, value });
@@ -146,8 +148,12 @@ export class Draft {
     chat.unsent++;
   }
 
-  /** `change`, with all of this added to it. */
-  over(change: Change = {}): Change {
+  get change(): RecordsChange {
+    return { state: { chat: this.chat }, values: this.values, records: { put: this.put, remove: this.removed } };
+  }
+
+  /** Returns `change` with the draft's changes added to it. */
+  over(change: Change): Change {
     const { put = [], remove = [] } = change.records ?? {};
     return {
       ...change,

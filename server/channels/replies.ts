@@ -1,26 +1,26 @@
-/** Follows a conversation's turns through its commits, and puts each reply in the outbox in the commit that stores it. */
+/** Tracks a conversation's turns as they are committed. A reply enters the outbox in the commit that stores it. */
 
-import type { Environment } from "../session/environment.ts";
-import type { Ledger } from "../session/ledger.ts";
-import type { Change, Chat, ChatTurn, NewEntry, QueuedPrompt, Run, Store } from "../store/store.ts";
+import type { NewEntry } from "../common/entries.ts";
+import type { Change, Chat, ChatTurn, QueuedPrompt, Run } from "../common/state.ts";
+import type { Deps, StoredView } from "../session/index.ts";
+import type { Store } from "../store/store.ts";
+import { replyIn } from "./agent/prompts.ts";
+import { STAY_SILENT } from "./agent/tools.ts";
 import { Draft, findOne } from "./records.ts";
-import { replyIn } from "./wording.ts";
 
-export const STAY_SILENT = "stay_silent";
-
-export async function withReplies({ store, clock }: Environment, ledger: Ledger, change: Change): Promise<Change> {
+export async function withReplies({ store, clock }: Deps, stored: StoredView, change: Change): Promise<Change> {
   if (!change.entries && !change.dequeue) return change;
-  const { id: session } = ledger.session;
-  const { run } = ledger.state;
-  const draft = new Draft(session, change.state?.chat ?? (ledger.state.chat as Chat), clock.now());
+  const { id: session } = stored.session;
+  const { run } = stored.state;
+  const draft = new Draft(session, change.state?.chat ?? (stored.state.chat as Chat), clock.now());
   const { chat } = draft;
 
-  // Entries that come with no run, as in an import, were not said to the chat.
+  // Entries that arrive outside a run, as in an import, are not replies to the chat.
   for (const entry of run ? (change.entries ?? []) : []) {
     const { item } = entry;
-    const queued = item?.kind === "user" ? ledger.queue.find(({ id }) => id === item.replaces) : undefined;
+    const queued = item?.kind === "user" ? stored.queue.find(({ id }) => id === item.replaces) : undefined;
     if (queued && chat.turn && steers(queued, chat.turn, run)) chat.turn = { ...chat.turn, held: undefined };
-    // A run that the owner begins in the browser has no turn, so its reply stays there.
+    // A run that the owner begins in the browser has no turn, so its reply is not sent to the chat.
     else if (queued) chat.turn = (await store.prompt(session, queued.id)).turn ?? null;
 
     const { turn } = chat;
@@ -31,7 +31,8 @@ export async function withReplies({ store, clock }: Environment, ledger: Ledger,
     }
   }
 
-  const steerWaits = ledger.queue.some(({ id, mode }) => mode === "steer" && !change.dequeue?.includes(id));
+  const gone = [...(change.dequeue ?? []), ...(change.demote ?? [])];
+  const steerWaits = stored.queue.some(({ id, mode }) => mode === "steer" && !gone.includes(id));
   if (!steerWaits) await release(store, draft);
   return draft.over(change);
 }
@@ -54,7 +55,7 @@ async function release(store: Store, draft: Draft): Promise<void> {
   chat.lastReply = { at: draft.now, to: turn.sender.id, since: 0 };
 }
 
-/** From the entry, since an item holds only the start of a long text. */
+/** Reads the text from the entry, since an item holds only the start of a long text. */
 function textIn({ json }: NewEntry): string {
   const { content } = JSON.parse(json).message as { content: { type: string; text?: string }[] };
   return content.flatMap(({ type, text }) => (type === "text" ? (text ?? "") : [])).join("\n");

@@ -2,8 +2,8 @@
 
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { messageOf, PierError } from "../../protocol/errors.ts";
-import { fromBase64 } from "../gateway/images.ts";
-import { misconfigured } from "../options.ts";
+import { fromBase64 } from "../common/bytes.ts";
+import { misconfigured } from "../common/errors.ts";
 import { defineChannelPlugin } from "./options.ts";
 import {
   CHANNEL_PLUGIN_API_VERSION,
@@ -11,6 +11,7 @@ import {
   type ChannelContext,
   type ChannelMessage,
   type ChannelPlugin,
+  type DeclaredFeatures,
   type Features,
   type Sent,
   UndeliverableError,
@@ -19,7 +20,7 @@ import {
 const TOLERANCE_SECONDS = 5 * 60;
 const SHORTEST_SECRET = 16;
 
-/** These say that the action itself is wrong. Any other failure may be mended at the bridge, so it is tried again. */
+/** These statuses mean that the action itself is wrong. Other failures are retried, since the bridge may recover. */
 const HOPELESS_STATUSES = [400, 410, 413, 415, 422];
 
 export interface WebhookOptions {
@@ -27,11 +28,11 @@ export interface WebhookOptions {
   /** Where replies are posted. */
   url: string;
   secret: string;
-  /** Default: text both ways, and mentions inwards. */
-  features?: Features | undefined;
+  /** Default: text in both directions, and mentions in incoming messages. */
+  features?: DeclaredFeatures | undefined;
 }
 
-export function webhookChannel({ id, url, secret, features }: WebhookOptions): ChannelPlugin {
+export function webhookChannel({ id, url, secret, features }: WebhookOptions): ChannelPlugin & { features: Features } {
   const target = URL.parse(url);
   if (!target || !/^https?:$/.test(target.protocol) || target.username) {
     throw misconfigured(`Bad webhook ${id}: url must be an http or https URL, with no user in it.`);
@@ -43,7 +44,7 @@ export function webhookChannel({ id, url, secret, features }: WebhookOptions): C
   return defineChannelPlugin({
     apiVersion: CHANNEL_PLUGIN_API_VERSION,
     id,
-    features: features ?? { receive: { text: 1, mention: 1 }, send: { text: 1 } },
+    features: withDefaults(features),
     start(given) {
       context = given;
     },
@@ -54,6 +55,11 @@ export function webhookChannel({ id, url, secret, features }: WebhookOptions): C
       return context.ingest(parse(body));
     },
   } satisfies ChannelPlugin);
+}
+
+/** Keeps any other field, so that a misspelt direction is refused when the plugin is checked. */
+function withDefaults(features: DeclaredFeatures | undefined): Features {
+  return { ...features, receive: features?.receive ?? { text: 1, mention: 1 }, send: features?.send ?? { text: 1 } };
 }
 
 function sign(secret: string, timestamp: string, body: Uint8Array | string): string {
@@ -72,7 +78,7 @@ function verify(secret: string, timestamp: string, signature: string, body: Uint
   }
 }
 
-/** Many languages write null for a field that is not set. */
+/** Treats null as absent, since many languages write null for a field that is not set. */
 function parse(body: Uint8Array): ChannelMessage {
   try {
     return JSON.parse(new TextDecoder().decode(body), (name, value: unknown) =>
@@ -102,7 +108,7 @@ async function post(url: URL, secret: string, action: ChannelAction, signal: Abo
       throw new Error(`The bridge could not be reached (${messageOf(error.cause ?? error)}).`);
     },
   );
-  // An answer that is not JSON only leaves the platform's id of the message unknown.
+  // An answer that is not JSON is not a failure. It only leaves the platform's id of the message unknown.
   const answer = (await response.json().catch(() => undefined)) as Sent;
   if (response.ok) return answer ?? undefined;
   const Failure = HOPELESS_STATUSES.includes(response.status) ? UndeliverableError : Error;

@@ -1,26 +1,25 @@
 /** One node of a cluster. A server on PostgreSQL with no NATS is a cluster of one. */
 
-import { newToken, type OwnerToken } from "../access/keyring.ts";
+import { newToken, type OwnerToken } from "../access/tokens.ts";
+import type { Caller, Route, Routing, Services } from "../commands/caller.ts";
+import { type Cancel, settlesWithin } from "../common/clock.ts";
+import { noSuchSession } from "../common/errors.ts";
+import { newId } from "../common/ids.ts";
 import type { DataDir } from "../data-dir.ts";
-import type { Services } from "../gateway/caller.ts";
 import type { ClusterSettings } from "../options.ts";
-import { type Cancel, type Environment, newId, settlesWithin } from "../session/environment.ts";
-import type { Visit } from "../session/gallery.ts";
-import { noSuchSession } from "../session/session.ts";
-import type { Sessions } from "../session/sessions.ts";
-import type { Tenancy } from "../session/tenancy.ts";
-import { type Holding, Leases } from "../store/leases.ts";
-import { connectPostgres, type Database, migratePostgres, patiently, postgresStore } from "../store/postgres.ts";
+import type { Deps, Ownership, Room, Sessions } from "../session/index.ts";
+import { Leases, type SessionLease } from "../store/postgres/leases.ts";
+import { connectPostgres, type Database, migratePostgres, patiently, postgresStore } from "../store/postgres/open.ts";
 import type { Store } from "../store/store.ts";
 import { type Bus, EVERYONE, NO_BUS, subjectOf } from "./bus.ts";
-import { Holdings } from "./holdings.ts";
-import { Membership } from "./membership.ts";
+import { EventForwarder } from "./event-forwarder.ts";
+import { NodeLease } from "./lease.ts";
+import { ListUpdates } from "./list-updates.ts";
 import type { ToEveryone, ToNode } from "./messages.ts";
-import { News } from "./news.ts";
-import { NO_DATABASE, NO_NATS, type Node, unavailable } from "./node.ts";
+import { NO_DATABASE, NO_NATS, type Node, OUTDATED, unavailable } from "./node.ts";
+import { OwnedSessions } from "./owned-sessions.ts";
 import { Relays } from "./relays.ts";
 import { Router } from "./router.ts";
-import { Taps } from "./taps.ts";
 
 const HEARTBEATS_PER_LEASE = 10;
 const LONGEST_HEARTBEAT_MS = 1000;
@@ -29,23 +28,23 @@ const SHORTEST_QUERY_TIMEOUT_MS = 5000;
 
 export const TOKEN_SETTING = "owner token";
 
-export class Cluster implements Node {
+export class Cluster implements Node, Routing {
   readonly store: Store;
   readonly heartbeatMs: number;
-  readonly router: Router;
-  readonly tenancy: Tenancy;
-  readonly visit: Visit = (session, action) => this.relays.visit(session, action);
+  private readonly router: Router;
+  readonly ownership: Ownership;
   bus: Bus = NO_BUS;
-  /** Set by `join`. */
+  /** `deps` and `services` are set by `join`. */
+  deps!: Deps;
   private services!: Services;
   private readonly leases: Leases;
   /** The lease has a connection of its own, so that no amount of other work can hold a renewal up. */
   private readonly leaseConnection: Database;
-  private readonly membership: Membership;
+  private readonly lease: NodeLease;
   private readonly relays = new Relays(this);
-  private readonly taps = new Taps(this);
-  private readonly news = new News(this);
-  private readonly holdings: Holdings;
+  private readonly eventForwarder = new EventForwarder(this);
+  private readonly listUpdates: ListUpdates;
+  private readonly ownedSessions: OwnedSessions;
   private readonly searches = new Map<string, (node: string) => void>();
   private refreshToken: (() => Promise<void>) | undefined;
   private unsubscribe: Cancel | undefined;
@@ -54,70 +53,72 @@ export class Cluster implements Node {
 
   private constructor(
     private readonly settings: ClusterSettings,
-    tools: Pick<Environment, "clock" | "log">,
+    tools: Pick<Deps, "clock" | "log">,
   ) {
     const { database, leaseMs, nats } = settings;
     const db = connectPostgres(database, Math.max(leaseMs, SHORTEST_QUERY_TIMEOUT_MS));
     this.heartbeatMs = Math.min(leaseMs / HEARTBEATS_PER_LEASE, LONGEST_HEARTBEAT_MS);
     this.store = postgresStore(db, () => this.id !== undefined);
+    this.listUpdates = new ListUpdates(this, tools.clock);
     this.leases = new Leases(db);
     this.leaseConnection = connectPostgres(database, leaseMs / 2, 1);
-    this.membership = new Membership(
+    this.lease = new NodeLease(
       new Leases(this.leaseConnection),
       { leaseMs, heartbeatMs: this.heartbeatMs },
       tools,
       () => this.leaseChanged(),
     );
-    this.router = new Router(this, this.taps, nats === undefined ? leaseMs + this.heartbeatMs : undefined);
-    const holdings = new Holdings(
+    this.router = new Router(this, this.eventForwarder, nats === undefined ? leaseMs + this.heartbeatMs : undefined);
+    const ownedSessions = new OwnedSessions(
       this,
       (use) => this.withLeases(use),
-      (session, message) => this.relays.get(session)?.hear(message),
+      (session, message) => this.relays.get(session)?.receive(message),
     );
-    this.holdings = holdings;
-    this.tenancy = {
-      acquire: (session, insist) => holdings.acquire(session, insist),
-      vacate: (session) => holdings.vacate(session),
-      checkUnowned: (session) => holdings.checkUnowned(session),
-      opened: (session) => holdings.opened(session),
-      release: (session) => holdings.release(session),
-      changed: (session) => this.news.add(session),
-      isWaiting: (session) => this.news.isWaiting(session),
+    this.ownedSessions = ownedSessions;
+    this.ownership = {
+      shared: true,
+      acquire: (session, insist) => ownedSessions.acquire(session, insist),
+      requestRelease: (session) => ownedSessions.requestRelease(session),
+      checkUnowned: (session) => ownedSessions.checkUnowned(session),
+      opened: (session) => ownedSessions.opened(session),
+      // An owner that lacks the session's directory would keep the session from a node that has it.
+      shouldRelease: (session) => session.lacksDirectory,
+      release: (session) => ownedSessions.release(session),
+      changed: (session) => this.listUpdates.add(session),
+      isWaiting: (session) => this.listUpdates.isWaiting(session),
+      isWatched: ({ id }) => this.relays.get(id) !== undefined || ownedSessions.isWatchedElsewhere(id),
     };
   }
 
-  static async open(settings: ClusterSettings, tools: Pick<Environment, "clock" | "log">): Promise<Cluster> {
+  static async open(settings: ClusterSettings, tools: Pick<Deps, "clock" | "log">): Promise<Cluster> {
     await migratePostgres(settings.database);
     return new Cluster(settings, tools);
   }
 
   get id(): string | undefined {
-    return this.membership.id;
+    return this.lease.id;
   }
 
   get sessions(): Sessions {
     return this.services.sessions;
   }
 
-  get environment(): Environment {
-    return this.sessions.environment;
-  }
-
   get problem(): string | null {
-    if (!this.membership.inTouch) return NO_DATABASE;
+    if (this.lease.outdated) return OUTDATED;
+    if (!this.lease.reachable) return NO_DATABASE;
     return this.bus.connected ? null : NO_NATS;
   }
 
-  /** The nodes share one. Each keeps a copy in its data directory, for the terminal commands. */
+  /** All nodes share one owner token. Each node keeps a copy in its data directory, for the terminal commands. */
   async ownerToken(dataDir: DataDir | undefined): Promise<OwnerToken> {
     const read = (): Promise<string> => this.withLeases((leases) => leases.setting(TOKEN_SETTING, newToken()));
     const keep = (token: string): string => dataDir?.newOwnerToken(token) ?? token;
     this.refreshToken = async () => {
-      const { keyring } = this.services;
-      const { value } = keyring.ownerToken;
+      const { tokens } = this.services;
+      const { value } = tokens.ownerToken;
       const shared = await read();
-      // A rotation here, during the read, is the newer word.
-      if (shared !== value && value === keyring.ownerToken.value) keyring.adopt(keep(shared));
+      // If this node rotated the token during the read, its own token is newer than the one that was read.
+      if (shared !== value && value === tokens.ownerToken.value) tokens.adopt(keep(shared));
     };
     const replace = async (): Promise<string> => {
       const token = newToken();
@@ -127,7 +128,8 @@ export class Cluster implements Node {
     return { value: keep(await read()), replace };
   }
 
-  async join(services: Services): Promise<void> {
+  async join(deps: Deps, services: Services): Promise<void> {
+    this.deps = deps;
     this.services = services;
     const { nats } = this.settings;
     if (nats !== undefined) {
@@ -136,36 +138,52 @@ export class Cluster implements Node {
         nats,
         await this.leases.setting("cluster", newId()),
         2 * this.heartbeatMs,
-        this.environment.log,
+        this.deps.log,
       );
     }
-    this.bus.subscribe<ToEveryone>(EVERYONE, (message) => void this.hearEveryone(message));
-    services.keyring.onRevocation = () => this.bus.publish(EVERYONE, { type: "revocation" } satisfies ToEveryone);
-    await this.membership.start();
+    this.bus.subscribe<ToEveryone>(EVERYONE, (message) => void this.receiveBroadcast(message));
+    services.tokens.onRevocation = () => this.bus.publish(EVERYONE, { type: "revocation" } satisfies ToEveryone);
+    await this.lease.start();
   }
 
-  /** From now on it takes over the sessions of nodes that die. */
+  /** Starts the heartbeat. From now on, this node takes over the sessions of nodes that die. */
   start(): void {
-    this.holdings.beat();
-    for (const part of [this.relays, this.taps, this.router, this.news]) part.beat();
+    this.ownedSessions.beat();
+    for (const part of [this.relays, this.eventForwarder, this.router, this.listUpdates]) part.beat();
     this.upkeep ??= this.keepUp().finally(() => {
       this.upkeep = undefined;
     });
-    this.cancelBeat = this.environment.clock.after(this.heartbeatMs, () => this.start());
+    this.cancelBeat = this.deps.clock.after(this.heartbeatMs, () => this.start());
   }
 
   async close(): Promise<void> {
     this.cancelBeat?.();
-    if (this.services) this.news.tell();
-    await this.membership.close();
+    if (this.services) this.listUpdates.publish();
+    await this.lease.close();
     await this.bus.close();
     await Promise.all([this.leaseConnection.destroy(), this.store.close()]);
   }
 
-  async holdingOf(session: string): Promise<Holding> {
-    const [holding] = await this.withLeases((leases) => leases.holdings([session]));
-    if (!holding) throw noSuchSession(session);
-    return holding;
+  route(caller: Caller, route: Route, params: object): Promise<unknown> {
+    return this.router.route(caller, route, params);
+  }
+
+  visit<Value>(session: string, action: (room: Room) => Promise<Value>): Promise<Value> {
+    return this.relays.visit(session, action);
+  }
+
+  async hasDirectoryElsewhere(cwd: string): Promise<boolean> {
+    return (await this.whoHas(cwd)) !== undefined;
+  }
+
+  retry<Value>(attempt: () => Promise<Value>, wanted: () => boolean): Promise<Value> {
+    return this.router.retry(attempt, wanted);
+  }
+
+  async sessionLeaseOf(session: string): Promise<SessionLease> {
+    const [lease] = await this.withLeases((leases) => leases.sessionLeases([session]));
+    if (!lease) throw noSuchSession(session);
+    return lease;
   }
 
   isAlive(node: string): Promise<boolean> {
@@ -173,7 +191,7 @@ export class Cluster implements Node {
   }
 
   send(node: string, message: ToNode): void {
-    if (node === this.id) this.hear(message);
+    if (node === this.id) this.receive(message);
     else this.bus.publish(subjectOf("node", node), message);
   }
 
@@ -182,7 +200,7 @@ export class Cluster implements Node {
     const search = newId();
     const found = new Promise<string>((resolve) => this.searches.set(search, resolve));
     this.bus.publish(EVERYONE, { type: "whoHas", search, cwd, from: this.id } satisfies ToEveryone);
-    const answered = await settlesWithin(this.environment.clock, SEARCH_MS, found);
+    const answered = await settlesWithin(this.deps.clock, SEARCH_MS, found);
     this.searches.delete(search);
     return answered ? found : undefined;
   }
@@ -197,33 +215,37 @@ export class Cluster implements Node {
   private leaseChanged(): void {
     this.unsubscribe?.();
     this.unsubscribe = this.id
-      ? this.bus.subscribe<ToNode>(subjectOf("node", this.id), (message) => this.hear(message))
+      ? this.bus.subscribe<ToNode>(subjectOf("node", this.id), (message) => this.receive(message))
       : undefined;
-    if (!this.id) this.sessions.evict(unavailable("This node has lost its lease on the session."));
+    if (!this.id) this.sessions.halt(unavailable("This node has lost its lease on the session."));
   }
 
-  /** A failure means that the database is away, which the lease notices too. */
+  /** Failures are ignored. They mean that the database is unreachable, which the lease notices too. */
   private async keepUp(): Promise<void> {
     if (!this.id) return;
-    const holdingsOf = (sessions: string[]): Promise<Holding[]> =>
-      this.withLeases((leases) => leases.holdings(sessions));
-    await Promise.allSettled([this.holdings.adoptOrphans(), this.relays.check(holdingsOf), this.recheckTokens()]);
+    const sessionLeasesOf = (sessions: string[]): Promise<SessionLease[]> =>
+      this.withLeases((leases) => leases.sessionLeases(sessions));
+    await Promise.allSettled([
+      this.ownedSessions.adoptOrphans(),
+      this.relays.check(sessionLeasesOf),
+      this.recheckTokens(),
+    ]);
   }
 
   private async recheckTokens(): Promise<void> {
-    await Promise.allSettled([this.services.keyring.recheck(), this.refreshToken?.()]);
+    await Promise.allSettled([this.services.tokens.recheck(), this.refreshToken?.()]);
   }
 
-  private hear(message: ToNode): void {
+  private receive(message: ToNode): void {
     switch (message.type) {
       case "request":
         void this.router.serve(this.services, message);
         break;
       case "reply":
-        this.router.hear(message);
+        this.router.receive(message);
         break;
       case "want": {
-        const catchUp = this.holdings.catchUp(message.session);
+        const catchUp = this.ownedSessions.catchUp(message.session);
         if (catchUp) this.send(message.from, { type: "catchUp", session: message.session, ...catchUp });
         break;
       }
@@ -231,13 +253,13 @@ export class Cluster implements Node {
         this.relays.get(message.session)?.catchUp(message);
         break;
       case "letGo":
-        void this.sessions.letGo(message.session);
+        void this.sessions.unloadNow(message.session);
         break;
       case "happening":
-        this.taps.hear(message);
+        this.eventForwarder.receive(message);
         break;
       case "listening":
-        this.taps.stillListening(message.listener);
+        this.eventForwarder.stillListening(message.listener);
         break;
       case "has":
         this.searches.get(message.search)?.(message.node);
@@ -245,10 +267,10 @@ export class Cluster implements Node {
     }
   }
 
-  private async hearEveryone(message: ToEveryone): Promise<void> {
-    if (message.type === "news") this.news.hear(message);
+  private async receiveBroadcast(message: ToEveryone): Promise<void> {
+    if (message.type === "news") this.listUpdates.receive(message);
     else if (message.type === "revocation") await this.recheckTokens();
-    else if ((await this.holdings.hasDirectory(message.cwd)) && this.id && !this.sessions.closing) {
+    else if ((await this.ownedSessions.hasDirectory(message.cwd)) && this.id && !this.sessions.closing) {
       this.send(message.from, { type: "has", search: message.search, node: this.id });
     }
   }

@@ -1,14 +1,14 @@
-/** What nodes say to each other. */
+/** The messages between nodes. Nodes of different releases run side by side, so never rename a type or field here. */
 
 import type { ErrorCode } from "../../protocol/errors.ts";
 import type { Standing } from "../../protocol/messages.ts";
 import type { Access, Actor, Presence } from "../../protocol/people.ts";
-import type { Name } from "../gateway/dispatch.ts";
-import type { Happening } from "../session/happenings.ts";
+import type { Name } from "../commands/dispatch.ts";
+import type { SessionEvent } from "../common/session-events.ts";
 
 /**
- * On a session's subject, from its owner. The frames are those that a viewer would get. `count` is how many messages
- * of frames this owner has sent, by which a relay knows that it has missed one.
+ * What a session's owner publishes on the session's subject. `frames` are what a viewer would get. `count` is how many
+ * "frames" messages this owner has sent, so that a relay can tell when it has missed a message.
  */
 export type FromOwner =
   | { type: "frames"; frames: Uint8Array; count: number }
@@ -20,14 +20,14 @@ export interface CatchUp {
   count: number;
 }
 
-export interface Attending {
+export interface NodePresence {
   node: string;
   presence: Presence;
 }
 
 export interface Request {
   type: "request";
-  /** The same for each repeat. */
+  /** Stays the same when the request is sent again. */
   id: string;
   from: string;
   name: Name;
@@ -46,13 +46,13 @@ export type ToNode =
   | ({ type: "catchUp"; session: string } & CatchUp)
   /** Asks the owner to free a session that is idle. */
   | { type: "letGo"; session: string }
-  /** A raw event for a listener, which is named by its request. Without one, it only says how many have been sent. */
-  | { type: "happening"; listener: string; count: number; happening?: Happening }
+  /** A raw event for a listener, whose id is that of its request. With no event, this only reports the count so far. */
+  | { type: "happening"; listener: string; count: number; happening?: SessionEvent }
   | { type: "listening"; listener: string }
   | { type: "has"; search: string; node: string };
 
 export type ToEveryone =
-  /** The sessions whose lines in the list have changed, and all of the node's that have a dialog open. */
+  /** The sessions whose lines in the list have changed, and all of this node's sessions that have a dialog open. */
   | { type: "news"; node: string; changed: string[]; waiting: string[] }
   | { type: "revocation" }
   | { type: "whoHas"; search: string; cwd: string; from: string };

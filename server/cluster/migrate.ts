@@ -1,26 +1,27 @@
-/** Copies a data directory's SQLite database into PostgreSQL, in one transaction that commits only if the copy is equal. */
+/** Copies a data directory's SQLite database into PostgreSQL, in a transaction that commits only if the two match. */
 
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Kysely, sql } from "kysely";
 import { FILES } from "../../local/paths.ts";
-import { toItem } from "../agent/items.ts";
+import { toItem } from "../agent/transcript/items.ts";
+import { misconfigured } from "../common/errors.ts";
+import type { SessionState } from "../common/state.ts";
 import { DataDir } from "../data-dir.ts";
-import { misconfigured, toDatabaseUrl } from "../options.ts";
-import { withoutNul } from "../store/nul.ts";
-import { connectPostgres, migratePostgres } from "../store/postgres.ts";
+import { toDatabaseUrl } from "../options.ts";
+import { withoutNul } from "../store/postgres/nul.ts";
+import { connectPostgres, migratePostgres } from "../store/postgres/open.ts";
+import { TSVECTOR } from "../store/postgres/tsvector.ts";
 import { indexItem } from "../store/search.ts";
-import { connectSqlite } from "../store/sqlite.ts";
-import type { SessionState } from "../store/store.ts";
+import { connectSqlite } from "../store/sqlite/open.ts";
 import type { Tables } from "../store/tables.ts";
-import { TSVECTOR } from "../store/tsvector.ts";
 import { TOKEN_SETTING } from "./cluster.ts";
 
 type Row = Record<string, unknown>;
 type Database = Kysely<Tables>;
 
-/** Each with its key, and after those that it refers to. */
+/** Each table with its key columns. A table comes after the tables that it refers to. */
 const TABLES = {
   sessions: ["id"],
   entries: ["session_id", "sequence"],
@@ -91,14 +92,14 @@ async function copyTable(
     done += rows.length;
     progress(table, done, total);
   }
-  // The two databases sort text differently, so the check is one that does not depend on the order.
+  // The two databases sort text differently, so the check is a sum of digests, which does not depend on the order.
   for await (const rows of batchesOf(copy, table)) {
     for (const { owner, last_write, ...row } of rows) sum -= digestOf(row);
   }
   if (sum !== 0n) throw new Error(`The copy of ${table} differs from the original, so nothing was migrated.`);
 }
 
-/** SQLite's index keeps no text, so that is made anew from the entries, in the same order. */
+/** SQLite's index keeps no text, so the text is taken from the entries again. Documents keep their order. */
 async function rebuildIndex(source: Database, copy: Database, progress: Progress): Promise<void> {
   const total = await count(source, "documents");
   let done = 0;
@@ -146,7 +147,7 @@ function digestOf(row: Row): bigint {
   const hash = createHash("sha256");
   for (const column of Object.keys(row).sort()) {
     const value = row[column];
-    // A key's NUL has a stand-in in PostgreSQL.
+    // PostgreSQL stores a stand-in for a NUL in a key, so the digest uses the stand-in on both sides.
     hash.update(value instanceof Uint8Array ? value : JSON.stringify(withoutNul(value))).update("\n");
   }
   return BigInt(`0x${hash.digest("hex")}`);

@@ -7,8 +7,9 @@ import { type ConnectionOptions, connect, type NatsConnection } from "@nats-io/t
 import { decodeCbor } from "../../protocol/cbor-decode.ts";
 import { encodeCbor } from "../../protocol/cbor-encode.ts";
 import { messageOf, PierError } from "../../protocol/errors.ts";
-import { misconfigured } from "../options.ts";
-import type { Cancel, Log } from "../session/environment.ts";
+import type { Cancel } from "../common/clock.ts";
+import { misconfigured } from "../common/errors.ts";
+import type { Log } from "../common/log.ts";
 import type { Bus } from "./bus.ts";
 
 /** Each piece starts with its sender, its number and the number of pieces. */
@@ -76,8 +77,8 @@ class NatsBus implements Bus {
     }
   }
 
-  subscribe<Message>(subject: string, hear: (message: Message) => void): Cancel {
-    /** By sender. A message that has lost a piece is dropped whole. */
+  subscribe<Message>(subject: string, receive: (message: Message) => void): Cancel {
+    /** The pieces received so far, by sender. A message that has lost a piece is dropped whole. */
     const unfinished = new Map<string, Uint8Array[]>();
     const assemble = (piece: Buffer): void => {
       const sender = piece.toString("hex", 0, SENDER_BYTES);
@@ -86,7 +87,7 @@ class NatsBus implements Bus {
       unfinished.delete(sender);
       if (pieces?.length !== index) return;
       if (pieces.push(piece.subarray(HEADER_BYTES)) < count) unfinished.set(sender, pieces);
-      else hear(decodeCbor(Buffer.concat(pieces)) as Message);
+      else receive(decodeCbor(Buffer.concat(pieces)) as Message);
     };
     const subscription = this.connection.subscribe(this.prefix + subject, {
       callback: (error, { data }) => {

@@ -1,27 +1,26 @@
 /** What the parts of a cluster's node share. */
 
 import { PierError } from "../../protocol/errors.ts";
-import type { Environment } from "../session/environment.ts";
-import type { Sessions } from "../session/sessions.ts";
-import type { Holding } from "../store/leases.ts";
+import type { Deps, Sessions } from "../session/index.ts";
+import type { SessionLease } from "../store/postgres/leases.ts";
 import type { Bus } from "./bus.ts";
 import type { ToNode } from "./messages.ts";
 
 export interface Node {
-  /** That of its lease. Undefined while it has none. */
+  /** The id of the node's lease. Undefined while the node has no lease. */
   readonly id: string | undefined;
-  readonly environment: Environment;
+  readonly deps: Deps;
   readonly sessions: Sessions;
   readonly bus: Bus;
   readonly heartbeatMs: number;
-  /** Which of the cluster's parts is away, in words. */
+  /** A sentence that says which part of the cluster is unavailable, if any is. */
   readonly problem: string | null;
   /** Throws `not_found`. */
-  holdingOf(session: string): Promise<Holding>;
+  sessionLeaseOf(session: string): Promise<SessionLease>;
   isAlive(node: string): Promise<boolean>;
-  /** To this node itself too. */
+  /** `node` may be this node's own id. */
   send(node: string, message: ToNode): void;
-  /** Another node that has the directory, if one says so soon. */
+  /** The id of another node that has the directory, if such a node answers in time. */
   whoHas(cwd: string): Promise<string | undefined>;
 }
 
@@ -31,3 +30,4 @@ export function unavailable(message: string): PierError {
 
 export const NO_DATABASE = "PostgreSQL is out of reach, so this may be out of date. Pier goes on when it is back.";
 export const NO_NATS = "NATS is out of reach, so this may be out of date. Pier goes on when it is back.";
+export const OUTDATED = "A newer Pier has migrated the database, so this node takes no more work. Upgrade it.";

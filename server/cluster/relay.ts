@@ -1,46 +1,44 @@
-/** Keeps one node's copy of a session current: from its owner if it has one, and otherwise from the store. */
+/** Keeps one node's copy of a session current: from the session's owner if there is one, or else from the store. */
 
 import { isDeepStrictEqual } from "node:util";
-import type { Panel } from "../../protocol/dialogs.ts";
+import { Coalescer } from "../../local/coalescer.ts";
 import { FrameReader } from "../../protocol/frames.ts";
-import { LIMITS } from "../../protocol/limits.ts";
 import type { Append } from "../../protocol/live.ts";
 import type { ServerMessage } from "../../protocol/messages.ts";
 import type { Presence } from "../../protocol/people.ts";
 import { byteLength } from "../../protocol/text.ts";
-import { type Cancel, settlesWithin } from "../session/environment.ts";
-import type { Holding } from "../store/leases.ts";
+import { type Cancel, settlesWithin } from "../common/clock.ts";
+import { mergePresence, Room } from "../session/index.ts";
+import type { SessionLease } from "../store/postgres/leases.ts";
 import { subjectOf } from "./bus.ts";
-import type { Attending, CatchUp, FromOwner } from "./messages.ts";
+import type { CatchUp, FromOwner, NodePresence } from "./messages.ts";
 import type { Node } from "./node.ts";
-import { Stand } from "./stand.ts";
+import { SessionCopy } from "./session-copy.ts";
 
 /** In heartbeats. */
 const SILENCE = 2.5;
 const DIRECTORY_RECHECK = 5;
 
-const NO_PANEL: Panel = { title: null, statuses: [], widgets: [] };
-
 const OWNER_SILENT = "The node that runs this session is not answering, so this may be out of date.";
 
 export class Relay {
-  readonly stand: Stand;
-  /** Commands that are under way. */
+  readonly room: Room;
+  readonly copy: SessionCopy;
+  /** How many commands are using this relay now. */
   visitors = 0;
   private gathered: ServerMessage[] = [];
-  private cancelFlush: Cancel | undefined;
-  private flushedAt = 0;
+  private readonly forwarding: Coalescer;
   private heardAt = Number.NEGATIVE_INFINITY;
-  private wantedAt = Number.NEGATIVE_INFINITY;
-  /** What the store said when it was last read in the owner's stead. */
+  private requestedAt = Number.NEGATIVE_INFINITY;
+  /** The session's lease, as JSON, when the copy was last read from the store instead of from the owner. */
   private read: string | undefined;
   /** How many of the owner's messages have come with none missing. */
   private count = 0;
-  /** Set while this node lacks the directory: whether another has it, and when that was asked. */
+  /** Set while this node lacks the session's directory: whether another node has it, and when the nodes were asked. */
   private elsewhere: { found: boolean; at: number } | undefined;
   private ownerSilent = false;
   private readonly firstSnapshot = Promise.withResolvers<void>();
-  private readonly others = new Map<string, Attending & { at: number }>();
+  private readonly others = new Map<string, NodePresence & { at: number }>();
   private announced: Presence | undefined;
   private readonly subscriptions: Cancel[];
 
@@ -49,72 +47,75 @@ export class Relay {
     readonly session: string,
     emptied: () => void,
   ) {
-    this.stand = new Stand(node.environment, session, (here) => this.widen(here), emptied);
+    const { clock, meter } = node.deps;
+    this.copy = new SessionCopy(session, meter);
+    this.room = new Room(clock, session, this.copy, { addOtherNodes: (here) => this.addOtherNodes(here), emptied });
+    this.forwarding = new Coalescer(clock, () => this.forward());
     this.subscriptions = [
-      node.bus.subscribe<FromOwner>(subjectOf("session", session), (message) => this.hear(message)),
-      node.bus.subscribe<Attending>(subjectOf("presence", session), (message) => this.hearOf(message)),
+      node.bus.subscribe<FromOwner>(subjectOf("session", session), (message) => this.receive(message)),
+      node.bus.subscribe<NodePresence>(subjectOf("presence", session), (message) => this.receivePresence(message)),
     ];
   }
 
-  /** Whether the store has to be asked who owns it. */
+  /** Whether the owner has been silent for so long that the store must be asked who owns the session. */
   get inDoubt(): boolean {
     return this.now - this.heardAt > SILENCE * this.node.heartbeatMs;
   }
 
   /** Resolves once there is something to show. */
   async open(): Promise<void> {
-    const holding = await this.node.holdingOf(this.session);
-    if (holding.owner) {
-      this.want();
-      if (await settlesWithin(this.node.environment.clock, this.node.heartbeatMs, this.firstSnapshot.promise)) return;
+    const lease = await this.node.sessionLeaseOf(this.session);
+    if (lease.owner) {
+      this.requestCatchUp();
+      if (await settlesWithin(this.node.deps.clock, this.node.heartbeatMs, this.firstSnapshot.promise)) return;
     }
-    await this.check(holding);
+    await this.check(lease);
   }
 
-  hear(message: FromOwner): void {
+  receive(message: FromOwner): void {
     this.heardAt = message.type === "released" ? Number.NEGATIVE_INFINITY : this.now;
     this.ownerSilent = false;
     if (message.type === "frames") {
-      // A new owner starts again at one, with everything that a new viewer gets.
+      // A new owner counts from 1 again, and its first message holds everything that a new viewer gets.
       if (message.count === 1 || message.count === this.count + 1) this.count = message.count;
       this.gather(message.frames);
     } else if (message.type === "standing") {
-      this.flush();
+      this.forwarding.flush();
       const missed = this.read !== undefined || message.count !== this.count;
-      if (missed || !isDeepStrictEqual(message.standing, this.stand.standing)) this.want();
+      if (missed || !isDeepStrictEqual(message.standing, this.room.standing)) this.requestCatchUp();
     }
   }
 
   catchUp({ frames, count }: CatchUp): void {
     this.count = count;
     this.read = undefined;
-    this.wantedAt = Number.NEGATIVE_INFINITY;
-    this.hear({ type: "frames", frames, count });
-    this.flush();
+    this.requestedAt = Number.NEGATIVE_INFINITY;
+    this.receive({ type: "frames", frames, count });
+    this.forwarding.flush();
   }
 
-  /** For a session whose owner has not been heard from. Undefined says that it no longer exists. */
-  async check(holding: Holding | undefined): Promise<void> {
-    if (!holding) return this.stand.announceDeletion();
-    if (holding.owner) this.want();
-    const stamp = JSON.stringify(holding);
-    if (stamp !== this.read || (await this.directoryCameOrWent(holding))) await this.readStore(stamp, holding);
-    this.ownerSilent = holding.owner !== null && this.inDoubt;
-    this.showTrouble();
+  /** Called when the session's owner has not been heard from. `lease` is undefined if the session no longer exists. */
+  async check(lease: SessionLease | undefined): Promise<void> {
+    if (!lease) return this.room.announceDeletion();
+    if (lease.owner) this.requestCatchUp();
+    const stamp = JSON.stringify(lease);
+    if (stamp !== this.read || (await this.directoryCameOrWent(lease))) await this.readStore(stamp, lease);
+    this.ownerSilent = lease.owner !== null && this.inDoubt;
+    this.showClusterProblem();
   }
 
   beat(): void {
     for (const [node, { at }] of this.others) {
       if (this.now - at > SILENCE * this.node.heartbeatMs && this.others.delete(node))
-        this.stand.attendance.bulletin.changed();
+        this.room.presence.updates.changed();
     }
-    this.announce(this.stand.attendance.presence);
-    this.showTrouble();
+    this.announce(this.room.presence.summary);
+    this.showClusterProblem();
   }
 
   close(): void {
-    this.cancelFlush?.();
-    this.announce(this.stand.attendance.presence);
+    this.forwarding.cancel();
+    this.announce(this.room.presence.summary);
     for (const cancel of this.subscriptions) cancel();
   }
 
@@ -122,104 +123,94 @@ export class Relay {
     return performance.now();
   }
 
-  private showTrouble(): void {
-    this.stand.setTrouble(this.node.problem ?? (this.ownerSilent ? OWNER_SILENT : null));
+  private showClusterProblem(): void {
+    this.copy.setClusterProblem(this.node.problem ?? (this.ownerSilent ? OWNER_SILENT : null));
   }
 
-  /** The owner sends progress as it comes. It is gathered here, where the size of the audience is known. */
+  /** The owner sends progress at once. The relay gathers it, since only the relay knows how many viewers it has. */
   private gather(frames: Uint8Array): void {
     for (const message of new FrameReader().read(frames) as Iterable<ServerMessage>) {
       const last = this.gathered.at(-1);
       if (last?.type === "append" && message.type === "append" && continues(last, message)) last.text += message.text;
       else this.gathered.push(message);
     }
-    const { sessions, environment } = this.node;
-    const wait =
-      this.flushedAt +
-      sessions.pacer.windowFor(`relay ${this.session}`, this.stand.size, environment.clock.now()) -
-      this.now;
-    if (wait <= 0) this.flush();
-    else this.cancelFlush ??= environment.clock.after(wait, () => this.flush());
+    const { sessions, deps } = this.node;
+    this.forwarding.throttle(sessions.pacer.windowFor(`relay ${this.session}`, this.room.size, deps.clock.now()));
   }
 
-  private flush(): void {
-    this.cancelFlush?.();
-    this.cancelFlush = undefined;
-    if (this.gathered.length === 0) return;
-    this.flushedAt = this.now;
-    if (!this.stand.apply(this.gathered.splice(0))) this.want();
-    if (this.stand.snapshot) this.firstSnapshot.resolve();
-    this.showTrouble();
+  private forward(): void {
+    const messages = this.gathered.splice(0);
+    for (const message of messages) {
+      if (message.type === "moved") this.room.announceMove(message.to);
+      if (message.type === "deleted") this.room.announceDeletion();
+    }
+    if (!this.copy.apply(messages)) this.requestCatchUp();
+    if (this.copy.hasSnapshot) this.firstSnapshot.resolve();
+    this.showClusterProblem();
   }
 
-  private want(): void {
+  private requestCatchUp(): void {
     const { node, session } = this;
-    if (this.now - this.wantedAt < node.heartbeatMs / 2) return;
-    this.wantedAt = this.now;
+    if (this.now - this.requestedAt < node.heartbeatMs / 2) return;
+    this.requestedAt = this.now;
     const ask = (owner: string | null): void => {
       if (owner && node.id) node.send(owner, { type: "want", session, from: node.id });
     };
-    // A failure is made up for at the next heartbeat.
-    node.holdingOf(session).then(
+    // If this fails, the next heartbeat asks again.
+    node.sessionLeaseOf(session).then(
       ({ owner }) => ask(owner),
       () => {},
     );
   }
 
-  private async directoryCameOrWent({ owner, cwd }: Holding): Promise<boolean> {
+  private async directoryCameOrWent({ owner, cwd }: SessionLease): Promise<boolean> {
     const { elsewhere, node } = this;
     if (owner || !elsewhere || this.now - elsewhere.at < DIRECTORY_RECHECK * node.heartbeatMs) return false;
     elsewhere.at = this.now;
     return elsewhere.found !== ((await node.whoHas(cwd)) !== undefined);
   }
 
-  private async readStore(stamp: string, { owner, cwd }: Holding): Promise<void> {
-    const { gallery, ledger } = await this.node.sessions.stored(this.session);
-    const { snapshot, items } = gallery.broadcaster.read();
+  private async readStore(stamp: string, { owner, cwd }: SessionLease): Promise<void> {
+    const stored = await this.node.sessions.readOnlyCopy(this.session);
+    const { snapshot, items } = stored.read();
     const found = async (): Promise<boolean> => owner !== null || (await this.node.whoHas(cwd)) !== undefined;
     this.elsewhere = snapshot.problemCode === "bad_directory" ? { found: await found(), at: this.now } : undefined;
     if (this.elsewhere?.found) Object.assign(snapshot, { problem: null, problemCode: null });
-    const { run, paused } = ledger.state;
-    // Nobody has found the run dead.
+    const { run, paused } = stored.state;
+    // The session still has an owner, so its run is shown as running, not as interrupted.
     if (owner && run) Object.assign(snapshot, { run: run.id, phase: "running", paused });
-    this.flush();
-    if (!this.inDoubt && this.stand.snapshot) return;
+    this.forwarding.flush();
+    if (!this.inDoubt && this.copy.hasSnapshot) return;
 
     this.read = stamp;
-    // With no owner there is no agent, and so no extension.
-    if (!owner && this.stand.snapshot) this.stand.apply([{ type: "panel", session: this.session, panel: NO_PANEL }]);
-    this.stand.apply([
+    if (!owner) this.copy.apply([{ type: "panel", session: this.session, panel: stored.panel }]);
+    this.copy.apply([
       {
         type: "snapshot",
-        snapshot: { ...snapshot, revision: Math.max(snapshot.revision, this.stand.revision) },
+        snapshot: { ...snapshot, revision: Math.max(snapshot.revision, this.room.revision) },
         items,
       },
     ]);
   }
 
-  private hearOf(attending: Attending): void {
-    const before = this.others.get(attending.node);
-    if (attending.presence.count === 0) this.others.delete(attending.node);
-    else this.others.set(attending.node, { ...attending, at: this.now });
-    if (!before && attending.presence.count > 0) this.announce(this.stand.attendance.presence);
-    if (!isDeepStrictEqual(before?.presence, attending.presence)) this.stand.attendance.bulletin.changed();
+  private receivePresence(remote: NodePresence): void {
+    const before = this.others.get(remote.node);
+    if (remote.presence.count === 0) this.others.delete(remote.node);
+    else this.others.set(remote.node, { ...remote, at: this.now });
+    if (!before && remote.presence.count > 0) this.announce(this.room.presence.summary);
+    if (!isDeepStrictEqual(before?.presence, remote.presence)) this.room.presence.updates.changed();
   }
 
-  /** Called whenever presence is sent, which is already paced. */
-  private widen(here: Presence): Presence {
+  /** Called whenever presence is sent to viewers. That is already throttled, so announcing here needs no throttle. */
+  private addOtherNodes(here: Presence): Presence {
     if (!isDeepStrictEqual(here, this.announced)) this.announce(here);
-    const all = [here, ...[...this.others.values()].map(({ presence }) => presence)];
-    return {
-      count: all.reduce((total, { count }) => total + count, 0),
-      people: all.flatMap(({ people }) => people).slice(0, LIMITS.namedPeople),
-      typing: all.flatMap(({ typing }) => typing).slice(0, LIMITS.namedPeople),
-    };
+    return mergePresence([here, ...[...this.others.values()].map(({ presence }) => presence)]);
   }
 
   private announce(presence: Presence): void {
     this.announced = presence;
     const { id, bus } = this.node;
-    if (id) bus.publish(subjectOf("presence", this.session), { node: id, presence } satisfies Attending);
+    if (id) bus.publish(subjectOf("presence", this.session), { node: id, presence } satisfies NodePresence);
   }
 }
 

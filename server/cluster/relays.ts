@@ -1,7 +1,7 @@
 /** The relays of the sessions that are watched on this node. */
 
-import type { Room } from "../session/gallery.ts";
-import type { Holding } from "../store/leases.ts";
+import type { Room } from "../session/index.ts";
+import type { SessionLease } from "../store/postgres/leases.ts";
 import type { Node } from "./node.ts";
 import { Relay } from "./relay.ts";
 
@@ -19,26 +19,26 @@ export class Relays {
     relay.visitors++;
     try {
       await ready;
-      return await action(relay.stand);
+      return await action(relay.room);
     } finally {
       relay.visitors--;
       this.closeIfUnused(relay);
     }
   }
 
-  /** Needs nothing of the database, so that viewers can be told that it is away. */
+  /** Does not use the database, so that viewers can still be told when the database is unreachable. */
   beat(): void {
     for (const { relay } of this.open.values()) relay.beat();
   }
 
-  /** One query serves all those that have not heard from an owner. */
-  async check(holdingsOf: (sessions: string[]) => Promise<Holding[]>): Promise<void> {
+  /** Checks all the relays that have not heard from an owner, with one query. */
+  async check(sessionLeasesOf: (sessions: string[]) => Promise<SessionLease[]>): Promise<void> {
     const inDoubt = [...this.open.values()].flatMap(({ relay }) =>
-      relay.inDoubt && relay.stand.snapshot ? relay : [],
+      relay.inDoubt && relay.copy.hasSnapshot ? relay : [],
     );
     if (inDoubt.length === 0) return;
-    const holdings = new Map((await holdingsOf(inDoubt.map(({ session }) => session))).map((one) => [one.id, one]));
-    await Promise.allSettled(inDoubt.map((relay) => relay.check(holdings.get(relay.session))));
+    const leases = new Map((await sessionLeasesOf(inDoubt.map(({ session }) => session))).map((one) => [one.id, one]));
+    await Promise.allSettled(inDoubt.map((relay) => relay.check(leases.get(relay.session))));
   }
 
   private add(session: string): { relay: Relay; ready: Promise<void> } {
@@ -49,7 +49,7 @@ export class Relays {
   }
 
   private closeIfUnused(relay: Relay): void {
-    if (relay.visitors > 0 || relay.stand.size > 0 || this.get(relay.session) !== relay) return;
+    if (relay.visitors > 0 || relay.room.size > 0 || this.get(relay.session) !== relay) return;
     this.open.delete(relay.session);
     relay.close();
   }

@@ -1,32 +1,28 @@
 /**
  * Gets each command to the node that can run it.
  *
- * A command that may have reached its session is never refused for an outage, since its sender might then give it anew.
- * It waits, and is sent again under the same key.
+ * A command that may have reached its session is never refused because of an outage, since the client might then send
+ * it as a new command. Instead, the router waits and sends the command again under the same key.
  */
 
 import { setTimeout as delay } from "node:timers/promises";
 import { PierError } from "../../protocol/errors.ts";
-import { Pass } from "../access/pass.ts";
-import type { Caller, Services } from "../gateway/caller.ts";
-import { expected, type Name, runHere, takesKey } from "../gateway/dispatch.ts";
-import { type Cancel, newId, settlesWithin } from "../session/environment.ts";
-import type { Listener } from "../session/happenings.ts";
-import { shuttingDown } from "../session/runner.ts";
-import { Elsewhere } from "../session/tenancy.ts";
+import { Principal } from "../access/principal.ts";
+import type { Caller, Route, Services } from "../commands/caller.ts";
+import { type Name, runHere } from "../commands/dispatch.ts";
+import { type Cancel, settlesWithin } from "../common/clock.ts";
+import { forClient, shuttingDown } from "../common/errors.ts";
+import { newId } from "../common/ids.ts";
+import { KeyedQueue } from "../common/keyed-queue.ts";
+import type { Listener } from "../common/session-events.ts";
+import { OwnedElsewhere } from "../session/index.ts";
+import type { EventForwarder } from "./event-forwarder.ts";
 import type { Reply, Request } from "./messages.ts";
 import { NO_DATABASE, NO_NATS, type Node, unavailable } from "./node.ts";
-import type { Taps } from "./taps.ts";
 
 const RETRY_MS = 100;
 /** How long an answer is kept for a repeat of its request, in heartbeats. */
 const ANSWER_KEPT = 30;
-
-/** These act on the caller's own connection. */
-const LOCAL: readonly Name[] = ["attach", "detach", "watchList", "setName", "typing"];
-
-/** These must not wait behind a session's other commands. */
-const URGENT: readonly Name[] = ["abort", "abortShell", "answer", "delete"];
 
 interface Params {
   session?: string;
@@ -37,42 +33,59 @@ interface Params {
 
 interface Target {
   node: string;
-  /** The session, if the node is asked because it owns that. */
+  /** The session's id, if the node is the target because it owns that session. */
   owning: string | undefined;
 }
 
 export class Router {
   private readonly awaited = new Map<string, (reply: Reply) => void>();
-  /** By request. Undefined while it runs. */
+  /** The answers to other nodes' requests, by request id. `reply` is undefined while the command runs. */
   private readonly answers = new Map<string, { reply: Reply | undefined; age: number }>();
 
-  /** The last command of each session that has some under way. */
-  private readonly lines = new Map<string, Promise<unknown>>();
+  /** One queue for each session, so that a command whose message is lost is not overtaken by the next command. */
+  private readonly queues = new KeyedQueue();
 
-  /** @param aloneMs For a node with no NATS: how long a session's owner may be this node's dead predecessor. */
+  /** @param aloneMs Set on a node with no NATS: how long this node's dead predecessor may still own a session. */
   constructor(
     private readonly node: Node,
-    private readonly taps: Taps,
+    private readonly eventForwarder: EventForwarder,
     private readonly aloneMs: number | undefined,
   ) {}
 
-  async route(caller: Caller, name: Name, given: Params): Promise<unknown> {
-    // A client attaches again by itself, and would take a refusal for the session's end.
-    const waits = name === "attach" || name === "watchList";
-    if (LOCAL.includes(name) && !waits) return runHere(caller, name, given);
-    if (!waits && !this.node.id) throw unavailable(NO_DATABASE);
+  async route(caller: Caller, { routing, keyed, ...route }: Route, given: Params): Promise<unknown> {
+    const name = route.name as Name;
+    if (routing === "local") return runHere(caller, name, given);
+    if (!this.node.id) throw unavailable(this.node.problem ?? NO_DATABASE);
 
-    if (!takesKey(name)) return this.persist(caller, name, given);
-    const params = { ...given, key: given.key ?? newId() };
-    if (params.session === undefined || URGENT.includes(name)) return this.persist(caller, name, params);
-    return this.inLine(params.session, async () => {
-      // Its client sends it again elsewhere, so a later one must not get through here first.
+    // A command may be sent more than once from here on, so it needs a key.
+    const params = keyed ? { ...given, key: given.key ?? newId() } : given;
+    if (routing === "direct" || params.session === undefined) return this.retryUntilAnswered(caller, name, params);
+    return this.queues.run(params.session, async () => {
+      // The client resends a refused command to another node, so a later command must not run here ahead of it.
       if (this.node.sessions.closing) throw shuttingDown();
-      return this.persist(caller, name, params);
+      return this.retryUntilAnswered(caller, name, params);
     });
   }
 
-  /** Runs another node's command, once however often it is sent. */
+  /** Tries again for as long as a part of the cluster is unavailable and the outcome is wanted. */
+  async retry<Value>(attempt: (first: boolean) => Promise<Value>, wanted = (): boolean => true): Promise<Value> {
+    const began = performance.now();
+    for (let failures = 0; ; failures++) {
+      try {
+        return await attempt(failures === 0);
+      } catch (error) {
+        if (error instanceof Refusal) throw error.reason;
+        if (!(error instanceof PierError) || error.code !== "unavailable" || !wanted()) throw error;
+        if (error instanceof OwnedElsewhere && performance.now() - began > (this.aloneMs ?? Number.POSITIVE_INFINITY)) {
+          throw unavailable("Another server has this session. Servers that share a database need --nats.");
+        }
+      }
+      if (this.node.sessions.closing) throw shuttingDown();
+      await delay(Math.min(RETRY_MS * failures, this.node.heartbeatMs));
+    }
+  }
+
+  /** Runs a command for another node. The command runs only once, however often the request is sent. */
   async serve(services: Services, request: Request): Promise<void> {
     const { id, from } = request;
     const known = this.answers.get(id);
@@ -84,13 +97,13 @@ export class Router {
       answer.reply = { type: "reply", id, result: await this.runFor(services, request) };
       this.node.send(from, answer.reply);
     } catch (error) {
-      const { code, message } = expected(error, this.node.environment.log);
+      const { code, message } = forClient(error, this.node.deps.log);
       answer.reply = { type: "reply", id, error: { code, message } };
       this.node.send(from, answer.reply);
     }
   }
 
-  hear(reply: Reply): void {
+  receive(reply: Reply): void {
     this.awaited.get(reply.id)?.(reply);
   }
 
@@ -100,28 +113,8 @@ export class Router {
     }
   }
 
-  /** A command whose message is lost must not be overtaken by the next. */
-  private inLine(session: string, run: () => Promise<unknown>): Promise<unknown> {
-    const running = this.lines.get(session)?.then(run, run) ?? run();
-    this.lines.set(session, running);
-    return running.finally(() => this.lines.get(session) === running && this.lines.delete(session));
-  }
-
-  private async persist(caller: Caller, name: Name, params: Params): Promise<unknown> {
-    const began = performance.now();
-    for (let attempt = 0; ; attempt++) {
-      try {
-        return await this.attempt(caller, name, params, attempt === 0);
-      } catch (error) {
-        if (error instanceof Refusal) throw error.reason;
-        if (!(error instanceof PierError) || error.code !== "unavailable") throw error;
-        if (error instanceof Elsewhere && performance.now() - began > (this.aloneMs ?? Number.POSITIVE_INFINITY)) {
-          throw unavailable("Another server has this session. Servers that share a database need --nats.");
-        }
-      }
-      if (this.node.sessions.closing) throw shuttingDown();
-      await delay(Math.min(RETRY_MS * attempt, this.node.heartbeatMs));
-    }
+  private retryUntilAnswered(caller: Caller, name: Name, params: Params): Promise<unknown> {
+    return this.retry((first) => this.attempt(caller, name, params, first));
   }
 
   private async attempt(caller: Caller, name: Name, params: Params, first: boolean): Promise<unknown> {
@@ -132,7 +125,7 @@ export class Router {
       if (!target || this.aloneMs !== undefined) throw error;
       if (first && !this.node.bus.connected) throw new Refusal(unavailable(NO_NATS));
       return this.forward(
-        { node: target, owning: error instanceof Elsewhere ? params.session : undefined },
+        { node: target, owning: error instanceof OwnedElsewhere ? params.session : undefined },
         caller,
         name,
         params,
@@ -141,17 +134,17 @@ export class Router {
   }
 
   private async targetAfter(error: unknown, { session, cwd }: Params): Promise<string | undefined> {
-    if (error instanceof Elsewhere) return error.node;
+    if (error instanceof OwnedElsewhere) return error.node;
     if (!(error instanceof PierError) || error.code !== "bad_directory") return undefined;
     if (cwd !== undefined) return this.node.whoHas(cwd);
     if (session === undefined) return undefined;
-    const holding = await this.node.holdingOf(session);
-    return holding.owner ? undefined : this.node.whoHas(holding.cwd);
+    const lease = await this.node.sessionLeaseOf(session);
+    return lease.owner ? undefined : this.node.whoHas(lease.cwd);
   }
 
   private async forward(
     target: Target,
-    { pass, actor }: Caller,
+    { principal, actor }: Caller,
     name: Name,
     { listener, ...params }: Params,
   ): Promise<unknown> {
@@ -162,20 +155,20 @@ export class Router {
       from: node.id ?? "",
       name,
       params,
-      access: pass.access,
+      access: principal.access,
       actor,
     };
-    const stopListening = listener && this.taps.expect(request.id, target.node, listener);
+    const stopListening = listener && this.eventForwarder.expect(request.id, target.node, listener);
     const replied = new Promise<Reply>((resolve) => this.awaited.set(request.id, resolve));
     try {
       do node.send(target.node, request);
       while (
-        !(await settlesWithin(node.environment.clock, node.heartbeatMs, replied)) &&
+        !(await settlesWithin(node.deps.clock, node.heartbeatMs, replied)) &&
         (await this.isWorthWaiting(target, request))
       );
 
       const { result, error } = await Promise.race([replied, Promise.resolve(GONE)]);
-      // A node that is stopping says so to its own clients, who then reconnect. This one's must not wait for that.
+      // `shutting_down` tells a client to reconnect. It is the other node that is stopping, so retry here instead.
       if (error) throw new PierError(error.code === "shutting_down" ? "unavailable" : error.code, error.message);
       return stopListening ?? result;
     } catch (error) {
@@ -190,9 +183,9 @@ export class Router {
     const { node } = this;
     if (node.sessions.closing || node.id !== from) return false;
     if (owning === undefined) return node.isAlive(target);
-    // If it was deleted, trying again finds the command's receipt or says so.
-    const holding = await node.holdingOf(owning).catch(() => undefined);
-    return holding?.owner === target;
+    // If the session was deleted, the next attempt finds the command's receipt, or reports that the session is gone.
+    const lease = await node.sessionLeaseOf(owning).catch(() => undefined);
+    return lease?.owner === target;
   }
 
   private async runFor(services: Services, { id, from, name, params, access, actor }: Request): Promise<unknown> {
@@ -200,16 +193,20 @@ export class Router {
     const caller = {
       services,
       actor,
-      pass: Pass.granted(role === "owner" ? { role } : { role, session: session ?? "" }),
+      principal: Principal.granted(role === "owner" ? { role } : { role, session: session ?? "" }),
     };
     if (name !== "listen") return runHere(caller, name, params);
-    return this.taps.serve(id, from, (listener) => runHere(caller, name, { ...params, listener }) as Promise<Cancel>);
+    return this.eventForwarder.serve(
+      id,
+      from,
+      (listener) => runHere(caller, name, { ...params, listener }) as Promise<Cancel>,
+    );
   }
 }
 
 const GONE: Omit<Reply, "id" | "type"> = { error: { code: "unavailable", message: "The node did not answer." } };
 
-/** An outage that is reported, since the command has certainly had no effect. */
+/** Wraps an outage that is reported to the client and not retried, since the command has certainly had no effect. */
 class Refusal extends Error {
   constructor(readonly reason: PierError) {
     super(reason.message);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { wakingBy, withoutAddress } from "../../../server/channels/activation.ts";
-import { replyIn } from "../../../server/channels/wording.ts";
+import { replyIn } from "../../../server/channels/agent/prompts.ts";
 import { BOT, directWith, message } from "../../support/chat.ts";
 
 function waking(text, { from = "ann", more = {}, ...circumstances } = {}) {

@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { defineChannelPlugin, UndeliverableError } from "../../../server/channels/index.ts";
 import { directWith, message, startChat } from "../../support/chat.ts";
 import { installExtension, PIXEL, put, putInPi } from "../../support/files.ts";
-import { MCP_SERVER } from "../../support/mcp.ts";
-import { bash, call, fail, gate, say, textOfMessage, think } from "../../support/model.ts";
+import { MCP_SERVER } from "../../support/services/mcp.ts";
+import { bash, call, fail, gate, say, textOfMessage, think } from "../../support/services/model.ts";
 import { ask, lines, until } from "../../support/views.ts";
 
 const lastPrompt = (model) => textOfMessage(model.context.findLast(({ role }) => role === "user"));

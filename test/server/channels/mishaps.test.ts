@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { directWith, message, startChat } from "../../support/chat.ts";
 import { PIXEL, putInPi } from "../../support/files.ts";
-import { call, gate, say, textOfMessage } from "../../support/model.ts";
+import { call, gate, say, textOfMessage } from "../../support/services/model.ts";
 import { lines, liveText, until } from "../../support/views.ts";
 
 const lastPrompt = (model) => textOfMessage(model.context.findLast(({ role }) => role === "user"));

@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { BOT, directWith, message, startBridge } from "../../support/chat.ts";
 import { pier, preloading, spawnServer } from "../../support/command.ts";
 import { put } from "../../support/files.ts";
-import { gate, say } from "../../support/model.ts";
 import { scriptModel } from "../../support/pier.ts";
+import { gate, say } from "../../support/services/model.ts";
 import { query } from "../../support/store.ts";
 
 const hello = () => message("Hello", "ann", { conversation: directWith("ann") });

@@ -1,18 +1,18 @@
 /**
  * Carries a session's raw events from its owner to a listener on another node.
  *
- * They cannot be sent again, so they are counted, and a listener that has missed one is told that its stream is over.
+ * Raw events cannot be sent again, so they are counted. If a listener misses an event, its stream is ended.
  */
 
-import type { Cancel } from "../session/environment.ts";
-import type { Happening, Listener } from "../session/happenings.ts";
+import type { Cancel } from "../common/clock.ts";
+import type { Listener, SessionEvent } from "../common/session-events.ts";
 import type { ToNode } from "./messages.ts";
 import type { Node } from "./node.ts";
 
-/** In heartbeats. */
+/** How many heartbeats the other node may be silent before the stream is ended. */
 const SILENCE = 5;
 
-const LOST: Happening = {
+const LOST: SessionEvent = {
   type: "over",
   code: "unavailable",
   message: "Events were lost between nodes. The session goes on.",
@@ -25,33 +25,33 @@ interface End {
   silence: number;
 }
 
-export class Taps {
+export class EventForwarder {
   private readonly incoming = new Map<string, End & { listener: Listener }>();
   private readonly outgoing = new Map<string, End & { cancel?: Cancel }>();
 
   constructor(private readonly node: Node) {}
 
-  /** On the listener's node, before its request is sent. */
+  /** Called on the listener's node, before the `listen` request is sent. */
   expect(id: string, owner: string, listener: Listener): Cancel {
     this.incoming.set(id, { peer: owner, listener, count: 0, silence: 0 });
     return () => void this.incoming.delete(id);
   }
 
-  /** On the owner. */
+  /** Called on the node that owns the session. */
   async serve(id: string, peer: string, listen: (listener: Listener) => Promise<Cancel>): Promise<void> {
     const end: End & { cancel?: Cancel } = { peer, count: 0, silence: 0 };
-    end.cancel = await listen((happening) =>
-      this.node.send(peer, { type: "happening", listener: id, count: ++end.count, happening }),
+    end.cancel = await listen((event) =>
+      this.node.send(peer, { type: "happening", listener: id, count: ++end.count, happening: event }),
     );
     this.outgoing.set(id, end);
   }
 
-  hear({ listener: id, count, happening }: Extract<ToNode, { type: "happening" }>): void {
+  receive({ listener: id, count, happening: event }: Extract<ToNode, { type: "happening" }>): void {
     const end = this.incoming.get(id);
     if (!end) return;
     end.silence = 0;
-    if (happening) end.count++;
-    const next = end.count === count ? happening : LOST;
+    if (event) end.count++;
+    const next = end.count === count ? event : LOST;
     if (next?.type === "over") this.incoming.delete(id);
     if (next) end.listener(next);
   }

@@ -1,15 +1,15 @@
 import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { message, startBridge } from "../support/chat.ts";
-import { startCluster } from "../support/cluster.ts";
-import { spawnServer } from "../support/command.ts";
-import { installExtension } from "../support/files.ts";
-import { http } from "../support/http.ts";
-import { bash, gate, say } from "../support/model.ts";
-import { scriptModel } from "../support/pier.ts";
-import { startProxy } from "../support/proxy.ts";
-import { HAS_SERVICES, startPostgres } from "../support/services.ts";
-import { ask, lines, liveText, until } from "../support/views.ts";
+import { message, startBridge } from "../../support/chat.ts";
+import { spawnServer } from "../../support/command.ts";
+import { installExtension } from "../../support/files.ts";
+import { http } from "../../support/http.ts";
+import { scriptModel } from "../../support/pier.ts";
+import { startCluster } from "../../support/services/cluster.ts";
+import { HAS_SERVICES, startPostgres } from "../../support/services/databases.ts";
+import { bash, gate, say } from "../../support/services/model.ts";
+import { startProxy } from "../../support/services/proxy.ts";
+import { ask, lines, liveText, until } from "../../support/views.ts";
 
 const readiness = async ({ url }) => (await http(`${url}/readyz`)).status;
 

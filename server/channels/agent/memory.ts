@@ -1,27 +1,27 @@
 /**
- * Long-term memory and behaviour rules. The two layers are kept apart, and follow the same law of who sees what.
+ * Long-term memory and behaviour rules. The two layers are stored separately, but visibility works the same in both.
  *
- * A note about a person follows them to their other conversations on the platform, unless it was made or changed in a
- * direct chat. Then it stays there.
+ * A note about a person is visible in that person's other conversations on the platform. The exception is a note that
+ * was made or changed in a direct chat, which is visible only in that chat.
  */
 
-import { hash } from "../agent/blocks.ts";
-import type { ChatRecord } from "../store/records.ts";
-import type { Chat, ChatTurn, Store } from "../store/store.ts";
-import { type Draft, find, type Note, shortId } from "./records.ts";
+import { hash } from "../../common/bytes.ts";
+import type { Chat, ChatRecord, ChatTurn } from "../../common/state.ts";
+import type { Store } from "../../store/store.ts";
+import { type Draft, find, type Note, shortId } from "../records.ts";
 
 export type Layer = "memory" | "rule";
 type Person = ChatTurn["sender"];
 
-/** For one person or one conversation. Every rule is in every request to the model. */
+/** The limits for one person or one conversation. Rules are few, since every request to the model holds them all. */
 export const MOST_NOTES = { memory: 200, rule: 20 };
 export const NOTE_LENGTH = 1000;
 
 /** A refusal that is worded for the chat, or for the model. */
 export class Refusal extends Error {}
 
-export class Notes {
-  /** @param speaker Whose message is being handled. Nobody else's personal notes can be seen or changed. */
+export class Memory {
+  /** @param speaker The sender of the message being handled. Nobody else's personal notes can be seen or changed. */
   constructor(
     private readonly store: Store,
     private readonly layer: Layer,
@@ -52,7 +52,7 @@ export class Notes {
     return note.id;
   }
 
-  /** It is filed anew, by where it was changed. */
+  /** The note gets a new tag, so who can see it depends on the conversation in which it was changed. */
   async change(draft: Draft, id: string, text: string): Promise<void> {
     const [by, record] = [this.actor(), await this.find(id)];
     const note = { ...record.value, text: tidy(text), time: draft.now };

@@ -1,17 +1,17 @@
-/** How a chat is put to the model, and what of the model's reply may go back. */
+/** How a chat is presented to the model, and which part of the model's reply is sent back to the chat. */
 
-import { firstBytes } from "../../protocol/text.ts";
-import type { Chat } from "../store/store.ts";
-import type { ChannelOptions } from "./plugin.ts";
-import type { Attachment, Kinds } from "./records.ts";
+import { firstBytes } from "../../../protocol/text.ts";
+import type { Chat } from "../../common/state.ts";
+import type { ChannelOptions } from "../plugin.ts";
+import type { Attachment, Kinds } from "../records.ts";
 
-/** How much of what was said since the last turn the next one is shown. The message that wakes the bot is whole. */
+/** Limits on the earlier messages that a new turn is shown. The message that wakes the bot does not count here. */
 export const BACKLOG = { messages: 50, bytes: 24 * 1024, bytesEach: 2000 };
 
 const NOTHING =
   /^(?:no (?:reply|response|answer)(?: (?:is )?(?:needed|necessary|required))?|silen(?:ce|t)|stay(?:ing)? silent|不回复|无需回复|保持沉默|沉默)$/i;
 const DECORATION = /^[\s[(（【<*_.…。]+|[\s\])）】>*_.…。]+$/g;
-/** In brackets, or spelt as a constant. */
+/** Matches a placeholder that is in brackets, or spelt as a constant. */
 const MARKED = /^[[(（【<*]|_/;
 const LONGEST_PLACEHOLDER = 100;
 
@@ -56,8 +56,8 @@ export function promptFor(message: Kinds["message"], earlier: Kinds["message"][]
 }
 
 /**
- * Without thinking that a model has left at the start of its text. Empty if it is only a way of saying nothing.
- * @param addressed Then a plain word, such as "Silence.", may be the very answer.
+ * Removes any thinking that the model left at the start of its text. Returns "" for a placeholder like "no reply".
+ * @param addressed If the bot was addressed, a plain word such as "Silence." may be a real answer, and is kept.
  */
 export function replyIn(text: string, addressed: boolean): string {
   const reply = withoutThinking(text).trim();
@@ -66,7 +66,7 @@ export function replyIn(text: string, addressed: boolean): string {
   return core === "" || (NOTHING.test(core) && (!addressed || MARKED.test(reply))) ? "" : reply;
 }
 
-/** Some models' templates leave the first opening tag out. The closing one then starts or ends a line. */
+/** Some models' templates leave out the first opening tag. The closing tag then starts or ends a line. */
 function withoutThinking(text: string): string {
   const end = /^<\/think(?:ing)?>|<\/think(?:ing)?>$/im.exec(text);
   const unopened = end && !/<think/i.test(text.slice(0, end.index));

@@ -1,15 +1,15 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { directWith, message, startBridge } from "../support/chat.ts";
-import { startCluster } from "../support/cluster.ts";
-import { pier, spawnServer } from "../support/command.ts";
-import { connectPiClient, openRpc } from "../support/dialects.ts";
-import { PIXEL, put, temporaryDirectory } from "../support/files.ts";
-import { http } from "../support/http.ts";
-import { bash, gate, say } from "../support/model.ts";
-import { connectTo, scriptModel } from "../support/pier.ts";
-import { HAS_SERVICES, startPostgres } from "../support/services.ts";
-import { conversation, header, toJsonl } from "../support/session-files.ts";
-import { ask, lines, liveText, nextDialog, textOf, until } from "../support/views.ts";
+import { directWith, message, startBridge } from "../../support/chat.ts";
+import { pier, spawnServer } from "../../support/command.ts";
+import { connectPiClient, openRpc } from "../../support/dialects.ts";
+import { PIXEL, put, temporaryDirectory } from "../../support/files.ts";
+import { http } from "../../support/http.ts";
+import { connectTo, scriptModel } from "../../support/pier.ts";
+import { startCluster } from "../../support/services/cluster.ts";
+import { HAS_SERVICES, startPostgres } from "../../support/services/databases.ts";
+import { bash, gate, say } from "../../support/services/model.ts";
+import { conversation, header, toJsonl } from "../../support/session-files.ts";
+import { ask, lines, liveText, nextDialog, textOf, until } from "../../support/views.ts";
 
 describe.skipIf(!HAS_SERVICES)("a cluster", { timeout: 180_000 }, () => {
   test("P1: a viewer on each node sees the same, and every command, dialect and list works from any", async () => {

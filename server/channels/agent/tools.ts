@@ -1,14 +1,15 @@
 /** The tools that every conversation has. */
 
 import Type, { type Static, type TObject, type TProperties } from "typebox";
-import { decodeText } from "../../protocol/text.ts";
-import type { ToolDefinition } from "../agent/options.ts";
-import { wholeValue } from "../session/reading.ts";
-import type { Desk } from "./desk.ts";
-import { CHAT_LIMITS, checkFeatures } from "./incoming.ts";
-import { listOf, Refusal } from "./notes.ts";
-import { STAY_SILENT } from "./replies.ts";
-import { describe } from "./wording.ts";
+import { decodeText } from "../../../protocol/text.ts";
+import type { ToolDefinition } from "../../agent/setup/options.ts";
+import { wholeValue } from "../../session/index.ts";
+import { CHAT_LIMITS, checkFeatures } from "../incoming.ts";
+import { listOf, Refusal } from "./memory.ts";
+import { describe } from "./prompts.ts";
+import type { ToolContext } from "./tool-context.ts";
+
+export const STAY_SILENT = "stay_silent";
 
 const RECALLED = 20;
 const SHOWN_FILE_BYTES = 50 * 1024;
@@ -23,9 +24,9 @@ export const CHAT_TOOLS = {
   remember: tool(
     "Keep a fact for later: about the person who is speaking, or about this chat.",
     { text, about: Type.Enum(["person", "chat"]) },
-    async (desk, fact) => {
-      const made = await desk.edit((draft) =>
-        desk.notes("memory", draft.chat).add(draft, fact.text, fact.about === "person"),
+    async (context, fact) => {
+      const made = await context.edit((draft) =>
+        context.notes("memory", draft.chat).add(draft, fact.text, fact.about === "person"),
       );
       return `Remembered as ${made}.`;
     },
@@ -33,12 +34,12 @@ export const CHAT_TOOLS = {
   recall: tool(
     "Search the facts about the person who is speaking and about this chat. An empty query gives the newest.",
     { query: text },
-    async (desk, { query }) => {
+    async (context, { query }) => {
       const words = [
         ...new Intl.Segmenter(undefined, { granularity: "word" }).segment(query.slice(0, 500).toLowerCase()),
       ];
       const wanted = words.filter(({ isWordLike }) => isWordLike).map(({ segment }) => segment);
-      const facts = await desk.notes("memory", await desk.chat()).visible();
+      const facts = await context.notes("memory", await context.chat()).visible();
       const scored = facts.map((fact) => ({
         fact,
         hits: wanted.filter((word) => fact.value.text.toLowerCase().includes(word)).length,
@@ -47,29 +48,29 @@ export const CHAT_TOOLS = {
       return listOf(found.slice(0, RECALLED).map(({ fact }) => fact)) || "Nothing was found.";
     },
   ),
-  correct_memory: tool("Replace the text of a fact.", { id, text }, async (desk, fact) => {
-    await desk.edit((draft) => desk.notes("memory", draft.chat).change(draft, fact.id, fact.text));
+  correct_memory: tool("Replace the text of a fact.", { id, text }, async (context, fact) => {
+    await context.edit((draft) => context.notes("memory", draft.chat).change(draft, fact.id, fact.text));
     return "Corrected.";
   }),
-  forget: tool("Remove a fact.", { id }, async (desk, fact) => {
-    await desk.edit(async (draft) => {
-      const notes = desk.notes("memory", draft.chat);
+  forget: tool("Remove a fact.", { id }, async (context, fact) => {
+    await context.edit(async (draft) => {
+      const notes = context.notes("memory", draft.chat);
       notes.remove(draft, await notes.find(fact.id));
     });
     return "Forgotten.";
   }),
 
-  view_attachment: tool("Look at an image or a text file from the chat.", { id }, async (desk, wanted) => {
-    const part = await desk.attachment(wanted.id);
+  view_attachment: tool("Look at an image or a text file from the chat.", { id }, async (context, wanted) => {
+    const part = await context.attachment(wanted.id);
     if (!("media" in part)) return describe(part);
     if (part.type === "image" || /^image\//i.test(part.mimeType)) {
-      const { toPicture } = await import("../agent/pictures.ts");
-      const picture = await toPicture(await wholeValue(desk.store, desk.session, part.media));
+      const { toPicture } = await import("../../agent/transcript/images.ts");
+      const picture = await toPicture(await wholeValue(context.store, context.session, part.media));
       if (picture) return { content: [picture], details: {} };
     }
     if (!TEXT_FILE.test(part.mimeType))
       return `${describe(part)} It has ${part.media.bytes} bytes, in a form that you cannot open.`;
-    const start = await wholeValue(desk.store, desk.session, {
+    const start = await wholeValue(context.store, context.session, {
       ...part.media,
       bytes: Math.min(part.media.bytes, SHOWN_FILE_BYTES),
     });
@@ -81,10 +82,10 @@ export const CHAT_TOOLS = {
   attach_to_reply: tool(
     "Send an attachment, from the chat or from a tool's result, with your final message.",
     { id },
-    async (desk, wanted) => {
-      const part = await desk.attachment(wanted.id);
-      if (desk.plugin) checkFeatures(desk.plugin, "send", { text: "", parts: [part] });
-      await desk.edit(({ chat }) => {
+    async (context, wanted) => {
+      const part = await context.attachment(wanted.id);
+      if (context.plugin) checkFeatures(context.plugin, "send", { text: "", parts: [part] });
+      await context.edit(({ chat }) => {
         if (!chat.turn) throw new Refusal("This reply goes to your owner, not to the chat.");
         const attachments = [...new Set([...(chat.turn.attachments ?? []), part.attachment])];
         if (attachments.length > CHAT_LIMITS.parts)
@@ -98,37 +99,42 @@ export const CHAT_TOOLS = {
   [STAY_SILENT]: tool(
     "End your turn without sending anything, when the last message was not for you.",
     {},
-    async (desk) => {
-      if ((await desk.chat()).turn?.addressed !== false) throw new Refusal("You were spoken to directly, so answer.");
+    async (context) => {
+      if ((await context.chat()).turn?.addressed !== false)
+        throw new Refusal("You were spoken to directly, so answer.");
       return { content: [{ type: "text", text: "Nothing is sent." }], details: {}, terminate: true };
     },
   ),
-  say_in_chat: tool("Send a message to the chat because your owner asks for that.", { text }, async (desk, message) => {
-    await desk.edit((draft) => {
-      if (draft.chat.turn) throw new Refusal("Your final message goes to the chat already. Put it there.");
-      if (message.text.trim() === "") throw new Refusal("The message is empty.");
-      draft.reply(message.text, undefined);
-    });
-    return "It is on its way.";
-  }),
+  say_in_chat: tool(
+    "Send a message to the chat because your owner asks for that.",
+    { text },
+    async (context, message) => {
+      await context.edit((draft) => {
+        if (draft.chat.turn) throw new Refusal("Your final message goes to the chat already. Put it there.");
+        if (message.text.trim() === "") throw new Refusal("The message is empty.");
+        draft.reply(message.text, undefined);
+      });
+      return "It is on its way.";
+    },
+  ),
 };
 
-export function chatTools(desk: Desk): ToolDefinition[] {
-  return Object.entries(CHAT_TOOLS).map(([name, define]) => define(name, desk));
+export function chatTools(context: ToolContext): ToolDefinition[] {
+  return Object.entries(CHAT_TOOLS).map(([name, define]) => define(name, context));
 }
 
 function tool<Fields extends TProperties>(
   description: string,
   fields: Fields,
-  run: (desk: Desk, input: Static<TObject<Fields>>) => Promise<string | Result>,
-): (name: string, desk: Desk) => ToolDefinition {
-  return (name, desk) => ({
+  run: (context: ToolContext, input: Static<TObject<Fields>>) => Promise<string | Result>,
+): (name: string, context: ToolContext) => ToolDefinition {
+  return (name, context) => ({
     name,
     label: name,
     description,
     parameters: Type.Object(fields),
     async execute(_, input) {
-      const result = await run(desk, input as Static<TObject<Fields>>);
+      const result = await run(context, input as Static<TObject<Fields>>);
       return typeof result === "string" ? { content: [{ type: "text", text: result }], details: {} } : result;
     },
   });

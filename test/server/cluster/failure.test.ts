@@ -1,13 +1,16 @@
 import { describe, expect, test } from "vitest";
-import { startCluster } from "../support/cluster.ts";
-import { isRunning } from "../support/command.ts";
-import { http } from "../support/http.ts";
-import { bash, gate, say, textOfMessage } from "../support/model.ts";
-import { startNginx, UPGRADE } from "../support/nginx.ts";
-import { connectTo } from "../support/pier.ts";
-import { findProgram } from "../support/programs.ts";
-import { freePort, HAS_SERVICES } from "../support/services.ts";
-import { ask, lines, liveText, loadAll, textOf, until } from "../support/views.ts";
+import { isRunning } from "../../support/command.ts";
+import { http } from "../../support/http.ts";
+import { connectTo } from "../../support/pier.ts";
+import { greet } from "../../support/raw.ts";
+import { startCluster } from "../../support/services/cluster.ts";
+import { HAS_SERVICES } from "../../support/services/databases.ts";
+import { bash, gate, say, textOfMessage } from "../../support/services/model.ts";
+import { startNginx, UPGRADE } from "../../support/services/nginx.ts";
+import { reservePort } from "../../support/services/ports.ts";
+import { findProgram } from "../../support/services/programs.ts";
+import { SOAKING } from "../../support/soak.ts";
+import { ask, lines, liveText, loadAll, textOf, until } from "../../support/views.ts";
 
 /** Prints its process id, and runs until it is killed or its directory is removed. */
 const ENDLESS = "echo started >> log; echo $$; while [ -e log ]; do sleep 0.05; done";
@@ -117,6 +120,7 @@ describe.skipIf(!HAS_SERVICES)("a cluster under faults", { timeout: 240_000 }, (
   test("P8: an owner that cannot renew stops its tools, refuses commands, and recovers without a restart", async () => {
     const { model, postgres, nodes, log, watchEverywhere } = await startCluster({ size: 2 });
     const { clients, sessions } = await watchEverywhere();
+    const unwatched = await clients[1].create();
     model.reply(bash(ENDLESS));
     await sessions[0].prompt("Go");
     const pid = await runningPid(sessions[1]);
@@ -124,6 +128,14 @@ describe.skipIf(!HAS_SERVICES)("a cluster under faults", { timeout: 240_000 }, (
     await expect.poll(() => isRunning(pid)).toBe(false);
     await expect(clients[0].create()).rejects.toMatchObject({ code: "unavailable" });
     const attaching = (await nodes[0].connect()).attach(sessions[0].id);
+    // These two give up while their attach waits, and must not be attached afterwards.
+    const [gone, detached] = [await greet(nodes[0]), await greet(nodes[0])];
+    const target = { session: unwatched.id };
+    const withdrawn = detached.request("attach", target);
+    void gone.request("attach", target);
+    await Promise.all([gone.request("setName", { name: "Gone" }), detached.request("detach", target)]);
+    gone.socket.close();
+    await gone.closed;
 
     await postgres.start();
     for (const session of [...sessions, await attaching])
@@ -132,12 +144,18 @@ describe.skipIf(!HAS_SERVICES)("a cluster under faults", { timeout: 240_000 }, (
     await ask(sessions[1], "Back");
     await expectAllEqual(sessions.toReversed());
     expect([log(), lines(sessions[0]).at(-1)]).toEqual([["started"], "assistant: echo: Back"]);
+
+    await withdrawn;
+    const latecomer = await greet(nodes[0]);
+    await latecomer.request("attach", target);
+    const { presence } = await latecomer.find(({ type, presence }) => type === "presence" && presence.count > 1);
+    expect(presence.people.map(({ name }) => name)).toEqual(["Owner", "On 1"]);
   });
 
-  test.skipIf(!findProgram("nginx"))(
+  test.runIf(SOAKING && findProgram("nginx"))(
     "all three are rolled under load behind nginx, long before any lease ends",
     async () => {
-      const port = await freePort();
+      const port = await reservePort();
       const url = `http://127.0.0.1:${port}`;
       const flags = ["--public-url", url, "--resume-within", "1h", "--grace", "100ms"];
       const { model, nodes, log } = await startCluster({ lease: "10m", flagsOf: () => flags });
