@@ -3,7 +3,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import { warn } from "../client/cli/terminal.ts";
 
-/** A flag whose variable is PIER_ and its long name in capitals. A blank variable counts as unset. */
+/** A flag that is also read from a variable: PIER_ plus the flag's long name in capitals. Blank counts as unset. */
 export function flag(usage: string, description: string): Option {
   const option = new Option(usage, description);
   const variable = `PIER_${option.name().toUpperCase().replaceAll("-", "_")}`;
@@ -23,7 +23,7 @@ export function listFlag(usage: string, description: string, separator: RegExp |
   });
 }
 
-/** An on-off flag. Commander would take any value of its variable, even "false", as on. */
+/** An on-off flag. The variable is parsed here, since Commander would take any value, even "false", as on. */
 export function switchFlag(usage: string, description: string): Option {
   const option = flag(usage, description);
   const variable = option.envVar ?? "";

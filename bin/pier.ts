@@ -60,7 +60,12 @@ program
   .addOption(flag("--nats <url>", "and be one node of a cluster, with this NATS"))
   .addOption(flag("--lease <time>", "how long a dead node keeps its sessions (default: 10s)"))
   .addOption(flag("--channels <file>", "connect chat platforms, as this JSON file says"))
-  .addOption(flag("--unload-after <time>", "free an idle session's agent after this long (default: 5m)"))
+  .addOption(flag("--unload-after <time>", "free an idle session's agent after this long, or never (default: 5m)"))
+  .addOption(
+    flag("--max-workers <number>", "the most processes that run agents (default: by the memory)").argParser(
+      between(2, 10_000),
+    ),
+  )
   .addOption(flag("--max-connections <number>", "refuse more (default: 20000)").argParser(between(1, 1_000_000)))
   .addOption(flag("--log-level <level>", `${LOG_LEVELS.join(", ")} (default: warn)`).argParser(oneOf(LOG_LEVELS)))
   .action(async (_, command: Command) => {
@@ -112,6 +117,7 @@ program
   .command("import [paths...]")
   .description("import pi's session files, or directories of them (default: all of yours)")
   .option("--cwd <dir>", "run them in this directory instead of their own")
+  .option("--repair", "save what can be read of a damaged file, which is left as it is")
   .action((paths: string[], options: ImportOptions) =>
     withServer(program.opts(), (pier) => importFiles(pier, paths, options)),
   );
@@ -126,7 +132,7 @@ program
   .command("backup <file>")
   .description("copy the database, whether or not a server is using it")
   .action(async (file: string) => {
-    const { backUp } = await import("../server/store/backup.ts");
+    const { backUp } = await import("../server/store/sqlite/backup.ts");
     const dataDir = dataDirOf(program.opts());
     if (process.env.PIER_DATABASE?.trim() || existsSync(join(dataDir, FILES.usesPostgres))) {
       throw new Error("The sessions are in PostgreSQL, so back them up with pg_dump.");
@@ -143,12 +149,14 @@ program
     await migrate(dataDirOf(program.opts()), to);
   });
 
-// The reader has gone, as after `pier ls | head`.
+// EPIPE means that the program reading the output has exited, as in `pier ls | head`.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") throw error;
   process.exit();
 });
 
+// A failed write to stderr cannot be reported anywhere, and a lost warning is no reason to stop.
+process.stderr.on("error", () => {});
 hideSqliteWarning();
 try {
   await program.parseAsync();

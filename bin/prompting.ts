@@ -7,6 +7,7 @@ import { readPrompt } from "../client/cli/input.ts";
 import { printEvents } from "../client/cli/json.ts";
 import { locate, withServer } from "../client/cli/locate.ts";
 import { printAnswer } from "../client/cli/print.ts";
+import { withStartupReports } from "../client/cli/startup.ts";
 import { warn } from "../client/cli/terminal.ts";
 import { oneOf } from "./flags.ts";
 
@@ -26,7 +27,6 @@ Prompting:
 
 interface AskFlags extends Omit<SessionFlags, "session"> {
   print?: boolean;
-  mode?: "text" | "json" | "rpc";
   /** False for `--no-session`. */
   session?: string | false;
 }
@@ -71,7 +71,7 @@ async function ask(program: Command, words: string[], { print, mode, ...given }:
   if (given.session === false) warn("--no-session has no effect: the server keeps every session");
 
   const where = program.opts();
-  const flags = { ...given, session: given.session === false ? undefined : given.session };
+  const flags = { ...given, mode, session: given.session === false ? undefined : given.session };
   const server = locate(where);
   const text = mode === "rpc" ? "" : await readPrompt(words);
   if (mode !== "json" && mode !== "rpc") {
@@ -79,7 +79,7 @@ async function ask(program: Command, words: string[], { print, mode, ...given }:
   }
 
   const { id } = await withServer(where, (pier) => chooseSession(pier, flags));
-  if (mode === "json") return printEvents(server, id, text);
+  if (mode === "json") return withStartupReports(server, id, () => printEvents(server, id, text));
   const { relayRpc } = await import("../client/cli/rpc.ts");
-  return relayRpc(server, id);
+  return withStartupReports(server, id, () => relayRpc(server, id));
 }

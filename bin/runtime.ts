@@ -4,17 +4,20 @@ import { enableCompileCache } from "node:module";
 import { PerformanceObserver } from "node:perf_hooks";
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
-/** V8 may double its young generation while that is smaller than this. */
+/** V8 may double its young generation only while the generation is smaller than this. */
 const YOUNG_BYTES = 24 * 1024 * 1024;
 
-/** Call it before the server's modules are loaded, and call what it returns once they are. */
+/** Call this before loading the server's modules. Once they are loaded, call the function that it returns. */
 export function tuneRuntime(): () => void {
   enableCompileCache();
   const chosen = [...process.execArgv, process.env.NODE_OPTIONS].some((flags) => /semi.space/.test(flags ?? ""));
   return chosen ? () => {} : limitYoungGeneration();
 }
 
-/** Loading pi would make V8 grow it to about 100 MB, for good. Its limit cannot be set this late, but its growth can. */
+/**
+ * Loading pi would make V8 grow the young generation to about 100 MB, and never shrink it. The size limit cannot be set
+ * once the process has started, but the growth factor can.
+ */
 function limitYoungGeneration(): () => void {
   let growing: boolean | undefined;
   const allowGrowth = (allowed: boolean): void => {
@@ -26,6 +29,6 @@ function limitYoungGeneration(): () => void {
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space");
     allowGrowth((young?.space_size ?? 0) < YOUNG_BYTES);
   });
-  // Loading holds the thread, so the observer could not stop a growth that it had allowed.
+  // Observe only after loading. Loading blocks the thread, so the observer could not turn growth off again in time.
   return () => observer.observe({ type: "gc" });
 }

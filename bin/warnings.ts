@@ -1,4 +1,4 @@
-/** Node 22 warns that SQLite is experimental. A user can do nothing about that, and it spoils one-line errors. */
+/** Hides Node 22's warning that SQLite is experimental. A user cannot act on it, and it clutters one-line errors. */
 export function hideSqliteWarning(): void {
   const printers = process.listeners("warning");
   process.removeAllListeners("warning").on("warning", (warning) => {

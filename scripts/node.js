@@ -1,4 +1,6 @@
-/** Finds a Node that pi can run on, and runs programs with it. Plain JavaScript, since it has to start on an old one. */
+/**
+ * Finds a Node that pi can run on, and runs programs with it. This is plain JavaScript, so that an old Node runs it.
+ */
 
 import { spawn, spawnSync } from "node:child_process";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
@@ -10,7 +12,7 @@ export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
 const OLDEST = { major: 22, minor: 19 };
 const HOME = join(ROOT, ".node");
-/** Written last, so that an installation that was cut short is not mistaken for a whole one. */
+/** This file is written last, so that an interrupted installation is not mistaken for a complete one. */
 const COMPLETE = join(HOME, "complete");
 
 const CONDA_ARGUMENTS = ["create", "--yes", "--quiet", "--prefix", HOME, "--override-channels", "-c", "conda-forge"];
@@ -26,7 +28,7 @@ const SOURCES = [
   },
 ];
 
-/** The Node at hand if it is new enough, or else a private Node 24, which is installed on first use. */
+/** The running Node if it is new enough, or else a private Node 24, which is installed on first use. */
 export function findNode() {
   const [major, minor] = process.versions.node.split(".").map(Number);
   if (major > OLDEST.major || (major === OLDEST.major && minor >= OLDEST.minor)) return process.execPath;
@@ -64,7 +66,7 @@ export function succeeds(program, args) {
   return spawnSync(program, args, { cwd: ROOT, stdio: ["ignore", 2, 2] }).status === 0;
 }
 
-/** Runs a script in this process's place: it gets the signals, and its exit status becomes ours. */
+/** Runs a script in this process's place. Signals are passed on to the script, and its exit status becomes ours. */
 export function handOver(node, args, options) {
   const tether = ["--import", new URL("tether.js", import.meta.url).href];
   const child = spawn(node, [...tether, ...args], { stdio: ["inherit", "inherit", "inherit", "ipc"], ...options });

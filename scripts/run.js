@@ -32,10 +32,7 @@ const TASKS = {
   soak() {
     build();
     const env = { ...process.env, PIER_TEST_SOAK: "1" };
-    handOver(node, [VITEST, "run", "--test-timeout=0", ...(args.length > 0 ? args : ["test/faults"])], {
-      cwd: ROOT,
-      env,
-    });
+    handOver(node, [VITEST, "run", "--test-timeout=0", ...args], { cwd: ROOT, env });
   },
   bench() {
     build();
@@ -56,13 +53,13 @@ const TASKS = {
 TASKS[task]();
 
 function install() {
-  // Without the flag, npm installs into this temporary clone through a link, and then deletes the clone.
+  // In a global install from git without --install-links, npm links to this temporary clone and then deletes it.
   const { _PACOTE_NO_PREPARE_: fromGit, npm_config_global: global, npm_config_install_links: links } = process.env;
   if (fromGit && global === "true" && links !== "true") fail("to install globally from git, add --install-links");
 
   whenChanged("node_modules", [node, ...contents(["package-lock.json"])], () => {
     say("installing dependencies");
-    // No dependency needs its install script, and ours would only call this again.
+    // No dependency needs its install script, and Pier's own script would only call this function again.
     if (!npm(node, ROOT, ["ci", "--include=dev", "--ignore-scripts"])) fail("could not install the dependencies");
   });
 }
@@ -99,7 +96,7 @@ function contents(paths) {
   });
 }
 
-/** The agent's shell inherits the server's environment, where npm's settings for this package would mislead it. */
+/** Removes npm's settings for this package. The agent's shell inherits the environment, and they would mislead it. */
 function withoutNpm(environment) {
   const own = Object.entries(environment).filter(([name]) => !/^(npm_|INIT_CWD$|NODE$)/.test(name));
   const path = environment.PATH.split(delimiter).filter(

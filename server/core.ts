@@ -1,23 +1,26 @@
-/** Everything of a server but its HTTP, which may be its own or a host app's. */
+/** The whole server except its HTTP layer, which is either Pier's own or a host app's. */
 
 import { realpathSync } from "node:fs";
 import { isWellFormedToken } from "../protocol/handshake.ts";
-import { Keyring, newToken, type OwnerToken } from "./access/keyring.ts";
-import { Pass } from "./access/pass.ts";
+import { newToken, type OwnerToken, Tokens } from "./access/tokens.ts";
 import { Workspaces } from "./access/workspaces.ts";
+import { TRANSCRIPTS } from "./agent/transcripts.ts";
+import { openAgents } from "./agents.ts";
 import type { Channels } from "./channels/channels.ts";
 import type { ChannelOptions } from "./channels/plugin.ts";
+import { localRouting, type Services } from "./commands/caller.ts";
+import { type Cancel, LONGEST_TIMER_MS, systemClock } from "./common/clock.ts";
+import { misconfigured } from "./common/errors.ts";
+import type { Log } from "./common/log.ts";
+import type { WorkingCopies } from "./common/working-copies.ts";
 import { DataDir } from "./data-dir.ts";
-import type { Services } from "./gateway/caller.ts";
-import { call } from "./gateway/dispatch.ts";
 import { Metrics } from "./metrics.ts";
-import { misconfigured, type Settings } from "./options.ts";
-import { type Environment, type Log, systemClock } from "./session/environment.ts";
-import { Sessions } from "./session/sessions.ts";
-import { Transfers } from "./session/transfer.ts";
-import { openSqlite } from "./store/sqlite.ts";
+import type { Settings } from "./options.ts";
+import { type Deps, Importer, modelRelay, NO_HOOKS, Sessions } from "./session/index.ts";
+import { openSqlite } from "./store/sqlite/open.ts";
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** In a cluster, a session can be deleted on another node, which leaves its working copy here. */
+const SWEEP_MS = 60 * 60_000;
 
 export interface Core {
   settings: Settings;
@@ -25,11 +28,11 @@ export interface Core {
   metrics: Metrics;
   /** Tells the terminal commands where the server is. */
   announce(url: string): void;
-  /** Takes up interrupted runs. Only once it can be reached, so that a server that cannot listen starts nothing. */
+  /** Resumes interrupted runs. Call it once the server listens, so that a server that cannot listen starts nothing. */
   start(): Promise<void>;
-  /** Refuses new work, and ends the runs that last longer than `graceMs`. A later call can shorten that. */
+  /** Refuses new work, and ends the runs that last longer than `graceMs`. A later call can shorten the grace period. */
   stopSessions(graceMs: number): Promise<void>;
-  /** The last step, after the sessions and the connections. */
+  /** The last step of closing. Call it after the sessions have stopped and the connections are closed. */
   release(): Promise<void>;
 }
 
@@ -45,51 +48,78 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
     const dataDir = settings.dataDir === undefined ? undefined : DataDir.take(settings.dataDir);
     undo.push(() => dataDir?.release());
     const clock = systemClock(log);
+    let channels: Channels | undefined;
+    const chat = { profileFor: (session: string) => channels?.profileFor(session), relay: () => modelRelay(deps) };
+    // Workers start first, so that they load pi while the store opens. In this process pi is loaded last, so that a
+    // mistake in the options is reported without that wait.
+    const early = settings.workers && (await openAgents(settings, clock, log, chat));
+    undo.push(() => early?.close());
     const cluster =
       settings.cluster && (await (await import("./cluster/cluster.ts")).Cluster.open(settings.cluster, { clock, log }));
-    const store = cluster?.store ?? (await (dataDir?.openStore() ?? openSqlite(":memory:")));
+    const store = cluster?.store ?? (await (dataDir?.openStore(log) ?? openSqlite(":memory:")));
     undo.push(() => (cluster ?? store).close());
     if (cluster) dataDir?.notePostgres();
     const ownerToken =
       cluster && !settings.token ? await cluster.ownerToken(dataDir) : findOwnerToken(settings.token, dataDir);
-    const meter = new Metrics();
+    const meter = new Metrics(early?.pool);
     undo.push(() => meter.close());
 
-    // pi's SDK takes a second to load, so a mistake in the options is reported before that.
-    const { PiAgents } = await import("./agent/agents.ts");
-    const agents = await PiAgents.create({
-      ...settings,
+    const agents = early ?? (await openAgents(settings, clock, log, chat));
+    undo.push(() => agents.close());
+    const { connect, pool, workingCopies } = agents;
+    const { approvals } = settings;
+    const deps: Deps = {
+      store,
+      connect,
+      transcripts: { ...TRANSCRIPTS, removeWorkingCopy: async (session) => workingCopies?.remove(session) },
+      directories,
       log,
-      profileFor: (...chat) => services.channels?.profileFor(...chat),
-    });
-    const environment: Environment = { store, agents, directories, log, meter, clock, approvals: settings.approvals };
-    const idleMs = settings.unloadAfterMs && Math.min(settings.unloadAfterMs, LONGEST_TIMER_MS);
-    const sessions = new Sessions(environment, idleMs, cluster?.tenancy);
-    const keyring = new Keyring(environment, sessions.receipts, ownerToken);
+      meter,
+      clock,
+      approvals,
+      hooks: NO_HOOKS,
+    };
+    const sessions = new Sessions(deps, settings.unloadAfterMs, cluster?.ownership);
+    const tokens = new Tokens(deps, sessions.receipts, ownerToken);
     const services: Services = {
       sessions,
-      transfers: new Transfers(sessions),
-      keyring,
-      cluster,
+      importer: new Importer(deps, sessions),
+      tokens,
       workspaces: directories,
+      store,
+      clock,
+      log,
+      routing: cluster ?? localRouting(sessions),
+      workers: pool,
       dataDir: settings.dataDir && realpathSync(settings.dataDir),
       base: settings.publicUrl?.href.slice(0, -1) ?? null,
     };
-    services.channels = settings.channels && (await openChannels(settings.channels, services));
-    environment.chat = services.channels;
+    if (settings.channels) {
+      channels = await openChannels(settings.channels, deps, services);
+      services.chat = channels;
+      deps.hooks = channels;
+      await pool?.chatAgents();
+    }
 
-    const stopSessions = stopper(services);
-    undo.push(() => stopSessions(0).finally(() => keyring.close()));
-    await cluster?.join(services);
+    const stopSessions = stopper(sessions, channels);
+    undo.push(() => stopSessions(0).finally(() => tokens.close()));
+    await cluster?.join(deps, services);
     await sessions.recover();
+    if (workingCopies) undo.push(sweepRegularly(workingCopies, deps));
     return {
       settings,
       services,
       metrics: meter,
-      announce: (url) => dataDir?.announce({ url, base: services.base }),
+      announce(url: string): void {
+        try {
+          dataDir?.announce({ url, base: services.base });
+        } catch (err) {
+          log.warn({ err }, "could not write down the server's address, so terminal commands need PIER_URL");
+        }
+      },
       async start(): Promise<void> {
-        if (settings.resumeWithinMs !== undefined) await sessions.resumer.start(settings.resumeWithinMs);
-        await services.channels?.start();
+        if (settings.resumeWithinMs !== undefined) await sessions.autoResume.start(settings.resumeWithinMs);
+        await channels?.start();
         cluster?.start();
       },
       stopSessions,
@@ -101,16 +131,16 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
   }
 }
 
-async function openChannels(options: ChannelOptions, services: Services): Promise<Channels> {
+async function openChannels(options: ChannelOptions, deps: Deps, services: Services): Promise<Channels> {
   const { Channels } = await import("./channels/channels.ts");
-  const pass = new Pass();
-  return new Channels(options, services.sessions, (arrival) =>
-    call({ services, pass, actor: pass.actor() }, "ingest", arrival),
-  );
+  return new Channels(options, deps, services);
 }
 
-/** Channels stop taking messages first and sending last, so that what they have taken can still be answered. */
-function stopper({ sessions, channels }: Services): Core["stopSessions"] {
+/**
+ * Channels stop accepting messages before the sessions close, and stop sending only afterwards. So messages that were
+ * accepted can still be answered.
+ */
+function stopper(sessions: Sessions, channels: Channels | undefined): Core["stopSessions"] {
   const deadline = Promise.withResolvers<void>();
   let stopping: Promise<void> | undefined;
   const stop = async (): Promise<void> => {
@@ -122,6 +152,17 @@ function stopper({ sessions, channels }: Services): Core["stopSessions"] {
     stopping ??= stop();
     return stopping.finally(() => clearTimeout(timer));
   };
+}
+
+function sweepRegularly(copies: WorkingCopies, { store, log }: Deps): Cancel {
+  const sweep = (): void => {
+    copies
+      .sweep(async (session) => (await store.read(session)) !== undefined)
+      .catch((err: unknown) => log.warn({ err }, "could not remove the working copies of deleted sessions"));
+  };
+  sweep();
+  const timer = setInterval(sweep, SWEEP_MS).unref();
+  return () => clearInterval(timer);
 }
 
 function findOwnerToken(given: string | undefined, dataDir: DataDir | undefined): OwnerToken {

@@ -5,12 +5,15 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { type Announcement, FILES } from "../local/paths.ts";
 import { messageOf, PierError } from "../protocol/errors.ts";
-import { newToken } from "./access/keyring.ts";
-import { misconfigured } from "./options.ts";
-import { openSqlite } from "./store/sqlite.ts";
+import { newToken } from "./access/tokens.ts";
+import { misconfigured } from "./common/errors.ts";
+import type { Log } from "./common/log.ts";
+import { openSqlite, reserveFor } from "./store/sqlite/open.ts";
 import type { Store } from "./store/store.ts";
 
 const SQLITE_BUSY = 5;
+/** The free space that starting needs: for the index of SQLite's write-ahead log, and for the announcement. */
+const STARTING_BYTES = 256 * 1024;
 
 export class DataDir {
   private constructor(
@@ -24,7 +27,8 @@ export class DataDir {
     try {
       mkdirSync(path, { recursive: true, mode: 0o700 });
       lock = new DatabaseSync(join(path, FILES.lock));
-      lock.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
+      // The journal is kept in memory, since a journal file could not be made on a full disk.
+      lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
       return new DataDir(path, lock);
     } catch (error) {
       lock?.close();
@@ -33,13 +37,16 @@ export class DataDir {
     }
   }
 
-  async openStore(): Promise<Store> {
+  async openStore(log: Log): Promise<Store> {
     const file = join(this.path, FILES.database);
     try {
       // Transcripts are private even in a directory that is not. SQLite gives its other files the same mode.
       if (!existsSync(file)) writeFileSync(file, "", { mode: 0o600 });
       rmSync(join(this.path, FILES.usesPostgres), { force: true });
-      return await openSqlite(file);
+      const reserve = reserveFor(file);
+      // Free enough space to start, so that sessions can be read and deleted. The rest of the reserve is for deleting.
+      if (reserve.freeBytes < STARTING_BYTES) reserve.release(STARTING_BYTES);
+      return await openSqlite(file, (fields, message) => log.warn(fields, message));
     } catch (error) {
       throw error instanceof PierError ? error : unusable(this.path, error);
     }
@@ -72,10 +79,12 @@ export class DataDir {
     this.lock.close();
   }
 
-  /** A reader sees the old file or the new one, never a part. */
+  /** Writes atomically: a reader sees the old file or the new file, never a partial one. */
   private writeWhole(name: string, content: string): void {
     const file = join(this.path, name);
     try {
+      // A cluster's node writes the same files at every start. Skipping the write lets it start on a full disk.
+      if (existsSync(file) && readFileSync(file, "utf8") === content) return;
       writeFileSync(`${file}.new`, content, { mode: 0o600, flush: true });
       renameSync(`${file}.new`, file);
     } catch (error) {
@@ -85,6 +94,6 @@ export class DataDir {
 }
 
 function unusable(path: string, cause: unknown): PierError {
-  const advice = "Make it a writable directory, or choose another --data-dir.";
+  const advice = "Make it a writable directory on a disk that is not full, or choose another --data-dir.";
   return misconfigured(`Cannot use the data directory ${path} (${messageOf(cause)}). ${advice}`, cause);
 }

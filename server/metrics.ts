@@ -2,12 +2,13 @@
 
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Meter } from "./session/environment.ts";
+import type { Meter } from "./session/index.ts";
+import type { WorkerPool } from "./workers/pool.ts";
 
-/** The delay is sampled by a timer, whose own period is part of each sample. */
+/** The event loop's delay is sampled by a timer. Each sample includes the timer's period, which is subtracted. */
 const SAMPLE_MS = 50;
 
-export interface Census {
+export interface SessionCounts {
   connections: number;
   loaded: number;
   running: number;
@@ -37,8 +38,10 @@ export class Metrics implements Meter {
     }),
   };
 
-  constructor() {
+  /** @param pool Undefined if the agents run in this process. There are then no figures for workers. */
+  constructor(pool: WorkerPool | undefined) {
     this.loop.enable();
+    if (pool) this.measureWorkers(pool);
   }
 
   count(what: keyof Metrics["counters"]): void {
@@ -49,7 +52,7 @@ export class Metrics implements Meter {
     this.writes.observe(ms / 1000);
   }
 
-  async scrape({ connections, loaded, running }: Census): Promise<{ type: string; text: string }> {
+  async scrape({ connections, loaded, running }: SessionCounts): Promise<{ type: string; text: string }> {
     const { gauges, loop, registry } = this;
     gauges.connections.set(connections);
     gauges.loaded.set(loaded);
@@ -64,6 +67,30 @@ export class Metrics implements Meter {
 
   close(): void {
     this.loop.disable();
+  }
+
+  private measureWorkers(pool: WorkerPool): void {
+    new Gauge({
+      ...this.named("workers", "Worker processes, by their kind: shared, own, job or spare."),
+      labelNames: ["kind"],
+      collect(): void {
+        for (const [kind, count] of Object.entries(pool.counts)) this.set({ kind }, count);
+      },
+    });
+    new Gauge(this.named("workers_limit", "The most workers that sessions may use.")).set(pool.status().limit);
+    new Gauge({
+      ...this.named("sessions_waiting_for_worker", "Sessions whose agents wait because every worker is busy."),
+      collect(): void {
+        this.set(pool.status().waiting);
+      },
+    });
+    new Counter({
+      ...this.named("worker_failures_total", "Workers that exited, ran out of memory, or were killed for being stuck."),
+      collect(): void {
+        this.reset();
+        this.inc(pool.failures);
+      },
+    });
   }
 
   private named(name: string, help: string): { name: string; help: string; registers: Registry[] } {

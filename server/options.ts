@@ -1,24 +1,26 @@
-/** The server's options, and the checks that turn a mistake in one into a sentence. */
+/** The server's options, and the checks that explain a mistake in them. */
 
 import { existsSync } from "node:fs";
 import { type Duration, toMs } from "../local/duration.ts";
 import { defaultDataDir, expandPath } from "../local/paths.ts";
-import { PierError } from "../protocol/errors.ts";
 import type { Approvals } from "../protocol/snapshot.ts";
-import type { Authenticate } from "./access/pass.ts";
-import type { PiOptions } from "./agent/options.ts";
+import type { Authenticate } from "./access/principal.ts";
+import type { ModelEndpoint, PiOptions } from "./agent/setup/options.ts";
 import type { ChannelOptions } from "./channels/plugin.ts";
+import { LONGEST_TIMER_MS } from "./common/clock.ts";
+import { misconfigured } from "./common/errors.ts";
+import { takeSecret } from "./common/secrets.ts";
 
 export interface ServerOptions extends PiOptions {
   /** The address to bind. Default: 127.0.0.1. */
   host?: string | undefined;
-  /** Default: 4141. 0 picks a free one. */
+  /** Default: 4141. 0 picks a free port. */
   port?: number | undefined;
   /** Holds the database and the owner token. Default: ~/.pier. */
   dataDir?: string | undefined;
   /** A PostgreSQL URL, to use in place of the data directory's SQLite. */
   database?: string | undefined;
-  /** The URL of NATS, or several with commas, which makes this one node of a cluster. */
+  /** The URL of NATS, or several separated by commas. Setting this makes the server one node of a cluster. */
   nats?: string | undefined;
   /** How long a dead node keeps its sessions. Default: 10 seconds. */
   lease?: Duration | undefined;
@@ -42,12 +44,16 @@ export interface ServerOptions extends PiOptions {
   approvals?: Approvals | undefined;
   /** Load each project's `.pi/`, whether or not it is trusted in pi. */
   approve?: boolean | undefined;
-  /** A run that was interrupted less than this long ago goes on by itself. Default: none does. */
+  /** A run that was interrupted less than this long ago is resumed automatically. Default: no run is resumed. */
   resumeWithin?: Duration | undefined;
-  /** How long `drain` lets runs go on. Default: 8 seconds, which is within the 10 that Docker allows. */
+  /** How long `drain` lets runs go on. Default: 8 seconds, which is within the 10 seconds that Docker allows. */
   grace?: Duration | undefined;
-  /** How long a session's agent stays in memory after its last change. Default: 5 minutes. */
+  /** How long a session's agent stays in memory after its last change, or "never". Default: 5 minutes. */
   unloadAfter?: Duration | undefined;
+  /** Runs agents in worker processes, as `pier serve` does. Default: in this process. */
+  workers?: boolean | undefined;
+  /** The most worker processes, at least 2. Default: as many as fit in half of the memory. */
+  maxWorkers?: number | undefined;
   /** Default: 20,000. */
   maxConnections?: number | undefined;
   /** The owner token. Default: PIER_TOKEN, or else the one in the data directory. */
@@ -58,13 +64,6 @@ export interface ServerOptions extends PiOptions {
 
 export const LOG_LEVELS = ["silent", "error", "warn", "info", "debug"] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
-
-export interface Endpoint {
-  baseUrl: string;
-  model: string;
-  apiKey: string | undefined;
-  authHeader: "authorization" | "api-key";
-}
 
 export interface ClusterSettings {
   database: string;
@@ -90,11 +89,14 @@ export interface Settings {
   approve: boolean;
   resumeWithinMs: number | undefined;
   graceMs: number;
+  /** Infinite for "never". */
   unloadAfterMs: number | undefined;
+  /** Undefined if the agents run in this process. */
+  workers: { max: number | undefined } | undefined;
   maxConnections: number;
   token: string | undefined;
   logLevel: LogLevel;
-  endpoint: Endpoint | undefined;
+  endpoint: ModelEndpoint | undefined;
 }
 
 export function resolveOptions(options: ServerOptions): Settings {
@@ -120,7 +122,8 @@ export function resolveOptions(options: ServerOptions): Settings {
     approve: options.approve ?? false,
     resumeWithinMs: options.resumeWithin === undefined ? undefined : toMs(options.resumeWithin, "--resume-within"),
     graceMs: toMs(options.grace ?? "8s", "--grace"),
-    unloadAfterMs: options.unloadAfter === undefined ? undefined : toMs(options.unloadAfter, "--unload-after"),
+    unloadAfterMs: options.unloadAfter === undefined ? undefined : toUnloadMs(options.unloadAfter),
+    workers: toWorkers(options),
     maxConnections: options.maxConnections ?? 20_000,
     token: options.token?.trim() || tokenInEnvironment,
     logLevel: options.logLevel ?? "warn",
@@ -128,8 +131,39 @@ export function resolveOptions(options: ServerOptions): Settings {
   };
 }
 
+function toUnloadMs(time: Duration): number {
+  if (String(time).trim().toLowerCase() === "never") return Number.POSITIVE_INFINITY;
+  return Math.min(toMs(time, "--unload-after"), LONGEST_TIMER_MS);
+}
+
+function toWorkers({
+  workers,
+  maxWorkers: max,
+  customTools,
+  extensions,
+  modelRuntime,
+}: ServerOptions): Settings["workers"] {
+  if (!workers && max !== undefined) throw misconfigured("maxWorkers needs workers: true.");
+  if (!workers) return undefined;
+  if (max !== undefined && !(Number.isInteger(max) && max >= 2)) {
+    throw misconfigured("--max-workers must be at least 2: one to share, and one for a session that has extensions.");
+  }
+  const notPlain = [
+    customTools?.length && "customTools",
+    extensions?.some((extension) => typeof extension !== "string") && "an extension that is a function",
+    modelRuntime && "modelRuntime",
+  ].find(Boolean);
+  if (notPlain) {
+    const advice = "Put it in an extension's file and give that path in extensions, or leave workers out.";
+    throw misconfigured(
+      `workers: true cannot be combined with ${notPlain}, which cannot cross to another process. ${advice}`,
+    );
+  }
+  return { max };
+}
+
 function toCluster({ database, nats, lease = "10s", inMemory }: ServerOptions): ClusterSettings | undefined {
-  // They hold passwords.
+  // These variables hold passwords, so they are removed from the environment.
   for (const name of ["PIER_DATABASE", "PIER_NATS"]) takeSecret(name);
   if (!database?.trim() && nats?.trim())
     throw misconfigured("--nats needs --database, since nodes share their sessions through PostgreSQL.");
@@ -145,7 +179,7 @@ function toCluster({ database, nats, lease = "10s", inMemory }: ServerOptions): 
   return { database: toDatabaseUrl(database, "--database"), nats: urls.join(",") || undefined, leaseMs };
 }
 
-/** The message does not repeat the URL, which may hold a password. */
+/** The error message does not repeat the URL, which may hold a password. */
 export function toDatabaseUrl(text: string, flag: string): string {
   const url = text
     .trim()
@@ -155,28 +189,18 @@ export function toDatabaseUrl(text: string, flag: string): string {
   throw misconfigured(`${flag} must be a URL such as postgres://user:password@127.0.0.1/pier.`);
 }
 
-/** From the program's own directory, since pi would look in each session's. */
+/** Resolves a path against the process's current directory. pi would resolve it against each session's directory. */
 function existing(path: string, what: string): string {
   const absolute = expandPath(path);
   if (existsSync(absolute)) return absolute;
   throw misconfigured(`There is no ${what} at ${absolute}.`);
 }
 
-/** Kept for the next server in this process, which will no longer find them in the environment. */
-const secrets = new Map<string, string | undefined>();
-
-/** Reads a variable and removes it, because the agent's shell and MCP servers inherit the whole environment. */
-export function takeSecret(name: string): string | undefined {
-  if (name in process.env) secrets.set(name, variable(name));
-  delete process.env[name];
-  return secrets.get(name);
-}
-
 function variable(name: string): string | undefined {
   return process.env[name]?.trim() || undefined;
 }
 
-function readEndpoint(): Endpoint | undefined {
+function readEndpoint(): ModelEndpoint | undefined {
   const apiKey = takeSecret("OPENAI_COMPATIBLE_API_KEY");
   const baseUrl = variable("OPENAI_COMPATIBLE_BASE_URL");
   const model = variable("OPENAI_COMPATIBLE_MODEL");
@@ -196,7 +220,7 @@ function readEndpoint(): Endpoint | undefined {
   return { baseUrl: url.href, model, apiKey, authHeader };
 }
 
-/** A blank one, as from an unset shell variable, would bind every interface. */
+/** A blank host, as from an unset shell variable, means loopback. Passed on as it is, it would bind every interface. */
 export function toBindAddress(host: string | undefined): string {
   return host?.trim().replace(/^\[(.*)\]$/, "$1") || "127.0.0.1";
 }
@@ -211,7 +235,7 @@ function toOrigin(text: string): string {
   return url.origin;
 }
 
-/** With one slash at its end. */
+/** The result ends in exactly one slash. */
 function toPublicUrl(text: string): URL {
   const url = parseWebUrl(text);
   if (!url || url.username || url.search || url.hash || url.hostname.includes("*")) {
@@ -221,7 +245,7 @@ function toPublicUrl(text: string): URL {
   return new URL(url.origin + url.pathname.replace(/\/*$/, "/"));
 }
 
-/** A misspelling must not pass for "off". */
+/** A misspelling is refused, so that it cannot silently turn approvals off. */
 function toApprovals(text: string): Approvals {
   if (text === "off" || text === "ask") return text;
   throw misconfigured(`approvals must be "off" or "ask", not ${JSON.stringify(text)}.`);
@@ -230,8 +254,4 @@ function toApprovals(text: string): Approvals {
 function parseWebUrl(text: string): URL | undefined {
   const url = URL.parse(text);
   return url?.protocol === "http:" || url?.protocol === "https:" ? url : undefined;
-}
-
-export function misconfigured(message: string, cause?: unknown): PierError {
-  return new PierError("bad_configuration", message, { cause });
 }

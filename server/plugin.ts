@@ -3,13 +3,16 @@
 import type { AddressInfo } from "node:net";
 import { Server as TlsServer } from "node:tls";
 import type { FastifyInstance } from "fastify";
-import { asUrlHost, Gate, isWildcard } from "./access/gate.ts";
+import { asUrlHost, HostCheck, isWildcard } from "./access/host-check.ts";
+import { misconfigured, shuttingDown } from "./common/errors.ts";
 import { openCore } from "./core.ts";
 import { installRoutes, notFound } from "./gateway/routes.ts";
-import { misconfigured, resolveOptions, type ServerOptions } from "./options.ts";
-import { shuttingDown } from "./session/runner.ts";
+import { resolveOptions, type ServerOptions } from "./options.ts";
 
-/** The port, TLS and the log are the host's. `grace` is how long its `close` waits for runs, by default not at all. */
+/**
+ * The host app controls the port, TLS and the log. `grace` is how long the host's `close` waits for runs. By default it
+ * does not wait.
+ */
 export type PluginOptions = Omit<ServerOptions, "host" | "port" | "tlsCert" | "tlsKey" | "logLevel">;
 
 export async function pierPlugin(app: FastifyInstance, options: PluginOptions): Promise<void> {
@@ -21,23 +24,27 @@ export async function pierPlugin(app: FastifyInstance, options: PluginOptions): 
   const prefix = app.prefix.replace(/\/$/, "");
   if (prefix !== app.prefix && prefix) throw misconfigured(`Give the prefix without its last slash, as ${prefix}.`);
   if (prefix) app.setNotFoundHandler(notFound);
-  // The page's own addresses are relative, and need the slash.
+  // The web app uses relative URLs, which need the trailing slash.
   app.addHook("onRequest", async ({ url }, reply) => (url === prefix ? reply.redirect(`${prefix}/`, 308) : undefined));
-  const gate = new Gate({ ...settings, certificate: undefined });
-  const crowd = await installRoutes(app, core, gate);
+  const hostCheck = new HostCheck({ ...settings, certificate: undefined });
+  const connections = await installRoutes(app, core, hostCheck);
 
   app.addHook("onListen", async () => {
     // A server on a Unix socket has no address.
     const { address, port } = server.address() as Partial<AddressInfo>;
     if (address) {
-      gate.boundTo(address);
+      hostCheck.boundTo(address);
       const host = isWildcard(address) ? "127.0.0.1" : asUrlHost(address);
       core.announce(`${server instanceof TlsServer ? "https" : "http"}://${host}:${port}${prefix}`);
     }
     await core.start();
   });
-  app.addHook("preClose", async () => {
-    await core.stopSessions(settings.graceMs);
-    crowd.dismiss(shuttingDown());
+  // Fastify cuts a preClose hook off at its pluginTimeout, but sets no limit for onClose hooks. The onClose hooks run
+  // in reverse order, so a hook that is added this late runs before Fastify's own, while viewers are still connected.
+  app.addHook("onReady", async () => {
+    app.addHook("onClose", async () => {
+      await core.stopSessions(settings.graceMs);
+      connections.closeAll(shuttingDown());
+    });
   });
 }

@@ -1,15 +1,15 @@
 /** A server that stands alone, with a port of its own. */
 
-import { setImmediate as nextTurnOfTheLoop } from "node:timers/promises";
-import { asUrlHost, Gate, isLoopback, isWildcard } from "./access/gate.ts";
+import { asUrlHost, HostCheck, isLoopback, isWildcard } from "./access/host-check.ts";
 import { readTls } from "./access/tls.ts";
+import { nextTurn } from "./common/clock.ts";
+import { misconfigured, shuttingDown } from "./common/errors.ts";
+import type { Log } from "./common/log.ts";
 import { openCore } from "./core.ts";
 import { createApp } from "./gateway/app.ts";
 import { listen, listenLocally } from "./gateway/listen.ts";
 import { installRoutes } from "./gateway/routes.ts";
-import { misconfigured, resolveOptions, type ServerOptions, toBindAddress } from "./options.ts";
-import type { Log } from "./session/environment.ts";
-import { shuttingDown } from "./session/runner.ts";
+import { resolveOptions, type ServerOptions, toBindAddress } from "./options.ts";
 
 export interface PierServer {
   /** The owner token. */
@@ -24,7 +24,7 @@ export interface PierServer {
   readonly log: Log;
   /** @internal The public URL, if there is one, with no slash at its end. */
   readonly base: string | null;
-  /** @internal Whether tokens can cross a network unencrypted. Known once it listens. */
+  /** @internal Whether tokens can cross a network unencrypted. Known once the server listens. */
   readonly exposed: boolean;
 }
 
@@ -34,8 +34,8 @@ export async function createServer(options: ServerOptions = {}): Promise<PierSer
   const app = createApp(settings, tls);
   const core = await openCore(settings, app.log);
   const { services } = core;
-  const gate = new Gate({ ...settings, certificate: tls?.certificate });
-  const crowd = await installRoutes(app, core, gate).catch(async (error: unknown) => {
+  const hostCheck = new HostCheck({ ...settings, certificate: tls?.certificate });
+  const connections = await installRoutes(app, core, hostCheck).catch(async (error: unknown) => {
     await core.release();
     throw error;
   });
@@ -44,9 +44,9 @@ export async function createServer(options: ServerOptions = {}): Promise<PierSer
   let closing: Promise<void> | undefined;
   const closeWithin = async (graceMs: number): Promise<void> => {
     await core.stopSessions(graceMs);
-    crowd.dismiss(shuttingDown());
-    // A turn later, so that the last words to each stream are written before its connection is ended.
-    closing ??= nextTurnOfTheLoop()
+    connections.closeAll(shuttingDown());
+    // Wait one turn of the event loop, so that each stream's last message is written before its connection is ended.
+    closing ??= nextTurn()
       .then(() => app.close())
       .finally(local?.close)
       .finally(core.release);
@@ -55,13 +55,13 @@ export async function createServer(options: ServerOptions = {}): Promise<PierSer
 
   const server = {
     get token(): string {
-      return services.keyring.ownerToken.value;
+      return services.tokens.ownerToken.value;
     },
     async listen(address: Pick<ServerOptions, "host" | "port"> = {}): Promise<string> {
       if (services.sessions.closing)
         throw misconfigured("This server has been closed. Make another with createServer.");
       const host = toBindAddress(address.host ?? settings.host);
-      gate.boundTo(host);
+      hostCheck.boundTo(host);
       const bound = await listen(app, host, address.port ?? settings.port);
       await core.start();
 

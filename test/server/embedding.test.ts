@@ -14,8 +14,8 @@ import { pier } from "../support/command.ts";
 import { bearer, openRpc } from "../support/dialects.ts";
 import { installExtension, put, putInPi, temporaryDirectory } from "../support/files.ts";
 import { http } from "../support/http.ts";
-import { gate, startModel } from "../support/model.ts";
 import { connectTo, scriptModel, startServer, startSession } from "../support/pier.ts";
+import { gate, startModel } from "../support/services/model.ts";
 import { ask, lines, until } from "../support/views.ts";
 
 test.each([true, false])("pi's own things reach the model, with discover %s", async (discover) => {
