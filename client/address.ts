@@ -29,7 +29,7 @@ export function splitAddress(text: string): { base: string; token: string | null
       "The server's URL must start with http:// or https://, as in http://127.0.0.1:4141.",
     );
   }
-  // With a slash after it, "ws" is a base path.
+  // A final "/ws" is the socket's endpoint and is removed. A final "/ws/" is a base path and is kept.
   const base = url.origin + url.pathname.replace(/\/ws$|\/+$/, "");
   return { base, token: new URLSearchParams(url.hash.slice(1)).get("token") };
 }

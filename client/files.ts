@@ -1,4 +1,4 @@
-/** A session's directory on the server, to read. Paths are relative to it. */
+/** Read-only access to a session's directory on the server. Paths are relative to that directory. */
 
 import type { Result } from "../protocol/commands.ts";
 import { joinBytes } from "../protocol/text.ts";
@@ -20,7 +20,7 @@ export class Files {
     return this.#requests.send("listFiles", { session: this.#session, path });
   }
 
-  /** Up to `length` bytes, by default 1 MiB. `size` is that of the whole file. */
+  /** Reads up to `length` bytes, by default 1 MiB. The result's `size` is the size of the whole file. */
   async read(path: string, { offset = 0, length = READ_BYTES } = {}): Promise<Result<"readFile">> {
     const chunks: Uint8Array[] = [];
     for (let read = 0; ; ) {
@@ -43,7 +43,7 @@ export class Files {
     return this.#requests.send("changes", { session: this.#session });
   }
 
-  /** Of one file or directory, or of everything. */
+  /** The diff of one file or directory or, without `path`, of all changes. */
   diff(path?: string): Promise<Result<"diff">> {
     return this.#requests.send("diff", { session: this.#session, path });
   }

@@ -1,6 +1,6 @@
 /** `pi-pier/client`: the client library, for browsers and Node. */
 
-export type { Image, Imported } from "../protocol/commands.ts";
+export type { Diagnosis, Image, Imported, ListedModel } from "../protocol/commands.ts";
 export type { Answer, Dialog, Notification, Panel } from "../protocol/dialogs.ts";
 export { type ErrorCode, PierError } from "../protocol/errors.ts";
 export type { ChangedFile, FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "../protocol/finding.ts";
@@ -8,8 +8,10 @@ export type { Block, Item, Reference, Usage } from "../protocol/items.ts";
 export { LIMITS } from "../protocol/limits.ts";
 export type { LiveBlock, LiveItem } from "../protocol/live.ts";
 export type { Access, Actor, GuestRole, Link, Person, Presence, Role } from "../protocol/people.ts";
+export { isEmptyReply, isFailedReply } from "../protocol/replies.ts";
 export type {
   Approvals,
+  ExtensionError,
   Model,
   QueueEntry,
   SessionPage,
@@ -17,9 +19,10 @@ export type {
   Snapshot,
   ThinkingLevel,
 } from "../protocol/snapshot.ts";
+export type { Status } from "./connection/reconnect.ts";
 export type { Files } from "./files.ts";
-export type { Status } from "./link.ts";
-export type { Outbox, OutboxStorage, PendingCommand } from "./outbox.ts";
+export type { Outbox, PendingCommand } from "./outbox.ts";
+export type { OutboxStorage } from "./outbox-storage.ts";
 export {
   type ConnectOptions,
   type CreateOptions,

@@ -1,29 +1,17 @@
 /** The commands that change something and have no answer yet. Given storage, they outlive the page. */
 
-import { decodeCbor } from "../protocol/cbor-decode.ts";
-import { encodeCbor } from "../protocol/cbor-encode.ts";
 import type { CommandName, Params, Result } from "../protocol/commands.ts";
 import { PierError } from "../protocol/errors.ts";
-import { Listeners, type Unsubscribe } from "./listeners.ts";
-import { newKey, type Requests } from "./requests.ts";
+import { Emitter, type Unsubscribe } from "./emitter.ts";
+import type { Command, SavedCommand, SavedCommands } from "./outbox-storage.ts";
+import { newKey, type Requests, type Ticket } from "./requests.ts";
 
-/** As much of the Web Storage interface as is used here. `sessionStorage` and `localStorage` fit. */
-export interface OutboxStorage {
-  readonly length: number;
-  key(index: number): string | null;
-  getItem(name: string): string | null;
-  setItem(name: string, value: string): void;
-  removeItem(name: string): void;
-}
-
-type Command = { [Name in CommandName]: { command: Name; params: Params<Name> } }[CommandName];
-
-export type PendingCommand = Command & {
+export type PendingCommand = SavedCommand & {
   id: string;
-  /** False without storage, or when the storage had no room for it. It is sent all the same. */
+  /** False if there is no storage, or the storage had no room for the command. The command is sent either way. */
   saved: boolean;
-  /** Why a command from an earlier page was refused. It has no caller to tell, so it stays until it is dismissed. */
-  error?: { code: string; message: string };
+  /** Whether the server may have received the command. While this is false, the command can be withdrawn or edited. */
+  sent: boolean;
 };
 
 export interface Outbox {
@@ -32,23 +20,32 @@ export interface Outbox {
   readonly subscribe: (listener: () => void) => Unsubscribe;
   /** Forgets a command that has an `error`. */
   dismiss(id: string): void;
+  /**
+   * Withdraws a command that has not been sent, and returns whether that was possible. The call that made the command
+   * rejects with the error `withdrawn`.
+   */
+  withdraw(id: string): boolean;
+  /** Changes the text of a prompt that has not been sent, and returns whether that was possible. */
+  edit(id: string, text: string): boolean;
 }
 
 export class StoredOutbox implements Outbox {
   view: readonly PendingCommand[] = [];
-  private readonly listeners = new Listeners();
-  readonly subscribe = this.listeners.subscribe;
-  private readonly prefix: string;
-  /** Ids sort in the order of sending, even if the clock is set back. */
+  private readonly emitter = new Emitter();
+  readonly subscribe = this.emitter.subscribe;
+  /**
+   * Tickets for the commands that this page made. A restored command has no ticket, because the earlier page may
+   * already have sent it.
+   */
+  private readonly tickets = new Map<string, Ticket<CommandName>>();
+  /** The timestamp in the last id. It only rises, so ids sort in the order of sending even if the clock is set back. */
   private lastStamp = 0;
 
   constructor(
     private readonly requests: Requests,
-    private readonly storage: OutboxStorage | undefined,
-    server: string,
+    private readonly saved: SavedCommands,
   ) {
-    this.prefix = `pier.outbox ${server} `;
-    for (const id of this.storedIds()) this.restore(id);
+    for (const [id, command] of saved.all()) this.restore(id, command);
   }
 
   /** @param shown The command stays in `view` until this resolves, so that a prompt is never missing from the screen. */
@@ -60,78 +57,92 @@ export class StoredOutbox implements Outbox {
     this.lastStamp = Math.max(this.lastStamp + 1, Date.now());
     const id = `${this.lastStamp}-${newKey()}`;
     const pending = { command, params } as Command;
-    const answering = this.requests.send(command, params);
-    this.show([...this.view, { ...pending, id, saved: !this.requests.closed && this.save(id, pending) }]);
+    const ticket = this.requests.submit(command, params);
+    const wasOpen = !this.requests.closed;
+    this.tickets.set(id, ticket as Ticket<CommandName>);
+    this.show([
+      ...this.view,
+      { ...pending, id, saved: wasOpen && this.saved.save(id, pending), sent: ticket.isSent() },
+    ]);
     try {
-      const answer = await answering;
-      this.unsave(id);
+      const answer = await ticket.answer;
+      this.saved.remove(id);
       await shown?.(answer);
+      this.hide(id);
       return answer;
     } catch (error) {
-      if (error !== this.requests.closed) this.unsave(id);
+      if (error !== this.requests.closed) this.saved.remove(id);
+      if (wasOpen && isSignedOut(error)) this.showRefusal(id, error);
+      else this.hide(id);
       throw error;
     } finally {
-      this.hide(id);
+      this.tickets.delete(id);
     }
+  }
+
+  /** Call this after the pending requests have been sent on a new connection. */
+  connected(): void {
+    if (this.view.some(({ sent }) => !sent)) this.show(this.view.map((pending) => ({ ...pending, sent: true })));
   }
 
   dismiss(id: string): void {
     if (!this.view.some((pending) => pending.id === id && pending.error)) return;
-    this.unsave(id);
+    this.saved.remove(id);
     this.hide(id);
   }
 
-  private restore(id: string): void {
-    const stored = this.load(id);
-    if (!stored) return;
-    this.lastStamp = Math.max(this.lastStamp, Number.parseInt(id, 10) || 0);
-    this.view = [...this.view, { ...stored, id, saved: true }];
-    if (!stored.error) void this.resend(id, stored);
+  withdraw(id: string): boolean {
+    const ticket = this.unsent(id)?.ticket;
+    ticket?.withdraw(new PierError("withdrawn", "The command was withdrawn before it was sent."));
+    return ticket !== undefined;
   }
 
-  private async resend(id: string, pending: Command): Promise<void> {
+  edit(id: string, text: string): boolean {
+    const { ticket, pending } = this.unsent(id) ?? {};
+    if (!ticket || !pending || !("text" in pending.params)) return false;
+    const edited = { command: pending.command, params: { ...pending.params, text } } as Command;
+    ticket.replace(edited.params);
+    // Remove first: if the new text does not fit in the storage, the old text must not be sent after a reload.
+    this.saved.remove(id);
+    this.change(id, { ...edited, saved: this.saved.save(id, edited) });
+    return true;
+  }
+
+  private unsent(id: string): { ticket: Ticket<CommandName>; pending: PendingCommand } | undefined {
+    const ticket = this.tickets.get(id);
+    const pending = this.view.find((candidate) => candidate.id === id);
+    if (!ticket || !pending || ticket.isSent()) return undefined;
+    // If a saved command is gone from the storage, another tab has found it there and sent it.
+    return pending.saved && !this.saved.has(id) ? undefined : { ticket, pending };
+  }
+
+  private restore(id: string, command: SavedCommand): void {
+    this.lastStamp = Math.max(this.lastStamp, Number.parseInt(id, 10) || 0);
+    this.view = [...this.view, { ...command, id, saved: true, sent: true }];
+    if (!command.error) void this.resend(id, command);
+  }
+
+  private async resend(id: string, command: Command): Promise<void> {
     try {
-      await this.requests.send(pending.command, pending.params);
-      this.unsave(id);
+      await this.requests.send(command.command, command.params);
+      this.saved.remove(id);
       this.hide(id);
     } catch (refusal) {
-      if (refusal === this.requests.closed || !(refusal instanceof PierError)) return;
-      const error = { code: refusal.code, message: refusal.message };
-      this.save(id, { ...pending, error });
-      this.show(this.view.map((other) => (other.id === id ? { ...other, error } : other)));
+      if (!(refusal instanceof PierError)) return;
+      const refused = refusal !== this.requests.closed;
+      if (refused) this.saved.save(id, { ...command, error: { code: refusal.code, message: refusal.message } });
+      if (refused || isSignedOut(refusal)) this.showRefusal(id, refusal);
     }
   }
 
-  private storedIds(): string[] {
-    const names = Array.from({ length: this.storage?.length ?? 0 }, (_, index) => this.storage?.key(index) ?? "");
-    const own = names.filter((name) => name.startsWith(this.prefix));
-    return own.map((name) => name.slice(this.prefix.length)).sort();
+  private showRefusal(id: string, { code, message }: PierError): void {
+    this.change(id, { error: { code, message } });
   }
 
-  private save(id: string, pending: Command & Pick<PendingCommand, "error">): boolean {
-    if (!this.storage) return false;
-    try {
-      const characters = Array.from(encodeCbor(pending), (byte) => String.fromCharCode(byte));
-      this.storage.setItem(this.prefix + id, btoa(characters.join("")));
-      return true;
-    } catch {
-      return false;
-    }
-  }
-
-  private load(id: string): (Command & Pick<PendingCommand, "error">) | undefined {
-    try {
-      const characters = atob(this.storage?.getItem(this.prefix + id) ?? "");
-      return decodeCbor(Uint8Array.from(characters, (character) => character.charCodeAt(0))) as Command;
-    } catch {
-      // Damaged, and of no use to anyone.
-      this.unsave(id);
-      return undefined;
-    }
-  }
-
-  private unsave(id: string): void {
-    this.storage?.removeItem(this.prefix + id);
+  private change(id: string, changes: Partial<PendingCommand>): void {
+    this.show(
+      this.view.map((pending) => (pending.id === id ? ({ ...pending, ...changes } as PendingCommand) : pending)),
+    );
   }
 
   private hide(id: string): void {
@@ -140,6 +151,14 @@ export class StoredOutbox implements Outbox {
 
   private show(view: readonly PendingCommand[]): void {
     this.view = view;
-    this.listeners.notify();
+    this.emitter.notify();
   }
+}
+
+/**
+ * Once the token is refused, no later page can send the command. The command stays in `view`, so that the person can
+ * save what they wrote.
+ */
+function isSignedOut(error: unknown): error is PierError {
+  return error instanceof PierError && error.code === "unauthorized";
 }

@@ -1,21 +1,22 @@
 /** A client of one server. */
 
-import type { Imported, Params, Result } from "../protocol/commands.ts";
+import type { Diagnosis, Imported, ListedModel, Params, Result } from "../protocol/commands.ts";
 import { fileTooLarge, PierError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ServerMessage } from "../protocol/messages.ts";
 import type { Access, Link as GuestLink } from "../protocol/people.ts";
-import type { Model, SessionPage } from "../protocol/snapshot.ts";
+import type { SessionPage } from "../protocol/snapshot.ts";
 import { type Address, resolveAddress } from "./address.ts";
+import { Connection, type Status } from "./connection/reconnect.ts";
+import type { SocketConstructor } from "./connection/socket.ts";
+import { Emitter, type Unsubscribe } from "./emitter.ts";
 import { request } from "./http.ts";
-import { Link, type Status } from "./link.ts";
-import { Listeners, type Unsubscribe } from "./listeners.ts";
-import { type Outbox, type OutboxStorage, StoredOutbox } from "./outbox.ts";
+import { type Outbox, type PendingCommand, StoredOutbox } from "./outbox.ts";
+import { type OutboxStorage, SavedCommands } from "./outbox-storage.ts";
 import { Replica } from "./replica.ts";
 import { newKey, Requests } from "./requests.ts";
 import { type CommandOptions, Session } from "./session.ts";
 import { type SessionList, WatchedList } from "./session-list.ts";
-import type { SocketConstructor } from "./wire.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
@@ -23,12 +24,19 @@ export interface ConnectOptions {
   /** The server's URL, or a link with the token in its fragment. */
   url: string;
   token?: string | undefined;
-  /** What others see this person as. */
+  /** The name that other people see for this person. */
   name?: string | undefined;
   /** How long to keep trying for the first connection. Default: 10 seconds. `Infinity` is allowed. */
   connectTimeoutMs?: number | undefined;
-  /** Keeps unanswered commands, such as in `sessionStorage`. Those found in it are sent again. */
+  /** Where to keep unanswered commands, such as `sessionStorage`. Commands that are already there are sent again. */
   storage?: OutboxStorage | undefined;
+  /** Called with the reason why an attempt to connect failed, when the reason is known. The client keeps trying. */
+  onProblem?: ((problem: PierError) => void) | undefined;
+  /**
+   * Called with the commands in `storage` if the server refuses the token during `connect`, since those commands can
+   * then never be sent.
+   */
+  onUnsent?: ((commands: readonly PendingCommand[]) => void) | undefined;
   /** For runtimes with no global WebSocket. */
   WebSocket?: SocketConstructor | undefined;
 }
@@ -52,23 +60,24 @@ export async function connect(options: ConnectOptions): Promise<Pier> {
 
 export class Pier {
   readonly #address: Address;
-  readonly #link: Link;
+  readonly #connection: Connection;
   readonly #outbox: StoredOutbox;
-  readonly #requests = new Requests((frame) => this.#link.send(frame));
+  readonly #requests = new Requests((frame) => this.#connection.send(frame));
   readonly #list = new WatchedList(this.#requests);
-  readonly #listeners = new Listeners();
-  /** Each with the number of `Session` handles that share it. */
+  readonly #emitter = new Emitter();
+  /** The replica of each attached session, with the number of `Session` handles that share it. */
   readonly #replicas = new Map<string, { replica: Replica; handles: number }>();
   #name: string | undefined;
 
   private constructor(address: Address, Socket: SocketConstructor, options: ConnectOptions) {
     this.#address = address;
-    this.#outbox = new StoredOutbox(this.#requests, options.storage, address.base);
+    this.#outbox = new StoredOutbox(this.#requests, new SavedCommands(options.storage, address.base));
     this.#name = toDisplayName(options.name);
-    this.#link = new Link(address, Socket, {
+    this.#connection = new Connection(address, Socket, {
       name: () => this.#name,
       statusChanged: () => this.#statusChanged(),
       message: (message) => this.#receive(message),
+      failed: (problem) => options.onProblem?.(problem),
     });
   }
 
@@ -76,41 +85,42 @@ export class Pier {
   static async open(address: Address, Socket: SocketConstructor, options: ConnectOptions): Promise<Pier> {
     const pier = new Pier(address, Socket, options);
     const timeoutMs = options.connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
-    const giveUp = (): void => pier.#link.giveUp();
+    const giveUp = (): void => pier.#connection.giveUp();
     const timer = Number.isFinite(timeoutMs) ? setTimeout(giveUp, timeoutMs) : undefined;
-    await pier.#listeners.until(() => pier.status !== "connecting");
+    await pier.#emitter.until(() => pier.status !== "connecting");
     clearTimeout(timer);
+    if (pier.error?.code === "unauthorized") options.onUnsent?.(pier.outbox.view);
     if (pier.error) throw pier.error;
     return pier;
   }
 
   get status(): Status {
-    return this.#link.status;
+    return this.#connection.status;
   }
 
   /** Why the client is closed. Its code is "unauthorized" if the token was refused. */
   get error(): PierError | undefined {
-    return this.status === "closed" ? this.#link.error : undefined;
+    return this.status === "closed" ? this.#connection.error : undefined;
   }
 
   /** When the server was last heard from, on this machine's clock. */
   get heardAt(): number {
-    return this.#link.heardAt;
+    return this.#connection.heardAt;
   }
 
   /** What the token allows. */
   get access(): Access {
-    return this.#link.welcome.access;
+    return this.#connection.welcome.access;
   }
 
-  /** This client's id among the people of a session's presence. It changes with each connection. */
+  /** This client's id among the people of a session's presence. */
   get you(): string {
-    return this.#link.welcome.you;
+    return this.#connection.welcome.you;
   }
 
   /** The time on the server's clock, against which countdowns are drawn. */
   now(): number {
-    return Date.now() + this.#link.clockOffset;
+    return Date.now() + this.#connection.clockOffset;
   }
 
   async setName(name: string): Promise<void> {
@@ -119,7 +129,7 @@ export class Pier {
   }
 
   /** Calls `listener` whenever `status` has changed. */
-  readonly subscribe: (listener: () => void) => Unsubscribe = this.#listeners.subscribe;
+  readonly subscribe: (listener: () => void) => Unsubscribe = this.#emitter.subscribe;
 
   /** The session list, which keeps itself current while it has a subscriber. */
   get sessions(): SessionList {
@@ -146,8 +156,14 @@ export class Pier {
     return this.#requests.send("browse", { path });
   }
 
-  async models(): Promise<Model[]> {
-    return (await this.#requests.send("models", {})).models;
+  /** With `session`, the list also has the models that its project's extensions provide. */
+  async models(options: { session?: string } = {}): Promise<ListedModel[]> {
+    return (await this.#requests.send("models", options)).models;
+  }
+
+  /** Reports on the server's workers, and loads the user's extensions to see which fail. */
+  diagnose(): Promise<Diagnosis> {
+    return this.#requests.send("diagnose", {});
   }
 
   /** Makes a session and attaches it. */
@@ -194,7 +210,7 @@ export class Pier {
 
   /** Makes a link to one session. Its token cannot be read again later. */
   async share(id: string, options: ShareOptions = {}): Promise<{ url: string; token: string; link: GuestLink }> {
-    // Not through the outbox: after a reload, nobody would be there to be told the token.
+    // This bypasses the outbox: if the command were sent again after a reload, no caller would receive the token.
     const { link, token, base } = await this.#requests.send("share", {
       ...options,
       session: id,
@@ -219,37 +235,53 @@ export class Pier {
     await this.#outbox.send("revoke", { link, key: options?.key ?? newKey() });
   }
 
-  /** Replaces the owner token, and resolves with the new one. This client goes on with it, and all others are closed. */
+  /**
+   * Replaces the owner token, and resolves with the new token. This client switches to the new token. Other clients
+   * that use the old token are disconnected.
+   */
   async rotateToken(): Promise<string> {
     this.#address.token = (await this.#requests.send("rotateToken", {})).token;
     return this.#address.token;
   }
 
-  /** Adds one of pi's session files to the server, or what is new in it. `cwd` replaces the file's own directory. */
-  async import(file: Blob | string, options: { cwd?: string | undefined } = {}): Promise<Imported> {
+  /**
+   * Imports one of pi's session files. If the file was imported before, only its new entries are added. `cwd` replaces
+   * the directory that the file names. `repair` imports the readable part of a damaged file, which is otherwise
+   * refused.
+   */
+  async import(
+    file: Blob | string,
+    options: { cwd?: string | undefined; repair?: boolean | undefined } = {},
+  ): Promise<Imported> {
     if (typeof file !== "string" && file.size > LIMITS.importBytes) throw fileTooLarge();
-    const query = options.cwd === undefined ? "" : `?${new URLSearchParams({ cwd: options.cwd })}`;
+    const fields = new URLSearchParams();
+    if (options.cwd !== undefined) fields.set("cwd", options.cwd);
+    if (options.repair) fields.set("repair", "true");
+    const query = String(fields) === "" ? "" : `?${fields}`;
     const init = { method: "POST", headers: { "content-type": "application/jsonl" }, body: file };
     return (await request(this.#address, `api/sessions/import${query}`, init)).json();
   }
 
-  /** One page of the sessions that the server user's own pi has and Pier has not, the newest first. */
+  /** One page of the pi sessions of the server's user that have not been imported into Pier, the newest first. */
   piSessions(options: Params<"piSessions"> = {}): Promise<Result<"piSessions">> {
     return this.#requests.send("piSessions", options);
   }
 
-  importPiSession(file: string): Promise<Imported> {
-    return this.#requests.send("importPiSession", { file });
+  importPiSession(file: string, options: { repair?: boolean | undefined } = {}): Promise<Imported> {
+    return this.#requests.send("importPiSession", options.repair ? { file, repair: true } : { file });
   }
 
-  /** A session as a file that pi opens, or as a page. Read it with `text()`, `blob()` or `body`. */
+  /**
+   * Exports a session as a file that pi can open, or as an HTML page. Read the response with `text()`, `blob()` or
+   * `body`.
+   */
   export(id: string, options: { format?: "jsonl" | "html" | undefined } = {}): Promise<Response> {
     return request(this.#address, `api/sessions/${encodeURIComponent(id)}/export?format=${options.format ?? "jsonl"}`);
   }
 
-  /** Rejects whatever is still waiting. The agents go on. */
+  /** Closes the connection and rejects every pending request. Agents keep running on the server. */
   close(): void {
-    this.#link.close(new PierError("closed", "The client is closed."));
+    this.#connection.close(new PierError("closed", "The client is closed."));
   }
 
   #statusChanged(): void {
@@ -259,13 +291,14 @@ export class Pier {
       for (const replica of replicas) replica.end(this.error);
     } else if (this.status === "live") {
       this.#requests.connected();
+      this.#outbox.connected();
       this.#list.connected();
       for (const replica of replicas) replica.resync();
     } else {
       this.#requests.disconnected();
       for (const replica of replicas) replica.disconnected();
     }
-    this.#listeners.notify();
+    this.#emitter.notify();
   }
 
   /** A message of an unknown type is ignored, so that the protocol can grow. */

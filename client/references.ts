@@ -1,4 +1,4 @@
-/** Reads large values, and completes the items whose text came in part. */
+/** Reads large values, and completes the items that arrived with only part of their text. */
 
 import { decodeCbor } from "../protocol/cbor-decode.ts";
 import { PierError } from "../protocol/errors.ts";
@@ -22,7 +22,7 @@ export function valueReader(requests: Requests, session: string): ReadValue {
   };
 }
 
-/** What people and the model wrote is always wanted whole. Tool output and arguments are fetched on demand. */
+/** Only prompts and replies are always fetched in full. Tool output and arguments are fetched on demand. */
 export function isIncomplete(item: Item): boolean {
   if (item.kind !== "user" && item.kind !== "assistant") return false;
   return item.more !== undefined || item.content.some(isCutProse);

@@ -1,14 +1,14 @@
-/** A client's copy of one session. A snapshot replaces it; progress is drawn on it and thrown away with it. */
+/** A client's copy of one session. Progress is drawn over the last snapshot, and the next snapshot replaces both. */
 
 import type { Notification, Panel } from "../protocol/dialogs.ts";
-import { drawProgress, positionOf } from "../protocol/draw.ts";
+import { Drawing } from "../protocol/draw.ts";
 import { PierError } from "../protocol/errors.ts";
 import type { Item } from "../protocol/items.ts";
 import type { LiveItem, Progress } from "../protocol/live.ts";
 import type { ServerMessage, SnapshotMessage, Standing } from "../protocol/messages.ts";
 import type { Presence } from "../protocol/people.ts";
 import type { Snapshot } from "../protocol/snapshot.ts";
-import { Listeners } from "./listeners.ts";
+import { Emitter } from "./emitter.ts";
 import { complete, isIncomplete, type ReadValue, valueReader, withLiveText } from "./references.ts";
 import type { Requests } from "./requests.ts";
 import { Transcript } from "./transcript.ts";
@@ -20,7 +20,7 @@ const GAP_PAGES = 40;
 export interface View extends Omit<Snapshot, "live"> {
   items: readonly Item[];
   live: readonly LiveItem[];
-  /** The ids of items that have missing ones just before them, which are being fetched. */
+  /** The ids of the items that follow a gap. The items in each gap are being fetched. */
   gaps: readonly string[];
   /** `loadOlder` would find more. */
   hasOlder: boolean;
@@ -28,7 +28,7 @@ export interface View extends Omit<Snapshot, "live"> {
   confirmed: boolean;
 }
 
-/** What comes apart from snapshots. */
+/** The state that the server sends separately from snapshots. */
 export interface Asides {
   presence: Presence;
   panel: Panel;
@@ -37,10 +37,9 @@ export interface Asides {
 }
 
 export class Replica {
-  readonly listeners = new Listeners();
+  readonly emitter = new Emitter();
   readonly read: ReadValue;
-  /** Both are set by the first snapshot, and nobody is handed the replica before that. */
-  snapshot!: Snapshot;
+  /** `view` and `drawing` are set by the first snapshot. No caller gets the replica before then. */
   view!: View;
   asides: Asides = {
     presence: { count: 0, people: [], typing: [] },
@@ -48,19 +47,19 @@ export class Replica {
     notifications: [],
     movedTo: null,
   };
-  /** Why it is no longer kept up to date. */
+  /** Why the replica is no longer kept up to date. */
   error: PierError | undefined;
   /** Commands and fetches whose outcome the view does not show yet. */
   unfinished = 0;
 
   private readonly transcript = new Transcript();
-  private live: readonly LiveItem[] = [];
-  /** A snapshot has come on the current connection. Revisions are compared only from then on. */
+  private drawing!: Drawing;
+  /** Whether a snapshot has arrived on the current connection. Revisions are compared only after that. */
   private confirmed = false;
   private attaching: Promise<number> | undefined;
   private loadingPage: Promise<void> | undefined;
   private closingGap = false;
-  /** What the last attach said the session had reached. */
+  /** How many attaches have been answered, and the revision in the last answer. */
   private attached = { count: 0, revision: 0 };
 
   constructor(
@@ -68,6 +67,10 @@ export class Replica {
     private readonly requests: Requests,
   ) {
     this.read = valueReader(requests, id);
+  }
+
+  get snapshot(): Snapshot {
+    return this.drawing.snapshot;
   }
 
   /** Asks for a fresh snapshot, one request at a time. Resolves with the revision that the session has reached. */
@@ -78,23 +81,24 @@ export class Replica {
     return this.attaching;
   }
 
-  /** Attaches again. If that fails, the next heartbeat shows it and brings another attempt. */
+  /** Attaches again. If that fails, the next heartbeat reveals the mismatch and triggers another attempt. */
   resync(): void {
     this.attach().catch(() => {});
   }
 
-  /** Resolves once the view shows what a command's answer named. */
+  /** Resolves once the view has reached `revision`, which comes from a command's answer. */
   reach(revision: number): Promise<void> {
     const { count } = this.attached;
     return this.until(() => {
-      // A later attachment has its own revisions, and its answer covers everything that came before.
+      // After another attach, revisions may not be comparable with `revision`. The revision in that attach's answer
+      // includes every earlier command, so reaching it is enough.
       const target = this.attached.count === count ? revision : Math.min(revision, this.attached.revision);
       return this.confirmed && this.snapshot.revision >= target;
     });
   }
 
   until(done: () => boolean): Promise<void> {
-    return this.listeners.until(() => {
+    return this.emitter.until(() => {
       if (this.error) throw this.error;
       return done();
     });
@@ -107,17 +111,16 @@ export class Replica {
       return await work;
     } finally {
       this.unfinished--;
-      this.listeners.notify();
+      this.emitter.notify();
     }
   }
 
   applySnapshot({ snapshot, items }: SnapshotMessage): void {
     if (this.confirmed && snapshot.revision < this.snapshot.revision) return;
     this.addItems(items, snapshot.head);
-    // What was on the screen may lie after the new head, or beside it, and not before.
-    if (snapshot.branch !== this.snapshot?.branch) this.transcript.dropEarlier();
-    this.snapshot = snapshot;
-    this.live = snapshot.live;
+    // After a change of branch, the items on the screen may not be ancestors of the new head.
+    if (snapshot.branch !== this.drawing?.snapshot.branch) this.transcript.dropEarlier();
+    this.drawing = new Drawing(snapshot);
     this.confirmed = true;
     if (this.transcript.broken && !this.closingGap) this.inBackground(this.closeGap());
     this.redraw();
@@ -125,24 +128,21 @@ export class Replica {
 
   applyProgress(frame: Progress): void {
     if (!this.confirmed) return;
-    const drawn = drawProgress(this.live, this.snapshot.revision, frame);
-    if (drawn === "gap") this.resync();
-    if (typeof drawn === "string") return;
-    this.live = drawn;
-    this.redraw();
+    const outcome = this.drawing.draw(frame);
+    if (outcome === "gap") this.resync();
+    if (outcome === "drawn") this.redraw();
   }
 
   applyAside(message: Extract<ServerMessage, { type: "presence" | "panel" | "notifications" | "moved" }>): void {
     const { type, session, ...part } = message;
     this.asides = { ...this.asides, ...("to" in part ? { movedTo: part.to } : part) };
-    this.listeners.notify();
+    this.emitter.notify();
   }
 
-  /** A heartbeat comes after everything that it counts, so any difference is a loss. */
+  /** A heartbeat is sent after every frame that it counts, so any difference means that a frame was lost. */
   compare(standing: Standing | undefined): void {
-    const agrees =
-      this.confirmed && standing?.revision === this.snapshot.revision && standing.position === positionOf(this.live);
-    if (!agrees) this.resync();
+    const own = this.confirmed ? this.drawing.standing : undefined;
+    if (!own || standing?.revision !== own.revision || standing.position !== own.position) this.resync();
   }
 
   disconnected(): void {
@@ -154,7 +154,7 @@ export class Replica {
   end(reason: PierError): void {
     this.error ??= reason;
     if (this.confirmed) this.disconnected();
-    else this.listeners.notify();
+    else this.emitter.notify();
   }
 
   /** Fetches the page before the oldest item that is joined to the head. */
@@ -169,7 +169,7 @@ export class Replica {
     try {
       const { revision } = await this.requests.send("attach", { session: this.id, head: this.transcript.knownHead });
       this.attached = { count: this.attached.count + 1, revision };
-      this.listeners.notify();
+      this.emitter.notify();
       return revision;
     } catch (error) {
       if (error instanceof PierError && error.code === "not_found") this.end(error);
@@ -203,7 +203,7 @@ export class Replica {
       this.inBackground(this.completeItem(item));
       return withLiveText(
         item,
-        this.live.find(({ id }) => id === item.replaces),
+        this.drawing?.live.find(({ id }) => id === item.replaces),
       );
     });
     this.transcript.update(shown, head);
@@ -214,7 +214,10 @@ export class Replica {
     this.redraw();
   }
 
-  /** Requests outlast outages, so a failure here means that the session is gone. The view keeps what it has. */
+  /**
+   * Ignores failures. Requests are resent after an outage, so a failure means that the session is gone. The view keeps
+   * what it has.
+   */
   private inBackground(work: Promise<void>): void {
     this.track(work).catch(() => {});
   }
@@ -222,7 +225,7 @@ export class Replica {
   private redraw(): void {
     const { items, gaps } = this.transcript;
     const hasOlder = (items[0] ? items[0].parent : this.snapshot.head) !== null;
-    this.view = { ...this.snapshot, items, live: this.live, gaps, hasOlder, confirmed: this.confirmed };
-    this.listeners.notify();
+    this.view = { ...this.snapshot, items, live: this.drawing.live, gaps, hasOlder, confirmed: this.confirmed };
+    this.emitter.notify();
   }
 }

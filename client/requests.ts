@@ -1,4 +1,4 @@
-/** Requests that have no answer yet. Each is sent again on every new connection until it has one. */
+/** Requests that have no answer yet. Each is sent again on every new connection until it is answered. */
 
 import type { CommandName, Params, Result } from "../protocol/commands.ts";
 import { type ErrorCode, messageOf, PierError } from "../protocol/errors.ts";
@@ -9,6 +9,17 @@ interface Pending {
   frame: Uint8Array<ArrayBuffer>;
   resolve(result: unknown): void;
   reject(error: PierError): void;
+  /** The frame has been given to a socket, so the server may have received it. */
+  sent: boolean;
+}
+
+/** A request that can be changed or taken back for as long as it has not been sent. */
+export interface Ticket<Name extends CommandName> {
+  answer: Promise<Result<Name>>;
+  isSent(): boolean;
+  /** Call `replace` and `withdraw` only on a request that has not been sent. */
+  replace(params: Params<Name>): void;
+  withdraw(reason: PierError): void;
 }
 
 export class Requests {
@@ -23,22 +34,43 @@ export class Requests {
 
   /** Sending twice must be harmless: a command that changes something has to carry a key. */
   send<Name extends CommandName>(command: Name, params: Params<Name>): Promise<Result<Name>> {
-    return new Promise((resolve, reject) => {
-      if (this.closed) throw this.closed;
-      const id = this.nextId++;
-      const frame = toFrame({ type: "request", id, command, params });
-      this.pending.set(id, { frame, resolve: (result) => resolve(result as Result<Name>), reject });
-      if (this.live) this.transmit(frame);
-    });
+    return this.submit(command, params).answer;
   }
 
-  /** For what matters only now. It is not sent during an outage, or again after one. */
+  /** Like `send`, but returns a ticket with which the request can be changed or withdrawn. */
+  submit<Name extends CommandName>(command: Name, params: Params<Name>): Ticket<Name> {
+    const id = this.nextId++;
+    const frameOf = (given: Params<Name>): Pending["frame"] => toFrame({ type: "request", id, command, params: given });
+    const answer = new Promise<Result<Name>>((resolve, reject) => {
+      if (this.closed) throw this.closed;
+      const frame = frameOf(params);
+      this.pending.set(id, { frame, resolve: (result) => resolve(result as Result<Name>), reject, sent: this.live });
+      if (this.live) this.transmit(frame);
+    });
+    const request = this.pending.get(id);
+    return {
+      answer,
+      isSent: () => request?.sent ?? true,
+      replace: (changed) => {
+        if (request) request.frame = frameOf(changed);
+      },
+      withdraw: (reason) => {
+        this.pending.delete(id);
+        request?.reject(reason);
+      },
+    };
+  }
+
+  /**
+   * Sends a request that matters only now, and ignores the answer. During an outage the request is dropped, and it is
+   * never resent.
+   */
   mention<Name extends CommandName>(command: Name, params: Params<Name>): void {
     if (this.live && !this.closed) this.transmit(toFrame({ type: "request", id: this.nextId++, command, params }));
   }
 
   answered({ id, result, error }: Response): void {
-    // The connection is about to close, and the next server will take the request.
+    // The connection is about to close. The request stays pending, and is sent again after the reconnect.
     if (error?.code === "shutting_down") return;
     const request = this.pending.get(id);
     this.pending.delete(id);
@@ -48,7 +80,10 @@ export class Requests {
 
   connected(): void {
     this.live = true;
-    for (const { frame } of this.pending.values()) this.transmit(frame);
+    for (const request of this.pending.values()) {
+      request.sent = true;
+      this.transmit(request.frame);
+    }
   }
 
   disconnected(): void {
@@ -71,7 +106,7 @@ function toFrame(request: Request): Uint8Array<ArrayBuffer> {
   }
 }
 
-/** Not `crypto.randomUUID`, which a page has only when it is served over HTTPS or from localhost. */
+/** Avoids `crypto.randomUUID`, which a page has only when it is served over HTTPS or from localhost. */
 export function newKey(): string {
   const bytes = crypto.getRandomValues(new Uint8Array(16));
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");

@@ -1,7 +1,7 @@
 /** The session list, kept current for as long as anyone watches it. */
 
 import type { SessionPage, SessionSummary } from "../protocol/snapshot.ts";
-import { Listeners, type Unsubscribe } from "./listeners.ts";
+import { Emitter, type Unsubscribe } from "./emitter.ts";
 import type { Requests } from "./requests.ts";
 
 export interface ListView {
@@ -16,13 +16,13 @@ export interface SessionList {
   /** Immutable, and replaced on change. Current only while the list has a subscriber. */
   readonly view: ListView;
   readonly subscribe: (listener: () => void) => Unsubscribe;
-  /** Adds a page, and keeps that current too. */
+  /** Loads one more page, which is then kept current too. */
   loadMore(): Promise<void>;
 }
 
 export class WatchedList implements SessionList {
   view: ListView = { sessions: [], hasMore: false, loaded: false };
-  private readonly listeners = new Listeners();
+  private readonly emitter = new Emitter();
   private subscribers = 0;
   private first: SessionPage | undefined;
   private pages = 1;
@@ -31,7 +31,7 @@ export class WatchedList implements SessionList {
   constructor(private readonly requests: Requests) {}
 
   readonly subscribe = (listener: () => void): Unsubscribe => {
-    const unsubscribe = this.listeners.subscribe(listener);
+    const unsubscribe = this.emitter.subscribe(listener);
     if (++this.subscribers === 1) this.tellServer();
     let subscribed = true;
     return () => {
@@ -51,7 +51,7 @@ export class WatchedList implements SessionList {
     if (this.subscribers > 0) this.tellServer();
   }
 
-  /** The server sends its first page after any change, so the later ones are read again each time. */
+  /** After any change the server pushes only the first page, so the later pages are read again each time. */
   received(first: SessionPage): void {
     this.first = first;
     this.refresh().catch(() => {});
@@ -81,8 +81,8 @@ export class WatchedList implements SessionList {
         cursor = further.next;
       }
       this.view = { sessions, hasMore: cursor !== null, loaded: true };
-      this.listeners.notify();
-      // Lets the rest of the frames that came together be applied before the check below.
+      this.emitter.notify();
+      // Yield, so that the other frames that arrived with this one are applied before the check below.
       await Promise.resolve();
     } while (read.first !== this.first || read.pages !== this.pages);
   }

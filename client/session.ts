@@ -9,8 +9,8 @@ import { LIMITS, TIMING } from "../protocol/limits.ts";
 import type { Presence } from "../protocol/people.ts";
 import type { Approvals, PromptMode, Snapshot, ThinkingLevel } from "../protocol/snapshot.ts";
 import { decodeText } from "../protocol/text.ts";
+import { Emitter, type Unsubscribe } from "./emitter.ts";
 import { Files } from "./files.ts";
-import { Listeners, type Unsubscribe } from "./listeners.ts";
 import type { StoredOutbox } from "./outbox.ts";
 import { complete, isIncomplete } from "./references.ts";
 import type { Replica, View } from "./replica.ts";
@@ -24,12 +24,14 @@ interface Applied {
 type Changing = { [Name in CommandName]: Result<Name> extends Applied ? Name : never }[CommandName];
 
 export interface CommandOptions {
-  /** Commands with the same key take effect once. The library makes one unless it is given. */
+  /** Commands with the same key take effect only once. By default the library generates a key. */
   key?: string | undefined;
 }
 
 export interface PromptOptions extends CommandOptions {
   images?: Image[] | undefined;
+  /** If one of the user's extensions has failed to load, a dialog asks whether to run the prompt without it. */
+  askIfExtensionsFail?: boolean | undefined;
 }
 
 export class Session {
@@ -38,7 +40,7 @@ export class Session {
   readonly #replica: Replica;
   readonly #requests: Requests;
   readonly #outbox: StoredOutbox;
-  readonly #listeners = new Listeners();
+  readonly #emitter = new Emitter();
   readonly #release: () => void;
   /** This handle's commands that start a run and have no answer yet. */
   readonly #submissions = new Set<Promise<unknown>>();
@@ -55,10 +57,10 @@ export class Session {
 
     const current = (): unknown[] => [replica.view, replica.asides, replica.error];
     let drawn = current();
-    const unsubscribe = replica.listeners.subscribe(() => {
+    const unsubscribe = replica.emitter.subscribe(() => {
       if (current().every((part, index) => part === drawn[index])) return;
       drawn = current();
-      this.#listeners.notify();
+      this.#emitter.notify();
     });
     this.#release = () => {
       unsubscribe();
@@ -66,7 +68,7 @@ export class Session {
     };
   }
 
-  /** The server's last word. Progress never touches it. */
+  /** The latest snapshot from the server. Progress never changes it. */
   get snapshot(): Snapshot {
     return this.#replica.snapshot;
   }
@@ -84,12 +86,12 @@ export class Session {
     return this.#replica.asides.panel;
   }
 
-  /** The newest of their notifications. */
+  /** The newest notifications from the session's extensions. */
   get notifications(): readonly Notification[] {
     return this.#replica.asides.notifications;
   }
 
-  /** The session that an extension has made, and means the person to go on in. */
+  /** The id of a session that an extension has created and wants the person to continue in. */
   get movedTo(): string | null {
     return this.#replica.asides.movedTo;
   }
@@ -100,14 +102,14 @@ export class Session {
   }
 
   /** Calls `listener` whenever any of the above has changed. */
-  readonly subscribe: (listener: () => void) => Unsubscribe = this.#listeners.subscribe;
+  readonly subscribe: (listener: () => void) => Unsubscribe = this.#emitter.subscribe;
 
-  /** Starts a run, and is refused with `busy` during one. Resolves once the prompt is stored, with its id. */
+  /** Starts a run, or rejects with `busy` if a run is in progress. Resolves with the prompt's id once it is stored. */
   prompt(text: string, options?: PromptOptions): Promise<{ id: string }> {
     return this.#submit("prompt", text, options);
   }
 
-  /** Reaches the agent after the tool calls of its current turn. When it is idle, starts a run. */
+  /** Gives the agent a prompt after the tool calls of its current turn. If the agent is idle, starts a run. */
   steer(text: string, options?: PromptOptions): Promise<{ id: string }> {
     return this.#submit("steer", text, options);
   }
@@ -117,16 +119,25 @@ export class Session {
     return this.#submit("followUp", text, options);
   }
 
-  /** Sends a prompt in the place of an earlier one, on a new branch. Without `images`, it keeps those that it had. */
+  /**
+   * Sends a prompt in place of an earlier prompt, on a new branch. Without `images`, the earlier prompt's images are
+   * kept.
+   */
   async edit(item: string, text: string, options?: PromptOptions): Promise<{ id: string }> {
-    return {
-      id: await this.#start(this.#apply("edit", { ...this.#target(options), item, text, images: options?.images })),
-    };
+    const params = { ...this.#target(options), item, ...promptParams(text, options) };
+    return { id: await this.#start(this.#apply("edit", params)) };
   }
 
   /** The whole of a prompt that is in the queue. */
   readQueued(id: string): Promise<Result<"readQueued">> {
     return this.#requests.send("readQueued", { session: this.id, id });
+  }
+
+  /**
+   * Changes the text of a queued prompt. The prompt keeps its place, mode and images, and a paused queue stays paused.
+   */
+  async editQueued(id: string, text: string, options?: CommandOptions): Promise<void> {
+    await this.#apply("editQueued", { ...this.#target(options), id, text });
   }
 
   async removeQueued(id: string, options?: CommandOptions): Promise<void> {
@@ -135,7 +146,7 @@ export class Session {
 
   /** Stops the run that the view shows, and pauses the queue. A later run is left alone. */
   async abort(): Promise<void> {
-    // The run that is meant may be the one that a prompt still under way is about to start.
+    // The caller may mean the run that an unanswered prompt is about to start, so wait for those answers.
     if (!this.snapshot.run) await Promise.allSettled(this.#submissions);
     const { run } = this.snapshot;
     if (run) await this.#apply("abort", { session: this.id, run });
@@ -144,6 +155,11 @@ export class Session {
   /** Lifts a pause: finishes a turn that was interrupted, and runs the queue. */
   async resume(options?: CommandOptions): Promise<void> {
     await this.#apply("resume", this.#target(options));
+  }
+
+  /** Asks the model again for the newest reply, `item`, which failed or was empty. */
+  async retry(item: string, options?: CommandOptions): Promise<void> {
+    await this.#apply("retry", { ...this.#target(options), item });
   }
 
   /** Rejects with `already_answered` if somebody else was first. */
@@ -160,17 +176,20 @@ export class Session {
     await this.#apply("abortShell", { session: this.id, id });
   }
 
-  /** Resolves when the compaction is over. A failure is told in the transcript. */
+  /** Resolves when the compaction is over. A failure is reported in the transcript. */
   compact(options?: CommandOptions & { instructions?: string }): Promise<void> {
     return this.#finish(this.#apply("compact", { ...options, ...this.#target(options) }));
   }
 
-  /** Makes an item the head or, with `tip`, the place below it where the session last was. Resolves once it has. */
+  /**
+   * Moves the head to `item` or, with `tip`, to the descendant of `item` where the session last was. Resolves when the
+   * move is over.
+   */
   navigate(item: string, options?: CommandOptions & { tip?: boolean; summarize?: boolean }): Promise<void> {
     return this.#finish(this.#apply("navigate", { ...options, ...this.#target(options), item }));
   }
 
-  /** Call it at each keystroke. It lapses by itself a few seconds after the last. */
+  /** Call this at each keystroke. The typing indicator expires a few seconds after the last call. */
   setTyping(typing: boolean): void {
     const since = this.#typingSince;
     if (typing ? since !== undefined && Date.now() - since < TIMING.typingMs / 2 : since === undefined) return;
@@ -206,7 +225,7 @@ export class Session {
     await this.#apply("setSpendingCap", { ...this.#target(options), spendingCap });
   }
 
-  /** Says whether the project's `.pi/` may load: for this session or, with `remember`, as pi's saved decision. */
+  /** Sets whether the project's `.pi/` may load: for this session or, with `remember`, as pi's saved decision. */
   async setTrust(trusted: boolean, options?: CommandOptions & { remember?: boolean }): Promise<void> {
     await this.#apply("setTrust", { ...options, ...this.#target(options), trusted });
   }
@@ -220,7 +239,7 @@ export class Session {
     await this.#apply("reload", this.#target(options));
   }
 
-  /** In a chat conversation, one page of what it keeps beside the session, the newest first. */
+  /** Reads one page of a layer that a chat conversation stores beside its session, the newest first. */
   readChat(layer: ChatLayer, options: { before?: number | undefined } = {}): Promise<Result<"readChat">> {
     return this.#requests.send("readChat", { ...options, session: this.id, layer });
   }
@@ -240,7 +259,10 @@ export class Session {
     return this.#requests.send("tree", { ...options, session: this.id });
   }
 
-  /** For each of the items that has alternatives on other branches, all of them, the oldest first. */
+  /**
+   * Returns a group for each item that has alternatives on other branches: the item and its alternatives, the oldest
+   * first.
+   */
   async siblings(items: readonly string[]): Promise<TreeNode[][]> {
     const groups: TreeNode[][] = [];
     for (let start = 0; start < items.length; start += LIMITS.pageItems) {
@@ -250,7 +272,10 @@ export class Session {
     return groups;
   }
 
-  /** The page that ends with an item or, with `newer`, starts with it. On any branch; the view does not change. */
+  /**
+   * Reads the page of items that ends with `from` or, with `newer`, starts with it. `from` may be on any branch. The
+   * view does not change.
+   */
   async history(from: string, options: { newer?: boolean } = {}): Promise<Item[]> {
     const { items } = await this.#requests.send("history", { ...options, session: this.id, from });
     return Promise.all(items.map((item) => (isIncomplete(item) ? complete(item, this.#replica.read) : item)));
@@ -281,16 +306,16 @@ export class Session {
     });
   }
 
-  /** Stops watching. The agent goes on. */
+  /** Stops watching the session. The agent keeps running. */
   detach(): void {
     if (this.#detached) return;
     this.#detached = new PierError("closed", "The session was detached. Attach it again.");
     this.#release();
-    this.#replica.listeners.notify();
+    this.#replica.emitter.notify();
   }
 
   async #submit(mode: PromptMode, text: string, options: PromptOptions | undefined): Promise<{ id: string }> {
-    const params = { ...this.#target(options), text, images: options?.images };
+    const params = { ...this.#target(options), ...promptParams(text, options) };
     return { id: await this.#start(this.#apply(mode, params)) };
   }
 
@@ -319,4 +344,8 @@ export class Session {
     const shown = ({ revision }: Applied): Promise<void> => this.#replica.reach(revision).catch(() => {});
     return this.#replica.track(this.#outbox.send(command, params, (answer) => shown(answer as Applied)));
   }
+}
+
+function promptParams(text: string, options: PromptOptions = {}): Omit<Params<"prompt">, "session"> {
+  return { text, images: options.images, askIfExtensionsFail: options.askIfExtensionsFail };
 }

@@ -5,13 +5,15 @@ import type { Item } from "../protocol/items.ts";
 export class Transcript {
   /** What to show, oldest first: `earlier`, and then `chain`. */
   items: readonly Item[] = [];
-  /** The ids of the shown items that have missing ones just before them. */
+  /** The ids of the shown items that follow a gap. */
   gaps: readonly string[] = [];
   private readonly cache = new Map<string, Item>();
   private head: string | null = null;
   /** Unbroken, and ends at the head. */
   private chain: readonly Item[] = [];
-  /** Shown before, and not yet joined to the chain. They stay on the screen while the gap is fetched. */
+  /**
+   * Items that were shown before and are not yet joined to the chain. They stay on the screen while the gap is fetched.
+   */
   private earlier: readonly Item[] = [];
 
   /** The first item that is not loaded on the way back from the head. */
@@ -25,7 +27,7 @@ export class Transcript {
     return this.missing !== null && (this.earlier.length > 0 || this.chain.length === 0);
   }
 
-  /** The head, if the server need not send it again. */
+  /** The head's id if the head is loaded, so that the server need not send that item again. */
   get knownHead(): string | undefined {
     return this.chain.at(-1)?.id;
   }
@@ -52,7 +54,7 @@ export class Transcript {
     this.arrange();
   }
 
-  /** Puts a fuller copy of an item in its place. */
+  /** Replaces an item with a more complete copy. */
   replace(item: Item): void {
     this.cache.set(item.id, item);
     const swap = (other: Item): Item => (other.id === item.id ? item : other);
@@ -70,7 +72,7 @@ export class Transcript {
   private arrange(): void {
     if (this.missing === null) this.earlier = [];
     if (this.earlier.length > 0) {
-      // From where the chain meets them, earlier items are either in it or on a branch that was left.
+      // Drop the earlier items from the first that is in the chain. The rest are in it too, or on an abandoned branch.
       const inChain = new Set(this.chain.map((item) => item.id));
       const meeting = this.earlier.findIndex((item) => inChain.has(item.id));
       if (meeting !== -1) this.earlier = this.earlier.slice(0, meeting);

@@ -7,13 +7,14 @@ import type { Dialog, LiveItem, Pier, Session, View } from "../index.ts";
 import { Follower } from "./follower.ts";
 import { toAnswer, toQuestion } from "./questions.ts";
 import { paint, Screen } from "./screen.ts";
+import { reportStartup } from "./startup.ts";
 import { inert, oneLine } from "./terminal.ts";
 
 const POLL_MS = 20;
 
 const HELP = "Type a prompt, !command, /queue TEXT, /abort, /resume or /quit. The session goes on when you leave.";
 
-/** Resolves when the person leaves or, with piped input, when all that it asked for is done. */
+/** Resolves when the person leaves. With piped input, resolves when all the work that the input asked for is done. */
 export async function attach(pier: Pier, session: Session): Promise<void> {
   const screen = new Screen();
   const follower = new Follower(screen);
@@ -38,11 +39,13 @@ export async function attach(pier: Pier, session: Session): Promise<void> {
   if (problem) screen.writeLine(paint("red", inert(problem)));
   const unsubscribe = session.subscribe(draw);
   draw();
+  const stopReporting = reportStartup(session, (message) => screen.warn(message));
 
   try {
     await Promise.race([takeLines(session, screen, asker), lost.promise]);
   } finally {
     unsubscribe();
+    stopReporting();
     screen.close();
   }
 }
@@ -61,11 +64,12 @@ async function takeLines(session: Session, screen: Screen, asker: Asker): Promis
         if (piped) process.exitCode = 1;
       },
     );
-    // A person can go on typing, or leave, while the server is away. A script's next line may be an answer.
+    // A person can go on typing, or leave, while the server is unreachable. Piped input waits after each line, because
+    // its next line may be the answer to a dialog.
     if (piped) await obeying.then(() => rest(session, () => asker.asked !== undefined));
   }
   if (!piped) return;
-  // With no input at all, as from /dev/null, it only follows.
+  // With no input at all, as from /dev/null, the command follows the session until it is interrupted.
   await (lines > 0 ? rest(session, () => false) : new Promise(() => {}));
   const exchanges = prompts.flatMap((prompt) => exchangeOf(session.view.items, prompt) ?? []);
   if (exchanges.some(failureIn)) process.exitCode = 1;

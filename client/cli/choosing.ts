@@ -14,15 +14,19 @@ export interface SessionFlags {
   model?: string | undefined;
   thinking?: ThinkingLevel | undefined;
   name?: string | undefined;
+  mode?: "text" | "json" | "rpc" | undefined;
 }
 
-/** The session that the flags name, set up as they say, or else a new one. A guest has only one. */
+/**
+ * Attaches the session that the flags name and applies their settings, or else creates a session. A guest always gets
+ * the session that their link is for.
+ */
 export async function chooseSession(pier: Pier, flags: SessionFlags): Promise<Session> {
   const { name, thinking: thinkingLevel } = flags;
   if (flags.provider && !flags.model) throw new Error("--provider needs --model too.");
   const model = flags.provider ? `${flags.provider}/${flags.model}` : flags.model;
   const id = await existingSession(pier, flags);
-  if (id === undefined) return create(pier, { name, model, thinkingLevel }, flags.cwd);
+  if (id === undefined) return create(pier, { name, model, thinkingLevel }, flags);
 
   const session = await pier.attach(id);
   if (model) await session.setModel(model);
@@ -38,7 +42,10 @@ export async function existingSession(pier: Pier, flags: SessionFlags): Promise<
   return flags.session.trim();
 }
 
-/** The most recently changed one of the directory. On another machine there is no "here", so any will do. */
+/**
+ * Finds the directory's most recently changed session. A remote server does not share our current directory, so there a
+ * session of any directory counts, unless `directory` is given.
+ */
 async function latest(pier: Pier, directory: string | undefined): Promise<string | undefined> {
   const here = serverIsLocal() ? await realpath(expandPath(directory ?? ".")).catch(() => "") : directory;
   const cwd = here?.replace(/(?<=.)\/+$/, "");
@@ -53,15 +60,30 @@ async function latest(pier: Pier, directory: string | undefined): Promise<string
   return undefined;
 }
 
-/** Runs where the command was typed if the server allows that, and otherwise in the server's own workspace. */
-async function create(pier: Pier, options: CreateOptions, cwd: string | undefined): Promise<Session> {
+/**
+ * Creates a session in the current directory. If the server does not allow that directory, a script falls back to the
+ * server's first workspace, and a person at a terminal gets the error.
+ */
+async function create(pier: Pier, options: CreateOptions, { cwd, mode }: SessionFlags): Promise<Session> {
   if (!serverIsLocal()) return pier.create({ ...options, cwd });
   try {
     return await pier.create({ ...options, cwd: expandPath(cwd ?? ".") });
   } catch (error) {
-    if (cwd !== undefined || !(error instanceof PierError) || error.code !== "bad_directory") throw error;
+    const outside = error instanceof PierError && error.code === "bad_directory";
+    if (!outside || cwd !== undefined || atTerminal(mode)) throw error;
     const session = await pier.create(options);
     warn(`this directory is outside the server's workspaces; using ${session.view.cwd}`);
     return session;
   }
+}
+
+/**
+ * Whether a person is running the command. One stream on a terminal is enough, since a person also types
+ * `git diff | pier -p … > review.txt`. With RPC, stderr does not count: a program that drives Pier through two pipes
+ * usually passes its own stderr on.
+ */
+function atTerminal(mode: SessionFlags["mode"]): boolean {
+  const { stdin, stdout, stderr } = process;
+  const streams = mode === "rpc" ? [stdin, stdout] : [stdin, stdout, stderr];
+  return streams.some((stream) => stream.isTTY);
 }

@@ -6,12 +6,13 @@ import { dirname, join } from "node:path";
 import { FILES } from "../../local/paths.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { splitAddress } from "../address.ts";
-import { connect } from "../index.ts";
+import { connect, type Diagnosis, type Pier, PierError } from "../index.ts";
 import { dataDirOf, locate, type ServerLocation } from "./locate.ts";
-import { oneLine } from "./terminal.ts";
+import { localTime, oneLine } from "./terminal.ts";
 
 const TIMEOUT_MS = 5000;
 const LOW_SPACE_BYTES = 100 * 2 ** 20;
+const BLOCKED = "not checked until the failure above is mended";
 
 /** What a check found, if it did not throw. */
 type Finding = string | { warning: string };
@@ -26,13 +27,20 @@ export async function doctor(where: ServerLocation, given = process.env.PIER_URL
     ["Server", () => checkServer(base())],
     ["Token", () => checkToken(base(), token())],
     ["WebSocket", () => checkUpgrade(base(), token())],
-    ["Models", () => checkModels(base(), token())],
   ];
   let sound = true;
   for (const [name, step] of chain) {
     if (sound) sound = await check(name, step);
-    else report("skip", name, "not checked until the failure above is mended");
+    else report("skip", name, BLOCKED);
   }
+  if (!sound) {
+    report("skip", "Models", BLOCKED);
+    for (const name of ["Workers", "Extensions"])
+      report("skip", name, "not checked, since that needs a running server");
+    return;
+  }
+  await check("Models", () => withClient(base(), token(), checkModels));
+  await withClient(base(), token(), checkAgents).catch((error: unknown) => fail("Workers", messageOf(error)));
 }
 
 async function check(name: string, step: () => Finding | Promise<Finding>): Promise<boolean> {
@@ -42,10 +50,14 @@ async function check(name: string, step: () => Finding | Promise<Finding>): Prom
     else report("warn", name, finding.warning);
     return true;
   } catch (error) {
-    report("FAIL", name, messageOf(error));
-    process.exitCode = 1;
+    fail(name, messageOf(error));
     return false;
   }
+}
+
+function fail(name: string, text: string): void {
+  report("FAIL", name, text);
+  process.exitCode = 1;
 }
 
 function report(verdict: string, name: string, text: string): void {
@@ -78,7 +90,7 @@ async function checkServer(base: string): Promise<Finding> {
   throw new Error(`${base}/readyz answered with status ${status}, and not as Pier does. ${advice}`);
 }
 
-/** Asks as a browser on that address would, with its Origin. */
+/** Sends the Origin header that a browser at this address would send. */
 async function checkToken(base: string, token: string): Promise<Finding> {
   const { status, error } = await get(`${base}/ws`, { authorization: `Bearer ${token}`, origin: new URL(base).origin });
   if (error?.code === "upgrade_required") return "accepted";
@@ -86,7 +98,7 @@ async function checkToken(base: string, token: string): Promise<Finding> {
 }
 
 async function checkUpgrade(base: string, token: string): Promise<Finding> {
-  // Unlike the standard WebSocket, this one says why an upgrade failed.
+  // Unlike the standard WebSocket, the `ws` package says why an upgrade failed.
   const { WebSocket } = await import("ws");
   const headers = { authorization: `Bearer ${token}`, origin: new URL(base).origin };
   const socket = new WebSocket(`${base}/ws`, { headers, handshakeTimeout: TIMEOUT_MS });
@@ -100,17 +112,51 @@ async function checkUpgrade(base: string, token: string): Promise<Finding> {
   }
 }
 
-async function checkModels(base: string, token: string): Promise<Finding> {
+async function withClient<Value>(base: string, token: string, use: (pier: Pier) => Promise<Value>): Promise<Value> {
   const pier = await connect({ url: `${base}/`, token, connectTimeoutMs: TIMEOUT_MS });
   try {
-    if (pier.access.role !== "owner") return { warning: `The token is a ${pier.access.role}'s, who cannot list them.` };
-    const models = await pier.models();
-    const providers = [...new Set(models.map(({ provider }) => provider))].join(", ");
-    if (providers !== "demo") return `${models.length} with credentials, from ${providers}`;
-    return { warning: "There is only the scripted demo. Sign in with pi's /login, or set OPENAI_COMPATIBLE_BASE_URL." };
+    return await use(pier);
   } finally {
     pier.close();
   }
+}
+
+async function checkModels(pier: Pier): Promise<Finding> {
+  if (pier.access.role !== "owner") return { warning: `The token is a ${pier.access.role}'s, who cannot list them.` };
+  const models = await pier.models();
+  const providers = [...new Set(models.map(({ provider }) => provider))].join(", ");
+  if (providers !== "demo") return `${models.length} with credentials, from ${providers}`;
+  return { warning: "There is only the scripted demo. Sign in with pi's /login, or set OPENAI_COMPATIBLE_BASE_URL." };
+}
+
+/** Reports the checks of workers and of extensions, which one answer of the server covers. */
+async function checkAgents(pier: Pier): Promise<void> {
+  if (pier.access.role !== "owner") {
+    for (const name of ["Workers", "Extensions"])
+      report("skip", name, "not checked, since that needs the owner's token");
+    return;
+  }
+  const diagnosis = await pier.diagnose().catch((error: unknown) => {
+    // An older server does not have the command.
+    if (error instanceof PierError && error.code === "unknown_command") return undefined;
+    throw error;
+  });
+  if (!diagnosis) return;
+
+  const { workers, extensionErrors } = diagnosis;
+  await check("Workers", () => checkWorkers(workers));
+  for (const { path, error } of extensionErrors) fail("Extensions", `${path}: ${error}`);
+  if (extensionErrors.length === 0) report("ok", "Extensions", "none failed to load");
+}
+
+function checkWorkers(workers: Diagnosis["workers"]): Finding {
+  if (!workers) return "none, since the agents run in the server's own process";
+  const { running, limit, waiting, lastFailure } = workers;
+  const counts = `${running} running, with a limit of ${limit}; ${waiting} ${waiting === 1 ? "session" : "sessions"} waiting`;
+  const warnings: string[] = [];
+  if (waiting > 0) warnings.push("To run more at once, raise --max-workers.");
+  if (lastFailure) warnings.push(`The last failure was at ${localTime(lastFailure.time)}: ${lastFailure.message}`);
+  return warnings.length === 0 ? counts : { warning: `${counts}. ${warnings.join(" ")}` };
 }
 
 interface Reply {
@@ -124,7 +170,7 @@ async function get(url: string, headers: Record<string, string>): Promise<Reply>
     throw new Error(`Could not reach ${url}: ${messageOf(error.cause ?? error)}.`);
   });
   const body = (await response.json().catch(() => ({}))) as Omit<Reply, "status">;
-  // Pier's own word for a path that it does not have says less than the advice about the path does.
+  // Drop Pier's `not_found` error, so that the caller gives its more useful advice about the path.
   const error = body?.error?.code === "not_found" ? undefined : body?.error;
   return { status: response.status, ok: body?.ok, error };
 }

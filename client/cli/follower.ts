@@ -28,7 +28,7 @@ export class Follower {
     for (const item of view.live) this.showLive(item);
   }
 
-  /** Undefined while some of them are still being fetched. */
+  /** Returns the items that have not been written yet, or undefined while some of them are still being fetched. */
   private freshIn({ items, gaps }: View): readonly Item[] | undefined {
     if (this.head === undefined) return items.slice(-ITEMS_AT_START);
     const index = items.findLastIndex(({ id }) => id === this.head);
@@ -95,7 +95,7 @@ export class Follower {
     if (error) screen.writeLine(paint("red", inert(error)));
   }
 
-  /** @param written Brought up to date. */
+  /** @param written The text already written of each block. This method updates the array. */
   private showProse(blocks: readonly (Block | LiveBlock)[], written: string[]): void {
     for (const [index, { type, text }] of blocks.filter(isProse).entries()) {
       const more = inert(text.slice(written[index]?.length));

@@ -3,7 +3,10 @@
 import { LIMITS } from "../index.ts";
 import { warn } from "./terminal.ts";
 
-/** A pipe that a parent process has left open never ends, and nothing else would say why the command hangs. */
+/**
+ * How long to wait before printing a hint. A pipe that a parent process has left open never ends, and the command would
+ * otherwise hang with no explanation.
+ */
 const SILENCE_MS = 5000;
 
 export async function readPrompt(words: string[]): Promise<string> {

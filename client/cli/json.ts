@@ -12,7 +12,7 @@ interface Failure {
   error?: { message: string };
 }
 
-/** Events cannot be had again, so a cut is a failure. */
+/** Throws if the connection breaks, because missed events cannot be fetched again. */
 export async function printEvents({ url, token }: Located, session: string, prompt: string): Promise<void> {
   const target = new URL(`${url.replace(/\/$/, "")}/api/sessions/${encodeURIComponent(session)}/prompt`);
   const headers = { authorization: `Bearer ${token}`, accept: "application/x-ndjson" };

@@ -7,7 +7,7 @@ import { splitAddress } from "../address.ts";
 import { connect, type Pier, PierError } from "../index.ts";
 import { warn } from "./terminal.ts";
 
-/** Enough for a server that is restarting, and short enough to say soon that there is none. */
+/** Long enough for a server to restart, and short enough to report quickly that no server is running. */
 const CONNECT_TIMEOUT_MS = 4000;
 const OUTAGE_MS = 2 * 60_000;
 
@@ -17,7 +17,7 @@ export interface ServerLocation {
 
 /** Runs `use` with a client, and closes it afterwards. */
 export async function withServer<Value>(where: ServerLocation, use: (pier: Pier) => Promise<Value>): Promise<Value> {
-  const pier = await connect({ ...locate(where), name: process.env.PIER_NAME, connectTimeoutMs: CONNECT_TIMEOUT_MS });
+  const pier = await connectTo(locate(where));
   try {
     return await Promise.race([use(pier), lostForGood(pier)]);
   } finally {
@@ -25,7 +25,11 @@ export async function withServer<Value>(where: ServerLocation, use: (pier: Pier)
   }
 }
 
-/** Says when the server is lost, and rejects if it stays away. A script should not wait for ever. */
+export function connectTo(server: Located): Promise<Pier> {
+  return connect({ ...server, name: process.env.PIER_NAME, connectTimeoutMs: CONNECT_TIMEOUT_MS });
+}
+
+/** Warns when the connection is lost, and rejects if the outage lasts, so that a script does not wait for ever. */
 function lostForGood(pier: Pier): Promise<never> {
   return new Promise((_, reject) => {
     const message = `The server has been out of reach for ${OUTAGE_MS / 60_000} minutes. Its sessions are kept.`;
@@ -46,7 +50,7 @@ export function serverIsLocal(): boolean {
 
 export interface Located {
   url: string;
-  /** Where others reach it. */
+  /** The URL at which other people reach the server. */
   base: string;
   token: string;
 }
@@ -63,7 +67,7 @@ export function locate(where: ServerLocation, url = process.env.PIER_URL?.trim()
   }
 
   const { base, token: inLink } = splitAddress(url);
-  // The local server's token is never sent to another.
+  // The local server's token is never sent to another server.
   const own = base === local?.url || base === local?.base ? read(dataDir, FILES.token)?.trim() : undefined;
   return { url: `${base}/`, base, token: inLink || given || own || needToken(`${base} is not this machine's server`) };
 }

@@ -2,20 +2,22 @@
 
 import { exchangeOf, failureIn, whyStillQueued } from "../../protocol/outcome.ts";
 import type { Item, Session } from "../index.ts";
+import { reportStartup } from "./startup.ts";
 import { inert, warn } from "./terminal.ts";
 
 /** Throws if the run does not end with a whole answer. */
 export async function printAnswer(session: Session, text: string): Promise<void> {
   const start = session.view.items.at(-1)?.id;
+  reportStartup(session);
   passOnAsides(session);
-  // As a follow-up, it waits its turn if somebody else's run is on.
+  // Sent as a follow-up, so that the prompt waits its turn if somebody else's run is in progress.
   const { id } = await session.followUp(text);
   await Promise.race([session.settled(), overtaken(session, id)]);
 
   const { items, queue, paused } = session.view;
   const where = `The session is ${session.id}.`;
   if (queue.some((entry) => entry.id === id)) throw new Error(`${whyStillQueued(items, paused)} ${where}`);
-  // A prompt that an extension's input hook handles leaves no item of its own, only what the extension had to say.
+  // If an extension's input hook handles the prompt, the transcript has no item for it, only the extension's output.
   const since = items.slice(items.findIndex((item) => item.id === start) + 1);
   const exchange = exchangeOf(items, id) ?? { items: since, over: true, command: true };
   const failure = failureIn(exchange);

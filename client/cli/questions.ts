@@ -1,4 +1,4 @@
-/** Dialogs in a terminal: how each is put, and what a typed line means. */
+/** Dialogs in a terminal: how each is shown, and how a typed line is read as an answer. */
 
 import type { Answer, Dialog } from "../index.ts";
 import { inert, oneLine } from "./terminal.ts";
@@ -18,7 +18,7 @@ export function toQuestion({ kind, title, options = [] }: Dialog, text: string):
   return [heading, inert(text), ...choices, HINTS[kind]].filter(Boolean).join("\n");
 }
 
-/** Throws for a line that is no answer, which may have been meant as a prompt. */
+/** Throws if the line is not a valid answer, since the person may have meant it as a prompt. */
 export function toAnswer({ kind, options = [] }: Dialog, line: string): Answer {
   const [, word = "", rest = ""] = /^\s*(\S*)\s*(.*)$/s.exec(line) ?? [];
   const says = (full: string): boolean => [full, full[0]].includes(word.toLowerCase());

@@ -11,7 +11,7 @@ const NORMAL_CLOSURE = 1000;
 export async function relayRpc({ url, token }: Located, session: string): Promise<void> {
   const query = new URLSearchParams({ session, as: (process.env.PIER_NAME ?? "").trim().slice(0, 60) });
   const headers = { authorization: `Bearer ${token}` };
-  // A response can hold a whole session.
+  // No limit on the payload, because one response can hold a whole session.
   const socket = new WebSocket(`${url.replace(/\/$/, "")}/ws/pi-rpc?${query}`, { headers, maxPayload: 0 });
   const { stdin, stdout } = process;
   let failure = "Lost the server.";
@@ -45,7 +45,8 @@ function watchForSilence(socket: WebSocket): () => void {
   const timer = setInterval(() => {
     silentMs = socket.isPaused ? 0 : silentMs + TIMING.heartbeatMs;
     if (silentMs > TIMING.clientSilenceMs) socket.terminate();
-    // Unasked, a pong only says that this side is alive, which the server cannot see while stdout is blocked.
+    // While stdout is blocked the socket is paused and cannot answer pings. An unsolicited pong tells the server that
+    // this side is still alive.
     else if (socket.isPaused) socket.pong();
     else socket.ping();
   }, TIMING.heartbeatMs);

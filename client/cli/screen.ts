@@ -5,6 +5,7 @@ import { PassThrough } from "node:stream";
 import { styleText } from "node:util";
 import wrapAnsi from "wrap-ansi";
 import { linesOf } from "./lines.ts";
+import { oneLine, warn } from "./terminal.ts";
 
 export type Style = Parameters<typeof styleText>[0];
 
@@ -16,7 +17,7 @@ export function paint(style: Style, text: string): string {
     .join("\n");
 }
 
-/** Has the terminal mark the start and the end of a paste. */
+/** Escape codes that make the terminal mark the start and the end of a paste. */
 const BRACKETED_PASTE = { on: "\x1b[?2004h", off: "\x1b[?2004l" };
 
 export class Screen {
@@ -47,7 +48,8 @@ export class Screen {
     editor.on("line", (line) => {
       this.pasted.push(line);
       if (!this.pasting) entries.write(this.pasted.splice(0).join("\n"));
-      // Enter has left the prompt and the line on the screen. readline tells their height only by way of the cursor.
+      // Enter has left the prompt and the line on the screen, and they must be erased. readline reveals their height
+      // only through the cursor's position.
       editor.setPrompt(editor.getPrompt() + line);
       this.redraw(editor, "", editor.getCursorPos().rows + 1);
     });
@@ -56,7 +58,7 @@ export class Screen {
 
   write(text: string): void {
     const { editor } = this;
-    // Wrapped here, so that only the last row is ever drawn again. Earlier ones may have left the screen.
+    // Wrap the text here, so that only its last row is ever redrawn. Earlier rows may have scrolled off the screen.
     const all = editor ? wrap(this.unfinished + text) : this.unfinished + text;
     const end = all.lastIndexOf("\n") + 1;
     this.unfinished = all.slice(end);
@@ -64,9 +66,15 @@ export class Screen {
     else process.stdout.write(text);
   }
 
-  /** On a line of its own. */
+  /** Writes the text on a line of its own. */
   writeLine(text: string): void {
     this.write(`${this.unfinished ? "\n" : ""}${text}\n`);
+  }
+
+  /** Writes to stderr, unless that is the terminal too, where it would break up the line that is being typed. */
+  warn(message: string): void {
+    if (this.editor && process.stderr.isTTY) this.writeLine(paint("yellow", `pier: ${oneLine(message)}`));
+    else warn(message);
   }
 
   endLine(): void {
@@ -91,7 +99,7 @@ export class Screen {
     moveCursor(stdout, 0, -(rows + leftBehind));
     cursorTo(stdout, 0);
     clearScreenDown(stdout);
-    // readline goes up by as many rows as it last drew before it draws again.
+    // Before it redraws, readline moves up by as many rows as it last drew. The extra line feeds make up for that.
     stdout.write(lines + "\n".repeat(rows));
     const label =
       this.pasted.length > 0 ? `${paint("dim", `[${this.pasted.length} pasted lines]`)} ${this.label}` : this.label;

@@ -11,7 +11,7 @@ export interface ShareOptions {
   label?: string | undefined;
 }
 
-/** The link alone goes to stdout. */
+/** Writes only the link to stdout. Everything else goes to stderr. */
 export async function share(pier: Pier, id: string, { role, expires, label }: ShareOptions): Promise<void> {
   const expiresInMs = expires === undefined ? undefined : Math.ceil(toMs(expires, "--expires"));
   if (expiresInMs === 0)

@@ -1,8 +1,8 @@
-/** Writing to a terminal, on which text from users and models must not act. */
+/** Terminal output. Text from users and models must not be able to control the terminal. */
 
 import { stripVTControlCharacters } from "node:util";
 
-/** Without escape sequences and control characters, apart from tabs and line feeds. */
+/** Removes escape sequences and control characters, apart from tabs and line feeds. */
 export function inert(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\t\n]/gu, "");
 }
@@ -15,7 +15,7 @@ export function warn(message: string): void {
   process.stderr.write(`pier: ${oneLine(message)}\n`);
 }
 
-/** Sweden writes dates as 2026-01-31 14:05, which sorts and is plain to everyone. */
+/** Uses the Swedish locale for its format, 2026-01-31 14:05, which sorts well and is unambiguous. */
 export function localTime(time: number): string {
   return new Date(time).toLocaleString("sv-SE", { dateStyle: "short", timeStyle: "short" });
 }

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { connect } from "../../client/index.ts";
 import { PIXEL } from "../support/files.ts";
-import { gate } from "../support/model.ts";
 import { connectTo, startServer, startSession } from "../support/pier.ts";
+import { gate } from "../support/services/model.ts";
 import { ask, lines } from "../support/views.ts";
 
 test("a URL works in whichever form a person has it", async () => {

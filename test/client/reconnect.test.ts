@@ -1,9 +1,9 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { connect } from "../../client/index.ts";
-import { gate, say } from "../support/model.ts";
 import { connectTo, startServer, startSession } from "../support/pier.ts";
-import { startProxy } from "../support/proxy.ts";
 import { editingSocket } from "../support/raw.ts";
+import { gate, say } from "../support/services/model.ts";
+import { startProxy } from "../support/services/proxy.ts";
 import { ask, lines, liveText, until } from "../support/views.ts";
 
 async function startBehindProxy() {

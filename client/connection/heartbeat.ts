@@ -1,19 +1,22 @@
-/** Notices a socket that has died without closing, and does not blame the server for the client's own sleep. */
+/** Detects a socket that has died without closing. Time that the client spent asleep does not count as silence. */
 
-import { TIMING } from "../protocol/limits.ts";
+import { TIMING } from "../../protocol/limits.ts";
 
 const TICK_MS = 1000;
 /** A tick this late means that the machine slept or the tab was frozen. */
 const OVERSLEPT_MS = 3000;
-/** How long a doubted socket gets to answer. A tab that wakes has two seconds to be current, a new socket included. */
+/**
+ * How long the server has to answer a probe. It is short because a tab that wakes must be up to date within two
+ * seconds, including the time to open a new socket.
+ */
 const PROBE_MS = 1000;
 
-export interface PulseListener {
+export interface HeartbeatListener {
   ping(): void;
   dead(): void;
 }
 
-export class Pulse {
+export class Heartbeat {
   private readonly ticker = setInterval(() => this.tick(), TICK_MS);
   private probeTimer: ReturnType<typeof setTimeout> | undefined;
   private lastTickAt = Date.now();
@@ -21,7 +24,7 @@ export class Pulse {
   private silentMs = 0;
   private sincePingMs = 0;
 
-  constructor(private readonly listener: PulseListener) {}
+  constructor(private readonly listener: HeartbeatListener) {}
 
   heard(): void {
     this.silentMs = 0;
@@ -29,12 +32,12 @@ export class Pulse {
     this.probeTimer = undefined;
   }
 
-  /** Asks for a sign of life, and gives up soon without one. */
+  /** Sends a ping, and reports the socket dead unless something arrives soon. */
   probe(): void {
     if (this.probeTimer !== undefined) return;
     this.listener.ping();
     this.probeTimer = setTimeout(() => {
-      // If this timer slept too, the answer may be waiting behind it.
+      // If the machine slept during the wait, the answer may be queued behind this timer, so wait a little longer.
       this.probeTimer = setTimeout(() => this.listener.dead(), PROBE_MS / 10);
     }, PROBE_MS);
   }

@@ -1,39 +1,48 @@
-/** Keeps a connection to the server: dials again after every outage, and stops only when that cannot help. */
+/** Keeps a connection to the server. It reconnects after every outage, and stops only when reconnecting cannot help. */
 
-import { PierError } from "../protocol/errors.ts";
-import type { ServerMessage, Welcome } from "../protocol/messages.ts";
-import type { Address } from "./address.ts";
-import { request } from "./http.ts";
-import type { Unsubscribe } from "./listeners.ts";
+import { PierError } from "../../protocol/errors.ts";
+import type { ServerMessage, Welcome } from "../../protocol/messages.ts";
+import type { Address } from "../address.ts";
+import type { Unsubscribe } from "../emitter.ts";
+import { request } from "../http.ts";
+import { newKey } from "../requests.ts";
+import { type Ending, MessageSocket, type SocketConstructor } from "./socket.ts";
 import { onWake } from "./wake.ts";
-import { type Ending, type SocketConstructor, Wire } from "./wire.ts";
 
 const FIRST_BACKOFF_MS = 250;
 const MAX_BACKOFF_MS = 5000;
-/** A connection that lasts this long has proved itself, and the next outage starts with a short wait again. */
+/** A connection that lasts this long counts as stable, and resets the backoff. */
 const STABLE_MS = 1000;
 const INQUIRY_TIMEOUT_MS = 5000;
 
 export type Status = "connecting" | "live" | "reconnecting" | "closed";
 
-export interface LinkListener {
+export interface ConnectionListener {
   name(): string | undefined;
   statusChanged(): void;
   message(message: ServerMessage): void;
+  failed(problem: PierError): void;
 }
 
-export class Link {
+export class Connection {
   status: Status = "connecting";
-  /** Why the link is closed or, while it is not live, the last refusal that the server gave. */
+  /** Why the connection is closed. While still connecting or reconnecting, this is the server's last refusal. */
   error: PierError | undefined;
-  /** Set from the first time that the link is live. */
+  /** Set once the connection has been live for the first time. */
   welcome!: Welcome;
   /** How far the server's clock is ahead of this one. */
   clockOffset = 0;
   /** When the server was last heard from, on this machine's clock. */
   heardAt = 0;
-  private wire: Wire | undefined;
+  /**
+   * Identifies this client across sockets, so that the server does not count it twice while an abandoned socket still
+   * looks alive.
+   */
+  private readonly client = newKey();
+  private socket: MessageSocket | undefined;
   private failures = 0;
+  /** How many upgrades in a row have failed although the server answered over HTTP. */
+  private blockedUpgrades = 0;
   private liveSince = 0;
   private retryTimer: ReturnType<typeof setTimeout> | undefined;
   private readonly closing = new AbortController();
@@ -42,14 +51,14 @@ export class Link {
   constructor(
     private readonly address: Address,
     private readonly Socket: SocketConstructor,
-    private readonly listener: LinkListener,
+    private readonly listener: ConnectionListener,
   ) {
     this.dial();
     this.stopWatchingForWake = onWake(() => this.woke());
   }
 
   send(frame: Uint8Array<ArrayBuffer>): void {
-    this.wire?.send(frame);
+    this.socket?.send(frame);
   }
 
   close(reason: PierError): void {
@@ -57,13 +66,13 @@ export class Link {
     clearTimeout(this.retryTimer);
     this.closing.abort();
     this.stopWatchingForWake();
-    this.wire?.drop();
-    this.wire = undefined;
+    this.socket?.drop();
+    this.socket = undefined;
     this.error = reason;
     this.become("closed");
   }
 
-  /** Closes with the most telling reason that is known. */
+  /** Closes with the most specific error that is known. */
   giveUp(): void {
     const cause = "Is the server running, and does any proxy before it let WebSockets through?";
     this.close(
@@ -74,11 +83,16 @@ export class Link {
   private dial(): void {
     clearTimeout(this.retryTimer);
     const { token } = this.address;
-    this.wire = new Wire(this.address, () => this.listener.name(), this.Socket, {
-      message: (message) => this.heard(message),
-      // A token that this client has itself replaced is no reason to stop.
-      ended: (ending) => this.ended(token === this.address.token ? ending : { ...ending, fatal: undefined }),
-    });
+    this.socket = new MessageSocket(
+      this.address,
+      () => ({ name: this.listener.name(), client: this.client }),
+      this.Socket,
+      {
+        message: (message) => this.heard(message),
+        // If this client has rotated the token since it dialled, a refusal of the old token is not fatal.
+        ended: (ending) => this.ended(token === this.address.token ? ending : { ...ending, fatal: undefined }),
+      },
+    );
   }
 
   private heard(message: ServerMessage): void {
@@ -91,12 +105,13 @@ export class Link {
     this.welcome = welcome;
     this.clockOffset = welcome.time - Date.now();
     this.error = undefined;
+    this.blockedUpgrades = 0;
     this.liveSince = Date.now();
     this.become("live");
   }
 
   private ended({ opened, fatal }: Ending): void {
-    this.wire = undefined;
+    this.socket = undefined;
     if (fatal) {
       this.close(fatal);
       return;
@@ -104,32 +119,43 @@ export class Link {
     if (!opened) void this.askWhy();
     if (this.status === "live" && Date.now() - this.liveSince >= STABLE_MS) this.failures = 0;
 
-    // Spread over the whole interval, so that a crowd does not come back in step.
+    // Wait a random part of the interval, so that many clients do not all reconnect at once.
     const interval = Math.min(FIRST_BACKOFF_MS * 2 ** this.failures++, MAX_BACKOFF_MS);
     this.retryTimer = setTimeout(() => this.dial(), interval * Math.random());
     if (this.status === "live") this.become("reconnecting");
   }
 
-  /** A failed upgrade tells a browser nothing, so the same endpoint is asked over HTTP. Only a 401 is final. */
+  /**
+   * A browser is not told why an upgrade failed, so this asks the same endpoint over HTTP. Only a 401 stops the
+   * attempts to reconnect.
+   */
   private async askWhy(): Promise<void> {
     try {
       const signal = AbortSignal.any([this.closing.signal, AbortSignal.timeout(INQUIRY_TIMEOUT_MS)]);
       await request(this.address, "ws?check", { signal });
-      if (this.status !== "closed") this.error = undefined;
+      // The first failure is not reported, because the server may have started just after the upgrade was tried.
+      this.report(++this.blockedUpgrades > 1 ? noWebSockets(this.address) : undefined);
     } catch (refusal) {
       if (!(refusal instanceof PierError)) throw refusal;
+      this.blockedUpgrades = 0;
       if (refusal.code === "unauthorized") this.close(refusal);
-      else if (this.status !== "live" && this.status !== "closed") this.error = refusal;
+      else this.report(refusal);
     }
+  }
+
+  private report(problem: PierError | undefined): void {
+    if (this.status === "live" || this.status === "closed") return;
+    this.error = problem;
+    if (problem) this.listener.failed(problem);
   }
 
   private woke(): void {
     if (this.status === "live") {
-      this.wire?.probe();
+      this.socket?.probe();
       return;
     }
     // An attempt that began on the old network may hang.
-    this.wire?.drop();
+    this.socket?.drop();
     this.failures = 0;
     this.dial();
   }
@@ -138,4 +164,12 @@ export class Link {
     this.status = status;
     this.listener.statusChanged();
   }
+}
+
+function noWebSockets({ base }: Address): PierError {
+  const cause = "Most likely a proxy before it does not pass WebSockets on; it must forward the Upgrade header.";
+  return new PierError(
+    "unreachable",
+    `The server at ${base} answers, but a WebSocket to it cannot be opened. ${cause}`,
+  );
 }

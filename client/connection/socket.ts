@@ -1,14 +1,14 @@
 /** One WebSocket, from its opening to its end, as a stream of messages. */
 
-import { type ErrorCode, messageOf, PierError, shouldReconnect } from "../protocol/errors.ts";
-import { encodeFrame, FrameReader, inMessages } from "../protocol/frames.ts";
-import { HELLO, PROTOCOL, tokenToSubprotocol } from "../protocol/handshake.ts";
-import { FLOW } from "../protocol/limits.ts";
-import type { ClientMessage, ServerMessage } from "../protocol/messages.ts";
-import type { Address } from "./address.ts";
-import { Pulse } from "./pulse.ts";
+import { type ErrorCode, messageOf, PierError, shouldReconnect } from "../../protocol/errors.ts";
+import { encodeFrame, FrameReader, inMessages } from "../../protocol/frames.ts";
+import { HELLO, PROTOCOL, tokenToSubprotocol } from "../../protocol/handshake.ts";
+import { FLOW } from "../../protocol/limits.ts";
+import type { ClientMessage, ServerMessage } from "../../protocol/messages.ts";
+import type { Address } from "../address.ts";
+import { Heartbeat } from "./heartbeat.ts";
 
-/** As much of the standard WebSocket as is used here. The `ws` package fits too. */
+/** The part of the standard WebSocket that the client uses. The `ws` package implements it too. */
 export interface SocketLike {
   binaryType: string;
   readonly readyState?: number;
@@ -28,7 +28,7 @@ export interface Ending {
   fatal: PierError | undefined;
 }
 
-export interface WireListener {
+export interface SocketListener {
   message(message: ServerMessage): void;
   /** Called once, unless `drop` comes first. */
   ended(ending: Ending): void;
@@ -36,21 +36,21 @@ export interface WireListener {
 
 const OPEN = 1;
 
-export class Wire {
+export class MessageSocket {
   private readonly socket: SocketLike;
   private readonly reader = new FrameReader();
-  private readonly pulse: Pulse;
+  private readonly heartbeat: Heartbeat;
   private state: "opening" | "open" | "over" = "opening";
   private received = 0;
   private acknowledged = 0;
-  /** The server's last word, which comes just before it closes. */
+  /** The error that the server sends just before it closes the socket. */
   private farewell: PierError | undefined;
 
   constructor(
     { base, token }: Address,
-    private readonly name: () => string | undefined,
+    private readonly greeting: () => { name: string | undefined; client: string },
     Socket: SocketConstructor,
-    private readonly listener: WireListener,
+    private readonly listener: SocketListener,
   ) {
     this.socket = new Socket(`${base.replace(/^http/, "ws")}/ws`, [PROTOCOL, tokenToSubprotocol(token)]);
     this.socket.binaryType = "arraybuffer";
@@ -60,31 +60,32 @@ export class Wire {
       this.end(shouldReconnect(code) ? undefined : this.refusal(code)),
     );
     this.socket.addEventListener("error", () => this.end());
-    this.pulse = new Pulse({ ping: () => this.sendMessage({ type: "ping" }), dead: () => this.end() });
+    this.heartbeat = new Heartbeat({ ping: () => this.sendMessage({ type: "ping" }), dead: () => this.end() });
   }
 
   send(frame: Uint8Array<ArrayBuffer>): void {
-    // The socket starts closing before it says so, and a browser logs an error for each message sent meanwhile.
+    // A socket starts closing before its close event fires, and a browser logs an error for each message sent
+    // meanwhile.
     if (this.state !== "open" || (this.socket.readyState ?? OPEN) !== OPEN) return;
     for (const message of inMessages(frame)) this.socket.send(message);
   }
 
   probe(): void {
-    this.pulse.probe();
+    this.heartbeat.probe();
   }
 
   /** Stops listening at once. A dead socket can take minutes to finish closing. */
   drop(): void {
     this.state = "over";
-    this.pulse.stop();
+    this.heartbeat.stop();
     this.socket.close();
   }
 
   private opened(): void {
     if (this.state === "over") return;
     this.state = "open";
-    this.pulse.heard();
-    this.sendMessage({ ...HELLO, name: this.name() });
+    this.heartbeat.heard();
+    this.sendMessage({ ...HELLO, ...this.greeting() });
     this.acknowledge();
   }
 
@@ -99,7 +100,7 @@ export class Wire {
 
   private receive(bytes: Uint8Array): void {
     if (this.state !== "open") return;
-    this.pulse.heard();
+    this.heartbeat.heard();
     this.received += bytes.length;
     if (this.received - this.acknowledged >= FLOW.ackBytes) this.acknowledge();
     try {

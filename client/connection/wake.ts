@@ -1,6 +1,6 @@
-/** The moments at which a browser may have lost or regained its network. There are none in Node. */
+/** Reports the events after which a browser may have lost or regained its network. Does nothing in Node. */
 
-import type { Unsubscribe } from "./listeners.ts";
+import type { Unsubscribe } from "../emitter.ts";
 
 /** `visibilitychange` is fired at the document, and bubbles to the window. */
 const EVENTS = ["online", "offline", "pageshow", "visibilitychange"];

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { Pulse } from "../../client/pulse.ts";
+import { Heartbeat } from "../../client/connection/heartbeat.ts";
 
 const HOUR = 3_600_000;
 
@@ -7,9 +7,9 @@ beforeEach(() => vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());
 
 function start() {
-  const listener = { ping: vi.fn(), dead: vi.fn(() => pulse.stop()) };
-  const pulse = new Pulse(listener);
-  return { pulse, ...listener };
+  const listener = { ping: vi.fn(), dead: vi.fn(() => heartbeat.stop()) };
+  const heartbeat = new Heartbeat(listener);
+  return { heartbeat, ...listener };
 }
 
 /** The clock jumps, and no timer has run in between. */
@@ -27,10 +27,10 @@ test("P7: silence is reported within 15 seconds, and not before two pings have g
 });
 
 test("a client that has slept asks the server, and keeps a connection that answers", () => {
-  const { pulse, ping, dead } = start();
+  const { heartbeat, ping, dead } = start();
   sleep(HOUR);
   expect(ping).toHaveBeenCalledOnce();
-  pulse.heard();
+  heartbeat.heard();
   vi.advanceTimersByTime(10_000);
   expect(dead).not.toHaveBeenCalled();
 });
@@ -44,8 +44,8 @@ test("a client that has slept gives up a connection that does not answer", () =>
 });
 
 test("a probe gives the server a second, which leaves a waking tab most of another to reconnect", () => {
-  const { pulse, ping, dead } = start();
-  pulse.probe();
+  const { heartbeat, ping, dead } = start();
+  heartbeat.probe();
   vi.advanceTimersByTime(1000);
   expect([ping.mock.calls.length, dead.mock.calls.length]).toEqual([1, 0]);
   vi.advanceTimersByTime(200);

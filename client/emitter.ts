@@ -2,7 +2,7 @@
 
 export type Unsubscribe = () => void;
 
-export class Listeners {
+export class Emitter {
   private readonly all = new Set<{ listener: () => void }>();
 
   /** Bound, so that it can be passed to `useSyncExternalStore` as it is. */
@@ -17,7 +17,7 @@ export class Listeners {
       try {
         listener();
       } catch (error) {
-        // Raised apart, so that a caller's mistake is seen but does not look like a broken connection.
+        // Rethrown in a microtask, so that a listener's bug is visible but does not look like a broken connection.
         queueMicrotask(() => {
           throw error;
         });
