@@ -1,16 +1,20 @@
 import { ArrowUp, ImagePlus, Square, X } from "lucide-react";
 import { type JSX, type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
 import type { Session } from "../../index.ts";
-import type { Action } from "../session/actions.tsx";
-import { useSignal } from "../state/signal.ts";
+import type { Action } from "../state/actions.ts";
 import { attempt } from "../state/toasts.ts";
-import { TOUCH } from "../state/viewport.ts";
+import { Button, useSettled } from "../ui/Button.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
 import { isComposing, usePicker } from "../ui/Options.tsx";
 import { Picture } from "../ui/Picture.tsx";
-import { useCompletions } from "./completion.ts";
+import { useSignal } from "../util/signal.ts";
+import { TOUCH } from "../util/viewport.ts";
+import { type Completion, useCompletions } from "./completion.ts";
 import type { Draft } from "./draft.ts";
 import { toImages } from "./images.ts";
+import { type ChosenDirectory, isInside } from "./mentions.ts";
+import { PROMPT_BOX_ID } from "./prompt-box.ts";
+import { isSecondEnter } from "./second-enter.ts";
 import type { Message, Timing } from "./sending.ts";
 
 interface Props {
@@ -33,16 +37,21 @@ export function Composer({ draft, session, actions = [], running = false, onSend
   const caretToSet = useRef<number>(undefined);
   const blank = text.trim() === "" && images.length === 0;
 
-  const completions = useCompletions(text.slice(0, caret ?? 0), session, actions);
+  const [directory, setDirectory] = useState<ChosenDirectory>();
+  const completions = useCompletions(text.slice(0, caret ?? 0), directory, session, actions);
+  const accept = ({ text: word, start, closing = "", replacesQuote, isDirectory }: Completion): void => {
+    const before = text.slice(0, start) + word;
+    const after = replacesQuote ? text.slice(caret).replace(/^"/, "") : text.slice(caret);
+    caretToSet.current = before.length;
+    draft.change({ text: before + closing + after });
+    setCaret(before.length);
+    setDirectory(isDirectory ? { start, before } : undefined);
+  };
   const picker = usePicker(
     "Suggestions",
-    completions.map(({ label, hint, text: word, start }) => {
-      const choose = (): void => {
-        caretToSet.current = start + word.length;
-        draft.change({ text: text.slice(0, start) + word + text.slice(caret) });
-        setCaret(caretToSet.current);
-      };
-      return { key: label, label, hint, choose };
+    completions.map((completion) => {
+      const { label, hint, doubtful } = completion;
+      return { key: label, label, hint, doubtful, choose: () => accept(completion) };
     }),
     ["Enter", "Tab"],
   );
@@ -68,7 +77,7 @@ export function Composer({ draft, session, actions = [], running = false, onSend
     const sends = !event.shiftKey && (!TOUCH.matches || event.ctrlKey || event.metaKey);
     if (event.key !== "Enter" || !sends) return;
     event.preventDefault();
-    submit(event.altKey ? "queue" : "steer");
+    if (!isSecondEnter(event)) submit(event.altKey ? "queue" : "steer");
   };
 
   return (
@@ -88,11 +97,11 @@ export function Composer({ draft, session, actions = [], running = false, onSend
           ))}
         </div>
       )}
-      {/* The copy in `data-text` is what makes the box grow. */}
+      {/* The hidden copy of the text in `data-text` makes the box grow. */}
       <div className="growing" data-text={text.slice(0, 5000)}>
         <textarea
           ref={box}
-          id="prompt"
+          id={PROMPT_BOX_ID}
           aria-label="Prompt"
           placeholder={placeholderFor(session, running)}
           className={text.startsWith("!") ? "mono" : undefined}
@@ -102,12 +111,14 @@ export function Composer({ draft, session, actions = [], running = false, onSend
           onChange={({ target }) => {
             draft.change({ text: target.value });
             setCaret(target.selectionStart);
+            if (directory && !isInside(directory, target.value.slice(0, target.selectionStart)))
+              setDirectory(undefined);
             session?.setTyping(target.value !== "");
           }}
           onSelect={({ currentTarget }) => caret !== undefined && setCaret(currentTarget.selectionStart)}
           onKeyDown={onKeyDown}
           onPaste={(event) => {
-            // Copying from an office program gives the text and a picture of it. The text is what is meant.
+            // Copying from an office program gives both the text and a picture of it. The person wants the text.
             const { files, types } = event.clipboardData;
             if (files.length === 0 || (types.includes("text/plain") && types.includes("text/html"))) return;
             event.preventDefault();
@@ -145,9 +156,7 @@ export function Composer({ draft, session, actions = [], running = false, onSend
               Steer
             </button>
           )}
-          {running && session && (
-            <IconButton icon={Square} className="icon stop" label="Stop" onClick={() => attempt(session.abort())} />
-          )}
+          {running && session && <StopButton session={session} />}
           {!running && (
             <IconButton
               icon={ArrowUp}
@@ -163,6 +172,14 @@ export function Composer({ draft, session, actions = [], running = false, onSend
   );
 }
 
+/** Stop replaces Send, even when somebody else starts the run, so it ignores clicks for a moment. */
+function StopButton({ session }: { session: Session }): JSX.Element {
+  const settled = useSettled();
+  return (
+    <Button icon={Square} className="icon stop" label="Stop" aria-disabled={!settled} act={() => session.abort()} />
+  );
+}
+
 function placeholderFor(session: Session | undefined, running: boolean): string {
   if (!session) return "What shall we work on?";
   return running ? "Steer the agent, or queue a prompt" : "Prompt, /command, @file or !shell";
@@ -173,7 +190,7 @@ function attach(draft: Draft, files: FileList | null): void {
   attempt(reading.then((added) => draft.change({ images: [...draft.get().images, ...added] })));
 }
 
-/** Anywhere on the page, since a near miss would have the browser leave for the file. */
+/** Accepts a drop anywhere on the page. Otherwise a drop that missed the box would make the browser open the file. */
 function useDroppedImages(draft: Draft): void {
   useEffect(() => {
     const handle = (event: DragEvent): void => {

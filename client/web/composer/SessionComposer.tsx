@@ -1,13 +1,15 @@
 import type { JSX } from "react";
 import type { Snapshot, ThinkingLevel } from "../../index.ts";
-import type { Action } from "../session/actions.tsx";
+import type { Action } from "../state/actions.ts";
 import { usePier, useRights, useSession, useSnapshot } from "../state/context.ts";
-import { dollars, tokens } from "../state/format.ts";
-import { attempt } from "../state/toasts.ts";
+import { useModels } from "../state/models.ts";
+import { attempt, isWithdrawal } from "../state/toasts.ts";
+import { useOnce } from "../ui/Button.tsx";
 import { ModelSelect, modelName } from "../ui/ModelSelect.tsx";
+import { dollars, tokens } from "../util/format.ts";
 import { Composer } from "./Composer.tsx";
 import { Draft } from "./draft.ts";
-import { type Message, send, type Timing } from "./sending.ts";
+import { type Message, prepare, type Timing } from "./sending.ts";
 
 export function SessionComposer({ actions }: { actions: Action[] }): JSX.Element {
   const pier = usePier();
@@ -15,28 +17,29 @@ export function SessionComposer({ actions }: { actions: Action[] }): JSX.Element
   const { run, model, thinkingLevel } = useSnapshot();
   const { owns } = useRights();
   const draft = Draft.of(session.id);
+  const [, prepareOnce] = useOnce();
 
-  // From here the outbox has it, and shows it as pending. It comes back to the box if it is refused.
   const onSend = async (message: Message, timing: Timing): Promise<void> => {
-    const sending = send(session, message, timing, actions);
-    draft.change({ text: "", images: [] });
-    await sending.catch((refusal: unknown) => {
-      if (refusal !== pier.error) draft.takeBack(message);
+    const send = await prepare(message, { pier, session, owns, timing, actions });
+    // While the page waited or asked, the text may have been deleted, or sent from another tab.
+    if (!send || !draft.get().text.startsWith(message.text)) return;
+    // From here the outbox holds the message and shows it as pending. A refused message returns to the prompt box.
+    const sending = send().catch((refusal: unknown) => {
+      if (refusal !== pier.error && !isWithdrawal(refusal)) draft.takeBack(message);
       throw refusal;
     });
+    draft.remove(message);
+    attempt(sending);
   };
-
   return (
     <Composer
       draft={draft}
       session={session}
       actions={actions}
       running={run !== null}
-      onSend={(...what) => attempt(onSend(...what))}
+      onSend={(...what) => prepareOnce(() => onSend(...what))}
     >
-      {owns && (
-        <ModelSelect current={model} onChoose={(chosen) => chosen && attempt(session.setModel(modelName(chosen)))} />
-      )}
+      {owns && <SessionModelSelect />}
       {owns && model && model.thinkingLevels.length > 1 && (
         <select
           className="quiet"
@@ -46,13 +49,26 @@ export function SessionComposer({ actions }: { actions: Action[] }): JSX.Element
         >
           {model.thinkingLevels.map((level) => (
             <option key={level} value={level}>
-              Thinking {level}
+              {level === "off" ? "no" : level} thinking
             </option>
           ))}
         </select>
       )}
       {!owns && <small className="model">{model?.name}</small>}
     </Composer>
+  );
+}
+
+/** Only the owner may list the models. */
+function SessionModelSelect(): JSX.Element {
+  const session = useSession();
+  const snapshot = useSnapshot();
+  return (
+    <ModelSelect
+      models={useModels(snapshot)}
+      current={snapshot.model}
+      onChoose={(chosen) => chosen && attempt(session.setModel(modelName(chosen)))}
+    />
   );
 }
 

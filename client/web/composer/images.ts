@@ -3,7 +3,7 @@
 import { type Image, LIMITS } from "../../index.ts";
 import { PICTURE_TYPES } from "../ui/Picture.tsx";
 
-/** A phone's photo is far larger than a model reads, and a few of them would not fit in a frame. */
+/** Larger files are shrunk. A phone's photo is far larger than a model can use, and a few would not fit in a frame. */
 const KEPT_BYTES = 1_500_000;
 const LONGEST_SIDE_PX = 2000;
 
@@ -25,7 +25,7 @@ function shrink(bitmap: ImageBitmap): Promise<Blob> {
   const scale = Math.min(1, LONGEST_SIDE_PX / Math.max(bitmap.width, bitmap.height));
   const canvas = new OffscreenCanvas(Math.ceil(bitmap.width * scale), Math.ceil(bitmap.height * scale));
   const context = canvas.getContext("2d") as OffscreenCanvasRenderingContext2D;
-  // JPEG would turn what is transparent black.
+  // JPEG would turn transparent pixels black.
   context.fillStyle = "white";
   context.fillRect(0, 0, canvas.width, canvas.height);
   context.drawImage(bitmap, 0, 0, canvas.width, canvas.height);

@@ -2,14 +2,17 @@ import { Ellipsis, PanelRight, Share2 } from "lucide-react";
 import type { JSX } from "react";
 import type { Person } from "../../index.ts";
 import { Palette } from "../shell/Palette.tsx";
+import { useSessionList } from "../shell/SessionLists.tsx";
 import { TopBar } from "../shell/TopBar.tsx";
+import type { Action } from "../state/actions.ts";
 import { usePier, useRights, useSession, useSessionPart, useSnapshot } from "../state/context.ts";
-import { titleOf } from "../state/format.ts";
 import { openOverlay } from "../state/overlay.ts";
-import { useSignal } from "../state/signal.ts";
+import { filesShown } from "../state/panels.ts";
+import { linkTo } from "../state/route.ts";
 import { IconButton } from "../ui/IconButton.tsx";
 import { Modal } from "../ui/Modal.tsx";
-import { type Action, filesShown } from "./actions.tsx";
+import { titleOf } from "../util/format.ts";
+import { useSignal } from "../util/signal.ts";
 import { Share } from "./Share.tsx";
 
 const FACES = 3;
@@ -20,7 +23,7 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
   const { owns, drives } = useRights();
   const showsFiles = useSignal(filesShown);
   return (
-    <TopBar title={titleOf(snapshot)} subtitle={snapshot.cwd}>
+    <TopBar title={titleOf(snapshot)} subtitle={<Subtitle />}>
       <People />
       {owns && (
         <IconButton
@@ -43,6 +46,23 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
         <IconButton icon={Ellipsis} label="Session menu" onClick={() => openOverlay(<Palette menu />)} />
       )}
     </TopBar>
+  );
+}
+
+function Subtitle(): JSX.Element {
+  const { id } = useSession();
+  const { cwd } = useSnapshot();
+  const title = useSessionPart(({ panel }) => panel.title);
+  const sessions = useSessionList();
+  const forkOf = sessions.find((one) => one.id === id)?.forkOf;
+  const source = sessions.find((one) => one.id === forkOf);
+  return (
+    <>
+      {title && `${title} · `}
+      {forkOf && <a href={linkTo(forkOf)}>Forked from {source ? titleOf(source) : "another session"}</a>}
+      {forkOf && " · "}
+      {cwd}
+    </>
   );
 }
 

@@ -5,18 +5,19 @@ import { FilesPanel } from "../files/FilesPanel.tsx";
 import { TopBar } from "../shell/TopBar.tsx";
 import { useTitle } from "../state/attention.ts";
 import { SessionContext, usePier, useRights, useSession, useSessionPart, useSnapshot } from "../state/context.ts";
-import { titleOf } from "../state/format.ts";
+import { filesShown } from "../state/panels.ts";
 import { linkTo, NEW_SESSION_LINK } from "../state/route.ts";
-import { useSignal } from "../state/signal.ts";
 import { Transcript } from "../transcript/Transcript.tsx";
-import { Activity, Announcer } from "./Activity.tsx";
-import { filesShown, useSessionActions } from "./actions.tsx";
+import { titleOf } from "../util/format.ts";
+import { useSignal } from "../util/signal.ts";
+import { useSessionActions } from "./actions.tsx";
 import { useAttached } from "./attaching.ts";
-import { Banners } from "./Banners.tsx";
-import { Statuses, useNotifications, Widgets } from "./Extensions.tsx";
+import { Activity, Announcer } from "./dock/Activity.tsx";
+import { Banners } from "./dock/Banners.tsx";
+import { Statuses, useNotifications, Widgets } from "./dock/Extensions.tsx";
+import { Questions } from "./dock/Questions.tsx";
+import { Queue } from "./dock/Queue.tsx";
 import { Header } from "./Header.tsx";
-import { Questions } from "./Questions.tsx";
-import { Queue } from "./Queue.tsx";
 
 export function SessionPage({ id, item }: { id: string; item: string | undefined }): JSX.Element {
   const { session, failure } = useAttached(id);

@@ -1,12 +1,14 @@
 import { type FormEvent, type JSX, useState } from "react";
 import type { GuestRole } from "../../index.ts";
-import { usePier } from "../state/context.ts";
-import { clock } from "../state/format.ts";
-import { useLoad } from "../state/loading.ts";
-import { attempt } from "../state/toasts.ts";
+import { useNow, usePier, useStatus } from "../state/context.ts";
+import { useLoad, usePoll } from "../state/loading.ts";
+import { OfflineNote } from "../ui/Ask.tsx";
+import { Button, useOnce } from "../ui/Button.tsx";
 import { CopyButton } from "../ui/CopyButton.tsx";
 import { Modal } from "../ui/Modal.tsx";
+import { clock } from "../util/format.ts";
 
+const LINKS_POLL_MS = 5000;
 const HOUR_MS = 3_600_000;
 const LIFETIMES = { "1 hour": HOUR_MS, "1 day": 24 * HOUR_MS, "7 days": 168 * HOUR_MS, Never: "" };
 
@@ -15,14 +17,22 @@ export function Share({ session }: { session: string }): JSX.Element {
   const [role, setRole] = useState<GuestRole>("viewer");
   const [made, setMade] = useState<{ id: string; url: string }>();
   const [revoked, setRevoked] = useState<string>();
-  const { value: links, error } = useLoad(() => pier.links(session), [made, revoked]);
+  const [making, run] = useOnce();
+  const offline = useStatus() !== "live";
+  const now = useNow();
+  // Links can also be made and revoked elsewhere, which the server does not announce.
+  const { value, error } = useLoad(() => pier.links(session), [made, revoked, usePoll(LINKS_POLL_MS)]);
+  const links = value?.filter(({ expiresAt }) => expiresAt === null || expiresAt > now);
 
-  const create = async (event: FormEvent<HTMLFormElement>): Promise<void> => {
-    event.preventDefault();
-    const form = new FormData(event.currentTarget);
+  const create = async (form: FormData): Promise<void> => {
     const expiresInMs = Number(form.get("lifetime")) || undefined;
     const { url, link } = await pier.share(session, { role, expiresInMs, label: String(form.get("label")) });
     setMade({ id: link.id, url });
+  };
+  const submit = (event: FormEvent<HTMLFormElement>): void => {
+    event.preventDefault();
+    const form = new FormData(event.currentTarget);
+    if (!offline) run(() => create(form));
   };
   const revoke = async (id: string): Promise<void> => {
     await pier.revoke(id);
@@ -32,7 +42,7 @@ export function Share({ session }: { session: string }): JSX.Element {
 
   return (
     <Modal title="Share this session">
-      <form className="stack" onSubmit={(event) => attempt(create(event))}>
+      <form className="stack" onSubmit={submit}>
         <div className="fields">
           <label>
             For
@@ -59,13 +69,14 @@ export function Share({ session }: { session: string }): JSX.Element {
         {role === "driver" && (
           <p className="callout warning">Whoever can prompt can run any command as the server's user.</p>
         )}
+        {offline && <OfflineNote sent={making} />}
         <footer>
-          <button type="submit" className="primary">
+          <button type="submit" className="primary" aria-disabled={making || offline || undefined}>
             Make a link
           </button>
         </footer>
       </form>
-      {made && <NewLink url={made.url} />}
+      {made && <NewLink key={made.id} url={made.url} />}
       {error && <p className="callout error">{error}</p>}
       {links && links.length > 0 && (
         <ul className="links" aria-label="Links">
@@ -75,15 +86,18 @@ export function Share({ session }: { session: string }): JSX.Element {
                 {label ?? "Anyone with the link"} <span className="tag">{role}</span>
                 <small>{expiresAt ? `Until ${clock(expiresAt)}` : "Does not expire"}</small>
               </span>
-              <button type="button" onClick={() => attempt(revoke(id))}>
-                Revoke
-              </button>
+              <Button label="Revoke" aria-disabled={offline} act={() => revoke(id)} />
             </li>
           ))}
         </ul>
       )}
     </Modal>
   );
+}
+
+/** Moves the focus to the new link, so that a second press of Enter does not make another link. */
+function focus(input: HTMLInputElement | null): void {
+  input?.focus();
 }
 
 function NewLink({ url }: { url: string }): JSX.Element {
@@ -102,7 +116,7 @@ function NewLink({ url }: { url: string }): JSX.Element {
       </svg>
       <div className="stack">
         <div className="inline-form">
-          <input aria-label="New link" readOnly value={url} onFocus={({ target }) => target.select()} />
+          <input ref={focus} aria-label="New link" readOnly value={url} onFocus={({ target }) => target.select()} />
           <CopyButton text={url} label="Copy link" />
         </div>
         <small>Copy it now. It cannot be shown again.</small>

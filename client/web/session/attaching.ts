@@ -4,7 +4,10 @@ import { useEffect, useState } from "react";
 import type { Pier, Session } from "../../index.ts";
 import { usePier } from "../state/context.ts";
 
-/** Sessions that were left while the server was out of reach. They could not be loaded again until it is back. */
+/**
+ * Sessions that the person left during an outage. They stay attached, because they could not be loaded again until the
+ * server is back.
+ */
 const kept = new Map<string, Session>();
 
 export function useAttached(id: string): { session?: Session; failure?: Error } {

@@ -1,19 +1,19 @@
 import { type JSX, useState } from "react";
-import { type Action, sessionActions } from "../session/actions.tsx";
+import { type Action, sessionActions } from "../state/actions.ts";
 import { useRights } from "../state/context.ts";
-import { baseName, titleOf } from "../state/format.ts";
 import { closeOverlay, openOverlay } from "../state/overlay.ts";
 import { linkTo, NEW_SESSION_LINK } from "../state/route.ts";
-import { useSignal } from "../state/signal.ts";
 import { attempt } from "../state/toasts.ts";
-import { TOUCH } from "../state/viewport.ts";
 import { Modal } from "../ui/Modal.tsx";
 import { type Option, usePicker } from "../ui/Options.tsx";
+import { baseName, titleOf } from "../util/format.ts";
+import { useSignal } from "../util/signal.ts";
+import { TOUCH } from "../util/viewport.ts";
 import { Preferences } from "./Preferences.tsx";
-import { useHits } from "./SearchResults.tsx";
+import { dateOf, openHit, useHits } from "./SearchResults.tsx";
 import { useSessionList } from "./SessionLists.tsx";
 
-/** Commands, sessions and search, by keyboard. As a `menu`, it starts with the commands alone. */
+/** Finds commands, sessions and search hits by keyboard. With `menu`, it lists only commands until a query is typed. */
 export function Palette({ menu = false }: { menu?: boolean }): JSX.Element {
   const [query, setQuery] = useState("");
   const { owns } = useRights();
@@ -32,7 +32,7 @@ export function Palette({ menu = false }: { menu?: boolean }): JSX.Element {
     };
     return { key, label, hint, choose };
   };
-  const go = (session: string, item?: string | null) => () => location.assign(linkTo(session, item));
+  const go = (session: string) => () => location.assign(linkTo(session));
   const named = [
     ...[...own, ...general].map(({ label, slash, run }) => option(label, label, slash && `/${slash}`, run)),
     ...(owns && (!menu || query) ? sessions : []).map((one) =>
@@ -41,12 +41,13 @@ export function Palette({ menu = false }: { menu?: boolean }): JSX.Element {
   ].filter(({ label, hint }) => `${label} ${hint ?? ""}`.toLowerCase().includes(query.trim().toLowerCase()));
   const found = hits
     .filter(({ session, item }) => query && (item !== null || !named.some(({ key }) => key === session.id)))
-    .map(({ session, item, snippet }) =>
-      option(`${session.id} ${item}`, snippet, titleOf(session), go(session.id, item)),
-    );
+    .map((hit) => {
+      const hint = `${dateOf(hit)} · ${titleOf(hit.session)}`;
+      return option(`${hit.session.id} ${hit.item}`, hit.snippet, hint, () => openHit(hit, query));
+    });
   const picker = usePicker("Commands and sessions", [...named, ...found]);
 
-  // On a phone the list takes the focus, since the keyboard would cover it.
+  // On a phone the menu has no text field, since the keyboard would cover the list.
   const typing = !(menu && TOUCH.matches);
   return (
     <Modal title="Command palette" className="palette">

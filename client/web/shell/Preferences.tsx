@@ -12,7 +12,7 @@ export function Preferences(): JSX.Element {
     if (form.has("notify") && !notifying.get()) throw new Error("The browser blocks notifications from this site.");
   };
   return (
-    <Ask title="Preferences" verb="Save" onSubmit={save}>
+    <Ask title="Preferences" verb="Save" local onSubmit={save}>
       <label>
         Your name, as others see it
         <input name="name" defaultValue={displayName.get()} maxLength={60} autoComplete="nickname" />

@@ -1,21 +1,24 @@
 import type { JSX, ReactNode } from "react";
 import type { Hit } from "../../index.ts";
 import { usePier } from "../state/context.ts";
-import { titleOf } from "../state/format.ts";
-import { type Pages, usePages } from "../state/loading.ts";
+import { type Pages, usePages, useSessionChanges } from "../state/loading.ts";
+import { drawerOpen } from "../state/panels.ts";
+import { askForHit } from "../state/places.ts";
 import { linkTo } from "../state/route.ts";
-import { drawerOpen } from "./Sidebar.tsx";
+import { findWords } from "../text/words.ts";
+import { titleOf } from "../util/format.ts";
 
 const TYPING_MS = 150;
 
 export function useHits(query: string): Pages<Hit> {
   const pier = usePier();
+  const changes = useSessionChanges();
   const read = async (cursor: string | undefined): Promise<[Hit[], string | null]> => {
     if (query.trim() === "") return [[], null];
     const { hits, next } = await pier.search(query, { cursor });
     return [hits, next];
   };
-  return usePages(read, [query], TYPING_MS);
+  return usePages(read, [query, query && changes], TYPING_MS);
 }
 
 export function SearchResults({ query }: { query: string }): JSX.Element {
@@ -29,12 +32,9 @@ export function SearchResults({ query }: { query: string }): JSX.Element {
   return (
     <>
       <ul aria-label="Search results">
-        {hits.map(({ session, item, snippet }) => (
-          <li key={`${session.id} ${item}`}>
-            <a className="entry hit" href={linkTo(session.id, item)} onClick={() => drawerOpen.set(false)}>
-              <span className="subject">{item === null ? marked(snippet, query) : titleOf(session)}</span>
-              {item !== null && <small>{marked(snippet, query)}</small>}
-            </a>
+        {hits.map((hit) => (
+          <li key={`${hit.session.id} ${hit.item}`}>
+            <HitLink hit={hit} query={query} />
           </li>
         ))}
       </ul>
@@ -47,8 +47,45 @@ export function SearchResults({ query }: { query: string }): JSX.Element {
   );
 }
 
+function HitLink({ hit, query }: { hit: Hit; query: string }): JSX.Element {
+  const { session, item, snippet } = hit;
+  const link = linkTo(session.id, item, query);
+  const chosen = (): void => {
+    drawerOpen.set(false);
+    if (item !== null) askForHit(link);
+  };
+  return (
+    <a className="entry hit" href={link} onClick={chosen}>
+      <span className="hit-heading">
+        <span className="subject">{item === null ? marked(snippet, query) : titleOf(session)}</span>
+        <time>{dateOf(hit)}</time>
+      </span>
+      {item !== null && <small>{marked(snippet, query)}</small>}
+    </a>
+  );
+}
+
+export function openHit({ session, item }: Hit, query: string): void {
+  const link = linkTo(session.id, item, query);
+  if (item !== null) askForHit(link);
+  location.assign(link);
+}
+
+/** Gives the time for a hit from today, and otherwise the date. The year is left out if it is this year. */
+export function dateOf({ time, session }: Hit): string {
+  const [then, now] = [new Date(time ?? session.updatedAt), new Date()];
+  if (then.toDateString() === now.toDateString()) return then.toLocaleTimeString([], { timeStyle: "short" });
+  const year = then.getFullYear() === now.getFullYear() ? undefined : "numeric";
+  return then.toLocaleDateString([], { day: "numeric", month: "short", year });
+}
+
 function marked(text: string, query: string): ReactNode[] {
-  const words = query.match(/[\p{L}\p{N}]+/gu);
-  const parts = words ? text.split(new RegExp(`(${words.join("|")})`, "iu")) : [text];
-  return parts.map((part, index) => (index % 2 === 1 ? <mark key={index}>{part}</mark> : part));
+  const parts: ReactNode[] = [];
+  let done = 0;
+  for (const { start, end } of findWords(text, query).spans) {
+    if (start < done) continue;
+    parts.push(text.slice(done, start), <mark key={start}>{text.slice(start, end)}</mark>);
+    done = end;
+  }
+  return [...parts, text.slice(done)];
 }

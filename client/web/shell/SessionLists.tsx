@@ -1,15 +1,20 @@
 /** The sidebar's lists: recent sessions, those still in pi's own files, and the archived ones. */
 
+import { GitFork } from "lucide-react";
 import { type JSX, type ReactNode, useState, useSyncExternalStore } from "react";
 import type { PiSession, SessionSummary } from "../../index.ts";
-import { usePier, useStatus } from "../state/context.ts";
-import { age, baseName, titleOf } from "../state/format.ts";
-import { type Pages, usePages } from "../state/loading.ts";
-import { linkTo } from "../state/route.ts";
+import { requireServer, useNow, usePier, useStatus } from "../state/context.ts";
+import { type Pages, usePages, usePoll, useSessionChanges } from "../state/loading.ts";
+import { drawerOpen } from "../state/panels.ts";
+import { linkTo, unlessMovedOn } from "../state/route.ts";
 import { isUnread, seen } from "../state/seen.ts";
-import { useSignal } from "../state/signal.ts";
 import { attempt, toast } from "../state/toasts.ts";
-import { drawerOpen } from "./Sidebar.tsx";
+import { age, baseName, titleOf } from "../util/format.ts";
+import { groupBy } from "../util/group.ts";
+import { useSignal } from "../util/signal.ts";
+
+const PI_POLL_MS = 15_000;
+const AGE_TICK_MS = 15_000;
 
 export function useSessionList(): readonly SessionSummary[] {
   const { sessions } = usePier();
@@ -33,12 +38,12 @@ export function Recent({ current }: { current: string | null }): JSX.Element {
 export function Archived({ current }: { current: string | null }): JSX.Element {
   const pier = usePier();
   const [open, setOpen] = useState(false);
-  const recent = useSessionList().map(({ id }) => id);
+  const changes = useSessionChanges();
   const read = async (cursor: string | undefined): Promise<[SessionSummary[], string | null]> => {
     const page = open ? await pier.list({ archived: true, cursor }) : undefined;
     return [page?.sessions ?? [], page?.next ?? null];
   };
-  const pages = usePages(read, [open, recent.toSorted().join(), current]);
+  const pages = usePages(read, [open, open && changes]);
   return (
     <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
       <summary>Archived</summary>
@@ -52,18 +57,20 @@ export function Archived({ current }: { current: string | null }): JSX.Element {
 export function PiSessions(): JSX.Element | null {
   const pier = usePier();
   const [importing, setImporting] = useState<string>();
-  const [imported, setImported] = useState<string>();
+  // A session that is imported leaves this list, and one that is deleted comes back to it.
+  const hosted = useSessionList().map(({ id }) => id);
   const read = async (cursor: string | undefined): Promise<[PiSession[], string | null]> => {
     const { sessions, next } = await pier.piSessions({ cursor });
     return [sessions, next];
   };
-  const pages = usePages(read, [imported]);
+  const pages = usePages(read, [hosted.toSorted().join(), importing, usePoll(PI_POLL_MS)]);
   const bringIn = async (file: string): Promise<void> => {
+    requireServer(pier, "A session cannot be imported");
+    const open = unlessMovedOn();
     setImporting(file);
     const { session, warnings } = await pier.importPiSession(file).finally(() => setImporting(undefined));
     for (const warning of warnings) toast(warning, "warning");
-    setImported(session);
-    location.assign(linkTo(session));
+    open(linkTo(session));
   };
 
   if (!pages.rows?.length) return null;
@@ -81,7 +88,7 @@ export function PiSessions(): JSX.Element | null {
               onClick={() => attempt(bringIn(session.file))}
             >
               <span className="subject">{titleOf(session)}</span>
-              <small>{importing === session.file ? "Importing…" : age(session.updatedAt, pier.now())}</small>
+              <small>{importing === session.file ? "Importing…" : <Age time={session.updatedAt} />}</small>
             </button>
           </li>
         )}
@@ -96,7 +103,7 @@ function Grouped<Row extends { cwd: string }>(props: {
   children(row: Row): ReactNode;
 }): JSX.Element {
   const { rows, error, more } = props.pages;
-  const groups = [...Map.groupBy(rows ?? [], ({ cwd }) => cwd)];
+  const groups = groupBy(rows ?? [], ({ cwd }) => cwd);
   const isAmbiguous = (cwd: string): boolean =>
     groups.some(([other]) => other !== cwd && baseName(other) === baseName(cwd));
   return (
@@ -118,7 +125,6 @@ function Grouped<Row extends { cwd: string }>(props: {
 }
 
 function SessionLink({ session, current }: { session: SessionSummary; current: boolean }): JSX.Element {
-  const pier = usePier();
   const live = useStatus() === "live";
   useSignal(seen);
   const activity = session.waiting ? "Waiting for you" : session.running && "Running";
@@ -131,13 +137,20 @@ function SessionLink({ session, current }: { session: SessionSummary; current: b
         aria-current={current ? "page" : undefined}
         onClick={() => drawerOpen.set(false)}
       >
+        {session.forkOf && <GitFork size={13} role="img" aria-label="Fork" />}
         <span className="subject">{titleOf(session)}</span>
         {mark ? (
           <span className="mark" role="img" aria-label={mark} title={mark} />
         ) : (
-          <small>{age(session.updatedAt, pier.now())}</small>
+          <small>
+            <Age time={session.updatedAt} />
+          </small>
         )}
       </a>
     </li>
   );
+}
+
+function Age({ time }: { time: number }): string {
+  return age(time, useNow(true, AGE_TICK_MS));
 }

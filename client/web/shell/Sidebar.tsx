@@ -2,18 +2,16 @@ import { Command, Plus, Search, Settings } from "lucide-react";
 import { type JSX, useState } from "react";
 import { useRights } from "../state/context.ts";
 import { openOverlay } from "../state/overlay.ts";
+import { drawerOpen } from "../state/panels.ts";
 import { NEW_SESSION_LINK } from "../state/route.ts";
-import { Signal, useSignal } from "../state/signal.ts";
-import { useNarrow } from "../state/viewport.ts";
 import { IconButton } from "../ui/IconButton.tsx";
 import { Modal } from "../ui/Modal.tsx";
+import { useSignal } from "../util/signal.ts";
+import { useNarrow } from "../util/viewport.ts";
 import { Palette } from "./Palette.tsx";
 import { Preferences } from "./Preferences.tsx";
 import { SearchResults } from "./SearchResults.tsx";
 import { Archived, PiSessions, Recent } from "./SessionLists.tsx";
-
-/** On a narrow screen the sidebar is a drawer. */
-export const drawerOpen = new Signal(false);
 
 export function Sidebar({ current }: { current: string | null }): JSX.Element | null {
   const [query, setQuery] = useState("");

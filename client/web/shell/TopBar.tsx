@@ -1,14 +1,16 @@
-/** The bar across the top of every page, which always says how things stand with the server. */
+/** The bar across the top of every page, which always shows the state of the connection. */
 
 import { Menu } from "lucide-react";
 import type { JSX, ReactNode } from "react";
-import { TokenForm } from "../SignIn.tsx";
 import { useNow, usePier, useStatus } from "../state/context.ts";
-import { clock, seconds } from "../state/format.ts";
+import { drawerOpen } from "../state/panels.ts";
+import { connectionProblem } from "../state/problem.ts";
 import { useRoute } from "../state/route.ts";
 import { IconButton } from "../ui/IconButton.tsx";
+import { clock, seconds } from "../util/format.ts";
+import { useSignal } from "../util/signal.ts";
 import { useSessionList } from "./SessionLists.tsx";
-import { drawerOpen } from "./Sidebar.tsx";
+import { TokenForm } from "./TokenForm.tsx";
 
 const LABELS = { connecting: "Connecting", live: "Live", reconnecting: "Reconnecting", closed: "Signed out" };
 
@@ -18,11 +20,12 @@ export function TopBar({
   children,
 }: {
   title: string;
-  subtitle?: string;
+  subtitle?: ReactNode;
   children?: ReactNode;
 }): JSX.Element {
   const pier = usePier();
   const status = useStatus();
+  const problem = useSignal(connectionProblem);
   useNow(status === "reconnecting");
   return (
     <>
@@ -39,7 +42,8 @@ export function TopBar({
       </header>
       {status === "reconnecting" && (
         <p className="banner warning">
-          Last confirmed at {clock(pier.heardAt)}, {seconds(Date.now() - pier.heardAt)} ago. What you send will wait.
+          Last confirmed at {clock(pier.heardAt)}, {seconds(Date.now() - pier.heardAt)} ago. What you send will wait.{" "}
+          {problem}
         </p>
       )}
       {status === "closed" && (

@@ -1,8 +1,8 @@
-/** Tells somebody who is looking elsewhere that a session wants them. */
+/** Tells a person who is looking at another tab that a session needs their attention. */
 
 import { useEffect } from "react";
 import type { Pier, SessionSummary } from "../../index.ts";
-import { titleOf } from "./format.ts";
+import { titleOf } from "../util/format.ts";
 import { notifying } from "./preferences.ts";
 import { linkTo } from "./route.ts";
 
@@ -15,7 +15,7 @@ export function useTitle(title: string): void {
   }, [title]);
 }
 
-/** Follows the list, so that it covers every session and not only the open one. */
+/** Watches the session list, so that every session is covered and not only the open one. */
 export function notifyWhenHidden(pier: Pier): () => void {
   let before = new Map<string, SessionSummary>();
   return pier.sessions.subscribe(() => {
@@ -33,21 +33,21 @@ function newsOf(before: SessionSummary | undefined, now: SessionSummary): string
   if (now.waiting) return before.waiting ? undefined : "Needs your answer";
   if (now.running) return undefined;
   if (before.running) return "The run has ended";
-  // A short run can begin and end between two lists.
+  // A short run can begin and end between two updates of the list.
   return before.head === now.head ? undefined : "Has something new";
 }
 
 function notify(session: SessionSummary, body: string): void {
   if (Notification.permission !== "granted") return;
   try {
-    // The tag makes one notification of those from several tabs.
+    // The tag merges the notifications from several tabs into one.
     const notification = new Notification(titleOf(session), { body, tag: session.id, icon: "./icon-192.png" });
     notification.onclick = () => {
       focus();
       location.assign(linkTo(session.id));
     };
   } catch (error) {
-    // Phones refuse a page's own notifications.
+    // Phones allow notifications only from a service worker, and throw a TypeError here.
     if (!(error instanceof TypeError)) throw error;
   }
 }

@@ -2,6 +2,7 @@
 
 import { createContext, use, useEffect, useState, useSyncExternalStore } from "react";
 import type { Pier, Session, Snapshot, Status, View } from "../../index.ts";
+import { coalesce } from "../util/paced.ts";
 
 export const PierContext = createContext<Pier | null>(null);
 export const SessionContext = createContext<Session | null>(null);
@@ -22,13 +23,21 @@ export function useStatus(): Status {
   return useSyncExternalStore(pier.subscribe, () => pier.status);
 }
 
+/**
+ * Throws unless the server is connected. Use it for an action that ends by opening something: if that waited in the
+ * outbox, the page would change long after the click.
+ */
+export function requireServer(pier: Pier, what: string): void {
+  if (pier.status !== "live") throw new Error(`${what} while the server is out of reach.`);
+}
+
 /** Redraws only when the part that is read has changed. */
 export function useSessionPart<Part>(read: (session: Session) => Part): Part {
   const session = useSession();
   return useSyncExternalStore(session.subscribe, () => read(session));
 }
 
-/** Does not change with streaming text. */
+/** The latest snapshot. Streaming text does not cause a redraw. */
 export function useSnapshot(): Snapshot {
   return useSessionPart(({ snapshot }) => snapshot);
 }
@@ -37,18 +46,18 @@ export function useView(): View {
   const session = useSession();
   const [view, setView] = useState(session.view);
   useEffect(() => {
-    let timer: number | undefined;
-    let drawn: View | undefined;
-    const draw = (): void => {
-      timer = drawn === session.view ? undefined : setTimeout(draw, REDRAW_MS);
+    let drawn = session.view;
+    const updates = coalesce(() => {
       drawn = session.view;
       setView(drawn);
-    };
-    const unsubscribe = session.subscribe(() => timer === undefined && draw());
-    draw();
+    });
+    const unsubscribe = session.subscribe(() => {
+      if (drawn !== session.view) updates.throttle(REDRAW_MS);
+    });
+    setView(drawn);
     return () => {
       unsubscribe();
-      clearTimeout(timer);
+      updates.cancel();
     };
   }, [session]);
   return view;
@@ -61,14 +70,14 @@ export function useRights(): { owns: boolean; drives: boolean } {
   return { owns: signedIn && role === "owner", drives: signedIn && role !== "viewer" };
 }
 
-/** The server's time, renewed each second while `ticking`. */
-export function useNow(ticking = true): number {
+/** The server's time, renewed every `everyMs` while `ticking`. */
+export function useNow(ticking = true, everyMs = 1000): number {
   const pier = usePier();
   const [, tick] = useState(0);
   useEffect(() => {
     if (!ticking) return;
-    const timer = setInterval(() => tick((count) => count + 1), 1000);
+    const timer = setInterval(() => tick((count) => count + 1), everyMs);
     return () => clearInterval(timer);
-  }, [ticking]);
+  }, [ticking, everyMs]);
   return pier.now();
 }

@@ -1,14 +1,16 @@
 /**
  * Where the page keeps its token.
  *
- * A guest's is remembered apart from the owner's, so that trying a link does not sign the owner out. The tab in which
- * the link was opened goes on using it for that session.
+ * A guest token is stored separately from the owner token, so that trying a link does not sign the owner out. The tab
+ * in which a link was opened keeps using that link's token for that session. If a guest has several links to one
+ * session, all their tokens are kept, and other tabs use the token that allows the most.
  */
 
 import { clear } from "idb-keyval";
 import type { Access, OutboxStorage } from "../../index.ts";
+import { remember, storageKey } from "../util/signal.ts";
+import { forgetPlaces } from "./places.ts";
 import { fragment } from "./route.ts";
-import { remember, storageKey } from "./signal.ts";
 
 const UNTRIED = storageKey("token");
 const OWNER = storageKey("token owner");
@@ -17,8 +19,11 @@ const LAST_GUEST = storageKey("token guest");
 const signOuts = new BroadcastChannel(storageKey("sign out"));
 signOuts.onmessage = leave;
 
-/** Takes a link's token out of the address bar, or else finds one that has worked before. */
-export function takeToken(): string | null {
+/**
+ * Returns the tokens to try, in order: the token in the address bar, which is removed from there, or else the tokens
+ * that have worked before.
+ */
+export function takeTokens(): string[] {
   const fields = fragment();
   const token = fields.get("token");
   if (token) sessionStorage.setItem(UNTRIED, token);
@@ -26,25 +31,40 @@ export function takeToken(): string | null {
     fields.delete("token");
     history.replaceState(null, "", fields.size > 0 ? `#${fields}` : location.pathname);
   }
-  const guest = guestKey(fields.get("session"));
-  const ofTab = [UNTRIED, guest].map((key) => sessionStorage.getItem(key));
-  const ofBrowser = [OWNER, guest, LAST_GUEST].map((key) => localStorage.getItem(key));
-  return [...ofTab, ...ofBrowser].find(Boolean) ?? null;
+  const session = fields.get("session");
+  const untried = sessionStorage.getItem(UNTRIED);
+  const ofTab = sessionStorage.getItem(guestKey(session));
+  const owner = localStorage.getItem(OWNER);
+  if (untried) return [untried];
+  if (owner && !ofTab) return [owner];
+  const guests = [...new Set([ofTab, ...guestTokens(session)])].filter((one) => one !== null);
+  return guests.length > 0 ? guests : [localStorage.getItem(LAST_GUEST)].filter((one) => one !== null);
 }
 
-/** Only once it has worked, so that a stale link does not replace a good token. */
+/** Call this only after the token has worked, so that a stale link does not replace a good token. */
 export function keepToken(token: string, { role, session }: Access): void {
-  for (const key of role === "owner" ? [OWNER] : [guestKey(session), LAST_GUEST]) remember(key, token);
+  if (role === "owner") {
+    remember(OWNER, token);
+    remove(sessionStorage, UNTRIED);
+    return;
+  }
+  remember(`${guestKey(session)} ${role} ${token.slice(-8)}`, token);
+  remember(LAST_GUEST, guestTokens(session)[0] ?? token);
   sessionStorage.removeItem(UNTRIED);
-  if (role === "owner") remove(sessionStorage, UNTRIED);
-  else sessionStorage.setItem(guestKey(session), token);
+  sessionStorage.setItem(guestKey(session), token);
 }
 
+/** Forgets the token, and the commands that were waiting to be sent with it. */
 export function forgetToken(token: string): void {
   for (const storage of [sessionStorage, localStorage]) remove(storage, UNTRIED, token);
+  forgetOutbox(token);
 }
 
-/** Forgets tokens, drafts and all, and takes every tab back to the door. */
+export function forgetOutbox(token: string): void {
+  remove(localStorage, outboxPrefix(token));
+}
+
+/** Forgets tokens, drafts and everything else that is stored, and returns every tab to the sign-in page. */
 export async function signOut(): Promise<void> {
   remove(localStorage, storageKey(""));
   // A private window may have no IndexedDB.
@@ -53,9 +73,9 @@ export async function signOut(): Promise<void> {
   leave();
 }
 
-/** Unanswered commands outlast their tab. They are kept by token, so that none is sent again under another role. */
+/** Unanswered commands outlast their tab. They are stored per token, so that none is resent under another role. */
 export function outboxStorage(token: string): OutboxStorage {
-  const prefix = storageKey(`outbox ${token.slice(-8)} `);
+  const prefix = outboxPrefix(token);
   return {
     get length(): number {
       return localStorage.length;
@@ -68,7 +88,8 @@ export function outboxStorage(token: string): OutboxStorage {
 }
 
 function leave(): void {
-  remove(sessionStorage, UNTRIED);
+  remove(sessionStorage, storageKey(""));
+  forgetPlaces();
   location.reload();
 }
 
@@ -80,4 +101,19 @@ function remove(storage: Storage, prefix: string, value?: string): void {
 
 function guestKey(session: string | null): string {
   return `${LAST_GUEST} ${session}`;
+}
+
+/**
+ * The session's guest tokens, with drivers' tokens first. A browser may also hold a token under the bare `key`, which
+ * names no role, so that token is tried between the two groups.
+ */
+function guestTokens(session: string | null): string[] {
+  const key = guestKey(session);
+  const withRole = (role: string): string[] =>
+    Object.keys(localStorage).filter((one) => one.startsWith(`${key} ${role} `));
+  return [...withRole("driver"), key, ...withRole("viewer")].flatMap((one) => localStorage.getItem(one) ?? []);
+}
+
+function outboxPrefix(token: string): string {
+  return storageKey(`outbox ${token.slice(-8)} `);
 }

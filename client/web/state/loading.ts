@@ -1,6 +1,8 @@
-/** Reads that a component makes by itself. */
+/** Hooks with which a component loads its own data. */
 
-import { type DependencyList, useEffect, useState } from "react";
+import { type DependencyList, useEffect, useRef, useState, useSyncExternalStore } from "react";
+import { usePaced } from "../util/paced.ts";
+import { usePier } from "./context.ts";
 import { messageOf } from "./toasts.ts";
 
 export interface Loaded<Value> {
@@ -8,28 +10,33 @@ export interface Loaded<Value> {
   error?: string;
 }
 
-/** The last value stays until the next has come, so that nothing blinks. An answer that is overtaken is dropped. */
+/**
+ * Keeps the last value until a newer value arrives, so that nothing blinks. A value is used even if the inputs have
+ * changed since it was requested. Otherwise inputs that change faster than the server answers would never get a value.
+ */
 export function useLoad<Value>(
   load: () => Promise<Value> | undefined,
   inputs: DependencyList,
   delayMs = 0,
 ): Loaded<Value> {
   const [loaded, setLoaded] = useState<Loaded<Value>>({});
+  const reads = useRef({ asked: 0, shown: 0 }).current;
   useEffect(() => {
-    let wanted = true;
+    const read = ++reads.asked;
+    const show = (answer: Loaded<Value>): void => {
+      reads.shown = read;
+      setLoaded(answer);
+    };
     const run = async (): Promise<void> => {
       try {
         const value = await load();
-        if (wanted) setLoaded({ value });
+        if (read > reads.shown) show({ value });
       } catch (error) {
-        if (wanted) setLoaded({ error: messageOf(error) });
+        if (read === reads.asked) show({ error: messageOf(error) });
       }
     };
     const timer = setTimeout(run, delayMs);
-    return () => {
-      wanted = false;
-      clearTimeout(timer);
-    };
+    return () => clearTimeout(timer);
     // biome-ignore lint/correctness/useExhaustiveDependencies: the caller lists what `load` depends on.
   }, inputs);
   return loaded;
@@ -60,4 +67,41 @@ export function usePages<Row>(
   };
   const { value, error } = useLoad(read, [...inputs, pages], delayMs);
   return { rows: value?.[0], error, more: value?.[1] ? () => setPages(pages + 1) : undefined };
+}
+
+/** On a busy server the session list changes many times a second. Reads that depend on it repeat at most this often. */
+const REREAD_MS = 1000;
+
+/** An input for a read that depends on the sessions. It changes after any session changes, and after a reconnect. */
+export function useSessionChanges(): unknown {
+  const { sessions } = usePier();
+  return usePaced(
+    useSyncExternalStore(sessions.subscribe, () => sessions.view),
+    REREAD_MS,
+  );
+}
+
+/**
+ * An input for a read of data whose changes the server does not announce. It changes every `ms`, and when the person
+ * returns to the tab.
+ */
+export function usePoll(ms: number): number {
+  const pier = usePier();
+  const [count, setCount] = useState(0);
+  useEffect(() => {
+    const poll = (): void => {
+      if (!document.hidden && pier.status === "live") setCount((before) => before + 1);
+    };
+    const timer = setInterval(poll, ms);
+    const listening = new AbortController();
+    addEventListener("focus", poll, { signal: listening.signal });
+    document.addEventListener("visibilitychange", poll, { signal: listening.signal });
+    const unsubscribe = pier.subscribe(poll);
+    return () => {
+      clearInterval(timer);
+      listening.abort();
+      unsubscribe();
+    };
+  }, [pier, ms]);
+  return count;
 }

@@ -1,7 +1,7 @@
 /** The one modal dialog that can be open. */
 
 import type { ReactNode } from "react";
-import { Signal } from "./signal.ts";
+import { Signal } from "../util/signal.ts";
 
 export const overlay = new Signal<ReactNode>(null);
 

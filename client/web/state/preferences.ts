@@ -1,6 +1,6 @@
-/** What this browser remembers of its person's choices. */
+/** The person's preferences, stored in this browser. */
 
-import { Stored } from "./signal.ts";
+import { Stored } from "../util/signal.ts";
 
 export type Theme = "system" | "light" | "dark";
 

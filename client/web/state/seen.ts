@@ -1,14 +1,14 @@
 /** How far this browser has read each session. */
 
 import type { SessionSummary } from "../../index.ts";
-import { Stored } from "./signal.ts";
+import { Stored } from "../util/signal.ts";
 
 const REMEMBERED = 500;
 
 /** The head that was last on the screen, by session, the most recent last. */
 export const seen = new Stored<[session: string, head: string | null][]>("seen", []);
 
-/** Sessions that have not changed since this browser first came are not news. */
+/** Sessions that have not changed since this browser's first visit do not count as unread. */
 const firstVisit = new Stored("first visit", 0);
 
 export function noteFirstVisit(now: number): void {

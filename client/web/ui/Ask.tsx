@@ -1,6 +1,7 @@
-import type { JSX, ReactNode } from "react";
+import { type FormEvent, type JSX, type ReactNode, useRef } from "react";
+import { useStatus } from "../state/context.ts";
 import { closeOverlay } from "../state/overlay.ts";
-import { attempt } from "../state/toasts.ts";
+import { useOnce } from "./Button.tsx";
 import { Modal } from "./Modal.tsx";
 
 interface Props {
@@ -8,32 +9,58 @@ interface Props {
   /** What the button says. */
   verb: string;
   danger?: boolean;
-  /** The dialog stays open if this is refused. */
+  /** The form changes only this browser's settings, and so works offline. */
+  local?: boolean;
+  /** The dialog stays open if this is refused, or resolves with false. */
   onSubmit(form: FormData): Promise<unknown>;
   children: ReactNode;
 }
 
-/** A small form in a dialog. */
-export function Ask({ title, verb, danger, onSubmit, children }: Props): JSX.Element {
+/** A small form in a dialog. It is submitted once, and not while the server is out of reach. */
+export function Ask({ title, verb, danger, local = false, onSubmit, children }: Props): JSX.Element {
+  const [busy, run] = useOnce();
+  const offline = useStatus() !== "live" && !local;
+  const form = useRef<HTMLFormElement>(null);
+  const submit = (event: FormEvent<HTMLFormElement>): void => {
+    event.preventDefault();
+    if (offline) return;
+    const fields = new FormData(event.currentTarget);
+    run(async () => {
+      const done = (await onSubmit(fields)) !== false;
+      // By now this dialog may have been closed, and another opened.
+      if (done && form.current) closeOverlay();
+    });
+  };
   return (
     <Modal title={title}>
-      <form
-        className="stack"
-        onSubmit={(event) => {
-          event.preventDefault();
-          attempt(onSubmit(new FormData(event.currentTarget)).then(closeOverlay));
-        }}
-      >
+      <form ref={form} className="stack" onSubmit={submit}>
         {children}
+        {offline && <OfflineNote sent={busy} />}
         <footer>
+          {/* What has been sent cannot be cancelled. */}
           <button type="button" onClick={closeOverlay}>
-            Cancel
+            {busy ? "Hide" : "Cancel"}
           </button>
-          <button type="submit" className={danger ? "danger" : "primary"}>
+          <button
+            type="submit"
+            className={danger ? "danger" : "primary"}
+            aria-disabled={busy || offline || undefined}
+            aria-busy={busy || undefined}
+          >
             {verb}
           </button>
         </footer>
       </form>
     </Modal>
+  );
+}
+
+export function OfflineNote({ sent }: { sent: boolean }): JSX.Element {
+  return (
+    <p className="callout warning" role="status">
+      {sent
+        ? "This was sent as the connection was lost. It takes effect when the server is back in reach."
+        : "The server is out of reach. This can be done once it is back."}
+    </p>
   );
 }

@@ -16,12 +16,28 @@ export function CopyButton({ text, label }: { text: string; label: string }): JS
 }
 
 async function toClipboard(text: string): Promise<void> {
-  if (isSecureContext) return navigator.clipboard.writeText(text);
-  // A page that came over plain HTTP has only the old way.
+  try {
+    await navigator.clipboard.writeText(text);
+  } catch {
+    // A page served over plain HTTP has no `navigator.clipboard`. Other pages can be refused access to it.
+    if (!copyByCommand(text)) throw new Error("The browser did not allow copying. Select the text and copy it.");
+  }
+}
+
+function copyByCommand(text: string): boolean {
+  let filled = false;
   const fill = (event: ClipboardEvent): void => {
     event.clipboardData?.setData("text/plain", text);
     event.preventDefault();
+    filled = event.clipboardData !== null;
   };
-  document.addEventListener("copy", fill, { once: true });
-  document.execCommand("copy");
+  // With nothing selected, Safari runs the command only if `beforecopy` is cancelled.
+  const enable = (event: Event): void => event.preventDefault();
+  document.addEventListener("beforecopy", enable);
+  document.addEventListener("copy", fill);
+  const ran = document.execCommand("copy");
+  // If the listeners stayed, they would replace whatever the person copies next.
+  document.removeEventListener("beforecopy", enable);
+  document.removeEventListener("copy", fill);
+  return ran && filled;
 }

@@ -1,8 +1,8 @@
 import { CornerLeftUp, Folder } from "lucide-react";
 import { type JSX, useState } from "react";
 import { usePier } from "../state/context.ts";
-import { baseName } from "../state/format.ts";
 import { useLoad } from "../state/loading.ts";
+import { baseName } from "../util/format.ts";
 import { Ask } from "./Ask.tsx";
 
 const TYPING_MS = 100;

@@ -1,6 +1,7 @@
 import { X } from "lucide-react";
 import { type JSX, type ReactNode, useLayoutEffect, useRef } from "react";
 import { closeOverlay } from "../state/overlay.ts";
+import { ClickShield } from "./ClickShield.tsx";
 import { IconButton } from "./IconButton.tsx";
 import { Toasts } from "./Toasts.tsx";
 
@@ -40,8 +41,9 @@ export function Modal({ title, className, onClose = closeOverlay, children }: Pr
         )}
         {children}
       </div>
-      {/* Those of the page are behind the dialog. */}
+      {/* The page's own toasts and click shield are behind the dialog. */}
       <Toasts />
+      <ClickShield />
     </dialog>
   );
 }

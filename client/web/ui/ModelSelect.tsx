@@ -1,50 +1,42 @@
 import type { JSX } from "react";
-import type { Model } from "../../index.ts";
-import { usePier } from "../state/context.ts";
-import { useLoad } from "../state/loading.ts";
-import { messageOf, toast } from "../state/toasts.ts";
+import type { ListedModel, Model } from "../../index.ts";
+import { groupBy } from "../util/group.ts";
 
 interface Props {
+  models: ListedModel[];
   /** Null leaves the choice to the server. */
   current: Model | null;
   onChoose(model: Model | null): void;
   offerDefault?: boolean;
 }
 
-let cached: Promise<Model[]> | undefined;
-
-/** Read once for each page load, since the server loads pi's extensions in order to answer. */
-export function useModels(): Model[] {
-  const pier = usePier();
-  const load = (): Promise<Model[]> => {
-    cached ??= pier.models().catch((error: unknown) => {
-      cached = undefined;
-      toast(messageOf(error), "error");
-      return [];
-    });
-    return cached;
-  };
-  return useLoad(load, [pier]).value ?? [];
-}
-
 export function modelName({ provider, id }: Model): string {
   return `${provider}/${id}`;
 }
 
-export function ModelSelect({ current, onChoose, offerDefault }: Props): JSX.Element {
-  const known = useModels();
-  const listed = !current || known.some((model) => modelName(model) === modelName(current));
-  const models = listed ? known : [current, ...known];
+/** The models outside pi's `enabledModels` come last, in groups of their own. */
+export function ModelSelect({ models: known, current, onChoose, offerDefault }: Props): JSX.Element {
+  const value = current ? modelName(current) : "";
+  const listed = !current || known.some((model) => modelName(model) === value);
+  const models: ListedModel[] = listed ? known : [current, ...known];
+  const isOther = (model: ListedModel): boolean => model.outOfScope === true && modelName(model) !== value;
+  const groups = [
+    ...groupBy(
+      models.filter((model) => !isOther(model)),
+      ({ provider }) => provider,
+    ),
+    ...groupBy(models.filter(isOther), ({ provider }) => `Other models: ${provider}`),
+  ];
   return (
     <select
       className="quiet"
       aria-label="Model"
-      value={current ? modelName(current) : ""}
+      value={value}
       onChange={({ target }) => onChoose(models.find((model) => modelName(model) === target.value) ?? null)}
     >
       {(offerDefault || !current) && <option value="">Default model</option>}
-      {[...Map.groupBy(models, ({ provider }) => provider)].map(([provider, group]) => (
-        <optgroup key={provider} label={provider}>
+      {groups.map(([label, group]) => (
+        <optgroup key={label} label={label}>
           {group.map((model) => (
             <option key={model.id} value={modelName(model)}>
               {model.name}

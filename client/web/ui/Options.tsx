@@ -6,14 +6,16 @@ export interface Option {
   key: string;
   label: string;
   hint?: string | undefined;
+  /** The option is not highlighted, and Enter does not choose it, until the person has moved to it. */
+  doubtful?: boolean | undefined;
   choose(): void;
 }
 
 export interface Picker {
   list: JSX.Element | null;
-  /** For the text box. */
+  /** Attributes to put on the text box. */
   aria: AriaAttributes;
-  /** Says whether the key was the list's. */
+  /** Returns whether the list handled the key. */
   onKeyDown(event: KeyboardEvent): boolean;
 }
 
@@ -21,21 +23,21 @@ export interface Picker {
 export function usePicker(label: string, options: Option[], choosers = ["Enter"]): Picker {
   const id = useId();
   const [activeKey, setActiveKey] = useState<string>();
-  const active = Math.max(
-    0,
-    options.findIndex(({ key }) => key === activeKey),
-  );
+  const movedTo = options.findIndex(({ key }) => key === activeKey);
+  const active = movedTo === -1 && !options[0]?.doubtful ? 0 : movedTo;
   if (options.length === 0) return { list: null, aria: {}, onKeyDown: () => false };
 
   const onKeyDown = (event: KeyboardEvent): boolean => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (isComposing(event) || event.shiftKey || (!step && !choosers.includes(event.key))) return false;
+    if (event.key === "Enter" && active === -1) return false;
     event.preventDefault();
     if (!step) {
-      options[active]?.choose();
+      options[Math.max(active, 0)]?.choose();
+      setActiveKey(undefined);
       return true;
     }
-    const next = (active + step + options.length) % options.length;
+    const next = ((active === -1 && step < 0 ? 0 : active) + step + options.length) % options.length;
     setActiveKey(options[next]?.key);
     document.getElementById(`${id}-${next}`)?.scrollIntoView({ block: "nearest" });
     return true;
@@ -62,13 +64,13 @@ export function usePicker(label: string, options: Option[], choosers = ["Enter"]
   );
   const aria = {
     "aria-controls": id,
-    "aria-activedescendant": `${id}-${active}`,
+    "aria-activedescendant": active === -1 ? undefined : `${id}-${active}`,
     "aria-autocomplete": "list",
   } as const;
   return { list, aria, onKeyDown };
 }
 
-/** Safari ends a composition before the Enter that ends it arrives, and gives that key this code. */
+/** Safari ends an IME composition before it delivers the Enter that ended it, and gives that Enter this key code. */
 const IME_KEY_CODE = 229;
 
 export function isComposing(event: KeyboardEvent): boolean {

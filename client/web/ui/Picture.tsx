@@ -1,10 +1,10 @@
 import { type JSX, useEffect, useState } from "react";
 
-/** Not SVG, which could run a script if it were opened in a tab of its own. */
+/** SVG is left out, because it could run a script if it were opened in a tab of its own. */
 export const PICTURE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 interface Props {
-  /** Undefined while it loads. The space is kept, so that nothing moves when it has. */
+  /** Undefined while the image loads. Its space is reserved, so that nothing moves when it appears. */
   data: Uint8Array | undefined;
   mimeType: string;
   alt: string;

@@ -1,5 +1,7 @@
 /** Numbers, times and names as people read them. */
 
+import { LIMITS } from "../../index.ts";
+
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 const AGES = [
@@ -10,6 +12,11 @@ const AGES = [
 
 export function titleOf({ name, preview }: { name: string | null; preview: string | null }): string {
   return name ?? (preview || "Untitled session");
+}
+
+/** The start of a text, short enough to be a session's name with a word after it. */
+export function oneLine(text: string): string {
+  return [...text.replace(/\s+/g, " ").trim()].slice(0, LIMITS.nameLength - 20).join("");
 }
 
 export function baseName(path: string): string {

@@ -24,7 +24,7 @@ export function useSignal<Value>(signal: Signal<Value>): Value {
   return useSyncExternalStore(signal.subscribe, signal.get);
 }
 
-/** Several servers can share an origin, under different paths. */
+/** The key includes the page's path, because several servers can share an origin under different paths. */
 export function storageKey(name: string): string {
   return `pier ${new URL(".", location.href).pathname} ${name}`;
 }
@@ -48,11 +48,13 @@ export class Stored<Value> extends Signal<Value> {
   }
 }
 
-/** Empty text is forgotten. With the storage full the page still works, and only forgets more. */
-export function remember(key: string, text: string): void {
+/**
+ * Stores the text, or removes the key if the text is empty. If the storage is full, the text is silently not stored.
+ */
+export function remember(key: string, text: string, storage = localStorage): void {
   try {
-    if (text === "") localStorage.removeItem(key);
-    else localStorage.setItem(key, text);
+    if (text === "") storage.removeItem(key);
+    else storage.setItem(key, text);
   } catch (error) {
     if (!(error instanceof DOMException)) throw error;
   }

@@ -1,0 +1,118 @@
+import { Folder } from "lucide-react";
+import { type JSX, useEffect } from "react";
+import type { Pier } from "../../index.ts";
+import { Composer } from "../composer/Composer.tsx";
+import { useOutbox } from "../composer/pending.ts";
+import type { Message } from "../composer/sending.ts";
+import { firstPrompt, newDraft, type Start, starting, startSession } from "../composer/starting.ts";
+import { useSessionList } from "../shell/SessionLists.tsx";
+import { TopBar } from "../shell/TopBar.tsx";
+import { useTitle } from "../state/attention.ts";
+import { usePier, useRights } from "../state/context.ts";
+import { useLoad } from "../state/loading.ts";
+import { useModels } from "../state/models.ts";
+import { openOverlay } from "../state/overlay.ts";
+import { linkTo, route, useRoute } from "../state/route.ts";
+import { attempt } from "../state/toasts.ts";
+import { DirectoryPicker } from "../ui/DirectoryPicker.tsx";
+import { ModelSelect, modelName } from "../ui/ModelSelect.tsx";
+import { baseName } from "../util/format.ts";
+import { Stored, useSignal } from "../util/signal.ts";
+import { WithdrawButton } from "./dock/Pending.tsx";
+
+/** The directory and model last chosen, which the next new session starts with. They survive a reload. */
+const lastDirectory = new Stored<string | null>("new directory", null);
+const lastModel = new Stored<string | null>("new model", null);
+
+export function NewSession(): JSX.Element {
+  const pier = usePier();
+  const { owns } = useRights();
+  const cwd = useDirectory(pier);
+  const models = useModels();
+  const wanted = useSignal(lastModel);
+  const model = models.find((one) => modelName(one) === wanted) ?? null;
+  const demo = models[0]?.provider === "demo";
+  const newest = useSessionList()[0]?.id;
+  const { fresh } = useRoute();
+  const start = useSignal(starting);
+  const draft = newDraft();
+  useTitle("Pier");
+
+  // A tab whose address names no session opens the newest session, unless the person has begun to type a prompt.
+  useEffect(() => {
+    const bare = !fresh && !route.get().session;
+    if (bare && newest && !draft.get().text && !starting.get()) location.replace(linkTo(newest));
+  }, [fresh, newest, draft]);
+
+  const onSend = (message: Message): void => {
+    // Until the list of models has loaded, assume that the chosen model is in it.
+    const chosen = model || models.length === 0 ? wanted : null;
+    attempt(startSession(pier, { cwd, model: chosen ?? undefined }, message));
+  };
+  return (
+    <main>
+      <TopBar title="New session" />
+      <div className="welcome">
+        <h2>Start a session</h2>
+        <p>
+          The agent works on the server, so it goes on when you close this tab. Open the session on another device, or
+          share it, and everyone sees the same thing.
+        </p>
+        {demo && (
+          <p className="callout">
+            <span>
+              <b>No model is set up, so a scripted demo answers.</b> It runs one real tool, and cannot read what you
+              ask. For a real model, run <code>pi</code> on the server and sign in, or set a provider's key there, and
+              start Pier again.
+            </span>
+          </p>
+        )}
+        {start && <Starting start={start} />}
+        {owns && (
+          <Composer draft={draft} onSend={onSend}>
+            <button
+              type="button"
+              className="quiet"
+              title={cwd}
+              aria-label={`Directory: ${baseName(cwd ?? "")}`}
+              onClick={() => openOverlay(<DirectoryPicker start={cwd} onChoose={(path) => lastDirectory.set(path)} />)}
+            >
+              <Folder size={15} /> <span className="subject">{baseName(cwd ?? "")}</span>
+            </button>
+            <ModelSelect
+              models={models}
+              current={model}
+              onChoose={(chosen) => lastModel.set(chosen && modelName(chosen))}
+              offerDefault
+            />
+          </Composer>
+        )}
+        <small role="status">
+          {start ? "Starting the session…" : "In a session, type / for commands, @ for files and ! for the shell."}
+        </small>
+      </div>
+    </main>
+  );
+}
+
+/** The directory that was last chosen if it still exists, or else the first workspace. */
+function useDirectory(pier: Pier): string | undefined {
+  const chosen = useSignal(lastDirectory);
+  const gone = useLoad(() => (chosen ? pier.browse(chosen) : undefined), [pier, chosen]).error !== undefined;
+  const workspace = useLoad(() => pier.browse(), [pier]).value?.directories[0];
+  return chosen && !gone ? chosen : workspace;
+}
+
+function Starting({ start }: { start: Start }): JSX.Element {
+  const { text } = useSignal(firstPrompt());
+  const creating = useOutbox().find(({ command, params }) => command === "create" && params.key === start.key);
+  return (
+    <ul className="queue" aria-label="Queue">
+      <li>
+        <span className="tag">Pending</span>
+        <span className="subject">{text.slice(0, 300)}</span>
+        {creating && <WithdrawButton command={creating} />}
+      </li>
+    </ul>
+  );
+}

@@ -1,0 +1,102 @@
+/** Banners for whatever blocks the session, each with a button to resolve it. */
+
+import type { JSX, ReactNode } from "react";
+import type { ExtensionError } from "../../../index.ts";
+import { isCapped, settleTrust } from "../../composer/questions.tsx";
+import { useRights, useSession, useSnapshot } from "../../state/context.ts";
+import { openOverlay } from "../../state/overlay.ts";
+import { Button } from "../../ui/Button.tsx";
+import { DirectoryPicker } from "../../ui/DirectoryPicker.tsx";
+import { notLoaded, reload } from "../reloading.ts";
+import { capWarning, SafetySettings } from "../SafetySettings.tsx";
+
+const PAUSES = {
+  interrupted: "The run was interrupted.",
+  capped: "The run stopped at the spending cap.",
+  aborted: "The queue is paused, since the run was stopped.",
+  failed: "The queue is paused, since the run failed.",
+};
+
+export function Banners(): JSX.Element {
+  const session = useSession();
+  const snapshot = useSnapshot();
+  const { problem, problemCode, paused, queue, run, trust, archived, undelivered, usage, spendingCap, model } =
+    snapshot;
+  const { extensionErrors = [] } = snapshot;
+  const { owns, drives } = useRights();
+  const capped = isCapped({ usage, spendingCap });
+  const last = session.view.items.at(-1);
+  const lostDirectory = last?.kind === "notice" && last.code === "bad_directory";
+  const midTurn = paused === "interrupted" || paused === "capped" || lostDirectory;
+  const waits = paused && !run && !capped && (queue.length > 0 || midTurn);
+  const button = (label: string, act: () => unknown, className?: string): JSX.Element => (
+    <Button label={label} className={className} act={act} />
+  );
+  const resume = async (): Promise<unknown> => (await settleTrust(session, owns)) && session.resume();
+  const changeCap = (): void => openOverlay(<SafetySettings session={session} />);
+  const move = (): void => openOverlay(<DirectoryPicker onChoose={(cwd) => session.setDirectory(cwd)} />);
+
+  return (
+    <>
+      {problem && (
+        <Banner text={problem}>{owns && problemCode === "bad_directory" && button("Choose a directory", move)}</Banner>
+      )}
+      {extensionErrors.length > 0 && (
+        <Banner
+          text={`${notLoaded(extensionErrors)}. Tools run without any guards in ${extensionErrors.length === 1 ? "it" : "them"}.`}
+        >
+          {owns && !run && button("Reload", () => reload(session))}
+          <ExtensionErrors errors={extensionErrors} />
+        </Banner>
+      )}
+      {capped && (
+        <Banner text="The session has reached its spending cap.">{owns && button("Change the cap", changeCap)}</Banner>
+      )}
+      {owns && !capped && spendingCap !== null && model?.unpriced && (
+        <Banner text={capWarning(model)}>{button("Change the cap", changeCap)}</Banner>
+      )}
+      {waits && <Banner text={PAUSES[paused]}>{drives && button("Resume", resume, "primary")}</Banner>}
+      {owns && trust === "undecided" && !run && (
+        <Banner text="This project has its own pi set-up, which can run code. Load it?">
+          {button("Always", () => session.setTrust(true, { remember: true }))}
+          {button("In this session", () => session.setTrust(true))}
+          {button("Not in this session", () => session.setTrust(false))}
+        </Banner>
+      )}
+      {drives && !owns && trust === "undecided" && (
+        <Banner text="This project's own pi set-up, with any guards in it, is not loaded until the owner allows it." />
+      )}
+      {undelivered > 0 && (
+        <Banner
+          text={`${undelivered === 1 ? "A reply" : `${undelivered} replies`} could not be delivered to the chat.`}
+        >
+          {owns && button("Send again", () => session.redeliver())}
+        </Banner>
+      )}
+      {archived && (
+        <Banner text="This session is archived.">{owns && button("Unarchive", () => session.archive(false))}</Banner>
+      )}
+    </>
+  );
+}
+
+function ExtensionErrors({ errors }: { errors: readonly ExtensionError[] }): JSX.Element {
+  return (
+    <ul className="extension-errors" aria-label="Extension errors" tabIndex={0}>
+      {errors.map(({ path, error }, index) => (
+        <li key={index}>
+          <b>{path}</b>: {error}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Banner({ text, children }: { text: string; children?: ReactNode }): JSX.Element {
+  return (
+    <div className="callout warning">
+      <span role="status">{text}</span>
+      {children}
+    </div>
+  );
+}

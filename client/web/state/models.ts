@@ -1,0 +1,37 @@
+/** The models that the server offers. */
+
+import type { ListedModel, Pier, Snapshot } from "../../index.ts";
+import { Signal, useSignal } from "../util/signal.ts";
+import { usePier } from "./context.ts";
+import { useLoad } from "./loading.ts";
+import { messageOf, toast } from "./toasts.ts";
+
+type Lists = Map<string, Promise<ListedModel[]>>;
+
+/** Each project's list is read once, since the server loads pi's extensions in order to answer. */
+const listsByProject = new Signal<Lists>(new Map());
+
+/** @param snapshot Adds the models of this session's project. Without it, only the global set-up counts. */
+export function useModels(snapshot?: Snapshot): ListedModel[] {
+  const pier = usePier();
+  const lists = useSignal(listsByProject);
+  const project = snapshot ? `${snapshot.trust} ${snapshot.cwd}` : "";
+  return useLoad(() => read(pier, lists, project, snapshot?.session), [pier, lists, project]).value ?? [];
+}
+
+/** Has every list read again when it is next shown. */
+export function forgetModels(): void {
+  listsByProject.set(new Map());
+}
+
+function read(pier: Pier, lists: Lists, project: string, session: string | undefined): Promise<ListedModel[]> {
+  const known = lists.get(project);
+  if (known) return known;
+  const reading = pier.models({ session }).catch((error: unknown) => {
+    lists.delete(project);
+    toast(messageOf(error), "error");
+    return [];
+  });
+  lists.set(project, reading);
+  return reading;
+}
