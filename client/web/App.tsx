@@ -1,17 +1,20 @@
 import { type JSX, useEffect } from "react";
+import { NewSession } from "./session/NewSession.tsx";
 import { SessionPage } from "./session/SessionPage.tsx";
-import { NewSession } from "./shell/NewSession.tsx";
 import { Palette } from "./shell/Palette.tsx";
-import { drawerOpen, Sidebar } from "./shell/Sidebar.tsx";
+import { Sidebar } from "./shell/Sidebar.tsx";
 import { notifyWhenHidden } from "./state/attention.ts";
 import { usePier } from "./state/context.ts";
 import { closeOverlay, openOverlay, overlay } from "./state/overlay.ts";
+import { drawerOpen } from "./state/panels.ts";
 import { displayName } from "./state/preferences.ts";
-import { linkTo, onHashChange, useRoute } from "./state/route.ts";
+import { linkTo, route, useRoute } from "./state/route.ts";
 import { noteFirstVisit } from "./state/seen.ts";
-import { useSignal } from "./state/signal.ts";
 import { attempt } from "./state/toasts.ts";
+import { ClickShield } from "./ui/ClickShield.tsx";
+import { Confirmation } from "./ui/Confirm.tsx";
 import { Toasts } from "./ui/Toasts.tsx";
+import { useSignal } from "./util/signal.ts";
 
 export function App(): JSX.Element {
   const pier = usePier();
@@ -21,8 +24,8 @@ export function App(): JSX.Element {
   useEffect(() => noteFirstVisit(pier.now()), [pier]);
   useEffect(() => notifyWhenHidden(pier), [pier]);
   useEffect(() => displayName.subscribe(() => attempt(pier.setName(displayName.get()))), [pier]);
-  useEffect(() => onHashChange(closeOverlay), []);
-  useEffect(() => onHashChange(() => drawerOpen.set(false)), []);
+  useEffect(() => route.subscribe(closeOverlay), []);
+  useEffect(() => route.subscribe(() => drawerOpen.set(false)), []);
   useEffect(() => {
     if (session && !location.hash) history.replaceState(null, "", linkTo(session));
   }, [session]);
@@ -36,7 +39,9 @@ export function App(): JSX.Element {
       {pier.access.role === "owner" && <Sidebar current={session} />}
       {session ? <SessionPage key={session} id={session} item={item} /> : <NewSession />}
       {dialog}
+      <Confirmation />
       <Toasts />
+      <ClickShield />
     </div>
   );
 }

@@ -1,6 +1,7 @@
 import type { JSX } from "react";
+import { TokenForm } from "./shell/TokenForm.tsx";
 
-export function SignIn({ reason }: { reason?: string }): JSX.Element {
+export function SignIn({ reason, unsent = [] }: { reason?: string; unsent?: string[] }): JSX.Element {
   return (
     <main className="splash">
       <img src="./icon.svg" alt="" width={48} height={48} />
@@ -11,23 +12,12 @@ export function SignIn({ reason }: { reason?: string }): JSX.Element {
         <code>pier token</code> prints the owner's again.
       </p>
       <TokenForm />
+      {unsent.length > 0 && (
+        <label className="stack">
+          This was not sent. It will be in the prompt box when you are back in the session.
+          <textarea readOnly rows={4} value={unsent.join("\n\n")} />
+        </label>
+      )}
     </main>
-  );
-}
-
-/** For an installed app, which has no address bar to paste a link into. */
-export function TokenForm(): JSX.Element {
-  const signIn = (form: FormData): void => {
-    const typed = String(form.get("link")).trim();
-    const token = new URLSearchParams(typed.split("#")[1]).get("token") ?? typed;
-    location.hash += `&${new URLSearchParams({ token })}`;
-  };
-  return (
-    <form className="inline-form" action={signIn}>
-      <input name="link" type="password" aria-label="Link or token" placeholder="Paste a link or a token" required />
-      <button type="submit" className="primary">
-        Sign in
-      </button>
-    </form>
   );
 }

@@ -1,12 +1,19 @@
+import "./polyfills.ts";
 import { type ReactNode, StrictMode } from "react";
 import { createRoot } from "react-dom/client";
-import { connect, type Pier, PierError } from "../index.ts";
+import { type ConnectOptions, connect, type Pier, PierError } from "../index.ts";
 import { App } from "./App.tsx";
+import { Connecting } from "./Connecting.tsx";
+import { followOutbox, rescue } from "./composer/pending.ts";
+import { watchEnter } from "./composer/second-enter.ts";
+import { resumeStarting } from "./composer/starting.ts";
 import { SignIn } from "./SignIn.tsx";
 import { PierContext } from "./state/context.ts";
-import { forgetToken, keepToken, outboxStorage, takeToken } from "./state/credentials.ts";
+import { forgetToken, keepToken, outboxStorage, takeTokens } from "./state/credentials.ts";
 import { displayName, followTheme } from "./state/preferences.ts";
-import { fitToKeyboard } from "./state/viewport.ts";
+import { connectionProblem } from "./state/problem.ts";
+import { watchClicks } from "./ui/ClickShield.tsx";
+import { fitToKeyboard } from "./util/viewport.ts";
 import "./styles/index.css";
 
 const root = createRoot(document.getElementById("root") as HTMLElement);
@@ -18,23 +25,31 @@ addEventListener("hashchange", () => {
 });
 
 /** The server is always the one that served the page. Nothing in the address can change that. */
-function open(token: string): Promise<Pier> {
-  const url = new URL(".", location.href).href;
-  const name = displayName.get();
-  return connect({ url, token, name, storage: outboxStorage(token), connectTimeoutMs: Number.POSITIVE_INFINITY });
+async function open(token: string, onUnsent: ConnectOptions["onUnsent"]): Promise<Pier> {
+  const pier = await connect({
+    url: new URL(".", location.href).href,
+    token,
+    name: displayName.get(),
+    storage: outboxStorage(token),
+    connectTimeoutMs: Number.POSITIVE_INFINITY,
+    // An error with a `cause` is a plain network failure, which needs no explanation.
+    onProblem: ({ cause, message }) => connectionProblem.set(cause ? undefined : message),
+    onUnsent,
+  });
+  connectionProblem.set(undefined);
+  pier.subscribe(() => connectionProblem.set(undefined));
+  return pier;
 }
 
-async function start(): Promise<void> {
-  const token = takeToken();
+/** Signs in with the first token that the server accepts, trying them in order. */
+async function start([token, ...others]: string[], unsent: string[] = []): Promise<void> {
   if (!token) return show(<SignIn />);
-  show(
-    <main className="splash">
-      <p role="status">Connecting to the server…</p>
-    </main>,
-  );
+  show(<Connecting />);
   try {
-    const pier = await open(token);
+    const pier = await open(token, (commands) => unsent.push(...rescue(commands)));
     keepToken(token, pier.access);
+    followOutbox(pier, token);
+    resumeStarting(pier);
     show(
       <PierContext value={pier}>
         <App />
@@ -43,10 +58,13 @@ async function start(): Promise<void> {
   } catch (error) {
     if (!(error instanceof PierError)) throw error;
     if (error.code === "unauthorized") forgetToken(token);
-    show(<SignIn reason={error.message} />);
+    if (error.code === "unauthorized" && others.length > 0) return start(others, unsent);
+    show(<SignIn reason={error.message} unsent={unsent} />);
   }
 }
 
 followTheme();
 fitToKeyboard();
-void start();
+watchClicks();
+watchEnter();
+void start(takeTokens());

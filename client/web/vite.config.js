@@ -1,14 +1,20 @@
 import { globSync, readFileSync, writeFileSync } from "node:fs";
-import { gzipSync } from "node:zlib";
+import { brotliCompressSync, gzipSync } from "node:zlib";
 import react from "@vitejs/plugin-react";
 import { defineConfig } from "vite";
+import oldest from "./browsers.json" with { type: "json" };
+
+const target = [...Object.entries(oldest).map(([name, version]) => name + version), `ios${oldest.safari}`];
 
 /** Puts a compressed copy beside each script and style sheet, so that the server has only to send it. */
 const precompress = {
   name: "precompress",
   writeBundle({ dir }) {
     for (const name of globSync("assets/*.{js,css}", { cwd: dir })) {
-      writeFileSync(`${dir}/${name}.gz`, gzipSync(readFileSync(`${dir}/${name}`)));
+      const bytes = readFileSync(`${dir}/${name}`);
+      writeFileSync(`${dir}/${name}.gz`, gzipSync(bytes));
+      // Brotli compresses slowly, so it is used only for the files that every visit loads.
+      if (name.startsWith("assets/index-")) writeFileSync(`${dir}/${name}.br`, brotliCompressSync(bytes));
     }
   },
 };
@@ -19,11 +25,13 @@ export default defineConfig({
   plugins: [react(), precompress],
   worker: { format: "es" },
   build: {
+    target,
+    cssTarget: target,
     outDir: "../../dist/web",
     emptyOutDir: true,
     // The content security policy admits no font or script as a data URL.
     assetsInlineLimit: 0,
-    // A test holds the size of what loads first. Grammars are large, and load on demand.
+    // A test limits the size of what loads first. Grammars are large, and load on demand.
     chunkSizeWarningLimit: 1000,
   },
 });

@@ -1,4 +1,11 @@
 import { expect, test } from "vitest";
+import { scriptModel, startServer } from "../support/pier.ts";
+import { gate, say } from "../support/services/model.ts";
+import { startNginx, UPGRADE } from "../support/services/nginx.ts";
+import { reservePort } from "../support/services/ports.ts";
+import { findProgram } from "../support/services/programs.ts";
+import { SOAKING } from "../support/soak.ts";
+import { ask, lines } from "../support/views.ts";
 import {
   button,
   describeInBrowser,
@@ -9,31 +16,25 @@ import {
   startPage,
   status,
   transcript,
-} from "../support/browser.ts";
-import { gate, say } from "../support/model.ts";
-import { startNginx, UPGRADE } from "../support/nginx.ts";
-import { scriptModel, startServer } from "../support/pier.ts";
-import { findProgram } from "../support/programs.ts";
-import { freePort } from "../support/services.ts";
-import { ask, lines } from "../support/views.ts";
+} from "../support/web/browser.ts";
 
 const replies = (page) => transcript(page).locator(".markdown").allTextContents();
 
 describeInBrowser("the connection", () => {
-  test("ten tabs show the same reply, and all outlast a restart", async () => {
+  test("many tabs show the same reply, and all outlast a restart", async () => {
     const { model, host, session, link, context, page } = await startPage();
     const hold = gate();
     model.reply(say("One, ", "two, "), hold, say("three."));
     await send(page, "Count");
     const tabs = [page];
-    while (tabs.length < 10) tabs.push(await openTab(link, context));
+    while (tabs.length < (SOAKING ? 10 : 3)) tabs.push(await openTab(link, context));
     for (const tab of tabs) await shows(tab, "One, two,");
-    await button(page, "11 watching").waitFor();
+    await button(page, `${tabs.length + 1} watching`).waitFor();
     hold.open();
     await session.settled();
 
     await host.restart();
-    await send(tabs[9], "Again");
+    await send(tabs.at(-1), "Again");
     for (const tab of tabs) await expect.poll(() => replies(tab)).toEqual(["One, two, three.", "echo: Again"]);
   });
 
@@ -162,7 +163,7 @@ describeInBrowser("the connection", () => {
 
   test.skipIf(!findProgram("nginx"))("under a base path, everything loads, highlighting and maths too", async () => {
     const model = await scriptModel();
-    const port = await freePort();
+    const port = await reservePort();
     const base = `http://127.0.0.1:${port}/a/b`;
     const host = await startServer({ publicUrl: base });
     await startNginx(port, `location /a/b/ { proxy_pass ${host.url}/; ${UPGRADE} }`);

@@ -2,20 +2,22 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { button, describeInBrowser, openTab, promptBox, send, shows, startPage } from "../support/browser.ts";
 import { put, putInPi } from "../support/files.ts";
-import { call } from "../support/model.ts";
 import { startServer } from "../support/pier.ts";
+import { call } from "../support/services/model.ts";
 import { conversation, header, toJsonl } from "../support/session-files.ts";
 import { ask } from "../support/views.ts";
-
-const sidebar = (page) => page.getByRole("navigation", { name: "Sessions" });
-
-async function command(page, words) {
-  await page.keyboard.press("Control+k");
-  await page.keyboard.type(words);
-  await page.keyboard.press("Enter");
-}
+import {
+  button,
+  command,
+  describeInBrowser,
+  openTab,
+  promptBox,
+  send,
+  shows,
+  sidebar,
+  startPage,
+} from "../support/web/browser.ts";
 
 describeInBrowser("sessions", () => {
   test("a first visit explains itself and the demo, and starts a session in a chosen directory", async () => {
@@ -33,6 +35,70 @@ describeInBrowser("sessions", () => {
     await shows(page, "To talk to a real model");
     await sidebar(page).getByRole("heading", { name: "app" }).waitFor();
     expect(page.url()).toMatch(/#session=/);
+  });
+
+  test("New session keeps its place, text, directory and model over a reload, and starts from them next time", async () => {
+    putInPi("models.json", {
+      providers: {
+        p: { baseUrl: "http://127.0.0.1:1", api: "openai-completions", apiKey: "k", models: [{ id: "deep" }] },
+      },
+    });
+    const { client, host, session, page } = await startPage({ before: ({ session }) => ask(session, "Old") });
+    put(host.workspace, "app/file", "");
+    const openNew = () => page.getByRole("link", { name: "New session" }).click();
+    const choices = async () => {
+      await button(page, "Directory: app").waitFor();
+      await expect.poll(() => page.getByLabel("Model").inputValue()).toBe("p/deep");
+    };
+    await openNew();
+    await button(page, /^Directory: pier-/).click();
+    await button(page, "app").click();
+    await button(page, "Use this directory").click();
+    await page.getByLabel("Model").selectOption("p/deep");
+    await promptBox(page).fill("!pwd");
+    await page.reload();
+    await choices();
+    await promptBox(page).press("Enter");
+    await shows(page, join(host.workspace, "app"));
+    expect(page.url()).not.toContain(session.id);
+    const made = await client.attach(new URLSearchParams(new URL(page.url()).hash.slice(1)).get("session"));
+    expect(made.snapshot.model.id).toBe("deep");
+
+    await openNew();
+    await page.reload();
+    await choices();
+    await sidebar(page).getByRole("link", { name: /^Old/ }).click();
+    await shows(page, "echo: Old");
+  });
+
+  test("a fork at a prompt is named and marked as one, and has the prompt ready to send", async () => {
+    const { page } = await startPage({
+      before: async ({ session }) => {
+        for (const text of ["First", "Second"]) await ask(session, text);
+      },
+    });
+    await page.locator(".prompt").filter({ hasText: "Second" }).getByLabel("Fork from here").click();
+    await page.getByRole("heading", { name: "First (fork)" }).waitFor();
+    await sidebar(page).getByRole("link", { name: "Fork First (fork)" }).waitFor();
+    expect(await promptBox(page).inputValue()).toBe("Second");
+    await promptBox(page).pressSequentially(", changed");
+    await page.keyboard.press("Enter");
+    await shows(page, /echo: .*changed/);
+    expect(await page.getByText("echo: Second", { exact: true }).count()).toBe(0);
+
+    await page.getByRole("link", { name: "Forked from First" }).click();
+    await shows(page, "echo: Second");
+    await command(page, "rename");
+    expect(await page.getByLabel("Name", { exact: true }).inputValue()).toBe("First");
+  });
+
+  test("a cap on a model with no price comes with a warning", async () => {
+    const { page } = await startPage();
+    await command(page, "approvals");
+    await page.getByRole("dialog").getByText("has no price").waitFor();
+    await page.getByLabel(/Stop once/).fill("5");
+    await page.keyboard.press("Enter");
+    await page.getByRole("main").getByRole("status").getByText("has no price").waitFor();
   });
 
   test("by keyboard alone: rename, export, archive and delete", async () => {

@@ -1,6 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { installExtension } from "../support/files.ts";
+import { bash } from "../support/services/model.ts";
+import { ask } from "../support/views.ts";
 import {
   button,
   describeInBrowser,
@@ -11,10 +14,7 @@ import {
   shows,
   startPage,
   status,
-} from "../support/browser.ts";
-import { installExtension } from "../support/files.ts";
-import { bash } from "../support/model.ts";
-import { ask } from "../support/views.ts";
+} from "../support/web/browser.ts";
 
 describeInBrowser("together", () => {
   test("an approval outlasts a reload, shows in the title and the list, and says who gave it", async () => {
@@ -68,6 +68,24 @@ describeInBrowser("together", () => {
     await guest.getByRole("heading", { name: "Signed out" }).waitFor();
   });
 
+  test("a guest's second link to a session leaves the first in force", async () => {
+    const { client, session, host } = await startPage();
+    const profile = await newProfile({ expected: /401/ });
+    const driver = await client.share(session.id, { role: "driver" });
+    const viewer = await client.share(session.id, { role: "viewer" });
+    const first = await openTab(driver.url, profile);
+    await promptBox(first).waitFor();
+    const second = await openTab(viewer.url, profile);
+    await second.getByText("You are watching").waitFor();
+
+    await first.reload();
+    await promptBox(first).waitFor();
+    await promptBox(await openTab(`${host.url}/#session=${session.id}`, profile)).waitFor();
+    await client.revoke(driver.link.id);
+    await first.reload();
+    await first.getByText("You are watching").waitFor();
+  });
+
   test("a driver is seen typing, by name, and answers an extension's dialogs", async () => {
     installExtension(`pi.registerCommand("go", { handler: async (_, { ui }) => {
       ui.setStatus("s", "Deploying");
@@ -81,7 +99,7 @@ describeInBrowser("together", () => {
       await newProfile(),
     );
     await promptBox(guest).fill("/go");
-    await page.getByText("Ann is typing…").waitFor();
+    await page.getByText("Ann (driver) is typing…").waitFor();
     await guest.keyboard.press("Enter");
     for (const text of ["Deploying", "Step one"]) await page.getByText(text).waitFor();
     for (const name of ["South", "Yes"]) await button(guest, name).click();
@@ -93,6 +111,6 @@ describeInBrowser("together", () => {
       await button(guest, "Submit").click();
     }
     await page.getByText("South,true,Because,b").waitFor();
-    await shows(page, "Ann chose “South”");
+    await shows(page, "Ann driver chose “South”");
   });
 });

@@ -10,7 +10,7 @@ const PICTURE_BYTES = 16 * 2 ** 20;
 
 interface Props {
   path: string;
-  /** Changes when the file may have. */
+  /** Changes whenever the file may have changed. */
   version: string;
 }
 
@@ -26,6 +26,7 @@ export function FileView({ path, version }: Props): JSX.Element {
 
   const { data, size } = value;
   if (isPicture) return <Picture data={data} mimeType={mimeType} alt={path} />;
+  if (size === 0) return <p className="notice">This file is empty.</p>;
   if (data.includes(0)) return <p className="notice">This is a binary file of {size.toLocaleString()} bytes.</p>;
   return (
     <>
@@ -40,6 +41,8 @@ export function FileDiff({ path, version }: Props): JSX.Element {
   const { value, error } = useLoad(() => files.diff(path), [version]);
   if (!value) return <p className="notice">{error ?? "Reading…"}</p>;
 
+  if (path.endsWith("/"))
+    return <p className="notice">This is another git repository. Its changes are not shown here.</p>;
   const lines = patchLines(value.patch);
   if (lines.length === 0) return <p className="notice">It has no changed lines to show.</p>;
   return (

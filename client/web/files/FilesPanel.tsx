@@ -1,16 +1,17 @@
 /** The session's directory, and what git says has changed in it. Both are read again as the agent works. */
 
 import { ArrowLeft, File, Folder, RefreshCw, X } from "lucide-react";
-import { type JSX, useState } from "react";
-import { filesShown } from "../session/actions.tsx";
+import { type JSX, useEffect, useRef, useState } from "react";
 import { useSession, useSessionPart } from "../state/context.ts";
 import { useLoad } from "../state/loading.ts";
-import { useNarrow } from "../state/viewport.ts";
+import { filesShown } from "../state/panels.ts";
 import { IconButton } from "../ui/IconButton.tsx";
 import { Modal } from "../ui/Modal.tsx";
+import { useBackToClose } from "../util/back.ts";
+import { useNarrow } from "../util/viewport.ts";
 import { FileDiff, FileView } from "./FileView.tsx";
 
-/** A run adds items in bursts, and one reading after each burst is enough. */
+/** A run adds items in bursts, and reading the changes once after each burst is enough. */
 const SETTLE_MS = 200;
 
 const LETTERS = { added: "A", modified: "M", deleted: "D", untracked: "U" };
@@ -22,12 +23,30 @@ export function FilesPanel(): JSX.Element {
   const [refreshes, setRefreshes] = useState(0);
   const version = `${useSessionPart(({ snapshot }) => `${snapshot.cwd} ${snapshot.head}`)} ${refreshes}`;
   const close = (): void => filesShown.set(false);
-  const back = (): void => (file ? setFile(undefined) : setDirectory(directory.replace(/[^/]*\/$/, "")));
+  const back = (): void =>
+    file ? setFile(undefined) : setDirectory(directory.slice(0, directory.lastIndexOf("/", directory.length - 2) + 1));
   const place = file ?? (tab === "Files" ? directory : "");
+
+  const narrow = useNarrow();
+  const header = useRef<HTMLElement>(null);
+  useBackToClose(narrow, close);
+  useBackToClose(narrow && file !== undefined, () => setFile(undefined));
+  // While a dialog is open, Android treats Back as Escape and does not go back in the history.
+  useEffect(() => {
+    if (file === undefined) return;
+    const closeFileOnly = (event: Event): void => {
+      if (!event.cancelable || event.target !== header.current?.closest("dialog")) return;
+      event.preventDefault();
+      event.stopPropagation();
+      setFile(undefined);
+    };
+    addEventListener("cancel", closeFileOnly, { capture: true });
+    return () => removeEventListener("cancel", closeFileOnly, { capture: true });
+  }, [file]);
 
   const content = (
     <>
-      <header className="bar">
+      <header ref={header} className="bar">
         {(["Changes", "Files"] as const).map((name) => (
           <button
             key={name}
@@ -62,7 +81,7 @@ export function FilesPanel(): JSX.Element {
       </div>
     </>
   );
-  if (useNarrow()) {
+  if (narrow) {
     return (
       <Modal title="Files and changes" className="panel" onClose={close}>
         {content}
@@ -83,15 +102,30 @@ function Changes({ version, onOpen }: { version: string; onOpen(path: string): v
   if (!value.repository) return <p className="notice">This directory is not in a git repository.</p>;
   return (
     <div className="listing">
-      {value.files.length === 0 && <p className="notice">Nothing has changed since the last commit.</p>}
+      {value.ignored && (
+        <p className="notice">
+          Git ignores this directory, so new files in it are not listed here. They are under Files.
+        </p>
+      )}
+      {value.files.length === 0 && !value.unchecked && !value.ignored && (
+        <p className="notice">Nothing has changed since the last commit.</p>
+      )}
       {value.files.map(({ path, status, added, removed }) => (
         <button key={path} type="button" onClick={() => onOpen(path)}>
           <abbr title={status}>{LETTERS[status]}</abbr>
           <span>{path}</span>
+          {added === null && status !== "untracked" && <small>binary</small>}
+          {path.endsWith("/") && <small>repository</small>}
           {Boolean(added) && <small className="good">+{added}</small>}
           {Boolean(removed) && <small className="bad">−{removed}</small>}
         </button>
       ))}
+      {value.unchecked && (
+        <p className="notice">
+          These may have changed too. Only the repository's own filter could tell, and Pier does not run it:{" "}
+          {value.unchecked.join(", ")}
+        </p>
+      )}
       {value.truncated && <p className="notice">More files have changed than can be listed.</p>}
     </div>
   );

@@ -1,6 +1,6 @@
 import { type JSX, memo, useState } from "react";
-import { count } from "../state/format.ts";
 import { CopyButton } from "../ui/CopyButton.tsx";
+import { count } from "../util/format.ts";
 import { useHighlight } from "./highlight.ts";
 import type { Token } from "./highlighter.worker.ts";
 
@@ -10,7 +10,8 @@ const LINES_AT_ONCE = 1000;
 export interface Line {
   text: string;
   number?: number | undefined;
-  change?: "added" | "removed" | "hunk" | undefined;
+  /** A "note" line is a remark about the code, not a line of the code. */
+  change?: "added" | "removed" | "note" | undefined;
 }
 
 export function CodeBlock({ code, language }: { code: string; language: string | undefined }): JSX.Element {
@@ -41,7 +42,7 @@ export function FileText({
 export function Lines({ lines, language }: { lines: Line[]; language: string | undefined }): JSX.Element {
   const [limit, setLimit] = useState(LINES_AT_ONCE);
   const shown = lines.slice(0, limit);
-  const tokens = useHighlight(shown.map(({ text, change }) => (change === "hunk" ? "" : text)).join("\n"), language);
+  const tokens = useHighlight(shown.map(({ text, change }) => (change === "note" ? "" : text)).join("\n"), language);
   return (
     <>
       <pre className="lines" tabIndex={0}>

@@ -1,12 +1,12 @@
 import { Component, type JSX, memo, type ReactNode, useMemo, useState } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
-import remend from "remend";
-import { usePaced } from "../state/paced.ts";
-import { PLUGINS, Splitter, withDollarMaths } from "./blocks.ts";
+import { usePaced } from "../util/paced.ts";
+import { Splitter } from "./blocks.ts";
 import { CodeBlock } from "./Code.tsx";
+import { PLUGINS, UNFINISHED_PLUGINS } from "./dialect.ts";
 import { Maths } from "./Maths.tsx";
 
-/** Parsing more at once would freeze the page. */
+/** A longer block is shown as plain text, because parsing it would freeze the page. */
 const LONGEST_BLOCK = 200_000;
 
 /** A block that cannot be cut, such as a table or code, is drawn less often as it grows, to leave time for typing. */
@@ -29,7 +29,11 @@ const COMPONENTS: Components = {
     );
   },
   code: ({ className, children }) =>
-    className?.includes("math-inline") ? <Maths tex={String(children)} /> : <code>{children}</code>,
+    className?.startsWith("math-") ? (
+      <Maths tex={String(children)} display={className === "math-display"} />
+    ) : (
+      <code>{children}</code>
+    ),
   table: ({ children }) => (
     <div className="table" tabIndex={0}>
       <table>{children}</table>
@@ -38,7 +42,7 @@ const COMPONENTS: Components = {
   input: ({ checked }) => <input type="checkbox" checked={checked} disabled aria-label={checked ? "Done" : "To do"} />,
 };
 
-/** A text that was seen streaming keeps its blocks when it ends, so that nothing on the screen is made anew. */
+/** A text that was streamed keeps its blocks when it ends, so that no element on the screen is recreated. */
 export const Markdown = memo(function Markdown({ text, live = false }: { text: string; live?: boolean }): JSX.Element {
   const [splitter] = useState(() => (live ? new Splitter() : undefined));
   const wait = live && splitter ? Math.min(splitter.openLength(text) / CHARACTERS_PER_MS, LONGEST_WAIT_MS) : 0;
@@ -56,17 +60,16 @@ export const Markdown = memo(function Markdown({ text, live = false }: { text: s
 const Block = memo(function Block({ text, unfinished }: { text: string; unfinished: boolean }): JSX.Element {
   const plain = <p className="plain">{text}</p>;
   if (text.length > LONGEST_BLOCK) return plain;
-  const source = withDollarMaths(text);
   return (
     <Otherwise show={plain}>
-      <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
-        {unfinished ? remend(source, { linkMode: "text-only" }) : source}
+      <ReactMarkdown remarkPlugins={unfinished ? UNFINISHED_PLUGINS : PLUGINS} components={COMPONENTS}>
+        {text}
       </ReactMarkdown>
     </Otherwise>
   );
 });
 
-/** Only to other sites. A relative link could name a token or a session for this page. */
+/** Links only to absolute URLs. A relative link could pass a token or a session to this page. */
 function SafeLink({ href = "", children }: { href: string | undefined; children: ReactNode }): JSX.Element {
   const url = URL.parse(href);
   if (!url || !/^(https?|mailto):$/.test(url.protocol)) return <span>{children}</span>;
@@ -77,7 +80,7 @@ function SafeLink({ href = "", children }: { href: string | undefined; children:
   );
 }
 
-/** Text that is nested deeply enough overflows the parser's stack, and must not take the page with it. */
+/** An error boundary. Deeply nested text overflows the parser's stack, which must not crash the whole page. */
 class Otherwise extends Component<{ show: ReactNode; children: ReactNode }, { failed: boolean }> {
   override state = { failed: false };
 

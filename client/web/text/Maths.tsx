@@ -2,7 +2,7 @@ import { type JSX, useLayoutEffect, useRef } from "react";
 
 let typesetter: typeof import("./typeset.ts") | undefined;
 
-/** Shows the source until the typesetter has loaded, and for good if it cannot be. */
+/** Shows the TeX source until the typesetter has loaded, and keeps showing it if loading fails. */
 export function Maths({ tex, display = false }: { tex: string; display?: boolean }): JSX.Element {
   const ref = useRef<HTMLSpanElement>(null);
   useLayoutEffect(() => {

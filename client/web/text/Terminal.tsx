@@ -7,9 +7,12 @@ const MOST_SPANS = 5000;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these set a terminal's title or make a link, and draw nothing.
 const OPERATING_SYSTEM_COMMAND = /\u001b\][^\u0007\u001b]*(?:\u0007|\u001b\\)/g;
 
+/** Without the lookbehind, a long run of carriage returns would be scanned again from each of them. */
+const LINE_END = /(?<!\r)\r*\n/;
+
 /** A command's output, with its colours. */
 export const Terminal = memo(function Terminal({ text }: { text: string }): JSX.Element {
-  const shown = text.replace(OPERATING_SYSTEM_COMMAND, "").trimEnd().split(/\r*\n/).map(lastOverwrite).join("\n");
+  const shown = text.replace(OPERATING_SYSTEM_COMMAND, "").trimEnd().split(LINE_END).map(lastOverwrite).join("\n");
   const spans = Anser.ansiToJson(shown, { use_classes: true, remove_empty: true });
   return (
     <pre className="terminal" tabIndex={0}>

@@ -1,36 +1,17 @@
-/** Prepares a reply's Markdown, and cuts one that is streaming so that only its end is drawn again. */
+/** Cuts a reply that is streaming, so that only its end is drawn again. */
 
-import type { List, Nodes, Root } from "mdast";
-import { gfmFromMarkdown } from "mdast-util-gfm";
-import { mathFromMarkdown } from "mdast-util-math";
-import { gfm } from "micromark-extension-gfm";
-import { math } from "micromark-extension-math";
-import remarkCjkFriendly from "remark-cjk-friendly/parseOnly";
+import type { List, Nodes } from "mdast";
 import remarkParse from "remark-parse";
-import { type PluggableList, type Processor, unified } from "unified";
+import { unified } from "unified";
+import { UNFINISHED_PLUGINS } from "./dialect.ts";
 
-export const PLUGINS: PluggableList = [readGfmAndMaths, remarkCjkFriendly, restoreDollars];
-
-const parser = unified().use(remarkParse).use(PLUGINS).freeze();
+const parser = unified().use(remarkParse).use(UNFINISHED_PLUGINS).freeze();
 
 /** A definition or a footnote is used from other blocks, so a text that has one is not cut. */
 const DEFINITION = /^ {0,3}\[[^\]\n]{1,200}\]:/m;
 
 /** A list that is longer than this is cut between its items. */
 const LONG_LIST = 1500;
-
-const CODE = /```[\s\S]*?(?:```|(?![\s\S]))|`[^`\n]*`/;
-const DISPLAY_MATHS = /^\\\[\s([^`$]{1,4000}?)\s\\\]$/;
-const INLINE_MATHS = /\\\(([^`$\n]{1,400}?)\\\)/;
-/** In "$5 or $10" and "$HOME/$USER" there is no maths: it does not touch a space inside, or a word after its end. */
-const DOLLAR_MATHS = /\\\$|\$\$[^$`]{0,4000}\$\$|\$\$|\$(?!\s)[^$`\n]{1,400}(?<!\s)\$(?![\w{(])/;
-const SPANS = new RegExp(
-  [CODE, DISPLAY_MATHS, INLINE_MATHS, DOLLAR_MATHS, /\$/].map(({ source }) => source).join("|"),
-  "gm",
-);
-
-/** Stands in for a dollar sign while the text is parsed. Unicode keeps this code point for such uses. */
-const PLAIN_DOLLAR = "\ufdd0";
 
 export class Splitter {
   /** Blocks that further text cannot change. */
@@ -47,7 +28,7 @@ export class Splitter {
     if (DEFINITION.test(text)) return [text];
 
     const rest = text.slice(this.settledText.length);
-    // A line that is half written can look like a new block and then join the one before, so two stay open.
+    // A half-written line can look like a new block and then join the previous one, so the last two blocks stay open.
     const starts = rest.includes("\n\n") || rest.length > LONG_LIST ? blockStarts(rest).slice(0, -1) : [];
     for (const [index, end] of starts.slice(1).entries()) {
       const block = rest.slice(index === 0 ? 0 : starts[index], end);
@@ -56,15 +37,6 @@ export class Splitter {
     }
     return [...this.settled, text.slice(this.settledText.length)];
   }
-}
-
-/** Many models write maths between backslashed brackets, which Markdown would take for escapes. */
-export function withDollarMaths(text: string): string {
-  return text.replace(SPANS, (whole, display?: string, inline?: string) => {
-    if (display) return `$$\n${display}\n$$`;
-    if (inline) return `$${inline.trim()}$`;
-    return whole === "$" ? PLAIN_DOLLAR : whole;
-  });
 }
 
 function blockStarts(text: string): number[] {
@@ -78,7 +50,10 @@ function startOf({ position }: Nodes): number {
   return offset - (column - 1);
 }
 
-/** A part of a numbered list counts from its first item's number, so that must be the right one. */
+/**
+ * Where a long list can be cut. Each part of a numbered list counts from its first item's number, so a cut is made only
+ * at an item whose written number is correct.
+ */
 function cutsIn(list: List, text: string): number[] {
   const cuts: number[] = [];
   for (const [index, item] of list.children.entries()) {
@@ -87,21 +62,4 @@ function cutsIn(list: List, text: string): number[] {
     if (countsOn && at - (cuts.at(-1) ?? startOf(list)) > LONG_LIST / 3) cuts.push(at);
   }
   return (list.position?.end.offset ?? 0) - startOf(list) > LONG_LIST ? cuts : [];
-}
-
-/** remark's own plugins for these would bring the code that writes Markdown into the page too. */
-function readGfmAndMaths(this: Processor): void {
-  this.data("micromarkExtensions", [gfm(), math()]);
-  this.data("fromMarkdownExtensions", [gfmFromMarkdown(), mathFromMarkdown()]);
-}
-
-function restoreDollars(): (tree: Root) => void {
-  const restore = (text: string): string => text.replaceAll(PLAIN_DOLLAR, "$");
-  const visit = (node: Nodes): void => {
-    if ("children" in node) node.children.forEach(visit);
-    if ("value" in node) node.value = restore(node.value);
-    if ("url" in node) node.url = restore(node.url);
-    if ("alt" in node) node.alt &&= restore(node.alt);
-  };
-  return visit;
 }

@@ -16,7 +16,7 @@ function highlight(code: string, language: string): Promise<Token[][]> {
       waiting.get(data.id)?.(data.lines);
       waiting.delete(data.id);
     };
-    // It could not be fetched. The next block of code tries again.
+    // The worker's script could not be fetched. The next block of code tries again.
     worker.onerror = () => {
       worker = undefined;
       for (const resolve of waiting.values()) resolve([]);
@@ -28,7 +28,7 @@ function highlight(code: string, language: string): Promise<Token[][]> {
   return new Promise((resolve) => waiting.set(id, resolve));
 }
 
-/** The tokens of each line, which may be of an earlier state of the code. One job is under way at a time. */
+/** Returns the tokens of each line. Only one job runs at a time, so they may be for an earlier version of the code. */
 export function useHighlight(code: string, language: string | undefined): Token[][] {
   const [done, setDone] = useState({ code: "", lines: [] as Token[][] });
   const working = useRef(false);
@@ -44,5 +44,5 @@ export function useHighlight(code: string, language: string | undefined): Token[
 }
 
 export function languageOf(path: string): string | undefined {
-  return /[^./\\]+$/.exec(path)?.[0];
+  return path.split(/[./\\]/).at(-1) || undefined;
 }

@@ -7,7 +7,7 @@ export function typeset(tex: string, element: HTMLElement, displayMode: boolean)
   try {
     katex.render(tex, element, { displayMode, strict: "ignore", maxSize: 20 });
   } catch {
-    // A formula is wrong for as long as it is half written.
+    // A half-written formula does not parse, so show its source.
     element.textContent = tex;
   }
 }

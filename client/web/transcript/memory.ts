@@ -1,22 +1,30 @@
-/** What the reader has done to the transcript. It outlives the rows, which leave the page when they scroll away. */
+/** What the reader has opened, closed and seen. This outlives the rows, which are unmounted when they scroll away. */
 
 import { createContext, use } from "react";
 import type { Session } from "../../index.ts";
 import { useSession } from "../state/context.ts";
 import { useLoad } from "../state/loading.ts";
-import { Signal } from "../state/signal.ts";
-import type { Row, Text } from "./rows.ts";
+import type { Drawn } from "../state/places.ts";
+import { Signal } from "../util/signal.ts";
+import type { Row, Text } from "./rows/types.ts";
 
 export class Memory {
-  /** By the key of a card or a fold. */
+  /** Whether the reader has opened or closed each card or fold, by its key. */
   readonly choices = new Signal<ReadonlyMap<string, boolean>>(new Map());
-  /** The rows that the reader has scrolled to. Nothing folds or closes by itself under their eyes. */
+  /** The rows that the reader has scrolled to. These never fold or close automatically. */
   readonly visited = new Set<string>();
-  /** The cards that were open, by themselves, when the reader had them in view. */
+  /** The cards that had opened automatically when the reader had them in view. */
   readonly leftOpen = new Set<string>();
-  /** Whether the page keeps to the end of the transcript. */
-  following = true;
   private readonly texts = new Map<string, Promise<string>>();
+
+  constructor(drawn?: Drawn) {
+    if (drawn) this.keepOpen(drawn);
+  }
+
+  keepOpen({ rows, cards }: Drawn): void {
+    for (const key of rows) this.visited.add(key);
+    for (const key of cards) this.leftOpen.add(key);
+  }
 
   choose(key: string, open: boolean): void {
     this.choices.set(new Map(this.choices.get()).set(key, open));
@@ -38,7 +46,7 @@ export class Memory {
 
 export const MemoryContext = createContext(new Memory());
 
-/** The start of a text at once, and all of it when it has been fetched. */
+/** Returns the start of a text at once, and the whole text when it has been fetched. */
 export function useFullText(text: Text | undefined): string {
   const session = useSession();
   const memory = use(MemoryContext);

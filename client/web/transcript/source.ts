@@ -1,9 +1,8 @@
 /** Where the transcript's items come from: the session's view or, for a hit far back or on another branch, an excerpt. */
 
 import { useEffect, useMemo, useRef, useState } from "react";
-import type { Item, LiveItem, TreeNode } from "../../index.ts";
+import type { Item, LiveItem, Session, TreeNode } from "../../index.ts";
 import { useSession, useView } from "../state/context.ts";
-import { linkTo } from "../state/route.ts";
 import { lastSeen, markSeen } from "../state/seen.ts";
 import { attempt } from "../state/toasts.ts";
 
@@ -12,32 +11,71 @@ export interface Source {
   live: readonly LiveItem[];
   gaps: readonly string[];
   running: boolean;
-  /** Each is absent when there is nothing more in its direction. */
+  /** `loadOlder` and `loadNewer` are undefined when there is nothing more in their direction. */
   loadOlder: (() => Promise<unknown>) | undefined;
   loadNewer?: (() => Promise<unknown>) | undefined;
+  /** Loads older pages until the start is reached or `wanted` returns false. */
+  loadToStart(wanted: () => boolean): Promise<void>;
 }
 
 const NONE: never[] = [];
 
+const LOAD_AHEAD_PX = 900;
+/**
+ * The most pages to load automatically without getting a new row. A long turn folds into one row, so pages could keep
+ * loading without ever filling the screen.
+ */
+const PAGES_UNASKED = 8;
+
+/** An item that is further back than this is shown in an excerpt, which costs the same at any distance. */
+const PAGES_BACK = 20;
+
+export function isLoaded(session: Session, item: string): boolean {
+  return session.view.items.some(({ id }) => id === item);
+}
+
+/** Loads older pages until the view has the item. Resolves with whether it does. */
+export async function loadBackTo(session: Session, item: string): Promise<boolean> {
+  for (let page = 0; page < PAGES_BACK && session.view.hasOlder && !isLoaded(session, item); page++) {
+    await session.loadOlder();
+  }
+  return isLoaded(session, item);
+}
+
 export function useLatest(): Source {
   const session = useSession();
   const { items, live, gaps, run, hasOlder } = useView();
-  return { items, live, gaps, running: run !== null, loadOlder: hasOlder ? () => session.loadOlder() : undefined };
+  const loadOlder = hasOlder ? () => session.loadOlder() : undefined;
+  const loadToStart = async (wanted: () => boolean): Promise<void> => {
+    while (session.view.hasOlder && wanted()) await session.loadOlder();
+  };
+  return { items, live, gaps, running: run !== null, loadOlder, loadToStart };
 }
 
-export function useExcerpt(around: string): Source {
+/** @param onMissing Is called if the item cannot be read. */
+export function useExcerpt(around: string, onMissing: () => void): Source {
   const session = useSession();
   const [{ items, atEnd }, setExcerpt] = useState({ items: [] as Item[], atEnd: true });
   useEffect(() => {
     const pages = Promise.all([session.history(around), session.history(around, { newer: true })]);
-    pages.catch(() => location.replace(linkTo(session.id)));
+    let shown = true;
+    pages.catch(() => shown && onMissing());
     attempt(pages.then(([older, newer]) => setExcerpt({ items: older.concat(newer.slice(1)), atEnd: false })));
-  }, [session, around]);
+    return () => {
+      shown = false;
+    };
+  }, [session, around, onMissing]);
 
   const [parent, last] = [items[0]?.parent, items.at(-1)?.id];
-  const loadOlder = async (from: string): Promise<void> => {
+  /** Loads the page that ends with `from`. Resolves with the id of the item that the next older page ends with. */
+  const loadOlder = async (from: string): Promise<string | null | undefined> => {
     const older = await session.history(from);
     setExcerpt((now) => (now.items[0]?.parent === from ? { ...now, items: older.concat(now.items) } : now));
+    return older[0]?.parent;
+  };
+  const loadToStart = async (wanted: () => boolean): Promise<void> => {
+    let from = parent;
+    while (from && wanted()) from = await loadOlder(from);
   };
   const loadNewer = async (from: string): Promise<void> => {
     const newer = (await session.history(from, { newer: true })).slice(1);
@@ -52,10 +90,33 @@ export function useExcerpt(around: string): Source {
     running: false,
     loadOlder: parent ? () => loadOlder(parent) : undefined,
     loadNewer: last && !atEnd ? () => loadNewer(last) : undefined,
+    loadToStart,
   };
 }
 
-/** The alternatives of each loaded item that has any, by its id. Each item is asked about once for each branch. */
+/** Loads the next page when the reader is near either end of what is loaded. */
+export function usePaging(
+  { items, loadOlder, loadNewer }: Source,
+  rowCount: number,
+  offset: number,
+  end: number,
+): void {
+  const unasked = useRef({ rowCount, pages: 0 });
+  const [first, last] = [items[0]?.id, items.at(-1)?.id];
+  const [nearTop, nearEnd] = [offset < LOAD_AHEAD_PX, end - offset < LOAD_AHEAD_PX];
+  // biome-ignore lint/correctness/useExhaustiveDependencies: run only when a page loads or an edge is reached.
+  useEffect(() => {
+    if (unasked.current.rowCount !== rowCount) unasked.current = { rowCount, pages: 0 };
+    const load = (nearTop && loadOlder) || (nearEnd && loadNewer);
+    // Loading fails only if the session is gone, and the page reports that elsewhere.
+    if (load && unasked.current.pages++ < PAGES_UNASKED) load().catch(() => {});
+  }, [nearTop, nearEnd, first, last]);
+}
+
+/**
+ * Maps the id of each loaded item that has alternatives to those alternatives. The server is asked about each item once
+ * per branch.
+ */
 export function useSiblings(items: readonly Item[], branch: number): ReadonlyMap<string, TreeNode[]> {
   const session = useSession();
   const asked = useRef({ branch, ids: new Set<string>() });
@@ -69,13 +130,16 @@ export function useSiblings(items: readonly Item[], branch: number): ReadonlyMap
       const entries = found.flatMap((group) => group.map(({ id }) => [id, group] as const));
       if (entries.length > 0) setGroups((known) => new Map([...known, ...entries]));
     };
-    // It fails only once the session is gone, which the page says elsewhere.
+    // The request fails only if the session is gone, and the page reports that elsewhere.
     session.siblings(fresh).then(add, () => {});
   }, [session, items, branch]);
   return groups;
 }
 
-/** The ids of the items that came while the person was away. Marks the rest as seen. */
+/**
+ * Returns the ids of the items that arrived while the person was away. While the tab is visible, also marks the session
+ * as seen.
+ */
 export function useNews(items: readonly Item[]): ReadonlySet<string> {
   const session = useSession();
   const [left, setLeft] = useState(() => awayFrom(session.id, session.view.head));

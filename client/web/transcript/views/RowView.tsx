@@ -1,6 +1,7 @@
 import { type JSX, memo } from "react";
+import type { LiveOutput, Row } from "../rows/types.ts";
+import { Failure } from "./Failure.tsx";
 import { Aside, Ending, Prompt, Reply, Thinking } from "./Messages.tsx";
-import type { LiveOutput, Row } from "./rows.ts";
 import { Fold, ShellCard, ToolCard } from "./Work.tsx";
 
 export const RowView = memo(function RowView({ row, live }: { row: Row; live: LiveOutput | undefined }): JSX.Element {
@@ -13,6 +14,8 @@ export const RowView = memo(function RowView({ row, live }: { row: Row; live: Li
       return <Thinking row={row} />;
     case "ending":
       return <Ending item={row.item} />;
+    case "failure":
+      return <Failure row={row} />;
     case "tool":
       return <ToolCard row={row} live={live} />;
     case "shell":

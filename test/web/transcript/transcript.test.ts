@@ -1,4 +1,8 @@
 import { expect, test } from "vitest";
+import { put, putInPi } from "../../support/files.ts";
+import { bash, call, fail, gate, say, think } from "../../support/services/model.ts";
+import { conversation, header, toJsonl } from "../../support/session-files.ts";
+import { ask, liveText, until } from "../../support/views.ts";
 import {
   button,
   describeInBrowser,
@@ -9,11 +13,7 @@ import {
   startPage,
   status,
   transcript,
-} from "../support/browser.ts";
-import { put, putInPi } from "../support/files.ts";
-import { bash, call, fail, gate, say, think } from "../support/model.ts";
-import { conversation, header, toJsonl } from "../support/session-files.ts";
-import { ask, liveText, until } from "../support/views.ts";
+} from "../../support/web/browser.ts";
 
 const paragraphs = (name, count) => Array.from({ length: count }, (_, index) => `${name} ${index}.\n\n`).join("");
 const topOf = async (locator) => (await locator.boundingBox()).y;

@@ -1,6 +1,6 @@
 /** Reads a tool call's arguments, which may be half streamed, cut short, or of any shape. */
 
-import type { ToolRow } from "./rows.ts";
+import type { ToolRow } from "./types.ts";
 
 export type Arguments = Record<string, unknown>;
 
@@ -15,7 +15,7 @@ export function parseObject(json: string): Arguments | undefined {
   }
 }
 
-/** A text field, or as much of it as has come. */
+/** Reads a string field, or as much of it as has arrived. */
 export function field(json: string, name: string): string | undefined {
   const whole = parseObject(json);
   if (whole) return typeof whole[name] === "string" ? whole[name] : undefined;

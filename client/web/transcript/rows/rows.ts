@@ -1,73 +1,36 @@
 /** Arranges items as the rows of the transcript: a call with its result, and a finished turn's work as one fold. */
 
-import type { Item, LiveItem, Reference } from "../../index.ts";
-
-export interface Text {
-  text: string;
-  full?: Reference | undefined;
-}
-
-type Of<Kind> = Extract<Item, { kind: Kind }>;
-export type LiveOutput = Exclude<LiveItem, { kind: "assistant" }>;
-
-interface Common {
-  /** The same for a live row and the finished one that replaces it. */
-  key: string;
-  /** The item that it shows, unless it is live. */
-  item?: Item | undefined;
-  /** It is a step on the way to the turn's answer. */
-  work?: boolean;
-}
-
-export interface ToolRow extends Common {
-  type: "tool";
-  name: string;
-  callId: string;
-  input: Text;
-  result?: Of<"tool">;
-}
-
-export interface FoldRow extends Common {
-  type: "fold";
-  members: Row[];
-  open: boolean;
-}
-
-export type Row =
-  | ToolRow
-  | FoldRow
-  | (Common & { type: "prompt"; item: Of<"user"> })
-  | (Common & { type: "reply" | "thinking"; text: string; last: boolean })
-  | (Common & { type: "ending"; item: Of<"assistant"> })
-  | (Common & { type: "shell"; shown: Of<"shell"> | Extract<LiveItem, { kind: "shell" }> })
-  | (Common & { type: "aside"; item: Of<"summary" | "custom" | "notice"> })
-  | (Common & { type: "gap" });
+import { type Item, isFailedReply, type LiveItem } from "../../../index.ts";
+import { joinAttempts } from "./attempts.ts";
+import { AwaitedCalls } from "./awaited-calls.ts";
+import type { ItemOf, Row } from "./types.ts";
 
 const WORK_NOTICES = ["allowed", "denied", "answered", "timed_out"];
 
 export function finishedRows(items: readonly Item[], gaps: readonly string[], hasOlder: boolean): Row[] {
   const rows: Row[] = [];
-  /** In the order of the calls, since some providers give every call the same id. */
-  let awaiting: ToolRow[] = [];
+  let awaiting = new AwaitedCalls();
   for (const [index, item] of items.entries()) {
     const key = item.replaces ?? item.id;
     if (gaps.includes(item.id)) rows.push({ type: "gap", key: `gap ${key}` });
     switch (item.kind) {
       case "user":
+        awaiting.close("unknown");
         rows.push({ type: "prompt", key, item });
         break;
       case "assistant": {
         const own = replyRows(item, items[index + 1]);
-        awaiting = own.filter((row) => row.type === "tool");
+        // Once the run is stopped, pi starts no more of a reply's calls. It starts no call of a reply that broke off.
+        awaiting.close(item.stopReason === "aborted" ? "notRun" : "unknown");
+        awaiting = new AwaitedCalls(own.filter((row) => row.type === "tool"));
+        if (item.stopReason === "error" || item.stopReason === "aborted") awaiting.close("notRun");
         rows.push(...own);
         break;
       }
       case "tool": {
-        const call = awaiting.find((row) => row.callId === item.callId && !row.result);
         const { name, callId } = item;
-        if (call) call.result = item;
-        // At the top its call is on the page before, and it is shown with that.
-        else if (rows.length > 0 || !hasOlder) {
+        // A result at the very top has its call on an older page, and is shown with that call once the page loads.
+        if (!awaiting.addResult(item) && (rows.length > 0 || !hasOlder)) {
           rows.push({ type: "tool", key, item, work: true, name, callId, input: { text: "" }, result: item });
         }
         break;
@@ -77,12 +40,16 @@ export function finishedRows(items: readonly Item[], gaps: readonly string[], ha
         break;
       case "summary":
       case "custom":
+        rows.push({ type: "aside", key, item, work: false });
+        break;
       case "notice":
-        rows.push({ type: "aside", key, item, work: item.kind === "notice" && WORK_NOTICES.includes(item.code) });
+        if (item.code === "denied") awaiting.addDenial(item);
+        if (item.code === "aborted") awaiting.close("notRun");
+        rows.push({ type: "aside", key, item, work: WORK_NOTICES.includes(item.code) });
         break;
     }
   }
-  return rows;
+  return joinAttempts(rows);
 }
 
 /** A running tool has no row of its own. It is drawn in the row of its call. */
@@ -94,14 +61,16 @@ export function liveRows(live: readonly LiveItem[]): Row[] {
 }
 
 /**
- * @param running The last stretch of work may not be over, and is left unfolded.
- * @param isOpen Is given the fold's key and its members.
+ * Groups each stretch of work into a fold.
+ *
+ * @param running If true, the last stretch of work may not be over, and is left unfolded.
+ * @param isOpen Called with a fold's key and its members.
  */
 export function folded(rows: Row[], running: boolean, isOpen: (key: string, members: Row[]) => boolean): Row[] {
   const result: Row[] = [];
   let members: Row[] = [];
   const endStretch = (finished: boolean): void => {
-    // Named by its end, since an older page can add to its start.
+    // The key comes from the last member, since loading an older page can add members at the start.
     const key = `fold ${members.at(-1)?.key}`;
     const folds = finished && members.some((row) => row.type === "tool");
     const open = !folds || isOpen(key, members);
@@ -109,8 +78,9 @@ export function folded(rows: Row[], running: boolean, isOpen: (key: string, memb
     if (open) for (const row of members) result.push(row);
     members = [];
   };
+  const lastWords = lastWordsOfUnansweredTurns(rows, running);
   for (const row of rows) {
-    if (row.work) {
+    if (row.work && !(row.type === "reply" && lastWords.has(row.item))) {
       members.push(row);
     } else {
       endStretch(true);
@@ -122,15 +92,37 @@ export function folded(rows: Row[], running: boolean, isOpen: (key: string, memb
 }
 
 export function showsItem(row: Row, id: string): boolean {
+  if (row.type === "failure") return row.latest.id === id || row.earlier.some((attempt) => attempt.id === id);
   return row.item?.id === id || (row.type === "tool" && row.result?.id === id);
 }
 
-function replyRows(item: Of<"assistant">, next: Item | undefined): Row[] {
+/**
+ * Finds the replies to keep out of folds. If a turn's last text came together with tool calls, that text serves as the
+ * turn's answer.
+ */
+function lastWordsOfUnansweredTurns(rows: Row[], running: boolean): Set<Row["item"]> {
+  const replies = new Set<Row["item"]>();
+  let last: Row | undefined;
+  const endTurn = (): void => {
+    if (last?.work) replies.add(last.item);
+    last = undefined;
+  };
+  for (const row of rows) {
+    if (row.type === "prompt") endTurn();
+    if (row.type === "reply") last = row;
+  }
+  const stillWorking = running && rows.at(-1)?.work;
+  if (!stillWorking) endTurn();
+  return replies;
+}
+
+function replyRows(item: ItemOf<"assistant">, next: Item | undefined): Row[] {
   const key = item.replaces ?? item.id;
   const work = item.stopReason === "toolUse";
   const rows = blockRows(key, item.content, item, work);
+  if (isFailedReply(item)) return [...rows, { type: "failure", key: `${key} ending`, item, earlier: [], latest: item }];
   const toldByNotice = item.stopReason === "aborted" && next?.kind === "notice" && next.code === "aborted";
-  const endsBadly = ["error", "aborted", "length"].includes(item.stopReason) && !toldByNotice;
+  const endsBadly = ["aborted", "length"].includes(item.stopReason) && !toldByNotice;
   return endsBadly ? [...rows, { type: "ending", key: `${key} ending`, item }] : rows;
 }
 

@@ -1,15 +1,16 @@
-/** What a call was given and what came of it, in the form that suits the tool. */
+/** A tool call's arguments and result, in the form that suits the tool. */
 
 import { type JSX, useMemo } from "react";
-import type { Item } from "../../index.ts";
-import { FileText, type Line, Lines } from "../text/Code.tsx";
-import { fileLines, patchLines, replacementLines } from "../text/diffs.ts";
-import { languageOf } from "../text/highlight.ts";
-import { Terminal } from "../text/Terminal.tsx";
-import { type Arguments, field, parseObject } from "./calls.ts";
+import type { Item } from "../../../index.ts";
+import { FileText, type Line, Lines } from "../../text/Code.tsx";
+import { fileLines, GAP, patchLines, replacementLines } from "../../text/diffs.ts";
+import { languageOf } from "../../text/highlight.ts";
+import { Terminal } from "../../text/Terminal.tsx";
+import { useFullText } from "../memory.ts";
+import { type Arguments, field, parseObject } from "../rows/calls.ts";
+import type { LiveOutput, Text } from "../rows/types.ts";
 import { Images } from "./Images.tsx";
-import { useFullText } from "./memory.ts";
-import type { LiveOutput, Text } from "./rows.ts";
+import { LiveTail, Omission, omittedFromResult } from "./Omission.tsx";
 
 type Result = Extract<Item, { kind: "tool" }>;
 
@@ -28,7 +29,7 @@ export function ToolBody({ name, input, result, live }: Props): JSX.Element {
   return (
     <>
       {!(name === "read" && worked) && <Input name={name} json={json} patch={patch} />}
-      {live?.content[0]?.text && !result && <Terminal text={live.content[0].text} />}
+      {live?.content[0]?.text && !result && <LiveTail text={live.content[0].text} />}
       {!(worked && (name === "edit" || name === "write")) &&
         texts.map((text, index) => (
           <Output key={index} text={text} readWith={name === "read" && worked ? json : undefined} />
@@ -38,7 +39,7 @@ export function ToolBody({ name, input, result, live }: Props): JSX.Element {
   );
 }
 
-/** Also shown when the call is to be approved. */
+/** A call's arguments. The approval dialog shows them too. */
 export function Input({
   name,
   json,
@@ -52,12 +53,30 @@ export function Input({
   return lines.length > 0 ? <Lines lines={lines} language={language} /> : null;
 }
 
-export function Output({ text, readWith }: { text: Text; readWith?: string | undefined }): JSX.Element | null {
+interface OutputProps {
+  text: Text;
+  /** The arguments of the `read` call that produced the text. */
+  readWith?: string | undefined;
+  /** Says what is missing from the whole text, if anything is. */
+  omitted?: (whole: string) => string | undefined;
+}
+
+export function Output({ text, readWith, omitted = omittedFromResult }: OutputProps): JSX.Element | null {
   const whole = useFullText(text);
   if (whole.trim() === "") return null;
-  if (readWith === undefined) return <Terminal text={whole} />;
-  const firstLine = Number(parseObject(readWith)?.offset) || 1;
-  return <FileText text={whole} language={languageOf(field(readWith, "path") ?? "")} firstLine={firstLine} />;
+  const partlyLoaded = text.full && whole === text.text;
+  const firstLine = Number(parseObject(readWith ?? "{}")?.offset) || 1;
+  return (
+    <>
+      <Omission note={omitted(whole)} />
+      {readWith === undefined ? (
+        <Terminal text={whole} />
+      ) : (
+        <FileText text={whole} language={languageOf(field(readWith, "path") ?? "")} firstLine={firstLine} />
+      )}
+      <Omission note={partlyLoaded ? "The rest has not been loaded yet." : undefined} />
+    </>
+  );
 }
 
 function inputLines(
@@ -72,8 +91,10 @@ function inputLines(
 
   if (name === "bash" && command !== undefined) return { lines: plain(command), language: "bash" };
   if (name === "codemode" && code !== undefined) return { lines: plain(code), language: "js" };
-  if (name === "write" && content !== undefined)
-    return { lines: patch ? patchLines(patch) : fileLines(content), language };
+  if (name === "write" && content !== undefined) {
+    const changed = patchLines(patch ?? "");
+    return { lines: changed.length > 0 ? changed : fileLines(content), language };
+  }
   const edits = name === "edit" && (patch ? patchLines(patch) : editLines(parsed));
   if (edits && edits.length > 0) return { lines: edits, language };
   if (json === "" || json === "{}") return { lines: [], language: undefined };
@@ -86,6 +107,6 @@ function editLines(parsed: Arguments | undefined): Line[] {
   return edits.flatMap((edit, index): Line[] => {
     if (typeof edit?.oldText !== "string" || typeof edit.newText !== "string") return [];
     const lines = replacementLines(edit.oldText, edit.newText);
-    return index === 0 ? lines : [{ text: "⋯", change: "hunk" }, ...lines];
+    return index === 0 ? lines : [GAP, ...lines];
   });
 }

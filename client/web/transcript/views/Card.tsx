@@ -1,11 +1,11 @@
 import { ChevronRight } from "lucide-react";
 import { type JSX, type ReactNode, use, useSyncExternalStore } from "react";
-import { MemoryContext } from "./memory.ts";
+import { MemoryContext } from "../memory.ts";
 
 interface Props {
   id: string;
   className: string;
-  /** Until the reader chooses. */
+  /** Whether the card is open until the reader opens or closes it. */
   openByItself?: boolean;
   heading: ReactNode;
   children?: ReactNode;

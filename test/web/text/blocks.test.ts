@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Splitter } from "../../client/web/text/blocks.ts";
+import { Splitter } from "../../../client/web/text/blocks.ts";
 
 /** The blocks after streaming `text` in small pieces. */
 function streamed(text) {

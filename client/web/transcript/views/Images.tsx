@@ -1,8 +1,8 @@
 import type { JSX } from "react";
-import type { Block, Item } from "../../index.ts";
-import { useSession } from "../state/context.ts";
-import { useLoad } from "../state/loading.ts";
-import { Picture } from "../ui/Picture.tsx";
+import type { Block, Item } from "../../../index.ts";
+import { useSession } from "../../state/context.ts";
+import { useLoad } from "../../state/loading.ts";
+import { Picture } from "../../ui/Picture.tsx";
 
 export function Images({ item }: { item: Item }): JSX.Element | null {
   const images = item.content.filter((block) => block.type === "image");
