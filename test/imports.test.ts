@@ -3,31 +3,121 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "./support/files.ts";
 
-/** What the files under each folder may import. The first folder that matches decides. */
-const ALLOWED = [
-  ["protocol/", /^(protocol\/|typebox|cbor-x)/],
-  ["local/", /^(local\/|protocol\/|node:|ms$)/],
-  ["client/web/", /^(client\/web\/|client\/index\.ts|(?!client\/|server\/|local\/|protocol\/|node:|@earendil))/],
-  ["client/cli/", /^(client\/cli\/|client\/(index|address)\.ts|ws$|wrap-ansi$|local\/|protocol\/|node:)/],
-  ["client/", /^(client\/[^/]+$|protocol\/)/],
-  ["server/session/", /^(server\/session\/|server\/store\/store\.ts|protocol\/|node:crypto|p-limit)/],
-  ["server/store/", /^(server\/store\/|protocol\/|node:|kysely|pg$)/],
-  ["server/agent/", /^(?!client\/|server\/gateway\/|fastify|@fastify|kysely|ws$)/],
-  ["server/", /^(?!client\/|@earendil)/],
-  ["bin/", /^(?!@earendil)/],
+const BASE = ["protocol/", "local/", "server/common/", "node:"];
+const SESSION = "server/session/index.ts";
+const STORE = ["server/store/store.ts", "server/store/receipts.ts"];
+const PI_FOR_CHAT = ["server/agent/setup/options.ts", "server/agent/transcript/images.ts"];
+
+const WEB_PACKAGES = [
+  ...["react", "@tanstack/", "lucide-react", "idb-keyval", "uqr", "anser", "diff", "shiki", "katex"],
+  ...["mdast", "micromark", "remark-", "unified", "content-disposition"],
+];
+const web = (...folders) => ["client/index.ts", ...WEB_PACKAGES, ...folders.map((name) => `client/web/${name}/`)];
+
+/** What each folder may import besides itself, as prefixes of paths and packages. The first folder that matches decides. */
+const ALLOWED = {
+  "protocol/": ["typebox", "cbor-x"],
+  "local/": ["protocol/", "node:", "ms"],
+
+  "server/common/": ["protocol/", "local/", "node:", "typebox"],
+  "server/store/": [...BASE, "kysely", "pg", "p-limit"],
+  "server/session/": ["protocol/", "local/", "server/common/", ...STORE, "p-limit"],
+  "server/workspace/": [...BASE, ...STORE],
+  "server/access/": [...BASE, ...STORE, "fastify"],
+  "server/agent/": [
+    ...[...BASE, "server/workspace/confine.ts"],
+    ...["@earendil-works/", "diff", "file-type", "p-limit", "safe-stable-stringify", "typebox"],
+  ],
+  "server/workers/process/": [...BASE, "server/workers/", "server/agent/"],
+  "server/workers/": [...BASE, "server/agent/setup/options.ts", "p-limit", "typebox"],
+  "server/commands/": [...BASE, ...STORE, SESSION, "server/access/", "server/workspace/", "typebox"],
+  "server/gateway/": [
+    ...[...BASE, SESSION, "server/access/", "server/commands/"],
+    ...["server/options.ts", "server/metrics.ts", "server/log-stream.ts"],
+    ...["fastify", "@fastify/", "ws", "content-disposition", "p-limit", "typebox"],
+  ],
+  "server/channels/": [
+    ...BASE,
+    SESSION,
+    "server/store/",
+    "server/access/",
+    "server/commands/",
+    ...PI_FOR_CHAT,
+    "typebox",
+  ],
+  "server/cluster/": [
+    ...[...BASE, SESSION, "server/store/", "server/access/", "server/commands/"],
+    ...["server/agent/transcript/items.ts", "server/data-dir.ts", "server/options.ts", "@nats-io/", "kysely"],
+  ],
+  "server/": [...BASE, "fastify", "prom-client"],
+
+  "client/web/util/": [...web(), "local/coalescer.ts"],
+  "client/web/state/": web("util"),
+  "client/web/ui/": web("util", "state"),
+  "client/web/text/": web("util", "ui"),
+  "client/web/composer/": web("util", "state", "ui"),
+  "client/web/files/": web("util", "state", "ui", "text"),
+  "client/web/shell/": web("util", "state", "ui", "text"),
+  "client/web/transcript/": web("util", "state", "ui", "text", "composer"),
+  "client/web/session/": web("util", "state", "ui", "composer", "files", "shell", "transcript"),
+  "client/web/": web(),
+  "client/cli/": ["client/index.ts", "client/address.ts", "protocol/", "local/", "node:", "ws", "wrap-ansi"],
+  "client/": ["protocol/"],
+
+  "bin/": ["protocol/", "local/", "client/cli/", "server/", "node:", "commander"],
+};
+
+/** Nothing outside these may import them, whatever the list above says. */
+const PRIVATE = [
+  { folder: "server/session/", but: SESSION },
+  { folder: "client/web/" },
+  { folder: "client/cli/", to: "bin/" },
 ];
 
-function importsOf(file) {
-  const matches = readFileSync(join(ROOT, file), "utf8").matchAll(/(?:\bfrom |\bimport\(|^import )"([^"]+)"/gm);
-  return [...matches].map(([, name]) => (name.startsWith(".") ? join(dirname(file), name) : name));
-}
-
-test("each part imports only what it may", () => {
-  const files = globSync("{protocol,local,client,server,bin}/**/*.{ts,tsx}", { cwd: ROOT });
-  const strays = files.flatMap((file) => {
-    const [, allowed] = ALLOWED.find(([folder]) => file.startsWith(folder));
-    return importsOf(file).flatMap((name) => (allowed.test(name) ? [] : `${file} imports ${name}`));
+const IMPORTS = globSync("{protocol,local,client,server,bin}/**/*.{ts,tsx}", { cwd: ROOT }).flatMap((file) => {
+  const matches = readFileSync(join(ROOT, file), "utf8").matchAll(/(?:\bfrom |\bimport\(|^import )"([^" ]+)"/gm);
+  return [...matches].map(([, name]) => {
+    const own = name.startsWith(".");
+    return { file, own, target: own ? join(dirname(file), name) : name };
   });
-  expect(importsOf("server/index.ts")).toContain("server/server.ts");
-  expect(strays).toEqual([]);
+});
+
+const described = ({ file, target }) => `${file} imports ${target}`;
+
+test("each folder imports only what its list allows", () => {
+  const strays = IMPORTS.filter(({ file, target }) => {
+    const [folder, allowed] = Object.entries(ALLOWED).find(([prefix]) => file.startsWith(prefix));
+    return ![folder, ...allowed].some((prefix) => target.startsWith(prefix));
+  });
+  expect(IMPORTS.map(described)).toContain("server/index.ts imports server/server.ts");
+  expect(strays.map(described)).toEqual([]);
+});
+
+test("a private folder is reached only through its entry point", () => {
+  const strays = PRIVATE.flatMap(({ folder, but, to = folder }) =>
+    IMPORTS.filter(
+      ({ file, target }) =>
+        target.startsWith(folder) && target !== but && !file.startsWith(folder) && !file.startsWith(to),
+    ),
+  );
+  expect(strays.map(described)).toEqual([]);
+});
+
+test("no files or folders import each other, at any level, types included", () => {
+  // An import joins the two siblings, files or folders, at which its paths part.
+  const uses = new Map();
+  for (const { file, target } of IMPORTS.filter(({ own }) => own)) {
+    const [from, to] = [file.split("/"), target.split("/")];
+    const depth = from.findIndex((name, index) => name !== to[index]) + 1;
+    const [user, used] = [from, to].map((path) => path.slice(0, depth).join("/"));
+    uses.set(user, (uses.get(user) ?? new Set()).add(used));
+  }
+
+  const onCycle = [...uses.keys()].filter((start) => {
+    const reached = new Set(uses.get(start));
+    for (const part of reached) for (const next of uses.get(part) ?? []) reached.add(next);
+    return reached.has(start);
+  });
+  expect(uses.get("server/gateway")).toContain("server/commands");
+  expect(onCycle).toEqual([]);
 });

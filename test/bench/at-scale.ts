@@ -52,7 +52,7 @@ export const AT_SCALE = {
     };
     const few = await gather(1000);
     await gather(1);
-    const before = await server.memory();
+    const before = { ...(await server.memory()), rss: server.residentBytes() };
     const { session, cpuEach } = await gather(10_000);
 
     await server.prompt(session, model.job({ tokens: 1000, rate: 200 }).prompt);
@@ -60,7 +60,7 @@ export const AT_SCALE = {
     const reconnectMs = await timed(viewers.reconnect);
     await viewers.expect(1000);
     const uncollected = server.residentBytes();
-    const after = await server.memory();
+    const after = { ...(await server.memory()), rss: server.residentBytes() };
     const held = ({ heapUsed, external }) => heapUsed + external;
     return {
       "10,000 viewers reconnecting mid-reply: all attached after, s": reconnectMs / 1000,
@@ -116,7 +116,7 @@ export const AT_SCALE = {
     await first.stop("SIGINT");
     return {
       "Importing 100 MB, s": importMs / 1000,
-      "Waking it and running a turn with a tool call, s": turnMs / 1000,
+      "Loading its agent and running a turn with a tool call, s": turnMs / 1000,
       "Longest gap meanwhile in a stream of 20 tokens/s, ms": gap,
       ...(await attaching(await start(model, { box: first.box, flags: ["--unload-after", "1ms"] }))),
     };
@@ -158,7 +158,7 @@ export const AT_SCALE = {
   async cycles(model, start) {
     const server = await start(model, { flags: ["--unload-after", "100ms"] });
     const client = await server.connect();
-    const heapAfter = async (cycles) => {
+    const memoryAfter = async (cycles) => {
       const worker = async () => {
         for (let count = 0; count < cycles / 4; count++) {
           const session = await client.create();
@@ -169,11 +169,14 @@ export const AT_SCALE = {
       };
       await Promise.all(Array.from({ length: 4 }, worker));
       await delay(500);
-      return (await server.memory()).heapUsed / 1e6;
+      return { heap: (await server.memory()).heapUsed / 1e6, resident: server.residentBytes() / 1e6 };
     };
+    const [early, late] = [await memoryAfter(1000), await memoryAfter(4000)];
     return {
-      "Heap after 1,000 cycles, MB": await heapAfter(1000),
-      "Heap after 5,000 cycles, MB": await heapAfter(4000),
+      "The server's heap after 1,000 cycles, MB": early.heap,
+      "The server's heap after 5,000 cycles, MB": late.heap,
+      "Resident memory after 1,000 cycles, MB": early.resident,
+      "Resident memory after 5,000 cycles, MB": late.resident,
     };
   },
 

@@ -1,6 +1,6 @@
 /** Two nodes, on a real PostgreSQL and NATS. */
 
-import { queryPostgres, startNats, startPostgres } from "../support/services.ts";
+import { queryPostgres, startNats, startPostgres } from "../support/services/databases.ts";
 import { until } from "../support/views.ts";
 import { check, startViewers, stream, timed } from "./measuring.ts";
 import { afterRun } from "./processes.ts";

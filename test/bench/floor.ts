@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { createAgentSession, SessionManager } from "@earendil-works/pi-coding-agent";
 import { WebSocketServer } from "ws";
-import { gatherMs } from "../../dist/server/session/pacer.js";
+import { gatherMs } from "../../dist/server/session/live/pacer.js";
 
 const rooms = [];
 

@@ -2,9 +2,11 @@
 
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
-import { HAS_SERVICES } from "../support/services.ts";
+import { HAS_SERVICES } from "../support/services/databases.ts";
 import { AT_SCALE } from "./at-scale.ts";
 import { cluster } from "./cluster.ts";
+import { extensions } from "./extensions.ts";
+import { guests } from "./guests.ts";
 import { percentile } from "./measuring.ts";
 import { startModel } from "./model.ts";
 import { endRun } from "./processes.ts";
@@ -13,7 +15,7 @@ import { installPeers, SUBJECTS } from "./subjects.ts";
 
 const RUN_LIMIT_MS = 10 * 60_000;
 
-const alone = { ...AT_SCALE, cluster };
+const alone = { ...AT_SCALE, extensions, guests, cluster };
 const all = Object.keys({ ...SIDE_BY_SIDE, ...alone });
 const { values: flags, positionals: chosen } = readArguments();
 if (!HAS_SERVICES) {

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
-import { textOfMessage } from "../support/model.ts";
+import { textOfMessage } from "../support/services/model.ts";
 import { NOTES, now, tokenAt } from "./text.ts";
 
 export async function startModel() {

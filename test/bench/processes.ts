@@ -60,6 +60,8 @@ export function start(program, args, { cwd, env, ipc = false }) {
   return {
     died,
     stop,
+    /** The process itself comes first. */
+    pids: () => family(child.pid),
     cpuMs: () => total((pid) => (Number(statOf(pid)[11]) + Number(statOf(pid)[12])) * MS_PER_TICK),
     residentBytes: () => total((pid) => statusOf(pid, "VmRSS")),
     peakBytes: () => total((pid) => statusOf(pid, "VmHWM")),
@@ -69,6 +71,11 @@ export function start(program, args, { cwd, env, ipc = false }) {
       return (await Promise.race([once(child, "message"), died]))[0];
     },
   };
+}
+
+/** A zombie, which waits only for its parent to notice, is not. */
+export function isAlive(pid) {
+  return !["", "Z"].includes(statOf(pid)[0]);
 }
 
 /** A process and all its descendants. */

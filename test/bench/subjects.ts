@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { connect } from "../../dist/client/index.js";
-import { freePort } from "../support/services.ts";
+import { reservePort } from "../support/services/ports.ts";
 import { afterRun, sandbox, start } from "./processes.ts";
 import { now } from "./text.ts";
 
@@ -73,7 +73,7 @@ function piSandbox(model) {
 /** Each takes the sandbox of an earlier start, to start there again. */
 export const SUBJECTS = {
   async pier(model, { box = piSandbox(model), flags = [] } = {}) {
-    const port = await freePort();
+    const port = await reservePort();
     const probe = [
       "--expose-gc",
       "--require",
@@ -90,6 +90,7 @@ export const SUBJECTS = {
       box,
       token: TOKEN,
       memory: () => server.ask("memory"),
+      longestBlockMs: () => server.ask("block"),
       create: async () => JSON.parse(await server.post("/api/sessions", {})).session,
       prompt: (session, prompt) => server.post(`/api/sessions/${session}/prompt`, { prompt }),
       async connect() {
@@ -101,7 +102,7 @@ export const SUBJECTS = {
   },
 
   async floor(model, { box = piSandbox(model) } = {}) {
-    const port = await freePort();
+    const port = await reservePort();
     const server = await launch("floor", port, "/", () =>
       start(process.execPath, [join(ROOT, "test/bench/floor.ts"), String(port)], box),
     );
@@ -114,7 +115,7 @@ export const SUBJECTS = {
   },
 
   async opencode(model, { box = opencodeSandbox(model) } = {}) {
-    const port = await freePort();
+    const port = await reservePort();
     const program = join(PEERS, `node_modules/opencode-linux-${process.arch}/bin/opencode`);
     const args = ["serve", "--hostname", "127.0.0.1", "--port", String(port)];
     const server = await launch("opencode", port, "/global/health", () => start(program, args, box));
@@ -128,7 +129,7 @@ export const SUBJECTS = {
   },
 
   async "pi-web"(model, { box = piSandbox(model) } = {}) {
-    const port = await freePort();
+    const port = await reservePort();
     const quiet = {
       PI_TELEMETRY: "0",
       PI_SKIP_VERSION_CHECK: "1",

@@ -2,8 +2,8 @@ import { delimiter, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { pier, spawnServer } from "../support/command.ts";
 import { installExtension, put, temporaryDirectory } from "../support/files.ts";
-import { fail, gate, say } from "../support/model.ts";
 import { scriptModel, startServer, startSession } from "../support/pier.ts";
+import { fail, gate, say } from "../support/services/model.ts";
 
 /** A failure is one line on stderr, with no stack trace. */
 function refusal(pattern) {
@@ -24,7 +24,8 @@ describe("pier -p and pier ls", () => {
 
     model.reply(fail(401, "Bad key"));
     expect(await pier(["-p", "Once more"], here)).toEqual(refusal("Bad key"));
-    expect(await host.stop()).toMatchObject({ code: 0, stderr: "" });
+    expect(host.process.output.stderr).toBe("");
+    expect((await host.stop()).code).toBe(0);
   });
 
   test("use PIER_URL and PIER_TOKEN, and keep a name from acting on the terminal", async () => {

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { launch, PI, pier, spawnServer } from "../support/command.ts";
 import { put, putInPi, temporaryDirectory } from "../support/files.ts";
-import { gate, textOfMessage } from "../support/model.ts";
 import { scriptModel, startServer, startSession } from "../support/pier.ts";
+import { gate, textOfMessage } from "../support/services/model.ts";
 import { conversation, header, toJsonl } from "../support/session-files.ts";
 import { ask, lines, until } from "../support/views.ts";
 
@@ -40,14 +40,14 @@ test("with no argument it takes the user's sessions, leaves them unchanged, and 
   expect((await pier(["import"])).stderr).toContain("There is no ");
   const old = putInPi("sessions/--a--/1.jsonl", fileOf("first"));
   const bad = putInPi("sessions/--a--/2.jsonl", fileOf("second").replace("\n", "\nnonsense\n"));
-  putInPi("sessions/--b--/3.JSONL", `${fileOf("third")}{"torn`);
+  putInPi("sessions/--b--/3.jsonl", `${fileOf("third")}{"torn`);
   putInPi("sessions/--b--/notes.txt", "");
 
   const { code, stdout, stderr } = await pier(["import"]);
   expect({ code, stdout }).toEqual({ code: 1, stdout: "first\nthird\n" });
   expect(stderr.trimEnd().split("\n")).toEqual([
     expect.stringContaining(`pier: ${bad}: line 2 is not valid JSON`),
-    expect.stringMatching(/3\.JSONL: line 4, the last, is incomplete/),
+    expect.stringMatching(/3\.jsonl: line 4, the last, is incomplete/),
     "pier: imported 2 of 3 files",
   ]);
   expect(readFileSync(old, "utf8")).toBe(fileOf("first"));

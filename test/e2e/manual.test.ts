@@ -6,12 +6,12 @@ import { expect, test } from "vitest";
 import { SECRET, startBridge } from "../support/chat.ts";
 import { launch, PI, PIER, pier, spawnServer } from "../support/command.ts";
 import { put, putInPi, ROOT, temporaryDirectory } from "../support/files.ts";
-import { call, say } from "../support/model.ts";
-import { startNginx } from "../support/nginx.ts";
 import { scriptModel } from "../support/pier.ts";
-import { findProgram } from "../support/programs.ts";
-import { freePort } from "../support/services.ts";
-import { makeCertificate } from "../support/tls.ts";
+import { call, say } from "../support/services/model.ts";
+import { startNginx } from "../support/services/nginx.ts";
+import { reservePort } from "../support/services/ports.ts";
+import { findProgram } from "../support/services/programs.ts";
+import { makeCertificate } from "../support/services/tls.ts";
 
 function snippetsOf(page, language) {
   const found = [...readFileSync(join(ROOT, "docs", page), "utf8").matchAll(/^```(\w+)\n(.*?)^```$/gms)];
@@ -142,7 +142,7 @@ test.skipIf(!findProgram("nginx") || !findProgram("openssl"))(
   "deployment.md: the unit's command, behind nginx",
   async () => {
     await scriptModel();
-    const [port, { cert, key }] = [await freePort(), makeCertificate()];
+    const [port, { cert, key }] = [await reservePort(), makeCertificate()];
     const url = `https://127.0.0.1:${port}`;
     const [, flags] = /^ExecStart=\S+ serve (.*)$/m.exec(snippetsOf("deployment.md", "ini")[0]);
     const host = await spawnServer([...flags.split(" "), "--data-dir", temporaryDirectory(), "--public-url", url]);
@@ -151,7 +151,7 @@ test.skipIf(!findProgram("nginx") || !findProgram("openssl"))(
       .replace("listen 443", `listen 127.0.0.1:${port}`)
       .replace(/\S+fullchain.pem/, cert)
       .replace(/\S+key.pem/, key);
-    await startNginx(await freePort(), "", site);
+    await startNginx(await reservePort(), "", site);
 
     const remote = { env: { PIER_URL: url, PIER_TOKEN: host.token, NODE_EXTRA_CA_CERTS: cert } };
     expect((await pier(["doctor", url], remote)).code).toBe(0);

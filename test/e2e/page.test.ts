@@ -4,12 +4,12 @@ import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { build } from "vite";
 import { expect, onTestFinished, test } from "vitest";
-import { describeInBrowser, newProfile, openTab, send, shows, transcript } from "../support/browser.ts";
 import { spawnServer } from "../support/command.ts";
 import { put, ROOT, temporaryDirectory } from "../support/files.ts";
-import { bash, gate, say } from "../support/model.ts";
 import { scriptModel, startServer } from "../support/pier.ts";
-import { startProxy } from "../support/proxy.ts";
+import { bash, gate, say } from "../support/services/model.ts";
+import { startProxy } from "../support/services/proxy.ts";
+import { describeInBrowser, newProfile, openTab, send, shows, transcript } from "../support/web/browser.ts";
 
 describeInBrowser("in Chromium", () => {
   test("two tabs watch one agent, either prompts, one drops out and catches up, and all outlasts a restart", async () => {

@@ -1,11 +1,12 @@
 /** One scripted conversation through the real pi and through Pier. Each difference that is allowed is in the manual. */
 
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { launch, PI, PIER, spawnServer } from "../support/command.ts";
-import { bearer, connectPiClient, openRpc, readRecords, rpcOver, startRpcClient } from "../support/dialects.ts";
+import { launch, PI, PIER } from "../support/command.ts";
+import { bearer, connectPiClient, launchRpc, openRpc, readRecords, startRpcClient } from "../support/dialects.ts";
 import { installExtension, put, putInPi, temporaryDirectory } from "../support/files.ts";
-import { call, fail, gate, say, startModel, think } from "../support/model.ts";
-import { startSession } from "../support/pier.ts";
+import { startServer, startSession } from "../support/pier.ts";
+import { call, fail, gate, say, startModel, think } from "../support/services/model.ts";
 import { fromJsonl } from "../support/session-files.ts";
 import { lines } from "../support/views.ts";
 
@@ -44,7 +45,7 @@ async function setUp() {
   putInPi("settings.json", settings);
   const cwd = temporaryDirectory();
   put(cwd, "notes.txt", "Some notes\n");
-  await spawnServer([], { cwd });
+  await startServer({ workspaces: [cwd], dataDir: join(process.env.HOME, ".pier") });
   return { model, cwd, reset: () => putInPi("settings.json", settings) };
 }
 
@@ -53,8 +54,6 @@ const VARYING = /^(id|.*Id|timestamp|durationMs|sessionFile|path)$/;
 /** Without ids and times, and without the part of a reply that pi's own event runs ahead with. */
 function comparable(records) {
   const settled = records.map((record) => {
-    const commands = record.data?.commands?.filter(({ name }) => name !== "llama");
-    if (commands) return { ...record, data: { commands } };
     if (record.type === "message_update") return { ...record, usage: undefined };
     const starting = record.type === "message_start" && record.message.role === "assistant";
     return starting ? { type: record.type } : record;
@@ -160,14 +159,9 @@ test("--mode rpc answers as pi does", async () => {
   for (const program of [PI, PIER]) {
     reset();
     model.otherwise = otherwise;
-    const { child, output, ended } = launch(process.execPath, [program, "--mode", "rpc"], { cwd, input: null });
-    const rpc = rpcOver((line) => child.stdin.write(line));
-    child.stdout.on("data", () => {
-      for (const line of output.stdout.split("\n").slice(rpc.records.length, -1)) rpc.add(JSON.parse(line));
-    });
+    const rpc = launchRpc(program, [], { cwd });
     await converse(rpc, model);
-    child.stdin.end();
-    printed.push([(await ended).code, ...comparable(rpc.records)]);
+    printed.push([(await rpc.end()).code, ...comparable(rpc.records)]);
   }
   expect(printed[0].length).toBeGreaterThan(100);
   expect(printed[1]).toEqual(printed[0]);

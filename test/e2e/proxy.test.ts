@@ -4,12 +4,12 @@ import { describe, expect, test } from "vitest";
 import { pier, spawnServer } from "../support/command.ts";
 import { put, temporaryDirectory } from "../support/files.ts";
 import { http } from "../support/http.ts";
-import { startNginx, UPGRADE } from "../support/nginx.ts";
 import { connectTo, scriptModel, startServer } from "../support/pier.ts";
-import { findProgram } from "../support/programs.ts";
 import { upgradeStatus } from "../support/raw.ts";
-import { freePort } from "../support/services.ts";
-import { makeCertificate } from "../support/tls.ts";
+import { startNginx, UPGRADE } from "../support/services/nginx.ts";
+import { reservePort } from "../support/services/ports.ts";
+import { findProgram } from "../support/services/programs.ts";
+import { makeCertificate } from "../support/services/tls.ts";
 import { ask, lines } from "../support/views.ts";
 
 describe.skipIf(!findProgram("nginx"))("behind nginx", () => {
@@ -20,7 +20,7 @@ describe.skipIf(!findProgram("nginx"))("behind nginx", () => {
     ["strips", "/api/", "/"],
   ])("that %s the prefix %s, the app, the socket, files and links all work", async (_, prefix, target) => {
     await scriptModel();
-    const port = await freePort();
+    const port = await reservePort();
     const base = `http://127.0.0.1:${port}${prefix}`;
     const host = await startServer({ publicUrl: base.slice(0, -1) });
     await startNginx(port, `location ${prefix} { proxy_pass ${host.url}${target}; ${UPGRADE} }`);
@@ -40,7 +40,7 @@ describe.skipIf(!findProgram("nginx"))("behind nginx", () => {
   });
 
   test("pier doctor passes a sound set-up, and names each fault of a bad one", async () => {
-    const [port, otherPort] = [await freePort(), await freePort()];
+    const [port, otherPort] = [await reservePort(), await reservePort()];
     const host = await startServer({
       dataDir: join(process.env.HOME, ".pier"),
       publicUrl: `http://127.0.0.1:${port}/ok/`,
@@ -66,7 +66,7 @@ describe.skipIf(!findProgram("nginx"))("behind nginx", () => {
       [doctor(`http://127.0.0.1:${otherPort}/ok/`, ""), /FAIL +Token.*PIER_TOKEN/],
       [
         pier(["doctor", "--data-dir", put(process.env.HOME, "file", "")]),
-        /FAIL +Data.*not a directory.*FAIL +Server.*pier serve/s,
+        /FAIL +Data.*not a directory.*FAIL +Server.*pier serve.*skip +Extensions.*running server/s,
       ],
     ];
     for (const [outcome, pattern] of faults)

@@ -3,10 +3,10 @@ import { expect, test } from "vitest";
 import { LIMITS } from "../../protocol/index.ts";
 import { launch, launchPier, PIER, pier, preloading } from "../support/command.ts";
 import { installExtension, put } from "../support/files.ts";
-import { bash, fail, gate, say } from "../support/model.ts";
 import { startSession } from "../support/pier.ts";
-import { findProgram } from "../support/programs.ts";
-import { startProxy } from "../support/proxy.ts";
+import { bash, fail, gate, say } from "../support/services/model.ts";
+import { findProgram } from "../support/services/programs.ts";
+import { startProxy } from "../support/services/proxy.ts";
 import { ask, lines, until } from "../support/views.ts";
 
 /** A server that the commands reach through a proxy. */

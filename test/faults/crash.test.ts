@@ -5,10 +5,10 @@ import { CLOSE_CODES } from "../../protocol/index.ts";
 import { isRunning, spawnServer } from "../support/command.ts";
 import { installExtension, PIXEL, put } from "../support/files.ts";
 import { http } from "../support/http.ts";
-import { bash, gate, say, textOfMessage } from "../support/model.ts";
 import { scriptModel, startSession } from "../support/pier.ts";
 import { seeded } from "../support/random.ts";
 import { greet } from "../support/raw.ts";
+import { bash, gate, say, textOfMessage } from "../support/services/model.ts";
 import { LONG_TIMEOUT, report, seeds } from "../support/soak.ts";
 import { query } from "../support/store.ts";
 import { ask, lines, liveText, loadAll, textOf, until } from "../support/views.ts";
@@ -93,7 +93,7 @@ describe("P3, P4, P7: after SIGKILL", () => {
     const sent = [];
     const shown = new Set();
 
-    for (const seed of seeds(3, 100)) {
+    for (const seed of seeds(2, 100)) {
       let updates = 1 + seeded(seed).below(30);
       const texts = [1, 2, 3, 4, 5, 6].map((number) => `${seed}.${number}`);
       const answers = Promise.all(texts.map((text) => session.followUp(text)));

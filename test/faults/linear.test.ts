@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { installExtension } from "../support/files.ts";
-import { call, say, think } from "../support/model.ts";
 import { connectTo, startSession } from "../support/pier.ts";
-import { startProxy } from "../support/proxy.ts";
+import { call, say, think } from "../support/services/model.ts";
+import { startProxy } from "../support/services/proxy.ts";
 import { report, SOAKING } from "../support/soak.ts";
 import { ask, until } from "../support/views.ts";
 

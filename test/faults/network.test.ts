@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { PIXEL } from "../support/files.ts";
-import { gate, say } from "../support/model.ts";
 import { connectTo, startSession } from "../support/pier.ts";
-import { startProxy } from "../support/proxy.ts";
 import { greet } from "../support/raw.ts";
+import { gate, say } from "../support/services/model.ts";
+import { startProxy } from "../support/services/proxy.ts";
 import { ask, lines, liveText, until } from "../support/views.ts";
 
 async function start(options) {

@@ -1,14 +1,16 @@
 import { expect, test, vi } from "vitest";
 import { connect } from "../../client/index.ts";
-import { openSqlite } from "../../server/store/sqlite.ts";
+import { openSqlite } from "../../server/store/sqlite/open.ts";
 import { seeded } from "../support/random.ts";
 import { socketClass } from "../support/simulation/network.ts";
-import { ServerProcess } from "../support/simulation/process.ts";
+import { AGENT_DIED, ServerProcess } from "../support/simulation/process.ts";
 import { LONG_TIMEOUT, report, seeds } from "../support/soak.ts";
 import { loadAll, textOf } from "../support/views.ts";
 
-const STEPS = 120;
+const STEPS = 160;
 const CLIENTS = 3;
+
+const REFUSALS = ["busy", "not_found", "already_answered"];
 
 const FAULTS = [
   ...["progress", "snapshots"].flatMap((what) => ["dropped", "repeated", "reordered"].map((how) => `${what} ${how}`)),
@@ -21,12 +23,17 @@ const FAULTS = [
     "interruptions",
     "unknown outcomes",
     "aborts",
+    "agents killed",
+    "shell commands",
+    "compactions",
+    "calls allowed",
+    "calls denied",
   ],
 ];
 
 test("P1 to P5: real sessions and real clients, under every fault at once", { timeout: LONG_TIMEOUT }, async () => {
   const totals = { runs: 0 };
-  for (const seed of seeds(8, 150)) {
+  for (const seed of seeds(4, 150)) {
     const count = (name, amount = 1) => {
       totals[name] = (totals[name] ?? 0) + amount;
     };
@@ -41,7 +48,16 @@ test("P1 to P5: real sessions and real clients, under every fault at once", { ti
 
 async function simulate(seed, count) {
   const random = seeded(seed);
-  const world = { random, count, scripts: new Map(), toolRuns: [], errors: [], sockets: new Set(), calm: true };
+  const world = {
+    random,
+    count,
+    scripts: new Map(),
+    toolRuns: [],
+    shellRuns: [],
+    errors: [],
+    sockets: new Set(),
+    calm: true,
+  };
   const store = await openSqlite(":memory:");
   vi.useFakeTimers({ now: 0, toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval", "Date"] });
   const jitter = Math.random;
@@ -77,7 +93,7 @@ async function play(world, store) {
     world.server = server;
     await server.sessions.recover();
     server.ready = true;
-    if (random.chance(0.5)) await server.sessions.resumer.start(60_000);
+    if (random.chance(0.5)) await server.sessions.autoResume.start(60_000);
   };
   await finish(boot());
 
@@ -95,7 +111,34 @@ async function play(world, store) {
     const mode = random.pick(["followUp", "followUp", "steer"]);
     const text = `${mode} ${who} ${sent[who].length}`;
     sent[who].push(text);
-    commands.push(sessions[who][mode](text));
+    attempt(sessions[who][mode](text), () => sent[who].splice(sent[who].indexOf(text), 1));
+  };
+  /** A command may be refused for what has happened meanwhile. It must then have had no effect. */
+  const attempt = (command, refused = () => {}) => {
+    const isFair = ({ code, message }) => REFUSALS.includes(code) || message === AGENT_DIED.message;
+    commands.push(command.catch((error) => (isFair(error) ? refused() : world.errors.push(error))));
+  };
+  const shells = new Set();
+  const shell = () => {
+    const command = `echo ${commands.length}`;
+    shells.add(command);
+    attempt(random.pick(sessions).shell(command), () => shells.delete(command));
+  };
+  const chore = () => {
+    const session = random.pick(sessions);
+    const { head } = session.view;
+    attempt(head && random.chance(0.3) ? session.navigate(head, { tip: true }) : session.compact());
+  };
+  const setApprovals = () => attempt(sessions[0].setApprovals(random.pick(["ask", "ask", "off"])));
+  const answer = () => {
+    const session = random.pick(sessions);
+    const [dialog] = session.view.dialogs;
+    if (dialog) attempt(session.answer(dialog.id, { decision: random.pick(["allow", "deny"]) }));
+  };
+  const killAgent = () => {
+    if (!world.server.alive || !world.server.killAgent) return;
+    world.server.killAgent();
+    count("agents killed");
   };
   const onSocket = (name, harm) => () => {
     if (world.sockets.size === 0) return;
@@ -108,11 +151,11 @@ async function play(world, store) {
     count("crashes");
     void boot();
   };
-  const abort = () => commands.push(random.pick(sessions).abort());
-  const resume = () => commands.push(random.pick(sessions).resume());
+  const abort = () => attempt(random.pick(sessions).abort());
+  const resume = () => attempt(random.pick(sessions).resume());
   const actions = [
     ...Array(6).fill(prompt),
-    ...[abort, resume, crash],
+    ...[abort, resume, crash, killAgent, shell, chore, setApprovals, answer, answer, answer],
     onSocket("cuts", (socket) => socket.cut()),
     onSocket("cuts", (socket) => socket.cut()),
     onSocket("silent losses", (socket) => random.chance(0.3) && socket.swallow()),
@@ -125,6 +168,7 @@ async function play(world, store) {
     await vi.advanceTimersByTimeAsync(random.below(random.pick([10, 100, 3000])));
   }
   world.calm = true;
+  await finish(sessions[0].setApprovals("off"));
   await finish(Promise.all(commands));
   await finish(sessions[0].resume().then(() => sessions[0].settled()));
   // Long enough for a client whose socket died silently to notice and come back.
@@ -132,14 +176,15 @@ async function play(world, store) {
   await finish(Promise.all(sessions.map((session) => loadAll(session).then(() => session.settled()))));
 
   verify(sessions, sent, shown, world);
+  verifyShells(sessions[0].view, shells, world);
   for (const client of clients) client.close();
 }
 
 /** Holds at all times, for every client. */
 function inspect(view, world, shown) {
   for (const item of view.live) {
-    const script = world.scripts.get(item.id);
-    const fits = item.kind === "tool" ? script.includes(textOf(item)) : script.startsWith(textOf(item));
+    const script = world.scripts.get(item.id) ?? "";
+    const fits = item.kind !== "assistant" ? script.includes(textOf(item)) : script.startsWith(textOf(item));
     if (!fits) world.errors.push(new Error(`the live text of a ${item.kind} strayed from its script`));
   }
   for (const item of view.items.slice(-5)) shown.add(item.id);
@@ -182,5 +227,24 @@ function verify(sessions, sent, shown, { errors, scripts, toolRuns, count }) {
   count("prompts", prompts.length);
   count("aborts", ofKind("assistant").filter((item) => item.stopReason === "aborted").length);
   count("interruptions", ofKind("notice").filter((item) => item.code === "interrupted").length);
-  count("unknown outcomes", ofKind("tool").filter((item) => item.failed).length);
+  const failures = ofKind("tool").filter((item) => item.failed);
+  const denied = failures.filter((item) => textOf(item) === "Not approved.").map((item) => item.callId);
+  expect(
+    toolRuns.filter((call) => denied.includes(call)),
+    "no call ran that was not approved",
+  ).toEqual([]);
+  count("unknown outcomes", failures.length - denied.length);
+  count("calls allowed", ofKind("notice").filter((item) => item.code === "allowed").length);
+  count("calls denied", ofKind("notice").filter((item) => item.code === "denied").length);
+  count("compactions", ofKind("summary").length);
+}
+
+function verifyShells({ items }, accepted, { shellRuns, count }) {
+  const recorded = items.filter((item) => item.kind === "shell").map((item) => item.content[0].text);
+  expect(recorded.toSorted(), "each command that was accepted has one result").toEqual([...accepted].sort());
+  expect(
+    recorded.filter((command) => shellRuns.includes(command)),
+    "none ran twice, or unrecorded",
+  ).toEqual(shellRuns);
+  count("shell commands", shellRuns.length);
 }

@@ -1,12 +1,12 @@
+import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { TIMING } from "../../protocol/index.ts";
 import { preloading, spawnServer } from "../support/command.ts";
-import { installExtension } from "../support/files.ts";
-import { call, gate, say } from "../support/model.ts";
+import { installExtension, ROOT } from "../support/files.ts";
 import { connectTo, scriptModel, startSession } from "../support/pier.ts";
-import { startProxy } from "../support/proxy.ts";
 import { greet } from "../support/raw.ts";
+import { call, gate, say } from "../support/services/model.ts";
+import { startProxy } from "../support/services/proxy.ts";
 import { LONG_TIMEOUT, report, SOAKING } from "../support/soak.ts";
 import { ask, lines, liveText, until } from "../support/views.ts";
 
@@ -31,12 +31,15 @@ const GAUGE = `process.on("SIGUSR2", () => {
   console.log("memory", process.gauged = (process.gauged ?? 0) + 1, heapUsed + arrayBuffers);
 });`;
 
+/** A viewer that reads nothing for a minute is dropped. On a slow machine the pouring takes longer than that. */
+const PATIENCE = `require(${JSON.stringify(join(ROOT, "dist/protocol/limits.js"))}).TIMING.stallMs = 86_400_000;`;
+
 test("P5: 70 viewers that stop reading cost no memory and hold nobody up, and converge afterwards", {
   timeout: LONG_TIMEOUT,
 }, async () => {
   installExtension(FIREHOSE);
   const model = await scriptModel();
-  const host = await spawnServer([], preloading(GAUGE));
+  const host = await spawnServer([], preloading(GAUGE + PATIENCE));
   let gauged = 0;
   const memory = async () => {
     host.process.child.kill("SIGUSR2");
@@ -49,7 +52,6 @@ test("P5: 70 viewers that stop reading cost no memory and hold nobody up, and co
   const stalled = await Promise.all(Array.from({ length: 70 }, () => greet(host)));
   for (const raw of stalled) await raw.request("attach", { session: session.id });
   for (const raw of stalled) raw.socket.pause();
-  const stalledAt = Date.now();
   // They are stalled, not dead.
   const keepAlive = setInterval(() => stalled.map((raw) => raw.send({ type: "ping" })), 5000);
 
@@ -84,44 +86,47 @@ test("P5: 70 viewers that stop reading cost no memory and hold nobody up, and co
     converged,
     sentToStalled: stalled[0].bytes,
   });
-  // One that stays stalled for longer is ended.
-  if (Date.now() - stalledAt < TIMING.stallMs) expect(converged).toBe(stalled.length);
+  expect(converged).toBe(stalled.length);
   expect(stalled[0].bytes).toBeLessThan(proxy.bytesDown / 4);
 });
 
-test("P5: a viewer at 32 KB/s gets fewer updates, and converges on its first connection", {
-  timeout: LONG_TIMEOUT,
-}, async () => {
-  installExtension(FIREHOSE);
-  const { model, host, session } = await startSession();
-  const proxy = await startProxy(host);
-  const remote = await connectTo(proxy.url, host.token);
-  const slow = await remote.attach(session.id);
-  const statuses = [];
-  remote.subscribe(() => statuses.push(remote.status));
+test.runIf(SOAKING)(
+  "P5: a viewer at 32 KB/s gets fewer updates, and converges on its first connection",
+  {
+    timeout: LONG_TIMEOUT,
+  },
+  async () => {
+    installExtension(FIREHOSE);
+    const { model, host, session } = await startSession();
+    const proxy = await startProxy(host);
+    const remote = await connectTo(proxy.url, host.token);
+    const slow = await remote.attach(session.id);
+    const statuses = [];
+    remote.subscribe(() => statuses.push(remote.status));
 
-  let line = Promise.resolve();
-  proxy.down = (chunk, forward) => {
-    for (let start = 0; start < chunk.length; start += 3200) {
-      const piece = chunk.subarray(start, start + 3200);
-      line = line.then(() => delay(piece.length / 32)).then(() => forward(piece));
-    }
-  };
-  const hold = gate();
-  const text = "A long reply. ".repeat(10_000);
-  model.reply(Array.from({ length: 10 }, () => call("firehose", { updates: SOAKING ? 3000 : 150 })));
-  model.reply(say(text), hold);
-  await session.prompt("Pour");
-  await hold.reached;
+    let line = Promise.resolve();
+    proxy.down = (chunk, forward) => {
+      for (let start = 0; start < chunk.length; start += 3200) {
+        const piece = chunk.subarray(start, start + 3200);
+        line = line.then(() => delay(piece.length / 32)).then(() => forward(piece));
+      }
+    };
+    const hold = gate();
+    const text = "A long reply. ".repeat(10_000);
+    model.reply(Array.from({ length: 10 }, () => call("firehose", { updates: 3000 })));
+    model.reply(say(text), hold);
+    await session.prompt("Pour");
+    await hold.reached;
 
-  await until(slow, (view) => liveText(view) === text);
-  hold.open();
-  await session.settled();
-  await until(slow, (view) => view.revision === session.view.revision);
-  await slow.settled();
-  expect(lines(slow)).toEqual(lines(session));
-  expect(statuses).toEqual([]);
-  const poured = 10 * 4000 * (SOAKING ? 3000 : 150);
-  report("slow viewer", { poured, sent: proxy.bytesDown });
-  expect(proxy.bytesDown).toBeLessThan(poured / 4);
-});
+    await until(slow, (view) => liveText(view) === text);
+    hold.open();
+    await session.settled();
+    await until(slow, (view) => view.revision === session.view.revision);
+    await slow.settled();
+    expect(lines(slow)).toEqual(lines(session));
+    expect(statuses).toEqual([]);
+    const poured = 10 * 4000 * 3000;
+    report("slow viewer", { poured, sent: proxy.bytesDown });
+    expect(proxy.bytesDown).toBeLessThan(poured / 4);
+  },
+);

@@ -5,10 +5,12 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { SqlStore } from "../../server/store/sql-store.ts";
 import { preloading, spawnServer } from "../support/command.ts";
 import { installExtension, put } from "../support/files.ts";
-import { bash, call, gate, say } from "../support/model.ts";
+import { http } from "../support/http.ts";
 import { scriptModel, startSession } from "../support/pier.ts";
-import { findProgram } from "../support/programs.ts";
+import { bash, call, gate, say } from "../support/services/model.ts";
+import { findProgram } from "../support/services/programs.ts";
 import { report } from "../support/soak.ts";
+import { query } from "../support/store.ts";
 import { ask, lines, until } from "../support/views.ts";
 
 const { write } = SqlStore.prototype;
@@ -77,6 +79,28 @@ test.each([1, 2])(
   },
 );
 
+test("a read that fails during a change of branch leaves memory and the store on the same one", async () => {
+  const { host, session } = await startSession();
+  for (const text of ["One", "Two"]) await ask(session, text);
+  const spy = vi.spyOn(SqlStore.prototype, "page").mockRejectedValueOnce(new Error("disk I/O error"));
+  onTestFinished(() => spy.mockRestore());
+  const storedEntries = () => query(host, "select count(*) as count from entries")[0].count;
+  const before = storedEntries();
+
+  await session.navigate(session.view.items[1].id);
+  await until(session, (view) => view.items.at(-1).code === "navigation_failed");
+  // The notice, and nothing of the move.
+  expect(storedEntries()).toBe(before + 1);
+
+  await session.navigate(session.view.items[1].id);
+  await session.settled();
+  await ask(session, "Three");
+  await host.restart();
+  const reader = await (await host.connect()).attach(session.id);
+  expect(lines(reader)).toEqual(["user: One", "assistant: echo: One", "user: Three", "assistant: echo: Three"]);
+  expect(reader.view.items).toEqual(session.view.items);
+});
+
 test.skipIf(!findProgram("prlimit"))(
   "a real full disk refuses commands, stops the run, and is recovered from",
   async () => {
@@ -99,7 +123,10 @@ test.skipIf(!findProgram("prlimit"))(
     await expect(client.create()).rejects.toMatchObject({ code: "storage_failed" });
     expect((await client.list()).sessions).toMatchObject([{ running: false }]);
 
+    expect((await http(`${host.url}/readyz`)).status).toBe(503);
+
     limitFiles("unlimited");
+    expect((await http(`${host.url}/readyz`)).status).toBe(200);
     await until(session, (view) => view.problem === null);
     await ask(session, "Again");
     expect(lines(session)).toEqual(["user: Go", "notice: interrupted", "user: Again", "assistant: echo: Again"]);

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { put, ROOT, temporaryDirectory } from "./files.ts";
 import { connectTo } from "./pier.ts";
+import { reservePort } from "./services/ports.ts";
 
 export const PIER = join(ROOT, "scripts/pier.js");
 export const PI = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
@@ -37,12 +38,17 @@ export function launch(program, args, { cwd = process.env.HOME, env = {}, input 
   return { child, output, ended, printed };
 }
 
-export const launchPier = (args, options) => launch(process.execPath, [PIER, ...args], options);
+/** `options.wrapper` is a command that runs its arguments in its own place, as `nice` does. */
+export function launchPier(args, options) {
+  const [program, ...rest] = [...(options?.wrapper ?? []), process.execPath, PIER, ...args];
+  return launch(program, rest, options);
+}
+
 export const pier = (args, options) => launchPier(args, options).ended;
 
 /** `pier serve`, with the default data directory in the test's home. */
 export async function spawnServer(flags = [], options = {}) {
-  let port = "0";
+  const port = String(await reservePort());
   const host = {
     workspace: options.cwd ?? temporaryDirectory(),
     dataDir: join(process.env.HOME, ".pier"),
@@ -52,7 +58,6 @@ export async function spawnServer(flags = [], options = {}) {
       const [link, url, token] = await host.process.printed(/(https?:\S+)\/#token=(\S+)(?=\n)/);
       const [, address] = await host.process.printed(/listening on (\S+)/);
       Object.assign(host, { link, url, address, token: decodeURIComponent(token) });
-      port = new URL(address).port;
     },
     stop(signal = "SIGTERM") {
       host.process.child.kill(signal);

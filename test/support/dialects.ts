@@ -5,7 +5,7 @@ import { PiClient } from "@earendil-works/pi-client";
 import { RpcClient } from "@earendil-works/pi-coding-agent";
 import { onTestFinished } from "vitest";
 import WebSocket from "ws";
-import { PIER } from "./command.ts";
+import { launch, PIER } from "./command.ts";
 
 export const bearer = ({ token }) => ({ authorization: `Bearer ${token}` });
 
@@ -52,6 +52,21 @@ export function rpcOver(write) {
     await rpc.find("agent_settled", from);
   };
   return rpc;
+}
+
+/** Starts `program`, which is pi or Pier, with `--mode rpc`. `end` closes its input, and resolves as `launch`'s `ended` does. */
+export function launchRpc(program, args, options) {
+  const command = [program, "--mode", "rpc", ...args];
+  const { child, output, ended } = launch(process.execPath, command, { ...options, input: null });
+  const rpc = rpcOver((line) => child.stdin.write(line));
+  child.stdout.on("data", () => {
+    for (const line of output.stdout.split("\n").slice(rpc.records.length, -1)) rpc.add(JSON.parse(line));
+  });
+  const end = () => {
+    child.stdin.end();
+    return ended;
+  };
+  return Object.assign(rpc, { end });
 }
 
 export async function openRpc(host, query = "") {

@@ -1,6 +1,7 @@
 /** Gives every test an empty home and environment, so that pi finds none of the developer's keys or settings. */
 
 import { mkdirSync } from "node:fs";
+import { enableCompileCache } from "node:module";
 import { join } from "node:path";
 import { beforeEach } from "vitest";
 import { temporaryDirectory } from "./files.ts";
@@ -15,6 +16,8 @@ function emptyEnvironment() {
 }
 
 emptyEnvironment();
+// Each file of tests loads pi and Fastify afresh.
+enableCompileCache();
 
 beforeEach(() => {
   emptyEnvironment();

@@ -4,7 +4,8 @@ import { onTestFinished } from "vitest";
 import { connect } from "../../client/index.ts";
 import { createServer } from "../../server/index.ts";
 import { temporaryDirectory } from "./files.ts";
-import { startModel } from "./model.ts";
+import { startModel } from "./services/model.ts";
+import { reservePort } from "./services/ports.ts";
 
 /** Starts a scripted model and makes it the default of servers that start from now on. */
 export async function scriptModel() {
@@ -21,9 +22,17 @@ export async function connectTo(url, token, options) {
   return client;
 }
 
+/** The project "workers" runs some suites again with their agents in workers, wherever the options allow that. */
+function placement({ customTools, extensions = [], modelRuntime }) {
+  const plain = !customTools && !modelRuntime && extensions.every((extension) => typeof extension === "string");
+  return { workers: plain && process.env.PIER_TEST_WORKERS === "1" };
+}
+
 export async function startServer(options = {}) {
   const workspace = options.workspaces?.[0] ?? temporaryDirectory();
-  const settings = { dataDir: temporaryDirectory(), workspaces: [workspace], port: 0, logLevel: "silent", ...options };
+  const port = await reservePort();
+  const defaults = { dataDir: temporaryDirectory(), workspaces: [workspace], port, logLevel: "silent" };
+  const settings = { ...defaults, ...placement(options), ...options };
   const host = {
     workspace,
     dataDir: settings.dataDir,
@@ -32,7 +41,6 @@ export async function startServer(options = {}) {
       host.server = await createServer(Object.assign(settings, changes));
       host.url = await host.server.listen();
       host.token = host.server.token;
-      settings.port = Number(new URL(host.url).port);
     },
     stop: () => host.server?.close(),
     async restart(changes) {

@@ -4,9 +4,9 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { DatabaseSync, StatementSync } from "node:sqlite";
 import { vi } from "vitest";
-import { NO_FACTS, record } from "../../server/agent/entries.ts";
-import { openSqlite } from "../../server/store/sqlite.ts";
-import { AT_REST } from "../../server/store/store.ts";
+import { NO_FACTS, record } from "../../server/agent/transcript/entries.ts";
+import { AT_REST } from "../../server/common/state.ts";
+import { openSqlite } from "../../server/store/sqlite/open.ts";
 
 export const BLANK_STATE = { ...NO_FACTS, ...AT_REST };
 

@@ -55,6 +55,8 @@ export function socketClass(world) {
           return down.bytes;
         },
         ping() {},
+        pause() {},
+        resume() {},
         close: () => this.cut(),
         terminate: () => this.cut(),
       });
@@ -81,7 +83,7 @@ export function socketClass(world) {
     stall(ms) {
       this.down.held = true;
       setTimeout(() => {
-        if (this.connection.outflow.congested) world.count("viewers left behind");
+        if (this.connection.sender.congested) world.count("viewers left behind");
         this.down.held = false;
         this.down.flow();
       }, ms);
@@ -109,7 +111,7 @@ export function socketClass(world) {
           this.dispatchEvent(new MessageEvent("message", { data: encodeFrame(passed).buffer }));
         }
       }
-      if (this.open) this.connection.outflow.acknowledge(this.arrived);
+      if (this.open) this.connection.sender.acknowledge(this.arrived);
     }
 
     tamper(message) {

@@ -1,9 +1,9 @@
 /** A real nginx on loopback, in a temporary folder. */
 
 import { expect, onTestFinished } from "vitest";
-import { launch } from "./command.ts";
-import { put, temporaryDirectory } from "./files.ts";
-import { http } from "./http.ts";
+import { launch } from "../command.ts";
+import { put, temporaryDirectory } from "../files.ts";
+import { http } from "../http.ts";
 import { findProgram } from "./programs.ts";
 
 /** What a location needs in order to pass WebSockets on. */

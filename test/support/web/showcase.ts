@@ -1,9 +1,9 @@
 /** A conversation that has one of everything, for checks of the whole page and for its picture. */
 
 import { execFileSync } from "node:child_process";
-import { put } from "./files.ts";
-import { bash, call, say, think, usage } from "./model.ts";
-import { ask } from "./views.ts";
+import { put } from "../files.ts";
+import { bash, call, say, think, usage } from "../services/model.ts";
+import { ask } from "../views.ts";
 
 const BEFORE = `export function backoff(attempt: number): number {
   const ceiling = 250 * 2 ** attempt;

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { temporaryDirectory } from "./files.ts";
+import { temporaryDirectory } from "../files.ts";
 
 /** The paths of a self-signed certificate for 127.0.0.1, and of its key. */
 export function makeCertificate() {

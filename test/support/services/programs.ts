@@ -6,10 +6,12 @@ import { delimiter, join } from "node:path";
 const PROGRAMS = {
   chromium: { names: ["chromium", "chromium-browser", "google-chrome"], install: "Chromium (Debian: chromium)" },
   curl: { names: ["curl"], install: "curl" },
+  firefox: { names: ["firefox-esr", "firefox"], install: "Firefox (Debian: firefox-esr)" },
   jq: { names: ["jq"], install: "jq" },
   script: { names: ["script"], install: "script (Debian: bsdutils)" },
   nginx: { names: ["nginx"], install: "nginx (Debian: nginx-light)" },
   initdb: { names: ["initdb"], install: "PostgreSQL (Debian: postgresql)" },
+  pgbouncer: { names: ["pgbouncer"], install: "PgBouncer (Debian: pgbouncer)" },
   nats: { names: ["nats-server"], install: "NATS (Debian: nats-server)" },
   openssl: { names: ["openssl"], install: "OpenSSL" },
   prlimit: { names: ["prlimit"], install: "util-linux, on Linux" },

@@ -3,26 +3,17 @@
 import { execFileSync, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { chownSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
+import { chownSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import pg from "pg";
+import { reservePort } from "./ports.ts";
 import { findProgram } from "./programs.ts";
 
 export const HAS_SERVICES = Boolean(findProgram("initdb") && findProgram("nats"));
 
 /** PostgreSQL refuses to run as root. */
 const USER = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
-
-/** For a program that cannot pick its own. */
-export async function freePort() {
-  const server = createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
 
 function service(folder, program, args, ready, stopSignal) {
   let running = null;
@@ -62,11 +53,17 @@ function newFolder() {
   return folder;
 }
 
-export async function startPostgres() {
-  const [folder, port, initdb] = [newFolder(), await freePort(), realpathSync(findProgram("initdb"))];
+/** @param tls The paths of a certificate and its key, for a server that offers TLS. */
+export async function startPostgres(tls = undefined) {
+  const [folder, port, initdb] = [newFolder(), await reservePort(), realpathSync(findProgram("initdb"))];
   const layout = ["-D", "data", "-U", "pier", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"];
   execFileSync(initdb, layout, { ...USER, cwd: folder, env: { LC_ALL: "C" }, stdio: "pipe" });
   const args = ["-D", "data", "-h", "127.0.0.1", "-p", String(port), "-k", ""];
+  for (const [name, path] of Object.entries(tls ?? {})) {
+    writeFileSync(join(folder, name), readFileSync(path), { mode: 0o600 });
+    if (USER.uid) chownSync(join(folder, name), USER.uid, USER.gid);
+    args.push("-c", "ssl=on", "-c", `ssl_${name}_file=${join(folder, name)}`);
+  }
   // SIGQUIT is its crash, with no checkpoint.
   const postgres = service(folder, join(dirname(initdb), "postgres"), args, /ready to accept connections/, "SIGQUIT");
   await postgres.start();
@@ -89,9 +86,31 @@ export async function queryPostgres(url, sql, ...parameters) {
 }
 
 export async function startNats(config = "") {
-  const [folder, port] = [newFolder(), await freePort()];
+  const [folder, port] = [newFolder(), await reservePort()];
   writeFileSync(join(folder, "nats.conf"), `listen: "127.0.0.1:${port}"\n${config}`, { mode: 0o644 });
   const nats = service(folder, findProgram("nats"), ["-c", "nats.conf"], /Server is ready/, "SIGKILL");
   await nats.start();
   return Object.assign(nats, { url: `nats://127.0.0.1:${port}` });
+}
+
+/** In transaction mode, and otherwise as it comes. `url` leads through it to `database`. */
+export async function startPgBouncer(database, config = "") {
+  const [folder, port] = [newFolder(), await reservePort()];
+  const settings = `
+[databases]
+* = host=127.0.0.1 port=${new URL(database).port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = ${port}
+unix_socket_dir =
+auth_type = trust
+auth_file = users
+pool_mode = transaction
+${config}
+`;
+  writeFileSync(join(folder, "pgbouncer.ini"), settings, { mode: 0o644 });
+  writeFileSync(join(folder, "users"), '"pier" ""\n', { mode: 0o644 });
+  const pgbouncer = service(folder, findProgram("pgbouncer"), ["pgbouncer.ini"], /process up/, "SIGKILL");
+  await pgbouncer.start();
+  return Object.assign(pgbouncer, { url: database.replace(/:\d+/, `:${port}`) });
 }

@@ -3,11 +3,11 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { spawnServer } from "./command.ts";
-import { temporaryDirectory } from "./files.ts";
-import { scriptModel } from "./pier.ts";
+import { spawnServer } from "../command.ts";
+import { temporaryDirectory } from "../files.ts";
+import { scriptModel } from "../pier.ts";
+import { queryPostgres, startNats, startPostgres } from "./databases.ts";
 import { startProxy } from "./proxy.ts";
-import { queryPostgres, startNats, startPostgres } from "./services.ts";
 
 /** A way to NATS on which `drops(message)` can lose what is on its way to the node. */
 async function startLossyWire(nats) {

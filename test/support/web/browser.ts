@@ -3,9 +3,9 @@
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, onTestFinished } from "vitest";
-import { startSession } from "./pier.ts";
-import { findProgram } from "./programs.ts";
-import { startProxy } from "./proxy.ts";
+import { startSession } from "../pier.ts";
+import { findProgram } from "../services/programs.ts";
+import { startProxy } from "../services/proxy.ts";
 
 const FLAGS = ["--disable-background-networking", "--disable-quic", "--disable-component-update", "--disable-sync"];
 
@@ -18,7 +18,8 @@ export function describeInBrowser(name, define) {
   const executablePath = findProgram("chromium");
   describe.skipIf(!executablePath)(name, () => {
     beforeAll(async () => {
-      browser = await chromium.launch({ executablePath, args: FLAGS });
+      // In a locale that is not UTF-8, Chromium drops a download's name if it is not ASCII.
+      browser = await chromium.launch({ executablePath, args: FLAGS, env: { ...process.env, LC_ALL: "C.UTF-8" } });
     });
     afterAll(() => browser?.close());
     define();
@@ -84,4 +85,45 @@ export async function axeFindings(page) {
   const { violations } = await page.evaluate(() => globalThis.axe.run({ preload: false }));
   const grave = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
   return grave.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 160)}`));
+}
+
+/** Two clicks on one spot, whatever is there by the second. The page times the gap, so a busy machine cannot widen it. */
+export async function doubleClick(locator, gapMs = 300) {
+  await expect.poll(() => locator.isEnabled()).toBe(true);
+  await locator.hover();
+  await locator.evaluate(async (control, gapMs) => {
+    const { x, y, width, height } = control.getBoundingClientRect();
+    const [clientX, clientY] = [x + width / 2, y + height / 2];
+    const click = (target, detail) =>
+      target.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, clientX, clientY, detail }));
+    click(control, 1);
+    await new Promise((resolve) => setTimeout(resolve, gapMs));
+    click(document.elementFromPoint(clientX, clientY), 2);
+  }, gapMs);
+}
+
+export const sidebar = (page) => page.getByRole("navigation", { name: "Sessions" });
+export const queueRows = (page) => page.getByRole("list", { name: "Queue" }).getByRole("listitem");
+export const dialog = (page, name) => page.getByRole("dialog", { name });
+
+/** Runs the first command of the palette that matches. */
+export async function command(page, words) {
+  await page.keyboard.press("Control+k");
+  await page.keyboard.type(words);
+  await page.keyboard.press("Enter");
+}
+
+export async function goOffline({ proxy, page }) {
+  proxy.goOffline();
+  await status(page, "Reconnecting");
+}
+
+/** Resolves once the page is live again, and the server has answered whatever was waiting to be sent. */
+export async function goOnline({ proxy, page }) {
+  proxy.heal();
+  await page.evaluate(() => dispatchEvent(new Event("online")));
+  await page.getByText("Last confirmed at").waitFor({ state: "hidden" });
+  await expect
+    .poll(() => page.evaluate(() => Object.keys(localStorage).filter((key) => /outbox/.test(key))))
+    .toEqual([]);
 }
