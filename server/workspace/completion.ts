@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Confine } from "./confine.ts";
 import { entriesOf } from "./directory.ts";
-import { Repository } from "./git-repository.ts";
+import { Repository } from "./git/repository.ts";
 import { listFiles } from "./listing.ts";
 import { byCodeUnits, Shortlist } from "./shortlist.ts";
 

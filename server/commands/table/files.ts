@@ -3,8 +3,8 @@
 import { COMMANDS } from "../../../protocol/commands.ts";
 import { completePath } from "../../workspace/completion.ts";
 import { Confine } from "../../workspace/confine.ts";
-import { changes, diff } from "../../workspace/git.ts";
 import { browse, listFiles, readChunk } from "../../workspace/listing.ts";
+import { changes, diff } from "../../workspace/review/changes.ts";
 import { type Context, command, type Target } from "../define.ts";
 
 export const FILES = {

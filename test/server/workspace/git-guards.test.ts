@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { completePath } from "../../../server/workspace/completion.ts";
-import { changes, diff } from "../../../server/workspace/git.ts";
+import { changes, diff } from "../../../server/workspace/review/changes.ts";
 import { put, temporaryDirectory } from "../../support/files.ts";
 import {
   modified,

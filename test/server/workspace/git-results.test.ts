@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { completePath } from "../../../server/workspace/completion.ts";
 import { Confine } from "../../../server/workspace/confine.ts";
-import { changes, diff } from "../../../server/workspace/git.ts";
+import { changes, diff } from "../../../server/workspace/review/changes.ts";
 import { PIXEL, put, temporaryDirectory } from "../../support/files.ts";
 import { modified, newMarker, newRepository, repositoryAt, untracked, wrapGit } from "./repositories.ts";
 

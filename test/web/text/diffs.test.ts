@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { createPatch } from "diff";
 import { expect, test } from "vitest";
 import { fileLines, patchLines, replacementLines } from "../../../client/web/text/diffs.ts";
-import { changes, diff } from "../../../server/workspace/git.ts";
+import { changes, diff } from "../../../server/workspace/review/changes.ts";
 import { newRepository, repositoryAt, untracked } from "../../server/workspace/repositories.ts";
 import { put, temporaryDirectory } from "../../support/files.ts";
 

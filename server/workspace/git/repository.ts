@@ -11,12 +11,12 @@ import { constants } from "node:fs";
 import * as fs from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, relative, resolve } from "node:path";
-import { contains } from "../../local/paths.ts";
-import { messageOf } from "../../protocol/errors.ts";
-import type { Confine } from "./confine.ts";
-import { entriesOf, unreadable } from "./directory.ts";
-import { readSafeConfig, type SafeConfig } from "./git-config.ts";
-import { Git, gitFailed } from "./git-process.ts";
+import { contains } from "../../../local/paths.ts";
+import { messageOf } from "../../../protocol/errors.ts";
+import type { Confine } from "../confine.ts";
+import { entriesOf, unreadable } from "../directory.ts";
+import { readSafeConfig, type SafeConfig } from "./config.ts";
+import { Git, gitFailed } from "./process.ts";
 
 interface Layout {
   workTree: string;

@@ -3,8 +3,8 @@
 import { constants } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
-import type { ChangedFile } from "../../protocol/finding.ts";
-import type { Confine } from "./confine.ts";
+import type { ChangedFile } from "../../../protocol/finding.ts";
+import type { Confine } from "../confine.ts";
 
 /** Clients ask for the list again after each step of a run, so these limits bound how much one answer reads. */
 const MOST_FILES = 200;

@@ -8,7 +8,7 @@
 
 import { lstat } from "node:fs/promises";
 import { sep } from "node:path";
-import type { Repository } from "./git-repository.ts";
+import type { Repository } from "./repository.ts";
 
 const BYTES = { encoding: "latin1" } as const;
 

@@ -1,6 +1,6 @@
 /** Chooses the few settings that git is given in place of a repository's configuration. */
 
-import type { Git } from "./git-process.ts";
+import type { Git } from "./process.ts";
 
 /** These say how files are stored and which are ignored. None can name a program, a remote or more configuration. */
 const HARMLESS_SETTINGS = new Set([

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { devNull } from "node:os";
 import { delimiter, isAbsolute, parse } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { messageOf, PierError } from "../../protocol/errors.ts";
+import { messageOf, PierError } from "../../../protocol/errors.ts";
 
 const TIMEOUT_MS = 15_000;
 /** How much of the end of stderr is kept. The cause of a failure comes last, after any number of warnings. */

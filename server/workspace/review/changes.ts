@@ -3,16 +3,16 @@
 import { readlink } from "node:fs/promises";
 import { devNull } from "node:os";
 import { join, relative } from "node:path";
-import type { Result } from "../../protocol/commands.ts";
-import { messageOf, PierError } from "../../protocol/errors.ts";
-import type { ChangedFile } from "../../protocol/finding.ts";
-import { LIMITS } from "../../protocol/limits.ts";
-import { byteLength, firstBytes } from "../../protocol/text.ts";
-import type { Confine } from "./confine.ts";
-import { ignoreTouchedFiles } from "./git-filters.ts";
-import { Repository } from "./git-repository.ts";
+import type { Result } from "../../../protocol/commands.ts";
+import { messageOf, PierError } from "../../../protocol/errors.ts";
+import type { ChangedFile } from "../../../protocol/finding.ts";
+import { LIMITS } from "../../../protocol/limits.ts";
+import { byteLength, firstBytes } from "../../../protocol/text.ts";
+import type { Confine } from "../confine.ts";
+import { ignoreTouchedFiles } from "../git/filters.ts";
+import { Repository } from "../git/repository.ts";
+import { byCodeUnits, Shortlist } from "../shortlist.ts";
 import { countUntrackedLines } from "./line-counts.ts";
-import { byCodeUnits, Shortlist } from "./shortlist.ts";
 
 /** The most untracked files in one diff, since each file takes a git process of its own. */
 const UNTRACKED_IN_DIFF = 100;
