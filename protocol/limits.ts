@@ -41,6 +41,19 @@ export const LIMITS = {
   /** A git diff. Nobody reads all of a longer diff, and a client can ask for each file's diff separately. */
   diffBytes: 1 * MiB,
 
+  /** A larger file is left out of checkpoints. It is seldom source, and each version of it would be kept whole. */
+  checkpointFileBytes: 16 * MiB,
+  /** The new or changed files that one checkpoint takes in... */
+  checkpointFiles: 100_000,
+  /** ...and their size. A directory beyond these, such as a home folder, is not a project. */
+  checkpointBytes: 1024 * MiB,
+  /** All the checkpoints of one directory, compressed. Beyond this, the oldest are dropped. */
+  checkpointStoreBytes: 2048 * MiB,
+  /** The turns, rewinds and discards of one session that keep their checkpoints... */
+  checkpointSteps: 200,
+  /** ...and for how many days. */
+  checkpointDays: 30,
+
   /** The live text of one reply. The limit is several times what models write. The finished item is never cut. */
   liveReplyBytes: 4 * MiB,
   /** The start of a tool call's arguments that is shown while they stream. */

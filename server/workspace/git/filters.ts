@@ -7,10 +7,8 @@
  */
 
 import { lstat } from "node:fs/promises";
-import { sep } from "node:path";
+import { BYTES, nulSeparated, onDisk, toText } from "./paths.ts";
 import type { Repository } from "./repository.ts";
-
-const BYTES = { encoding: "latin1" } as const;
 
 /** What `ls-files --debug` prints after a path's NUL: four lines, and then one with the size. The next path follows. */
 const INDEX_DETAILS = /^(?: {2}[^\n]*\n){4} {2}size: (\d+)\t[^\n]*\n/;
@@ -39,8 +37,8 @@ export async function ignoreTouchedFiles(repository: Repository, within: string)
   const touched = await resizedByFilter(repository, sameSize);
   if (touched.length === 0) return [];
   const command = ["-c", "core.splitIndex=false", "update-index", "--assume-unchanged", "-z", "--stdin"];
-  await repository.git.text(command, { input: pathList(touched) });
-  return touched.map((path) => Buffer.from(path, "latin1").toString());
+  await repository.git.text(command, { input: nulSeparated(touched) });
+  return touched.map(toText);
 }
 
 /** The blob of each file whose time stamp or size differs from the index, while its mode is the same. */
@@ -56,7 +54,7 @@ async function possiblyModified(repository: Repository, within: string): Promise
 }
 
 async function underSkippedFilter(repository: Repository, blobs: Map<string, string>): Promise<Map<string, string>> {
-  const input = pathList([...blobs.keys()]);
+  const input = nulSeparated([...blobs.keys()]);
   const listing = repository.git.groups(["check-attr", "-z", "--stdin", "filter"], 3, { ...BYTES, input });
   const filtered = new Map<string, string>();
   for await (const [path = "", , filter = ""] of listing) {
@@ -83,10 +81,9 @@ async function ofRecordedSize(
     }
   }
 
-  const root = Buffer.from(repository.confine.root + sep);
   const same: Candidate[] = [];
   for (const file of recorded) {
-    const stats = await lstat(Buffer.concat([root, Buffer.from(file.path, "latin1")])).catch(() => undefined);
+    const stats = await lstat(onDisk(repository.confine.root, file.path)).catch(() => undefined);
     // The index keeps only the low 32 bits of a size.
     if (stats?.isFile() && stats.size % 2 ** 32 === file.size) same.push({ ...file, size: stats.size });
   }
@@ -99,8 +96,4 @@ async function resizedByFilter({ git }: Repository, files: Candidate[]): Promise
   const listing = await git.text(["cat-file", "--buffer", "--batch-check=%(objectsize)"], { input });
   const storedSizes = listing.split("\n");
   return files.filter(({ size }, index) => size !== Number(storedSizes[index])).map(({ path }) => path);
-}
-
-function pathList(paths: string[]): Uint8Array {
-  return Buffer.from(paths.join("\0"), "latin1");
 }

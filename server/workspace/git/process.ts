@@ -36,6 +36,7 @@ export class Git {
   constructor(
     private readonly directory: string,
     variables: Record<string, string> = {},
+    private readonly timeoutMs = TIMEOUT_MS,
   ) {
     // An empty list of protocols forbids every transport, whatever any configuration allows.
     this.environment = { ...inheritedEnvironment(), LC_ALL: "C", GIT_ALLOW_PROTOCOL: "", ...variables };
@@ -49,6 +50,24 @@ export class Git {
       if (text.length > limit) break;
     }
     return text;
+  }
+
+  /** For a command that prints one value. */
+  async line(args: string[], options: RunOptions = {}): Promise<string> {
+    return (await this.text(args, options)).replace(/\n$/, "");
+  }
+
+  /** All that git prints, split at each NUL. git is stopped once it has printed more than `limit` records. */
+  async list(
+    args: string[],
+    { limit = Infinity, ...options }: RunOptions & { limit?: number } = {},
+  ): Promise<string[]> {
+    const all: string[] = [];
+    for await (const records of this.records(args, options)) {
+      for (const record of records) all.push(record);
+      if (all.length > limit) break;
+    }
+    return all;
   }
 
   /** What git prints, split at each NUL, in batches. Leaving the loop stops git. */
@@ -102,7 +121,7 @@ export class Git {
     const timer = setTimeout(() => {
       timedOut = true;
       stop();
-    }, TIMEOUT_MS);
+    }, this.timeoutMs);
 
     try {
       for await (const piece of child.stdout.setEncoding(options.encoding ?? "utf8")) {
@@ -119,7 +138,7 @@ export class Git {
     }
 
     const { exitCode, signalCode } = child;
-    if (timedOut) throw gitFailed(`it took longer than ${TIMEOUT_MS / 1000} s`);
+    if (timedOut) throw gitFailed(`it took longer than ${this.timeoutMs / 1000} s`);
     if (signalCode) throw gitFailed(`it was ended by ${signalCode}`);
     if (exitCode === 0 || (exitCode === 1 && options.acceptStatus1)) return;
     throw gitFailed(causeIn(stderr) || `it exited with status ${exitCode}`);

@@ -35,7 +35,7 @@ export class Repository {
     readonly config: SafeConfig,
     private readonly real: Git,
     private readonly temporary: string,
-    private readonly layout: Layout,
+    readonly layout: Layout,
   ) {
     const { workTree, commonDir } = layout;
     const objects = join(commonDir, "objects");
@@ -96,12 +96,15 @@ export class Repository {
     return this.git.records(["ls-files", "-z", "--exclude-standard", ...kinds, ...this.pathspecs(within)]);
   }
 
-  /** The last arguments of a command, which keep it inside `within` and out of the data directory. */
   pathspecs(within: string): string[] {
-    const { root, dataDir } = this.confine;
-    const closed = dataDir && contains(root, dataDir) ? [`:(exclude,literal)${relative(root, dataDir) || "."}`] : [];
-    return ["--", `:(literal)${within}`, ...closed];
+    return pathspecs(this.confine, [within]);
   }
+}
+
+/** The last arguments of a command, which keep it inside `paths` and out of the data directory. */
+export function pathspecs({ root, dataDir }: Pick<Confine, "root" | "dataDir">, paths: string[]): string[] {
+  const closed = dataDir && contains(root, dataDir) ? [`:(exclude,literal)${relative(root, dataDir) || "."}`] : [];
+  return ["--", ...paths.map((path) => `:(literal)${path}`), ...closed];
 }
 
 async function findLayout(real: Git, root: string): Promise<Layout | undefined> {
@@ -141,6 +144,7 @@ async function fillGitDirectory(temporary: string, { gitDir, commonDir }: Layout
   // The temporary folder may itself be inside the working tree.
   await fs.writeFile(join(temporary, ".gitignore"), "*\n");
 
+  await copyIfPresent(commonDir, temporary, "shallow");
   await copyIfPresent(commonDir, temporary, "info/exclude");
   await copyIfPresent(commonDir, temporary, "info/attributes");
   await copyIfPresent(gitDir, temporary, "info/sparse-checkout");
@@ -161,10 +165,14 @@ async function copyIfPresent(from: string, to: string, name: string): Promise<vo
   if (!stats) return;
   // Copying a pipe would wait for a writer, and a device may never end.
   if (!stats.isFile()) throw new Error(`${source} is not a plain file`);
-  await fs.copyFile(source, join(to, name), constants.COPYFILE_FICLONE);
-  // git trusts a file's time stamp only if the index is newer, so the copy must not look newer than the original.
-  const seconds = Math.floor(stats.mtimeMs / 1000);
-  await fs.utimes(join(to, name), seconds, seconds);
+  await copyKeepingTime(source, join(to, name));
+}
+
+/** git trusts a file's time stamp only if the index is newer, so a copy of an index must not look newer than it is. */
+export async function copyKeepingTime(source: string, target: string): Promise<void> {
+  const seconds = Math.floor((await fs.stat(source)).mtimeMs / 1000);
+  await fs.copyFile(source, target, constants.COPYFILE_FICLONE);
+  await fs.utimes(target, seconds, seconds);
 }
 
 async function isFile(path: string): Promise<boolean> {
