@@ -5,7 +5,8 @@ import type { SnapshotParts } from "./live/broadcaster.ts";
 export function snapshotOf({ id, stored, live, runner, directory }: Parts): SnapshotParts {
   const { state, queue, recent, session, approvals } = stored;
   const { activity, items, dialogs, phaseSince, silence } = live;
-  const { run, problem } = runner;
+  const { run } = runner;
+  const { problem } = runner.recoverer;
   const working = state.run?.task.type === "compact" ? "compacting" : "running";
   return {
     page: recent,

@@ -8,8 +8,7 @@
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import type { PromptMode } from "../../../protocol/snapshot.ts";
-import { type Cancel, settlesWithin } from "../../common/clock.ts";
-import type { PierEntry } from "../../common/entries.ts";
+import { settlesWithin } from "../../common/clock.ts";
 import { shuttingDown } from "../../common/errors.ts";
 import { AgentFailure } from "../../common/port/port.ts";
 import type { ForkPoint } from "../../common/port/to-agent.ts";
@@ -22,14 +21,13 @@ import { agentFailedNotice } from "../notices.ts";
 import type { StoredState } from "../stored-state.ts";
 import { AgentHandle, type AgentListener } from "./agent-handle.ts";
 import { askAgreement, needsAgreement } from "./extension-errors.ts";
-import { planRecovery } from "./recovery.ts";
+import { Recoverer } from "./recoverer.ts";
 import { Scheduler } from "./scheduler.ts";
 import { type RunState, runStateOf } from "./states.ts";
 import { changeAfter, closingNotices, newRun } from "./transitions.ts";
 
 /** How long a stopped run may take to end before its agent is abandoned. A tool can ignore the signal. */
 const STOP_MS = 5000;
-const RECOVERY_RETRY_MS = 2000;
 
 interface ActiveRun extends Run {
   stop: AbortController;
@@ -53,16 +51,12 @@ export interface RunnerListener {
 export class Runner implements AgentListener {
   /** The loaded agent. */
   handle: AgentHandle | undefined;
-  /** Why the recovery of an interrupted run could not be stored. */
-  problem: string | null = null;
+  readonly recoverer: Recoverer;
   private active: ActiveRun | undefined;
   /** Resolves when an abandoned agent has closed. The next agent is not loaded until then. */
   private leaving: Promise<void> | undefined;
   /** No more runs may start. */
   private closing = false;
-  private cancelRecovery: Cancel | undefined;
-  /** Says why the last agent failed. The next recovery stores it. */
-  private failureNotice: PierEntry | undefined;
 
   constructor(
     private readonly deps: Deps,
@@ -70,9 +64,15 @@ export class Runner implements AgentListener {
     private readonly live: LiveState,
     private readonly directory: SessionDirectory,
     private readonly listener: RunnerListener,
-    /** When a run was last known to be alive. */
-    private aliveAt: number,
-  ) {}
+    aliveAt: number,
+  ) {
+    const runner = {
+      isInterrupted: () => this.state === "interrupted",
+      isAgentLoaded: () => this.handle !== undefined,
+      changed: () => listener.changed(),
+    };
+    this.recoverer = new Recoverer(deps, stored, runner, aliveAt);
+  }
 
   get run(): string | null {
     return this.active?.id ?? null;
@@ -109,7 +109,7 @@ export class Runner implements AgentListener {
     this.handle = undefined;
     // An extension can start a run at any moment, even while its agent is being unloaded.
     if (this.active) this.endActive();
-    this.recoverSoon();
+    this.recoverer.recoverSoon();
   }
 
   idleSince(): number | undefined {
@@ -134,7 +134,7 @@ export class Runner implements AgentListener {
 
     if (!this.handle) {
       // The agent was abandoned while the record was being written.
-      this.recoverSoon();
+      this.recoverer.recoverSoon();
       return;
     }
     const handed = new Set(run.task.type === "prompt" ? [run.task.id] : []);
@@ -161,7 +161,7 @@ export class Runner implements AgentListener {
   /** Gives the run until `deadline` to finish, starts no other run, and unloads the agent. */
   async drain(deadline?: Promise<void>): Promise<void> {
     this.closing = true;
-    this.cancelRecovery?.();
+    this.recoverer.stopRetrying();
     // If a run's record is being written right now, wait for that run to start.
     await this.stored.betweenWrites(() => {});
 
@@ -177,24 +177,13 @@ export class Runner implements AgentListener {
   /** Stops the run and its tools at once, and stores nothing more. */
   halt(reason: PierError): void {
     this.closing = true;
-    this.cancelRecovery?.();
+    this.recoverer.stopRetrying();
     this.active?.stop.abort();
     this.handle?.abandon(reason);
   }
 
-  async recover(): Promise<void> {
-    if (this.state !== "interrupted" && !this.failureNotice) return;
-    try {
-      await this.commitRecovery();
-      this.report(null);
-    } catch (error) {
-      this.report(messageOf(error));
-      this.cancelRecovery?.();
-      if (!this.closing) {
-        this.cancelRecovery = this.deps.clock.after(RECOVERY_RETRY_MS, () => this.recoverSoon());
-      }
-      throw error;
-    }
+  recover(): Promise<void> {
+    return this.recoverer.recover();
   }
 
   async runStarted(handle: AgentHandle): Promise<void> {
@@ -253,30 +242,12 @@ export class Runner implements AgentListener {
     const working = this.active !== undefined || this.stored.state.shells.length > 0;
     // A command that has been answered already can no longer report that the agent did not open.
     const openFailedLate = working && !handle.isOpen && !this.active?.stop.signal.aborted;
-    if (failed ? working || !reason.options.bystander : openFailedLate) this.failureNotice = agentFailedNotice(reason);
+    const worthTelling = failed ? working || !reason.options.bystander : openFailedLate;
+    if (worthTelling) this.recoverer.failureNotice = agentFailedNotice(reason);
     this.handle = undefined;
     this.leaving = handle.close();
     this.endActive();
-    this.recoverSoon();
-  }
-
-  private async commitRecovery(): Promise<void> {
-    const { deps, stored } = this;
-    let notice: PierEntry | undefined;
-    try {
-      await stored.commit(() => {
-        // Taken here, so that of two recoveries that overlap only one stores it.
-        [notice, this.failureNotice] = [this.failureNotice, undefined];
-        const cause = notice ? [notice] : [];
-        if (this.state === "interrupted") return planRecovery(deps, stored, this.aliveAt, cause);
-        return notice && !this.handle ? deps.transcripts.appendEntries(stored.state, [], cause) : undefined;
-      });
-    } catch (error) {
-      // If no run is waiting to be recovered, the notice alone must not keep commands from being admitted.
-      if (this.state !== "interrupted") return;
-      this.failureNotice ??= notice;
-      throw error;
-    }
+    this.recoverer.recoverSoon();
   }
 
   /** An interrupted run has nothing to stop, so this only keeps the run from being resumed automatically. */
@@ -342,22 +313,11 @@ export class Runner implements AgentListener {
     this.live.endRun();
     if (active) {
       const next = this.stored.state.run;
-      this.aliveAt = this.deps.clock.now();
+      this.recoverer.aliveAt = this.deps.clock.now();
       this.deps.meter.count("runs");
       this.live.events.runEnded(active.id, [...active.handed], !next || next.id === active.id);
       active.ended.resolve();
     }
     if (this.handle) this.live.dialogs.reopen();
-  }
-
-  private recoverSoon(): void {
-    // If recovery fails, `recover` shows the failure as the session's problem and tries again later.
-    this.recover().catch(() => {});
-  }
-
-  private report(problem: string | null): void {
-    if (problem === this.problem) return;
-    this.problem = problem;
-    this.listener.changed();
   }
 }
