@@ -66,6 +66,11 @@ program
       between(2, 10_000),
     ),
   )
+  .addOption(
+    flag("--checkpoints <mode>", "off: keep no copies of files for rewinding turns (default: on)").argParser(
+      (text) => oneOf(["on", "off"])(text) === "on",
+    ),
+  )
   .addOption(flag("--max-connections <number>", "refuse more (default: 20000)").argParser(between(1, 1_000_000)))
   .addOption(flag("--log-level <level>", `${LOG_LEVELS.join(", ")} (default: warn)`).argParser(oneOf(LOG_LEVELS)))
   .action(async (_, command: Command) => {

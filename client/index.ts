@@ -19,6 +19,7 @@ export type {
   Snapshot,
   ThinkingLevel,
 } from "../protocol/snapshot.ts";
+export type { PreviewedFile, Restore, Restored, RestorePreview } from "../protocol/workspace/undo.ts";
 export type { Status } from "./connection/reconnect.ts";
 export type { Files } from "./files.ts";
 export type { Outbox, PendingCommand } from "./outbox.ts";
@@ -32,5 +33,6 @@ export {
   type ShareOptions,
 } from "./pier.ts";
 export type { View } from "./replica.ts";
+export type { RestoreOptions, RewindOptions } from "./restores.ts";
 export type { CommandOptions, PromptOptions, Session } from "./session.ts";
 export type { ListView, SessionList } from "./session-list.ts";

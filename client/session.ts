@@ -9,12 +9,14 @@ import { LIMITS, TIMING } from "../protocol/limits.ts";
 import type { Presence } from "../protocol/people.ts";
 import type { Approvals, PromptMode, Snapshot, ThinkingLevel } from "../protocol/snapshot.ts";
 import { decodeText } from "../protocol/text.ts";
+import type { Restore, Restored, RestorePreview } from "../protocol/workspace/undo.ts";
 import { Emitter, type Unsubscribe } from "./emitter.ts";
 import { Files } from "./files.ts";
 import type { StoredOutbox } from "./outbox.ts";
 import { complete, isIncomplete } from "./references.ts";
 import type { Replica, View } from "./replica.ts";
 import { newKey, type Requests } from "./requests.ts";
+import type { RestoreOptions, RewindOptions } from "./restores.ts";
 
 interface Applied {
   revision: number;
@@ -189,6 +191,30 @@ export class Session {
     return this.#finish(this.#apply("navigate", { ...options, ...this.#target(options), item }));
   }
 
+  /** What rewinding the files to just before the prompt `item` would do. */
+  previewRewind(item: string): Promise<RestorePreview> {
+    return this.#requests.send("previewRewind", { session: this.id, item });
+  }
+
+  /** Puts the files, the conversation or both back to just before the prompt `item`. */
+  rewind(item: string, options?: RewindOptions): Promise<Restored> {
+    return this.#restore(this.#apply("rewind", { ...options, ...this.#target(options), item }));
+  }
+
+  /** The rewinds, discards and undos that can still be undone, the newest first. */
+  async restores(): Promise<Restore[]> {
+    return (await this.#requests.send("restores", { session: this.id })).restores;
+  }
+
+  previewUndo(id: string): Promise<RestorePreview> {
+    return this.#requests.send("previewUndo", { session: this.id, id });
+  }
+
+  /** Undoes a rewind, a discard or another undo. */
+  undo(id: string, options?: RestoreOptions): Promise<Restored> {
+    return this.#restore(this.#apply("undo", { ...options, ...this.#target(options), id }));
+  }
+
   /** Call this at each keystroke. The typing indicator expires a few seconds after the last call. */
   setTyping(typing: boolean): void {
     const since = this.#typingSince;
@@ -331,6 +357,12 @@ export class Session {
   async #finish(starting: Promise<{ id: string }>): Promise<void> {
     const id = await this.#start(starting);
     await this.#replica.until(() => this.snapshot.run !== id);
+  }
+
+  async #restore(restoring: Promise<Restored>): Promise<Restored> {
+    const restored = await restoring;
+    if (restored.run) await this.#replica.until(() => this.snapshot.run !== restored.run);
+    return restored;
   }
 
   #target(options: CommandOptions | undefined): { session: string; key: string } {

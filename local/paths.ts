@@ -5,6 +5,7 @@ import { isAbsolute, join, relative, resolve, sep } from "node:path";
 
 export const FILES = {
   workingCopies: "sessions",
+  checkpoints: "checkpoints",
   database: "pier.db",
   token: "token",
   /** Locked for as long as a server uses the directory. */

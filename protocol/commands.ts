@@ -1,6 +1,7 @@
 /** What each command takes and answers. */
 
-import Type, { type Static, type TObject, type TProperties } from "typebox";
+import Type, { type Static } from "typebox";
+import { Applied, command, flag, key, Nothing, Path } from "./command.ts";
 import { Answer } from "./dialogs.ts";
 import { ChangedFile, FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "./finding.ts";
 import { Item } from "./items.ts";
@@ -8,6 +9,7 @@ import { LIMITS } from "./limits.ts";
 import { GuestRole, Link } from "./people.ts";
 import { Bytes, Count, DisplayName, Id, Nullable, STRICT, Time } from "./scalars.ts";
 import { Approvals, ExtensionError, Model, SessionPage, ThinkingLevel } from "./snapshot.ts";
+import { UNDOING } from "./workspace/undo.ts";
 
 export const Image = Type.Object(
   { mimeType: Type.Enum(["image/png", "image/jpeg", "image/gif", "image/webp"]), data: Bytes },
@@ -17,25 +19,12 @@ export type Image = Static<typeof Image>;
 
 const Name = Type.String({ maxLength: LIMITS.nameLength });
 
-const Path = Type.String({ maxLength: 4096 });
-
 /** "provider/id", or an id that only one provider has. */
 const ModelName = Type.String({ minLength: 1, maxLength: 500 });
 
-/** Sent again with the same key, a command takes effect once and gets the same answer. */
-const key = Type.Optional(Id);
-
 const cursor = Type.Optional(Type.String({ maxLength: 1000 }));
 
-/** Absent means false. */
-const flag = Type.Optional(Type.Boolean());
-
 const Dollars = Type.Number({ minimum: 0 });
-
-const Nothing = Type.Object({}, STRICT);
-
-/** The first snapshot that shows the command's effect has this revision. */
-const Applied = Type.Object({ revision: Count });
 
 /** `id` names the queued prompt, the run or the live item that the command made. */
 const Started = Type.Object({ id: Id, revision: Count });
@@ -48,13 +37,6 @@ const prompt = {
   /** If an extension has failed to load, a dialog asks whether to run the prompt without it. */
   askIfExtensionsFail: flag,
 };
-
-function command<Fields extends TProperties, Outcome extends TObject>(
-  fields: Fields,
-  result: Outcome,
-): { params: TObject<Fields>; result: Outcome } {
-  return { params: Type.Object(fields, STRICT), result };
-}
 
 /** The answer to importing one of pi's session files. */
 export const Imported = Type.Object({
@@ -238,7 +220,16 @@ const CHATTING = {
   redeliver: command({ session: Id, key }, Applied),
 };
 
-export const COMMANDS = { ...MANAGING, ...READING, ...DRIVING, ...CONFIGURING, ...SHARING, ...BROWSING, ...CHATTING };
+export const COMMANDS = {
+  ...MANAGING,
+  ...READING,
+  ...DRIVING,
+  ...CONFIGURING,
+  ...SHARING,
+  ...BROWSING,
+  ...UNDOING,
+  ...CHATTING,
+};
 
 export type CommandName = keyof typeof COMMANDS;
 export type Params<Name extends CommandName> = Static<(typeof COMMANDS)[Name]["params"]>;

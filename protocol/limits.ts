@@ -41,6 +41,9 @@ export const LIMITS = {
   /** A git diff. Nobody reads all of a longer diff, and a client can ask for each file's diff separately. */
   diffBytes: 1 * MiB,
 
+  /** What git and its hooks print for a commit or a push. Of more than this, the end is kept. */
+  gitOutputBytes: 256 * KiB,
+
   /** A larger file is left out of checkpoints. It is seldom source, and each version of it would be kept whole. */
   checkpointFileBytes: 16 * MiB,
   /** The new or changed files that one checkpoint takes in... */

@@ -75,6 +75,8 @@ export const Snapshot = Type.Object({
   silentSince: Type.Optional(Time),
   /** The run in progress, which `abort` names. */
   run: Nullable(Id),
+  /** Present if other sessions were running in this directory when the run began: how many. */
+  othersRunning: Type.Optional(Count),
   retry: Nullable(Retry),
   /** Present while the agent is slow to start. `waiting` says that every worker is busy, so it has not begun to. */
   starting: Type.Optional(Type.Object({ since: Time, waiting: Type.Boolean() })),

@@ -1,6 +1,8 @@
 /** The whole server except its HTTP layer, which is either Pier's own or a host app's. */
 
-import { realpathSync } from "node:fs";
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { isWellFormedToken } from "../protocol/handshake.ts";
 import { newToken, type OwnerToken, Tokens } from "./access/tokens.ts";
 import { Workspaces } from "./access/workspaces.ts";
@@ -16,8 +18,9 @@ import type { WorkingCopies } from "./common/working-copies.ts";
 import { DataDir } from "./data-dir.ts";
 import { Metrics } from "./metrics.ts";
 import type { Settings } from "./options.ts";
-import { type Deps, Importer, modelRelay, NO_HOOKS, Sessions } from "./session/index.ts";
+import { type Deps, Importer, modelRelay, NO_DIRECTORY_HOOKS, NO_HOOKS, Sessions } from "./session/index.ts";
 import { openSqlite } from "./store/sqlite/open.ts";
+import { Workflow } from "./workflow/workflow.ts";
 
 /** In a cluster, a session can be deleted on another node, which leaves its working copy here. */
 const SWEEP_MS = 60 * 60_000;
@@ -47,6 +50,8 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
   try {
     const dataDir = settings.dataDir === undefined ? undefined : DataDir.take(settings.dataDir);
     undo.push(() => dataDir?.release());
+    const folder = realpathSync(settings.dataDir ?? mkdtempSync(join(tmpdir(), "pier-data-")));
+    if (!dataDir) undo.push(() => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
     const clock = systemClock(log);
     let channels: Channels | undefined;
     const chat = { profileFor: (session: string) => channels?.profileFor(session), relay: () => modelRelay(deps) };
@@ -78,20 +83,24 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       clock,
       approvals,
       hooks: NO_HOOKS,
+      directoryHooks: NO_DIRECTORY_HOOKS,
     };
     const sessions = new Sessions(deps, settings.unloadAfterMs, cluster?.ownership);
+    const workflow = new Workflow(deps, sessions, { folder, checkpoints: settings.checkpoints });
+    deps.directoryHooks = workflow;
+    undo.push(() => workflow.close());
     const tokens = new Tokens(deps, sessions.receipts, ownerToken);
     const services: Services = {
       sessions,
       importer: new Importer(deps, sessions),
       tokens,
       workspaces: directories,
+      workflow,
       store,
       clock,
       log,
       routing: cluster ?? localRouting(sessions),
       workers: pool,
-      dataDir: settings.dataDir && realpathSync(settings.dataDir),
       base: settings.publicUrl?.href.slice(0, -1) ?? null,
     };
     if (settings.channels) {
@@ -105,6 +114,7 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
     undo.push(() => stopSessions(0).finally(() => tokens.close()));
     await cluster?.join(deps, services);
     await sessions.recover();
+    void workflow.recover();
     if (workingCopies) undo.push(sweepRegularly(workingCopies, deps));
     return {
       settings,

@@ -54,6 +54,8 @@ export interface ServerOptions extends PiOptions {
   workers?: boolean | undefined;
   /** The most worker processes, at least 2. Default: as many as fit in half of the memory. */
   maxWorkers?: number | undefined;
+  /** False takes no checkpoints around turns, so a turn's files cannot be rewound or reviewed. Default: true. */
+  checkpoints?: boolean | undefined;
   /** Default: 20,000. */
   maxConnections?: number | undefined;
   /** The owner token. Default: PIER_TOKEN, or else the one in the data directory. */
@@ -93,6 +95,7 @@ export interface Settings {
   unloadAfterMs: number | undefined;
   /** Undefined if the agents run in this process. */
   workers: { max: number | undefined } | undefined;
+  checkpoints: boolean;
   maxConnections: number;
   token: string | undefined;
   logLevel: LogLevel;
@@ -124,6 +127,7 @@ export function resolveOptions(options: ServerOptions): Settings {
     graceMs: toMs(options.grace ?? "8s", "--grace"),
     unloadAfterMs: options.unloadAfter === undefined ? undefined : toUnloadMs(options.unloadAfter),
     workers: toWorkers(options),
+    checkpoints: options.checkpoints ?? true,
     maxConnections: options.maxConnections ?? 20_000,
     token: options.token?.trim() || tokenInEnvironment,
     logLevel: options.logLevel ?? "warn",

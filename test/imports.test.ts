@@ -23,6 +23,7 @@ const ALLOWED = {
   "server/store/": [...BASE, "kysely", "pg", "p-limit"],
   "server/session/": ["protocol/", "local/", "server/common/", ...STORE, "p-limit"],
   "server/workspace/": [...BASE, ...STORE],
+  "server/workflow/": [...BASE, ...STORE, SESSION, "server/workspace/"],
   "server/access/": [...BASE, ...STORE, "fastify"],
   "server/agent/": [
     ...[...BASE, "server/workspace/confine.ts"],
@@ -30,7 +31,15 @@ const ALLOWED = {
   ],
   "server/workers/process/": [...BASE, "server/workers/", "server/agent/"],
   "server/workers/": [...BASE, "server/agent/setup/options.ts", "p-limit", "typebox"],
-  "server/commands/": [...BASE, ...STORE, SESSION, "server/access/", "server/workspace/", "typebox"],
+  "server/commands/": [
+    ...BASE,
+    ...STORE,
+    SESSION,
+    "server/access/",
+    "server/workspace/",
+    "server/workflow/",
+    "typebox",
+  ],
   "server/gateway/": [
     ...[...BASE, SESSION, "server/access/", "server/commands/"],
     ...["server/options.ts", "server/metrics.ts", "server/log-stream.ts"],

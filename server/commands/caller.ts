@@ -11,12 +11,14 @@ import type { Log } from "../common/log.ts";
 import type { Importer, Room, Sessions } from "../session/index.ts";
 import type { Keyed } from "../store/receipts.ts";
 import type { Store } from "../store/store.ts";
+import type { Workflow } from "../workflow/workflow.ts";
 
 export interface Services {
   sessions: Sessions;
   importer: Importer;
   tokens: Tokens;
   workspaces: Directories;
+  workflow: Workflow;
   store: Store;
   clock: Clock;
   log: Log;
@@ -25,8 +27,6 @@ export interface Services {
   workers?: { status(): Diagnosis["workers"] } | undefined;
   /** Absent on a server with no chat channels. */
   chat?: ChatService | undefined;
-  /** The real path of the server's data directory, if the server has one. */
-  dataDir: string | undefined;
   /**
    * The URL at which others reach the server, with no slash at its end. Null if the server knows no better address than
    * the one that its clients use.

@@ -4,6 +4,7 @@ import type { Static, TObject } from "typebox";
 import type { Action } from "../access/can.ts";
 import type { Session } from "../session/index.ts";
 import type { Command } from "../store/receipts.ts";
+import type { Workflow } from "../workflow/workflow.ts";
 import type { Caller, Route, Services } from "./caller.ts";
 
 export interface Context extends Caller, Services {
@@ -79,4 +80,14 @@ export function acknowledged<Input>(action: Handler<Input, void>): Handler<Input
     await action(params, context);
     return {};
   };
+}
+
+type WorkflowHandler<Input, Output> = (workflow: Workflow, params: Input, command: Command) => Promise<Output>;
+
+/** Runs the function `name` of a module in `workflow/`. The module is loaded when it is first needed. */
+export function inWorkflow<Name extends string, Input, Output>(
+  load: () => Promise<Record<NoInfer<Name>, WorkflowHandler<Input, Output>>>,
+  name: Name,
+): Handler<Input, Output> {
+  return async (params, { workflow, command }) => (await load())[name](workflow, params, command);
 }

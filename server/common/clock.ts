@@ -38,6 +38,16 @@ export function settlesWithin(clock: Clock, ms: number, work: Promise<unknown>):
   });
 }
 
+/** Waits for `work`, but resolves as soon as `signal` is aborted. */
+export function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const stopWaiting = (): void => resolve();
+    if (signal.aborted) stopWaiting();
+    signal.addEventListener("abort", stopWaiting);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", stopWaiting));
+  });
+}
+
 /**
  * Waits for the next turn of the event loop, so that other work can run. Awaiting a SQLite query does not do that,
  * because SQLite answers within the same turn.

@@ -9,7 +9,13 @@ import { variant } from "./variant.ts";
 /** Work that cannot share the agent with another run, and is not part of the conversation with the model. */
 export const Chore = Type.Union([
   variant("compact", { instructions: Type.Optional(Type.String()) }),
-  variant("navigate", { item: Id, tip: Type.Boolean(), summarize: Type.Boolean() }),
+  /** With `before`, `item` is a prompt, and the move stops just before it. */
+  variant("navigate", {
+    item: Id,
+    tip: Type.Boolean(),
+    summarize: Type.Boolean(),
+    before: Type.Optional(Type.Boolean()),
+  }),
 ]);
 export type Chore = Static<typeof Chore>;
 

@@ -34,6 +34,37 @@ export interface StoredView {
   readonly queue: readonly QueuedPrompt[];
 }
 
+/**
+ * The points at which the work on a session's directory, such as taking checkpoints, joins the session's life. `root`
+ * is the directory's real path.
+ */
+export interface DirectoryHooks {
+  /** Returns how many other sessions are running in the same directory. */
+  runStarted(session: StoredView, root: string): number;
+  /**
+   * The agent runs the tools that it has just asked for only when this has resolved.
+   * @param prompt The newest user item, if this run stored it.
+   */
+  beforeTools(session: StoredView, root: string, prompt: string | undefined): Promise<void>;
+  /** A person's shell command starts only when this has resolved. */
+  beforeShell(session: StoredView, root: string): Promise<void>;
+  /** Called when the agent has finished, before the run's end is stored. Resolves with notices to store with it. */
+  afterWork(session: string): Promise<PierEntry[]>;
+  /** Called for every run, including one that is interrupted. */
+  runEnded(session: string): void;
+  /** Called when the session has been deleted, or this process may no longer run it. */
+  sessionEnded(session: string, root: string, deleted: boolean): void;
+}
+
+export const NO_DIRECTORY_HOOKS: DirectoryHooks = {
+  runStarted: () => 0,
+  beforeTools: async () => {},
+  beforeShell: async () => {},
+  afterWork: async () => [],
+  runEnded: () => {},
+  sessionEnded: () => {},
+};
+
 export interface QueuePolicy {
   /** Whether a follow-up may join a run that an earlier follow-up began, if pi's follow-up mode is "all". */
   joinsFollowUps: boolean;
@@ -61,6 +92,7 @@ export const NO_HOOKS: SessionHooks = {
 
 export interface Deps {
   hooks: SessionHooks;
+  directoryHooks: DirectoryHooks;
   store: Store;
   /** Opens a port to a new agent, or to a job. */
   connect: Connect;

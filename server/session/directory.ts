@@ -17,6 +17,7 @@ export class SessionDirectory {
   problem: string | null = null;
   /** Whether the project's own `.pi/` is loaded. */
   trust: Trust | null = null;
+  private lastCheck: { cwd: string; real: string } | undefined;
   /** The identity of the directory that was at the session's path when the agent last began to work. */
   private identity: string | undefined;
   private lastAsked: Promise<unknown> | undefined;
@@ -27,6 +28,12 @@ export class SessionDirectory {
     private readonly listener: { changed(): void; isAgentLoaded(): boolean },
   ) {}
 
+  /** The directory's real path, as of the last check. An imported session may name it through a link. */
+  get root(): string {
+    const { cwd } = this.stored.session;
+    return this.lastCheck?.cwd === cwd ? this.lastCheck.real : cwd;
+  }
+
   /** Resolves with the directory's real path, or rejects with `bad_directory`. */
   async check(): Promise<string> {
     const { session } = this.stored;
@@ -34,6 +41,7 @@ export class SessionDirectory {
     try {
       const real = await this.deps.directories.resolve(session.cwd);
       this.problem = null;
+      this.lastCheck = { cwd: session.cwd, real };
       return real;
     } catch (error) {
       // Guests can read this message too, so it does not list the workspaces.

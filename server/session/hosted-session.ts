@@ -150,6 +150,7 @@ export class HostedSession {
         .catch((err: unknown) => deps.log.warn({ session: id, err }, "could not remove a session's working copy"));
       live.events.emit({ type: "over", code: "not_found", message: "The session was deleted." });
       await runner.drain();
+      deps.directoryHooks.sessionEnded(id, this.parts.directory.root, true);
       this.broadcaster.finish();
     });
   }
@@ -179,7 +180,9 @@ export class HostedSession {
   }
 
   private finish({ code, message }: PierError): void {
-    this.parts.live.events.emit({ type: "over", code, message });
+    const { id, live, deps, directory } = this.parts;
+    live.events.emit({ type: "over", code, message });
+    deps.directoryHooks.sessionEnded(id, directory.root, false);
     this.broadcaster.finish();
   }
 

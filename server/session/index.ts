@@ -3,13 +3,22 @@
 export type { Admitted } from "./commands/admission.ts";
 export type { Outcome } from "./commands/listening.ts";
 export { checkPrompt, toQueued } from "./commands/prompt-checks.ts";
-export { type Deps, type Meter, NO_HOOKS, type QueuePolicy, type SessionHooks, type StoredView } from "./deps.ts";
+export {
+  type Deps,
+  type DirectoryHooks,
+  type Meter,
+  NO_DIRECTORY_HOOKS,
+  NO_HOOKS,
+  type QueuePolicy,
+  type SessionHooks,
+  type StoredView,
+} from "./deps.ts";
 export { Fanout, type Recipient } from "./live/fanout.ts";
 export { mergePresence, type Viewer } from "./live/presence.ts";
 export { RecentItems } from "./live/recent-items.ts";
 export { Room, type RoomSource } from "./live/room.ts";
 export { modelRelay } from "./port/model-jobs.ts";
-export { chunk, findSession, history, siblings, tree, wholeValue } from "./queries/history.ts";
+export { chunk, findItem, findSession, history, siblings, tree, wholeValue } from "./queries/history.ts";
 export { search } from "./queries/search.ts";
 export { planFork, planNew, planSibling } from "./registry/create.ts";
 export { exportJsonl, headerFor } from "./registry/export.ts";

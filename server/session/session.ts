@@ -224,6 +224,14 @@ export class Session {
     return this.admission.once(command, async (admitted) => (await effect(admitted)) ?? "");
   }
 
+  /** Like `admit`, for a command that may end by starting the chore that `effect` returns. Resolves with its run or "". */
+  admitThenStart(command: Keyed, effect: (admitted: Admitted) => Promise<Chore | undefined>): Promise<string> {
+    return this.admission.once(command, async (admitted) => {
+      const chore = await effect(admitted);
+      return chore ? chores.startChore(admitted, chore) : "";
+    });
+  }
+
   /** Stores chat records. They cannot affect a run, so this skips admission, and a tool can call it during a run. */
   storeRecords(plan: (state: SessionState) => RecordsChange | Promise<RecordsChange>): Promise<void> {
     const { stored } = this.parts;

@@ -4,7 +4,7 @@ import type { SnapshotParts } from "./live/broadcaster.ts";
 /** Builds the snapshot that viewers see from the session's parts. */
 export function snapshotOf({ id, stored, live, runner, directory }: Parts): SnapshotParts {
   const { state, queue, recent, session, approvals } = stored;
-  const { activity, items, dialogs, phaseSince, silence } = live;
+  const { activity, items, dialogs, phaseSince, silence, othersRunning } = live;
   const { run } = runner;
   const { problem } = runner.recoverer;
   const working = state.run?.task.type === "compact" ? "compacting" : "running";
@@ -24,6 +24,7 @@ export function snapshotOf({ id, stored, live, runner, directory }: Parts): Snap
       ...(silence.since !== undefined && { silentSince: silence.since }),
       ...live.startup.shown,
       run,
+      ...(othersRunning > 0 && { othersRunning }),
       retry: activity?.phase === "retrying" ? activity.retry : null,
       model: state.model,
       thinkingLevel: state.thinkingLevel,

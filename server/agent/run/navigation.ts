@@ -7,7 +7,8 @@ import { parts } from "../transcript/items.ts";
 
 type Navigation = Extract<Chore, { type: "navigate" }>;
 
-export async function navigate(session: AgentSession, { item, tip, summarize }: Navigation): Promise<void> {
+export async function navigate(session: AgentSession, { item, tip, summarize, before }: Navigation): Promise<void> {
+  if (before) return void (await rewindTo(session, item));
   const { sessionManager } = session;
   const target = tip ? lastVisitedBelow(session, item) : item;
   if (target === sessionManager.getLeafId()) return;

@@ -2,7 +2,7 @@
 
 import { COMMANDS } from "../../../protocol/commands.ts";
 import { completePath } from "../../workspace/completion.ts";
-import { Confine } from "../../workspace/confine.ts";
+import type { Confine } from "../../workspace/confine.ts";
 import { browse, listFiles, readChunk } from "../../workspace/listing.ts";
 import { changes, diff } from "../../workspace/review/changes.ts";
 import { type Context, command, type Target } from "../define.ts";
@@ -49,8 +49,5 @@ export const FILES = {
 function inDirectory<Input extends Target, Output>(
   read: (confine: Confine, params: Input) => Promise<Output>,
 ): (params: Input, context: Context) => Promise<Output> {
-  return async (params, { sessions, dataDir }) => {
-    const root = await sessions.peek(params.session, (session) => session.checkDirectory());
-    return read(new Confine(root, dataDir), params);
-  };
+  return async (params, { workflow }) => read(await workflow.confineOf(params.session), params);
 }

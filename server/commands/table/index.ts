@@ -11,6 +11,7 @@ import { MANAGING } from "./managing.ts";
 import { READING } from "./reading.ts";
 import { SHARING } from "./sharing.ts";
 import { TRANSFER } from "./transfer.ts";
+import { UNDO } from "./undo.ts";
 
 /** The compiler checks that each command of the protocol has an entry, and that the entry has the right schema. */
 type Complete = { [Name in CommandName]: CommandEntry<Params<Name>, Result<Name>> };
@@ -24,5 +25,6 @@ export const TABLE = {
   ...CONFIGURING,
   ...SHARING,
   ...FILES,
+  ...UNDO,
   ...CHAT,
 } satisfies Complete;

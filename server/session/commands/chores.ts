@@ -30,6 +30,8 @@ export async function startShell(admitted: AdmittedCommand, shell: ShellCommand)
   if (shell.command.trim() === "") throw new PierError("invalid_request", "The shell command is empty.");
   checkLength(shell.command);
   const id = newId();
+  const { deps, stored, directory } = admitted.parts;
+  await deps.directoryHooks.beforeShell(stored, await directory.check());
   await admitted.commitWithAgent((_scheduler, handle) => {
     if (admitted.state.run?.task.type === "navigate") throw busy();
     if (handle.runningShell) throw new PierError("busy", "A shell command is running. Wait, or stop it first.");

@@ -17,6 +17,8 @@ export class LiveState {
   activity: Activity = null;
   /** When the run began, or last changed its activity. */
   phaseSince = 0;
+  /** How many other sessions were running in the same directory when the run began. */
+  othersRunning = 0;
   readonly items: LiveItems;
   readonly silence: Silence;
   readonly startup: Startup;
@@ -60,7 +62,8 @@ export class LiveState {
     else this.silence.stop();
   }
 
-  startRun(): void {
+  startRun(othersRunning: number): void {
+    this.othersRunning = othersRunning;
     this.phaseSince = this.clock.now();
   }
 
@@ -68,6 +71,7 @@ export class LiveState {
   endRun(): void {
     this.items.endRun();
     this.activity = null;
+    this.othersRunning = 0;
     this.silence.stop();
     // A client that waits for the end of the run must receive the run's notifications first.
     this.display.notifications.flush();

@@ -56,6 +56,7 @@ type Answered<Name extends keyof SessionRequests> = ResultOf<SessionRequests, Na
 /** What the agent's requests need of the runner. */
 export interface AgentListener {
   runStarted(handle: AgentHandle): Promise<void>;
+  beforeTools(): Promise<void>;
   checkDirectory(): Promise<void>;
   takePrompt(mode: "steer" | "followUp", commands: string[]): Promise<Prompt | undefined>;
   createSession(point: ForkPoint | undefined): Promise<string>;
@@ -317,7 +318,11 @@ export class AgentHandle implements PortListener {
       return action();
     };
     return {
-      commit: (commit) => this.commits.store(commit),
+      commit: async (commit) => {
+        await this.commits.store(commit);
+        // The agent waits for this answer before it runs the calls, or lets an extension see them.
+        if (commit.change.openCalls?.some((call) => !call.shell && call.result === null)) await runner.beforeTools();
+      },
       runStarted: async ({ runsFinished }) => {
         // An extension has started a run just as the last one is ending. The new run needs a record of its own.
         if (runsFinished === this.runsSent) await this.lastRunEnded;

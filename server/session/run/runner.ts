@@ -8,7 +8,7 @@
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import type { PromptMode } from "../../../protocol/snapshot.ts";
-import { settlesWithin } from "../../common/clock.ts";
+import { settlesWithin, untilAborted } from "../../common/clock.ts";
 import { shuttingDown } from "../../common/errors.ts";
 import { AgentFailure } from "../../common/port/port.ts";
 import type { ForkPoint } from "../../common/port/to-agent.ts";
@@ -39,6 +39,8 @@ interface ActiveRun extends Run {
   mode: PromptMode | undefined;
   /** Set if the run was stopped because the session's directory has gone. */
   directoryProblem?: string;
+  /** The newest user item that this run has stored. */
+  promptItem?: string | undefined;
 }
 
 export interface RunnerListener {
@@ -127,6 +129,8 @@ export class Runner implements AgentListener {
   /** Starts or ends the active run to match the stored record. Called synchronously when a change has been stored. */
   committed(change: Change): void {
     this.handle?.committed(change);
+    const prompt = change.entries?.findLast(({ item }) => item?.kind === "user");
+    if (this.active && prompt) this.active.promptItem = prompt.id;
     const run = change.state?.run;
     if (run === undefined || run?.id === this.active?.id) return;
     this.endActive();
@@ -140,7 +144,7 @@ export class Runner implements AgentListener {
     const handed = new Set(run.task.type === "prompt" ? [run.task.id] : []);
     const { by, mode } = this.stored.queue.find((queued) => handed.has(queued.id)) ?? {};
     this.active = { ...run, handed, by, mode, stop: new AbortController(), ended: Promise.withResolvers() };
-    this.live.startRun();
+    this.live.startRun(this.deps.directoryHooks.runStarted(this.stored, this.directory.root));
     this.live.events.emit({ type: "runStarted", prompts: [...handed] });
     void this.perform(this.active, this.handle);
   }
@@ -192,6 +196,13 @@ export class Runner implements AgentListener {
     if (this.stored.capReached) handle.abandon(this.stored.capReached);
     if (this.closing && !this.active) throw shuttingDown();
     await handle.commit(() => (this.stored.state.run ? undefined : { state: { run: newRun({ type: "extension" }) } }));
+  }
+
+  /** A run that is stopped does not wait, since its tools will not start. */
+  async beforeTools(): Promise<void> {
+    const { active, deps, stored, directory } = this;
+    if (!active) return;
+    await untilAborted(deps.directoryHooks.beforeTools(stored, directory.root, active.promptItem), active.stop.signal);
   }
 
   async checkDirectory(): Promise<void> {
@@ -268,12 +279,15 @@ export class Runner implements AgentListener {
       .then((work) => work && handle.run(work, run.stop.signal, run.ended.promise))
       .then(() => undefined, messageOf);
     if (handle.over) return;
+    const notices = await this.deps.directoryHooks.afterWork(stored.session.id);
+    if (handle.over) return;
 
     const ending = { run, failure, directoryProblem: run.directoryProblem, before, at: this.deps.clock.now() };
     const stoppedByShutdown = this.closing && run.stop.signal.aborted;
     try {
       if (!stoppedByShutdown) {
-        await handle.append(closingNotices(stored, ending), () => changeAfter(stored, ending, this.closing));
+        notices.push(...closingNotices(stored, ending));
+        await handle.append(notices, () => changeAfter(stored, ending, this.closing));
       }
       // After a shutdown, recovery records the unfinished work, exactly as it would after a crash.
       if (this.active === run) this.endActive();
@@ -315,6 +329,7 @@ export class Runner implements AgentListener {
       const next = this.stored.state.run;
       this.recoverer.aliveAt = this.deps.clock.now();
       this.deps.meter.count("runs");
+      this.deps.directoryHooks.runEnded(this.stored.session.id);
       this.live.events.runEnded(active.id, [...active.handed], !next || next.id === active.id);
       active.ended.resolve();
     }

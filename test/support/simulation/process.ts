@@ -5,7 +5,7 @@ import { Principal } from "../../../server/access/principal.ts";
 import { appendEntries } from "../../../server/agent/transcript/entries.ts";
 import { localRouting } from "../../../server/commands/caller.ts";
 import { Connection } from "../../../server/gateway/socket/connection.ts";
-import { NO_HOOKS, Sessions } from "../../../server/session/index.ts";
+import { NO_DIRECTORY_HOOKS, NO_HOOKS, Sessions } from "../../../server/session/index.ts";
 import { atADistance } from "../port.ts";
 import { scriptedAgents } from "./agent.ts";
 
@@ -34,6 +34,7 @@ export class ServerProcess {
       transcripts: { appendEntries },
       approvals: "off",
       hooks: NO_HOOKS,
+      directoryHooks: NO_DIRECTORY_HOOKS,
       meter: { count() {}, wrote() {} },
       directories: { resolve: async () => "/", identify: async () => "" },
       log: { warn() {}, error: (fields) => fields.err === AGENT_DIED || world.errors.push(fields.err) },

@@ -5,7 +5,7 @@ import { Host } from "../../../../server/agent/port/host.ts";
 import { NO_FACTS } from "../../../../server/agent/transcript/entries.ts";
 import { TRANSCRIPTS } from "../../../../server/agent/transcripts.ts";
 import { systemClock } from "../../../../server/common/clock.ts";
-import { NO_HOOKS, planNew, Sessions } from "../../../../server/session/index.ts";
+import { NO_DIRECTORY_HOOKS, NO_HOOKS, planNew, Sessions } from "../../../../server/session/index.ts";
 import { DEADLINE_MS } from "../../../../server/session/port/deadline.ts";
 import { UNKEYED } from "../../../../server/store/receipts.ts";
 import { openSqlite } from "../../../../server/store/sqlite/open.ts";
@@ -34,7 +34,16 @@ async function startWith(handlers = {}, clock = systemClock(LOG)) {
   };
   const directories = { resolve: async () => "/", identify: async () => "" };
   const meter = { count() {}, wrote() {} };
-  const parts = { store, clock, directories, meter, log: LOG, approvals: "ask", hooks: NO_HOOKS };
+  const parts = {
+    store,
+    clock,
+    directories,
+    meter,
+    log: LOG,
+    approvals: "ask",
+    hooks: NO_HOOKS,
+    directoryHooks: NO_DIRECTORY_HOOKS,
+  };
   const sessions = new Sessions({
     ...parts,
     connect: atADistance(connect),

@@ -1,0 +1,26 @@
+/** Putting files, or the conversation, back as they were. */
+
+import { COMMANDS } from "../../../protocol/commands.ts";
+import { command, inWorkflow } from "../define.ts";
+
+const previews = () => import("../../workflow/undo/previews.ts");
+const restores = () => import("../../workflow/undo/restores.ts");
+
+export const UNDO = {
+  previewRewind: command(COMMANDS.previewRewind, {
+    role: "driver",
+    routing: "direct",
+    bulky: true,
+    run: inWorkflow(previews, "previewRewind"),
+  }),
+  previewUndo: command(COMMANDS.previewUndo, {
+    role: "driver",
+    routing: "direct",
+    bulky: true,
+    run: inWorkflow(previews, "previewUndo"),
+  }),
+  restores: command(COMMANDS.restores, { role: "driver", routing: "direct", run: inWorkflow(previews, "restores") }),
+  rewind: command(COMMANDS.rewind, { role: "driver", routing: "ordered", run: inWorkflow(restores, "rewind") }),
+  discard: command(COMMANDS.discard, { role: "driver", routing: "ordered", run: inWorkflow(restores, "discard") }),
+  undo: command(COMMANDS.undo, { role: "driver", routing: "ordered", run: inWorkflow(restores, "undo") }),
+};

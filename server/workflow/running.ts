@@ -1,0 +1,57 @@
+/** Which sessions are running in which directories. */
+
+import { sep } from "node:path";
+import { PierError } from "../../protocol/errors.ts";
+import type { Deps } from "../session/index.ts";
+
+/** Whether one directory is the other, or is inside it. */
+export function overlap(a: string, b: string): boolean {
+  const [outer, inner] = a.length <= b.length ? [a, b] : [b, a];
+  return inner === outer || inner.startsWith(outer.endsWith(sep) ? outer : outer + sep);
+}
+
+export class Running {
+  /** The directory of each session that is running in this process. */
+  private readonly directories = new Map<string, string>();
+  private readonly exclusive = new Set<{ directory: string; done: Promise<unknown> }>();
+
+  constructor(private readonly deps: Pick<Deps, "store" | "directories">) {}
+
+  /** Returns how many other sessions are running there. */
+  add(session: string, directory: string): number {
+    const others = [...this.directories.values()].filter((other) => overlap(directory, other));
+    this.directories.set(session, directory);
+    return others.length;
+  }
+
+  remove(session: string): void {
+    this.directories.delete(session);
+  }
+
+  /** Runs `work` unless a session is running in the directory. A run that starts meanwhile can wait with `whenFree`. */
+  async exclusively<Value>(directory: string, work: () => Promise<Value>): Promise<Value> {
+    const done = this.whenFree(directory)
+      .then(() => this.assertNoneRunning(directory))
+      .then(work);
+    const entry = { directory, done };
+    this.exclusive.add(entry);
+    return done.finally(() => this.exclusive.delete(entry));
+  }
+
+  async whenFree(directory: string): Promise<void> {
+    const holders = [...this.exclusive].filter((entry) => overlap(entry.directory, directory));
+    await Promise.allSettled(holders.map(({ done }) => done));
+  }
+
+  /** The store is asked, since another node of a cluster may see the same directory. */
+  private async assertNoneRunning(directory: string): Promise<void> {
+    const { store, directories } = this.deps;
+    for (const id of await store.running()) {
+      const other = await store.read(id);
+      if (!other?.state.run || other.state.chat) continue;
+      if (!overlap(directory, await directories.resolve(other.cwd).catch(() => other.cwd))) continue;
+      // Guests can read this, so it does not say which session.
+      throw new PierError("busy", "A session is running in this directory. Wait for it, or stop it first.");
+    }
+  }
+}

@@ -1,0 +1,85 @@
+/** What a person can see before they rewind or undo. */
+
+import { hash } from "node:crypto";
+import type { Params, Result } from "../../../protocol/commands.ts";
+import { LIMITS } from "../../../protocol/limits.ts";
+import type { PreviewedFile, RestorePreview } from "../../../protocol/workspace/undo.ts";
+import { hasChangedSince, type Plan, type PlannedFile, planRestore } from "../../workspace/checkpoints/plan.ts";
+import { reversalsOf } from "../../workspace/checkpoints/spans.ts";
+import { detailsOf, type Place } from "../../workspace/checkpoints/store.ts";
+import { countCommits } from "../../workspace/git/commits.ts";
+import { toText } from "../../workspace/git/paths.ts";
+import { isSpan, type Log } from "../checkpoints/log.ts";
+import { findPrompt } from "../checkpoints/prompts.ts";
+import type { Workflow } from "../workflow.ts";
+import { findRestore, since, type Target } from "./targets.ts";
+
+const OMISSIONS_LISTED = 20;
+
+export async function previewRewind(workflow: Workflow, params: Params<"previewRewind">): Promise<RestorePreview> {
+  const { store } = workflow.deps;
+  const prompt = await findPrompt(store, params.session, params.item);
+  const { place, log } = await openLog(workflow, params.session);
+  return preview(workflow, place, await since(store, log, prompt));
+}
+
+export async function previewUndo(workflow: Workflow, { session, id }: Params<"previewUndo">): Promise<RestorePreview> {
+  const { place, log } = await openLog(workflow, session);
+  return preview(workflow, place, { steps: [findRestore(log, id)], turnsNotCovered: 0 });
+}
+
+export async function restores(workflow: Workflow, { session }: Params<"restores">): Promise<Result<"restores">> {
+  const { log } = await openLog(workflow, session);
+  const steps = log.steps.filter((step) => step.kind !== "turn").reverse();
+  return {
+    restores: steps
+      .map(({ id, kind, time, by, files, paths, head }) => ({ id, kind, time, by, files, paths, conversation: !!head }))
+      .filter(({ files, conversation }) => files > 0 || conversation),
+  };
+}
+
+export async function openLog(workflow: Workflow, session: string): Promise<{ place: Place; log: Log }> {
+  const { checkpoints } = workflow;
+  const place = checkpoints.stores.placeOf((await workflow.confineOf(session)).root);
+  return { place, log: await checkpoints.logOf(place, session) };
+}
+
+/** Undefined if the steps changed no file. Call it only while the store is locked. */
+export async function planFor(place: Place, { steps }: Target, keep?: string[]): Promise<Plan | undefined> {
+  const reversals = await reversalsOf(place.store, steps.filter(isSpan));
+  return reversals.length > 0 ? planRestore(place, reversals, keep) : undefined;
+}
+
+export function digestOf(plan: Plan | undefined): string {
+  const files = (plan?.files ?? []).map(({ path, current, target, unsaved }) => [path, current, target, unsaved]);
+  return hash("sha256", JSON.stringify(files), "base64url");
+}
+
+async function preview({ checkpoints }: Workflow, place: Place, target: Target): Promise<RestorePreview> {
+  const last = target.steps.findLast(isSpan);
+  const { plan, omitted } = await checkpoints.stores.locked(place.store, async () => ({
+    plan: await planFor(place, target),
+    omitted: last ? (await detailsOf(place.store, last.after)).omitted : [],
+  }));
+  const { true: marked = [], false: plain = [] } = Object.groupBy(
+    (plan?.files ?? []).map(describe),
+    ({ changedSince, uncertain, blocked }) => String(changedSince || uncertain || blocked),
+  );
+  const turn = target.steps.find((step) => step.kind === "turn");
+  const range = turn && (turn.commit ? `${turn.commit}..HEAD` : "HEAD");
+  return {
+    files: [...marked, ...plain].slice(0, LIMITS.fileEntries),
+    total: marked.length + plain.length,
+    turnsNotCovered: target.turnsNotCovered,
+    pathsNotCovered: omitted.slice(0, OMISSIONS_LISTED).map(([path]) => toText(path)),
+    // Counting fails outside a repository, and before its first commit.
+    commits: range ? await countCommits(place.root, [range]).catch(() => 0) : 0,
+    digest: digestOf(plan),
+  };
+}
+
+function describe(file: PlannedFile): PreviewedFile {
+  const { path, target, uncertain, unsaved, blocked } = file;
+  const action = target === null ? "delete" : "restore";
+  return { path: toText(path), action, changedSince: hasChangedSince(file), uncertain, unsaved, blocked };
+}

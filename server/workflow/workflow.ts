@@ -1,0 +1,76 @@
+/** Joins sessions to the work on their directories. It holds what lasts between the commands in this folder. */
+
+import type { PierEntry } from "../common/entries.ts";
+import type { Deps, DirectoryHooks, Sessions, StoredView } from "../session/index.ts";
+import { Confine } from "../workspace/confine.ts";
+import { Checkpoints } from "./checkpoints/checkpoints.ts";
+import { Running } from "./running.ts";
+
+export interface WorkflowSettings {
+  /** The real path of the folder for checkpoints and the like: the data directory, or a temporary one. */
+  folder: string;
+  checkpoints: boolean;
+}
+
+export class Workflow implements DirectoryHooks {
+  readonly running: Running;
+  readonly checkpoints: Checkpoints;
+
+  constructor(
+    readonly deps: Deps,
+    readonly sessions: Sessions,
+    readonly settings: WorkflowSettings,
+  ) {
+    this.running = new Running(deps);
+    this.checkpoints = new Checkpoints(deps, this.running, settings.folder);
+  }
+
+  /** The session's directory, checked. */
+  async confineOf(session: string): Promise<Confine> {
+    return new Confine(await this.sessions.peek(session, (one) => one.checkDirectory()), this.settings.folder);
+  }
+
+  runStarted({ session, state }: StoredView, root: string): number {
+    return state.chat ? 0 : this.running.add(session.id, root);
+  }
+
+  async beforeTools(view: StoredView, root: string, prompt: string | undefined): Promise<void> {
+    if (this.takesCheckpoints(view)) await this.checkpoints.turns.beforeTools(view, root, prompt);
+  }
+
+  /** What a person changes in a shell must show among the changes since the session began. */
+  async beforeShell(view: StoredView, root: string): Promise<void> {
+    if (this.takesCheckpoints(view)) await this.checkpoints.turns.markStart(view, root);
+  }
+
+  afterWork(session: string): Promise<PierEntry[]> {
+    return this.checkpoints.turns.end(session);
+  }
+
+  runEnded(session: string): void {
+    this.running.remove(session);
+    // An interrupted run has had no `afterWork`.
+    void this.checkpoints.turns.end(session);
+  }
+
+  sessionEnded(_session: string, root: string, deleted: boolean): void {
+    const { stores } = this.checkpoints;
+    if (deleted) void stores.tidy(stores.placeOf(root).store);
+  }
+
+  /** Finishes what a crash cut short. It runs beside the server's other work, and never rejects. */
+  async recover(): Promise<void> {
+    await this.checkpoints.recover(this.sessions).catch((err: unknown) => {
+      this.deps.log.warn({ err }, "could not read the checkpoints");
+    });
+  }
+
+  close(): Promise<void> {
+    return this.checkpoints.close();
+  }
+
+  /** A chat conversation has no tools that change a directory. */
+  private takesCheckpoints({ state }: StoredView): boolean {
+    return this.settings.checkpoints && !state.chat;
+  }
+}
