@@ -1,6 +1,6 @@
 /** `pi-pier/client`: the client library, for browsers and Node. */
 
-export type { Diagnosis, Image, Imported, ListedModel } from "../protocol/commands.ts";
+export type { Attachment, Diagnosis, Image, Imported, ListedModel } from "../protocol/commands.ts";
 export type { Answer, Dialog, Notification, Panel } from "../protocol/dialogs.ts";
 export { type ErrorCode, PierError } from "../protocol/errors.ts";
 export type { ChangedFile, FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "../protocol/finding.ts";
@@ -19,9 +19,10 @@ export type {
   Snapshot,
   ThinkingLevel,
 } from "../protocol/snapshot.ts";
+export type { BranchStatus } from "../protocol/workspace/review.ts";
 export type { PreviewedFile, Restore, Restored, RestorePreview } from "../protocol/workspace/undo.ts";
 export type { Status } from "./connection/reconnect.ts";
-export type { Files } from "./files.ts";
+export type { ChangesOptions, DiffOptions, Files } from "./files.ts";
 export type { Outbox, PendingCommand } from "./outbox.ts";
 export type { OutboxStorage } from "./outbox-storage.ts";
 export {

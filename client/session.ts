@@ -1,6 +1,6 @@
 /** An attached session: what it shows, and what can be done to it. */
 
-import type { ChatLayer, CommandName, Image, Params, Result } from "../protocol/commands.ts";
+import type { Attachment, ChatLayer, CommandName, Image, Params, Result } from "../protocol/commands.ts";
 import type { Answer, Notification, Panel } from "../protocol/dialogs.ts";
 import { PierError } from "../protocol/errors.ts";
 import type { SlashCommand, TreeNode } from "../protocol/finding.ts";
@@ -32,6 +32,8 @@ export interface CommandOptions {
 
 export interface PromptOptions extends CommandOptions {
   images?: Image[] | undefined;
+  /** Files of any kind. The server keeps them, and adds their paths to the prompt's text. */
+  files?: Attachment[] | undefined;
   /** If one of the user's extensions has failed to load, a dialog asks whether to run the prompt without it. */
   askIfExtensionsFail?: boolean | undefined;
 }
@@ -379,5 +381,7 @@ export class Session {
 }
 
 function promptParams(text: string, options: PromptOptions = {}): Omit<Params<"prompt">, "session"> {
-  return { text, images: options.images, askIfExtensionsFail: options.askIfExtensionsFail };
+  const { images, files, askIfExtensionsFail } = options;
+  // An older server refuses a field that it does not know, even an empty one.
+  return { text, images, askIfExtensionsFail, ...(files?.length && { files }) };
 }

@@ -5,6 +5,7 @@ import { isAbsolute, join, relative, resolve, sep } from "node:path";
 
 export const FILES = {
   workingCopies: "sessions",
+  attachments: "attachments",
   checkpoints: "checkpoints",
   database: "pier.db",
   token: "token",

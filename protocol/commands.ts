@@ -3,12 +3,13 @@
 import Type, { type Static } from "typebox";
 import { Applied, command, flag, key, Nothing, Path } from "./command.ts";
 import { Answer } from "./dialogs.ts";
-import { ChangedFile, FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "./finding.ts";
+import { FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "./finding.ts";
 import { Item } from "./items.ts";
 import { LIMITS } from "./limits.ts";
 import { GuestRole, Link } from "./people.ts";
 import { Bytes, Count, DisplayName, Id, Nullable, STRICT, Time } from "./scalars.ts";
 import { Approvals, ExtensionError, Model, SessionPage, ThinkingLevel } from "./snapshot.ts";
+import { REVIEWING } from "./workspace/review.ts";
 import { UNDOING } from "./workspace/undo.ts";
 
 export const Image = Type.Object(
@@ -16,6 +17,10 @@ export const Image = Type.Object(
   STRICT,
 );
 export type Image = Static<typeof Image>;
+
+/** Any file. The server keeps it beside the session, and adds its path to the prompt's text. */
+export const Attachment = Type.Object({ name: Type.String({ minLength: 1, maxLength: 1000 }), data: Bytes }, STRICT);
+export type Attachment = Static<typeof Attachment>;
 
 const Name = Type.String({ maxLength: LIMITS.nameLength });
 
@@ -34,6 +39,7 @@ const prompt = {
   key,
   text: Type.String(),
   images: Type.Optional(Type.Array(Image, { maxItems: LIMITS.promptImages })),
+  files: Type.Optional(Type.Array(Attachment, { maxItems: LIMITS.promptFiles })),
   /** If an extension has failed to load, a dialog asks whether to run the prompt without it. */
   askIfExtensionsFail: flag,
 };
@@ -182,22 +188,6 @@ const BROWSING = {
     Type.Object({ data: Bytes, size: Count }),
   ),
   completePath: command({ session: Id, text: Path }, Type.Object({ paths: Type.Array(Type.String()) })),
-  changes: command(
-    { session: Id },
-    Type.Object({
-      repository: Type.Boolean(),
-      files: Type.Array(ChangedFile),
-      truncated,
-      /**
-       * Files that were touched, and may have changed. Only the repository's own filter could tell, and Pier does not
-       * run that filter.
-       */
-      unchecked: Type.Optional(Type.Array(Type.String())),
-      /** Git ignores the session's directory, so new files in it are not listed. */
-      ignored: Type.Optional(Type.Boolean()),
-    }),
-  ),
-  diff: command({ session: Id, path: Type.Optional(Path) }, Type.Object({ patch: Type.String(), truncated })),
   browse: command(
     { path: Type.Optional(Path) },
     Type.Object({
@@ -227,6 +217,7 @@ export const COMMANDS = {
   ...CONFIGURING,
   ...SHARING,
   ...BROWSING,
+  ...REVIEWING,
   ...UNDOING,
   ...CHATTING,
 };

@@ -48,11 +48,15 @@ export type PiSession = Static<typeof PiSession>;
 export const FileEntry = Type.Object({ name: Type.String(), kind: Type.Enum(["directory", "file", "other"]) });
 export type FileEntry = Static<typeof FileEntry>;
 
-/** A file that differs from git's last commit. The counts of lines are null if it is binary, or was not counted. */
+/** A file that has changed. The counts of lines are null if it is binary, or was not counted. */
 export const ChangedFile = Type.Object({
   path: Type.String(),
   status: Type.Enum(["added", "modified", "deleted", "untracked"]),
   added: Nullable(Count),
   removed: Nullable(Count),
+  /** The file's old name, if it was renamed. */
+  from: Type.Optional(Type.String()),
+  /** Changes whenever the file's diff may have. */
+  version: Type.Optional(Type.String()),
 });
 export type ChangedFile = Static<typeof ChangedFile>;

@@ -43,6 +43,8 @@ export const LIMITS = {
 
   /** What git and its hooks print for a commit or a push. Of more than this, the end is kept. */
   gitOutputBytes: 256 * KiB,
+  /** A commit's message, in characters. */
+  commitMessageLength: 20_000,
 
   /** A larger file is left out of checkpoints. It is seldom source, and each version of it would be kept whole. */
   checkpointFileBytes: 16 * MiB,
@@ -72,6 +74,8 @@ export const LIMITS = {
   promptBytes: 1 * MiB,
   /** Images in one prompt. */
   promptImages: 20,
+  /** Other files in one prompt. With its text and images, they must fit in one frame. */
+  promptFiles: 20,
   /** Prompts that wait in one session. Every snapshot carries their previews. */
   queueLength: 100,
   /** A session's name, in characters. */

@@ -10,7 +10,7 @@ import type { Clock } from "./common/clock.ts";
 import type { Log } from "./common/log.ts";
 import type { ModelRelay } from "./common/port/model-relay.ts";
 import type { Agents } from "./common/port/port.ts";
-import { WorkingCopies } from "./common/working-copies.ts";
+import { SessionFolders } from "./common/session-folders.ts";
 import type { Settings } from "./options.ts";
 import type { WorkerPool } from "./workers/pool.ts";
 
@@ -18,7 +18,7 @@ export interface ServerAgents extends Agents {
   /** Undefined if the agents run in this process. */
   pool: WorkerPool | undefined;
   /** Undefined for a server with no data directory and no workers. */
-  workingCopies: WorkingCopies | undefined;
+  workingCopies: SessionFolders | undefined;
 }
 
 /** These two are called only after the server's other parts have been made. */
@@ -32,7 +32,7 @@ export async function openAgents(settings: Settings, clock: Clock, log: Log, cha
   const kept = dataDir === undefined ? undefined : join(dataDir, FILES.workingCopies);
   if (!workers) {
     // An earlier server on this data directory may have had workers, and so have left working copies.
-    const workingCopies = kept === undefined ? undefined : new WorkingCopies(kept);
+    const workingCopies = kept === undefined ? undefined : new SessionFolders(kept);
     return { ...(await inProcess({ ...settings, log, profileFor })), pool: undefined, workingCopies };
   }
 
@@ -65,5 +65,5 @@ export async function openAgents(settings: Settings, clock: Clock, log: Log, cha
     await pool.close();
     if (!kept) rmSync(folder, { recursive: true, force: true });
   };
-  return { connect: pool.connect, close, pool, workingCopies: new WorkingCopies(folder) };
+  return { connect: pool.connect, close, pool, workingCopies: new SessionFolders(folder) };
 }

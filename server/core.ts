@@ -14,7 +14,7 @@ import { localRouting, type Services } from "./commands/caller.ts";
 import { type Cancel, LONGEST_TIMER_MS, systemClock } from "./common/clock.ts";
 import { misconfigured } from "./common/errors.ts";
 import type { Log } from "./common/log.ts";
-import type { WorkingCopies } from "./common/working-copies.ts";
+import type { SessionFolders } from "./common/session-folders.ts";
 import { DataDir } from "./data-dir.ts";
 import { Metrics } from "./metrics.ts";
 import type { Settings } from "./options.ts";
@@ -22,7 +22,7 @@ import { type Deps, Importer, modelRelay, NO_DIRECTORY_HOOKS, NO_HOOKS, Sessions
 import { openSqlite } from "./store/sqlite/open.ts";
 import { Workflow } from "./workflow/workflow.ts";
 
-/** In a cluster, a session can be deleted on another node, which leaves its working copy here. */
+/** In a cluster, a session can be deleted on another node, which leaves its files here. */
 const SWEEP_MS = 60 * 60_000;
 
 export interface Core {
@@ -116,6 +116,7 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
     await sessions.recover();
     void workflow.recover();
     if (workingCopies) undo.push(sweepRegularly(workingCopies, deps));
+    undo.push(sweepRegularly(workflow.attachments, deps));
     return {
       settings,
       services,
@@ -164,11 +165,11 @@ function stopper(sessions: Sessions, channels: Channels | undefined): Core["stop
   };
 }
 
-function sweepRegularly(copies: WorkingCopies, { store, log }: Deps): Cancel {
+function sweepRegularly(folders: SessionFolders, { store, log }: Deps): Cancel {
   const sweep = (): void => {
-    copies
+    folders
       .sweep(async (session) => (await store.read(session)) !== undefined)
-      .catch((err: unknown) => log.warn({ err }, "could not remove the working copies of deleted sessions"));
+      .catch((err: unknown) => log.warn({ err }, "could not remove the files of deleted sessions"));
   };
   sweep();
   const timer = setInterval(sweep, SWEEP_MS).unref();

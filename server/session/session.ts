@@ -96,9 +96,20 @@ export class Session {
     return listening.outcomeOf(this.parts, prompt);
   }
 
-  /** Resolves with the prompt's id in the queue. */
-  prompt(command: Command, mode: PromptMode, content: Omit<Prompt, "id" | "by">): Promise<string> {
-    return this.admission.once(command, (admitted) => prompts.submit(admitted, mode, { ...content, by: command.by }));
+  /**
+   * Resolves with the prompt's id in the queue.
+   * @param prepare Runs first, in the command's turn, unless the command has taken effect before.
+   */
+  prompt(
+    command: Command,
+    mode: PromptMode,
+    content: Omit<Prompt, "id" | "by">,
+    prepare?: () => Promise<void>,
+  ): Promise<string> {
+    return this.admission.once(command, async (admitted) => {
+      await prepare?.();
+      return prompts.submit(admitted, mode, { ...content, by: command.by });
+    });
   }
 
   editQueued(command: Command, id: string, text: string): Promise<void> {

@@ -1,6 +1,9 @@
 /** Joins sessions to the work on their directories. It holds what lasts between the commands in this folder. */
 
+import { join } from "node:path";
+import { FILES } from "../../local/paths.ts";
 import type { PierEntry } from "../common/entries.ts";
+import { SessionFolders } from "../common/session-folders.ts";
 import type { Deps, DirectoryHooks, Sessions, StoredView } from "../session/index.ts";
 import { Confine } from "../workspace/confine.ts";
 import { Checkpoints } from "./checkpoints/checkpoints.ts";
@@ -15,6 +18,7 @@ export interface WorkflowSettings {
 export class Workflow implements DirectoryHooks {
   readonly running: Running;
   readonly checkpoints: Checkpoints;
+  readonly attachments: SessionFolders;
 
   constructor(
     readonly deps: Deps,
@@ -23,6 +27,7 @@ export class Workflow implements DirectoryHooks {
   ) {
     this.running = new Running(deps);
     this.checkpoints = new Checkpoints(deps, this.running, settings.folder);
+    this.attachments = new SessionFolders(join(settings.folder, FILES.attachments));
   }
 
   /** The session's directory, checked. */
@@ -53,9 +58,12 @@ export class Workflow implements DirectoryHooks {
     void this.checkpoints.turns.end(session);
   }
 
-  sessionEnded(_session: string, root: string, deleted: boolean): void {
+  sessionEnded(session: string, root: string, deleted: boolean): void {
+    if (!deleted) return;
     const { stores } = this.checkpoints;
-    if (deleted) void stores.tidy(stores.placeOf(root).store);
+    void stores.tidy(stores.placeOf(root).store);
+    // If this fails, the next sweep removes them.
+    this.attachments.remove(session).catch(() => {});
   }
 
   /** Finishes what a crash cut short. It runs beside the server's other work, and never rejects. */

@@ -1,7 +1,7 @@
 /** Keeps a path that somebody has typed inside one directory. */
 
 import { realpath } from "node:fs/promises";
-import { resolve } from "node:path";
+import { relative, resolve, sep } from "node:path";
 import { contains } from "../../local/paths.ts";
 import { PierError } from "../../protocol/errors.ts";
 
@@ -24,6 +24,11 @@ export class Confine {
     const absolute = resolve(this.root, path);
     if (path.includes("\0") || !this.allows(absolute)) throw outside(path);
     return absolute;
+  }
+
+  /** Like `spell`, but gives the path as git names it: relative to the root, with forward slashes. */
+  inside(path: string): string {
+    return relative(this.root, this.spell(path)).replaceAll(sep, "/") || ".";
   }
 
   /**

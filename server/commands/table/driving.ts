@@ -2,7 +2,9 @@
 
 import { COMMANDS, type Params, type Result } from "../../../protocol/commands.ts";
 import type { PromptMode } from "../../../protocol/snapshot.ts";
-import { type CommandEntry, changing, command, inSession, internal, starting } from "../define.ts";
+import type { Prompt } from "../../common/state.ts";
+import { saveAll, withPaths } from "../../workflow/attachments.ts";
+import { type CommandEntry, type Context, changing, command, inSession, internal, starting } from "../define.ts";
 
 export const DRIVING = {
   prompt: prompting("prompt"),
@@ -11,14 +13,7 @@ export const DRIVING = {
   edit: command(COMMANDS.edit, {
     role: "driver",
     routing: "ordered",
-    run: starting((session, { text, images, item, askIfExtensionsFail }, command) =>
-      session.prompt(command, "prompt", {
-        text,
-        images: images ?? [],
-        editing: { item, keepImages: !images },
-        askIfExtensionsFail,
-      }),
-    ),
+    run: (params, context) => submit("prompt", params, context, { item: params.item, keepImages: !params.images }),
   }),
   editQueued: command(COMMANDS.editQueued, {
     role: "driver",
@@ -87,8 +82,20 @@ function prompting(mode: PromptMode): CommandEntry<Params<PromptMode>, Result<Pr
   return command(COMMANDS[mode], {
     role: "driver",
     routing: "ordered",
-    run: starting((session, { text, images = [], askIfExtensionsFail }, command) =>
-      session.prompt(command, mode, { text, images, askIfExtensionsFail }),
-    ),
+    run: (params, context) => submit(mode, params, context),
+  });
+}
+
+function submit(
+  mode: PromptMode,
+  { session: id, text, images = [], files = [], askIfExtensionsFail }: Params<PromptMode>,
+  { sessions, workflow, command }: Context,
+  editing?: Prompt["editing"],
+): Promise<Result<PromptMode>> {
+  return sessions.use(id, async (session) => {
+    const folder = files.length > 0 ? workflow.attachments.folderOf(id) : "";
+    const content = { text: withPaths(text, folder, files), images, askIfExtensionsFail, ...(editing && { editing }) };
+    const prompt = await session.prompt(command, mode, content, () => saveAll(folder, files));
+    return { id: prompt, revision: session.revision };
   });
 }

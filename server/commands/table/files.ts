@@ -4,7 +4,6 @@ import { COMMANDS } from "../../../protocol/commands.ts";
 import { completePath } from "../../workspace/completion.ts";
 import type { Confine } from "../../workspace/confine.ts";
 import { browse, listFiles, readChunk } from "../../workspace/listing.ts";
-import { changes, diff } from "../../workspace/review/changes.ts";
 import { type Context, command, type Target } from "../define.ts";
 
 export const FILES = {
@@ -25,18 +24,6 @@ export const FILES = {
     routing: "direct",
     bulky: true,
     run: inDirectory(async (confine, { text }) => ({ paths: await completePath(confine, text) })),
-  }),
-  changes: command(COMMANDS.changes, {
-    role: "driver",
-    routing: "direct",
-    bulky: true,
-    run: inDirectory((confine) => changes(confine)),
-  }),
-  diff: command(COMMANDS.diff, {
-    role: "driver",
-    routing: "direct",
-    bulky: true,
-    run: inDirectory((confine, { path = "." }) => diff(confine, path)),
   }),
   browse: command(COMMANDS.browse, {
     role: "owner",

@@ -9,6 +9,7 @@ import { DRIVING } from "./driving.ts";
 import { FILES } from "./files.ts";
 import { MANAGING } from "./managing.ts";
 import { READING } from "./reading.ts";
+import { REVIEW } from "./review.ts";
 import { SHARING } from "./sharing.ts";
 import { TRANSFER } from "./transfer.ts";
 import { UNDO } from "./undo.ts";
@@ -25,6 +26,7 @@ export const TABLE = {
   ...CONFIGURING,
   ...SHARING,
   ...FILES,
+  ...REVIEW,
   ...UNDO,
   ...CHAT,
 } satisfies Complete;

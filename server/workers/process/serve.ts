@@ -12,7 +12,7 @@ import { ProcessSetUp } from "../../agent/setup/process.ts";
 import type { Log } from "../../common/log.ts";
 import type { Project } from "../../common/port/project.ts";
 import type { ToAgent } from "../../common/port/to-agent.ts";
-import { WorkingCopies } from "../../common/working-copies.ts";
+import { SessionFolders } from "../../common/session-folders.ts";
 import { Channel } from "../channel.ts";
 import { CHANNEL_FD } from "../descriptors.ts";
 import { killGroup } from "../kill.ts";
@@ -72,7 +72,7 @@ export function serve(watchdog: Worker): void {
 
     const { role } = assignment;
     if (role === "shared") scaleCodemodeLimit(() => ports.size);
-    const copies = new WorkingCopies(options.workingCopies);
+    const copies = new SessionFolders(options.workingCopies);
     const ownWorker: OwnWorker = {
       workingCopyOf: (session) => copies.fileOf(session),
       hasWork: () => children.hasWork(),

@@ -28,3 +28,7 @@ export async function currentBranch(root: string): Promise<string | null> {
   const ref = await new Git(root).line(["symbolic-ref", "--quiet", "HEAD"], { acceptStatus1: true });
   return ref.replace(/^refs\/heads\//, "") || null;
 }
+
+export async function isRepository(root: string): Promise<boolean> {
+  return (await new Git(root).line(["rev-parse", "--is-inside-work-tree"]).catch(() => "")) === "true";
+}

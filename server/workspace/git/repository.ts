@@ -78,8 +78,10 @@ export class Repository {
   }
 
   /** Keeps `git diff` from bringing the copy of the index up to date, which would read each touched file twice. */
-  lockIndex(): Promise<void> {
-    return fs.writeFile(join(this.temporary, "index.lock"), "").catch(cannotPrepare);
+  async withIndexLocked<Value>(compare: () => Promise<Value>): Promise<Value> {
+    const lock = join(this.temporary, "index.lock");
+    await fs.writeFile(lock, "").catch(cannotPrepare);
+    return compare().finally(() => fs.rm(lock));
   }
 
   /** Whether git ignores the session's directory, or all that is in it. */

@@ -1,6 +1,5 @@
 /** What `git status` says of chosen files, for the commands that go on to change them. */
 
-import { relative, sep } from "node:path";
 import { PierError } from "../../../protocol/errors.ts";
 import type { Confine } from "../confine.ts";
 import { userGit } from "./user.ts";
@@ -15,7 +14,7 @@ export interface FileStatus {
 export async function statusOf(confine: Confine, paths: readonly string[]): Promise<FileStatus[]> {
   const { root } = confine;
   if (paths.length === 0) throw new PierError("invalid_request", "Choose at least one file.");
-  const wanted = new Set(paths.map((path) => relative(root, confine.spell(path)).replaceAll(sep, "/")));
+  const wanted = new Set(paths.map((path) => confine.inside(path)));
   // git names files from the top of the repository.
   const prefix = (await userGit(root, ["rev-parse", "--show-prefix"])).stdout.slice(0, -1);
   const command = ["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "."];

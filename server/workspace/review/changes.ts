@@ -1,57 +1,47 @@
 /** Asks git what has changed in a session's directory. Nothing is written there, and no program named there is run. */
 
+import { hash } from "node:crypto";
 import { readlink } from "node:fs/promises";
 import { devNull } from "node:os";
-import { join, relative } from "node:path";
+import { join, relative, sep } from "node:path";
 import type { Result } from "../../../protocol/commands.ts";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import type { ChangedFile } from "../../../protocol/finding.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { byteLength, firstBytes } from "../../../protocol/text.ts";
 import type { Confine } from "../confine.ts";
+import { inBatches, statsOf } from "../disk.ts";
 import { ignoreTouchedFiles } from "../git/filters.ts";
-import { Repository } from "../git/repository.ts";
-import { byCodeUnits, Shortlist } from "../shortlist.ts";
+import { pathspecs, Repository } from "../git/repository.ts";
+import { AS_LIST, asPatch, DIFF, type DiffOptions, newShortlist, RENAMES, readChanges } from "./format.ts";
 import { countUntrackedLines } from "./line-counts.ts";
 
 /** The most untracked files in one diff, since each file takes a git process of its own. */
 const UNTRACKED_IN_DIFF = 100;
+/** git reads the whole of each new file in which it looks for a renamed one. */
+const LARGEST_RENAMED_BYTES = 4 * 2 ** 20;
 
-/** The user's own configuration still applies, so the settings that shape a diff are overridden here. */
-const SETTINGS = [
-  "core.quotePath=false",
-  "core.safecrlf=false",
-  // With this, git compares the content of a file whose time stamp has changed, and leaves it out if that is the same.
-  "diff.autoRefreshIndex=true",
-  "diff.context=3",
-  "diff.interHunkContext=0",
-  "diff.relative=false",
-  "diff.suppressBlankEmpty=false",
-];
-const DIFF = [
-  ...SETTINGS.flatMap((setting) => ["-c", setting]),
-  "diff",
-  "--no-ext-diff",
-  "--no-textconv",
-  "--no-color",
-  "--no-renames",
-  "--src-prefix=a/",
-  "--dst-prefix=b/",
-  `-O${devNull}`,
-];
 /** To look inside a submodule, git would start another git there, which would obey the submodule's configuration. */
 const SUBMODULES_BY_COMMIT = ["--ignore-submodules=dirty", "--submodule=short"];
 
-const STATUSES: Record<string, ChangedFile["status"]> = { A: "added", D: "deleted" };
 const MISSING_OBJECT = /unable to read|bad (tree )?object/;
 
-export async function changes(confine: Confine): Promise<Result<"changes">> {
+export interface ChangesOptions {
+  /** The id of the commit to compare with. Default: the last commit. */
+  base?: string | undefined;
+  detailed?: boolean | undefined;
+}
+
+export async function changes(confine: Confine, options: ChangesOptions = {}): Promise<Result<"changes">> {
   const repository = await Repository.open(confine);
   if (!repository) return { repository: false, files: [], truncated: false };
   return readAndClose(repository, async () => {
-    const first = new Shortlist<ChangedFile>(LIMITS.fileEntries, (a, b) => byCodeUnits(a.path, b.path));
+    const first = newShortlist();
+    const base = options.base ?? (await repository.base());
     const unchecked = (await ignoreTouchedFiles(repository, ".")).slice(0, LIMITS.fileEntries);
-    await addTrackedChanges(repository, first);
+    await repository.withIndexLocked(() =>
+      readChanges(repository.git.records(comparison(confine, base, AS_LIST, ["."])), (file) => first.add(file)),
+    );
     for await (const paths of repository.files(["--others"], ".")) {
       for (const path of paths) first.add({ path, status: "untracked", added: null, removed: null });
     }
@@ -60,7 +50,7 @@ export async function changes(confine: Confine): Promise<Result<"changes">> {
     const ignored = await repository.isIgnored();
     return {
       repository: true,
-      files,
+      files: options.detailed ? await withVersions(confine, base, await withRenames(repository, base, files)) : files,
       truncated: first.truncated,
       ...(unchecked.length > 0 && { unchecked }),
       ...(ignored && { ignored }),
@@ -68,15 +58,21 @@ export async function changes(confine: Confine): Promise<Result<"changes">> {
   });
 }
 
-/** The working tree against the last commit, with untracked files as new ones. */
-export async function diff(confine: Confine, path: string): Promise<Result<"diff">> {
-  const within = relative(confine.root, confine.spell(path)) || ".";
+/** The working tree against a commit, with untracked files as new ones. */
+export async function diff(
+  confine: Confine,
+  path: string,
+  options: DiffOptions & Pick<ChangesOptions, "base"> = {},
+): Promise<Result<"diff">> {
+  const within = confine.inside(path);
+  const paths = options.from === undefined ? [within] : [within, confine.inside(options.from)];
   const repository = await Repository.open(confine);
   if (!repository) throw new PierError("not_found", "The session's directory is not in a git repository.");
   return readAndClose(repository, async () => {
     await ignoreTouchedFiles(repository, within);
-    const command = await prepareComparison(repository, ["--patch"], within);
-    let patch = await repository.git.text(command, { limit: LIMITS.diffBytes });
+    if (options.from !== undefined) await treatAsTracked(repository, await someUntracked(repository, within));
+    const command = comparison(confine, options.base ?? (await repository.base()), asPatch(options), paths);
+    let patch = await repository.withIndexLocked(() => repository.git.text(command, { limit: LIMITS.diffBytes }));
     let bytes = byteLength(patch);
     const untracked = bytes > LIMITS.diffBytes ? [] : await someUntracked(repository, within);
     for (const file of untracked.slice(0, UNTRACKED_IN_DIFF)) {
@@ -102,33 +98,47 @@ async function readAndClose<Value>(repository: Repository, read: () => Promise<V
   }
 }
 
-/** Locks the copy of the index, and returns the command that compares the working tree with the last commit. */
-async function prepareComparison(repository: Repository, formats: string[], within: string): Promise<string[]> {
-  const base = await repository.base();
-  await repository.lockIndex();
-  return [...DIFF, "--relative", ...SUBMODULES_BY_COMMIT, ...formats, base, ...repository.pathspecs(within)];
+/** The command that compares the working tree with a commit. */
+function comparison(confine: Confine, base: string, formats: string[], paths: string[]): string[] {
+  return [...DIFF, "--relative", ...SUBMODULES_BY_COMMIT, ...formats, base, ...pathspecs(confine, paths)];
 }
 
-/** git prints ":modes and ids LETTER" and a path for every file, and then "added TAB removed TAB path" for each. */
-async function addTrackedChanges(repository: Repository, files: Shortlist<ChangedFile>): Promise<void> {
-  const command = await prepareComparison(repository, ["--raw", "--numstat", "-z"], ".");
-  const statuses = new Map<string, ChangedFile["status"]>();
-  let letter: string | undefined;
-  for await (const records of repository.git.records(command)) {
-    for (const record of records) {
-      if (letter !== undefined) {
-        const status = STATUSES[letter];
-        if (status) statuses.set(record, status);
-        letter = undefined;
-      } else if (record.startsWith(":")) {
-        letter = record.slice(-1);
-      } else {
-        const [added = "", removed = ""] = record.split("\t", 2);
-        const path = record.slice(`${added}\t${removed}\t`.length);
-        files.add({ path, status: statuses.get(path) ?? "modified", added: lines(added), removed: lines(removed) });
-      }
-    }
-  }
+/** Joins each deleted file to the new file that it became, whether or not git has been told of that one. */
+async function withRenames(repository: Repository, base: string, files: ChangedFile[]): Promise<ChangedFile[]> {
+  const having = (wanted: ChangedFile["status"]): string[] =>
+    files.filter(({ status }) => status === wanted).map(({ path }) => path);
+  if (having("deleted").length === 0) return files;
+  await treatAsTracked(repository, having("untracked"));
+
+  const renames = new Map<string, ChangedFile>();
+  const command = comparison(repository.confine, base, [...AS_LIST, ...RENAMES, "--diff-filter=R"], ["."]);
+  await repository
+    .withIndexLocked(() => readChanges(repository.git.records(command), (file) => renames.set(file.path, file)))
+    // One unreadable file makes git give up. The files are then listed as deleted and new.
+    .catch(() => {});
+  const oldNames = new Set([...renames.values()].map(({ from }) => from));
+  return files
+    .filter(({ path, status }) => !(status === "deleted" && oldNames.has(path)))
+    .map((file) => ({ ...file, ...renames.get(file.path), status: file.status }));
+}
+
+/** Lists untracked files in the copy of the index, with no content, so that git reads them from the working tree. */
+async function treatAsTracked({ confine, git, layout }: Repository, paths: string[]): Promise<void> {
+  const stats = await inBatches(paths, (path) => statsOf(join(confine.root, path)));
+  const plain = paths.filter((_, index) => stats[index]?.isFile() && stats[index].size <= LARGEST_RENAMED_BYTES);
+  if (plain.length === 0) return;
+  const emptyBlob = await git.line(["hash-object", "--stdin"]);
+  const fromTop = (path: string): string => relative(layout.workTree, join(confine.root, path)).replaceAll(sep, "/");
+  const input = Buffer.from(plain.map((path) => `100644 ${emptyBlob}\t${fromTop(path)}\0`).join(""));
+  const wholeIndex = ["-c", "core.splitIndex=false", "-c", "index.sparse=false"];
+  await git.text([...wholeIndex, "update-index", "-z", "--index-info"], { input });
+}
+
+function withVersions({ root }: Confine, base: string, files: ChangedFile[]): Promise<ChangedFile[]> {
+  return inBatches(files, async (file) => {
+    const stats = await statsOf(join(root, file.path));
+    return { ...file, version: hash("sha1", `${base} ${stats?.ino} ${stats?.size} ${stats?.ctimeMs}`, "base64url") };
+  });
 }
 
 /** Returns all the untracked files, or stops early once it has more than a diff shows. */
@@ -167,8 +177,4 @@ function newLinkPatch(path: string, target: string): string {
     ...added,
     "\\ No newline at end of file\n",
   ].join("\n");
-}
-
-function lines(count: string): number | null {
-  return count === "-" ? null : Number(count);
 }

@@ -1,21 +1,26 @@
-/** Where the working copies of sessions are kept: a folder for each, in which extensions may put files of their own. */
+/** A folder for each session, for files that go when the session does: its working copy, or its attachments. */
 
 import { hash } from "node:crypto";
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 
-export class WorkingCopies {
+export class SessionFolders {
   constructor(readonly root: string) {}
 
+  folderOf(session: string): string {
+    return join(this.root, folderName(session));
+  }
+
+  /** The session's working copy. Extensions may put files of their own beside it. */
   fileOf(session: string): string {
-    return join(this.root, folderName(session), "session.jsonl");
+    return join(this.folderOf(session), "session.jsonl");
   }
 
   remove(session: string): Promise<void> {
-    return rm(join(this.root, folderName(session)), { recursive: true, force: true, maxRetries: 3 });
+    return rm(this.folderOf(session), { recursive: true, force: true, maxRetries: 3 });
   }
 
-  /** Removes the copies of sessions that were deleted on another node, or just before a crash. */
+  /** Removes the folders of sessions that were deleted on another node, or just before a crash. */
   async sweep(exists: (session: string) => Promise<boolean>): Promise<void> {
     for (const name of await readdir(this.root).catch(() => [])) {
       const session = name.slice(0, name.lastIndexOf("-"));

@@ -1,0 +1,21 @@
+/** Reviewing what has changed in a session's directory, and committing and pushing it. */
+
+import { COMMANDS } from "../../../protocol/commands.ts";
+import { command, inWorkflow } from "../define.ts";
+
+const review = () => import("../../workflow/review.ts");
+const publishing = () => import("../../workflow/publishing.ts");
+
+export const REVIEW = {
+  changes: command(COMMANDS.changes, {
+    role: "driver",
+    routing: "direct",
+    bulky: true,
+    run: inWorkflow(review, "changes"),
+  }),
+  diff: command(COMMANDS.diff, { role: "driver", routing: "direct", bulky: true, run: inWorkflow(review, "diff") }),
+  branch: command(COMMANDS.branch, { role: "driver", routing: "direct", run: inWorkflow(publishing, "branch") }),
+  // These two are not "ordered", since a slow hook must not hold up the session's other commands.
+  commit: command(COMMANDS.commit, { role: "driver", routing: "direct", run: inWorkflow(publishing, "commit") }),
+  push: command(COMMANDS.push, { role: "driver", routing: "direct", run: inWorkflow(publishing, "push") }),
+};

@@ -1,0 +1,65 @@
+/** The current branch and its remote. */
+
+import { PierError } from "../../../protocol/errors.ts";
+import type { BranchStatus } from "../../../protocol/workspace/review.ts";
+import { commitAt, countCommits, currentBranch } from "../git/commits.ts";
+import { Git } from "../git/process.ts";
+import { userGit } from "../git/user.ts";
+import { pullRequestUrl, pullRequestUrlIn } from "./forges.ts";
+
+const NO_BRANCH: BranchStatus = { branch: null, remote: null, published: false, ahead: 0, pullRequestUrl: null };
+
+export interface Pushed {
+  /** As in "main to origin". */
+  what: string;
+  output: string;
+  pullRequestUrl: string | null;
+}
+
+/** It only reads, and runs nothing that the repository names. */
+export async function branchStatus(root: string): Promise<BranchStatus> {
+  const branch = await currentBranch(root).catch(() => null);
+  if (branch === null) return NO_BRANCH;
+  const remote = await remoteFor(root, branch);
+  if (remote === null || !(await commitAt(root))) return { ...NO_BRANCH, branch, remote };
+
+  const published = (await commitAt(root, `refs/remotes/${remote}/${branch}`)) !== null;
+  const onRemote = published ? `refs/remotes/${remote}/${branch}` : `--remotes=${remote}`;
+  const ahead = await countCommits(root, ["HEAD", "--not", onRemote]);
+  const url = await new Git(root).line(["remote", "get-url", "--", remote]);
+  return { branch, remote, published, ahead, pullRequestUrl: pullRequestUrl(url, branch) };
+}
+
+/**
+ * Pushes the current branch to the branch of the same name, and never by force. A branch that was made from `main`
+ * may follow `main`, so its upstream is not where it is meant to go.
+ */
+export async function pushBranch(root: string): Promise<Pushed> {
+  const { branch, remote, pullRequestUrl: known } = await branchStatus(root);
+  if (branch === null) throw new PierError("invalid_request", "There is no branch to push. Switch to one first.");
+  if (remote === null) {
+    const advice = "Add one named origin, or set remote.pushDefault.";
+    throw new PierError("invalid_request", `The repository has no remote to push to. ${advice}`);
+  }
+  const follow = (await setting(root, `branch.${branch}.merge`)) === "" ? ["--set-upstream"] : [];
+  const { output } = await userGit(root, [
+    "push",
+    ...follow,
+    "--",
+    remote,
+    `refs/heads/${branch}:refs/heads/${branch}`,
+  ]);
+  return { what: `${branch} to ${remote}`, output, pullRequestUrl: pullRequestUrlIn(output) ?? known };
+}
+
+/** In the order in which git chooses. */
+async function remoteFor(root: string, branch: string): Promise<string | null> {
+  const remotes = (await new Git(root).line(["remote"])).split("\n").filter(Boolean);
+  const keys = [`branch.${branch}.pushRemote`, "remote.pushDefault", `branch.${branch}.remote`];
+  const named = [...(await Promise.all(keys.map((key) => setting(root, key)))), "origin"];
+  return named.find((name) => remotes.includes(name)) ?? (remotes.length === 1 ? (remotes[0] ?? null) : null);
+}
+
+function setting(root: string, key: string): Promise<string> {
+  return new Git(root).line(["config", "--get", key], { acceptStatus1: true });
+}
