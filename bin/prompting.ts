@@ -23,7 +23,10 @@ Prompting:
   --cwd <dir>         use this directory instead
   --model <name>      provider/id, or an id with or without --provider <name>
   --thinking <level>  ${THINKING_LEVELS.join(", ")}
-  -n, --name <name>   name the session`;
+  -n, --name <name>   name the session
+  --worktree          work on a new branch, in a git worktree of its own
+  --base <ref>        start that branch here (default: the last commit)
+  --branch <name>     and name it so`;
 
 interface AskFlags extends Omit<SessionFlags, "session"> {
   print?: boolean;
@@ -46,6 +49,9 @@ export function addPromptingCommands(program: Command): void {
   withSessionFlags(program.command("ask [text...]", { isDefault: true, hidden: true }))
     .showHelpAfterError("(put -- before a prompt that starts with a dash)")
     .option("-p, --print")
+    .option("--worktree")
+    .option("--base <ref>")
+    .option("--branch <name>")
     .option("--mode <mode>", "", oneOf(["text", "json", "rpc"]))
     .addOption(new Option("--no-session").default(undefined))
     .action((words: string[], flags: AskFlags) => ask(program, words, flags));

@@ -18,9 +18,11 @@ export type {
   SessionSummary,
   Snapshot,
   ThinkingLevel,
+  Worktree,
 } from "../protocol/snapshot.ts";
 export type { BranchStatus } from "../protocol/workspace/review.ts";
 export type { PreviewedFile, Restore, Restored, RestorePreview } from "../protocol/workspace/undo.ts";
+export type { WorktreeStatus } from "../protocol/workspace/worktrees.ts";
 export type { Status } from "./connection/reconnect.ts";
 export type { ChangesOptions, DiffOptions, Files } from "./files.ts";
 export type { Outbox, PendingCommand } from "./outbox.ts";

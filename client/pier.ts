@@ -156,6 +156,11 @@ export class Pier {
     return this.#requests.send("browse", { path });
   }
 
+  /** What a worktree of the directory could be based on. */
+  branches(cwd?: string): Promise<Result<"branches">> {
+    return this.#requests.send("branches", { cwd });
+  }
+
   /** With `session`, the list also has the models that its project's extensions provide. */
   async models(options: { session?: string } = {}): Promise<ListedModel[]> {
     return (await this.#requests.send("models", options)).models;

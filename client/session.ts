@@ -10,6 +10,7 @@ import type { Presence } from "../protocol/people.ts";
 import type { Approvals, PromptMode, Snapshot, ThinkingLevel } from "../protocol/snapshot.ts";
 import { decodeText } from "../protocol/text.ts";
 import type { Restore, Restored, RestorePreview } from "../protocol/workspace/undo.ts";
+import type { WorktreeStatus } from "../protocol/workspace/worktrees.ts";
 import { Emitter, type Unsubscribe } from "./emitter.ts";
 import { Files } from "./files.ts";
 import type { StoredOutbox } from "./outbox.ts";
@@ -260,6 +261,24 @@ export class Session {
 
   async archive(archived = true, options?: CommandOptions): Promise<void> {
     await this.#apply("archive", { ...this.#target(options), archived });
+  }
+
+  /** What is uncommitted or unmerged in the session's worktree. */
+  worktreeStatus(): Promise<WorktreeStatus> {
+    return this.#requests.send("worktree", { session: this.id });
+  }
+
+  /**
+   * Saves what is not committed on a branch, whose name it resolves with, and removes the worktree. Without `force`, it
+   * rejects with `unsaved` if anything cannot be saved, such as an ignored file.
+   */
+  async removeWorktree(options?: CommandOptions & { force?: boolean }): Promise<{ saved: string | null }> {
+    return { saved: (await this.#apply("removeWorktree", { ...options, ...this.#target(options) })).saved };
+  }
+
+  /** Makes a removed worktree again, with the files that were saved. */
+  async restoreWorktree(options?: CommandOptions): Promise<void> {
+    await this.#apply("restoreWorktree", this.#target(options));
   }
 
   /** Reads pi's settings, extensions and skills again. */

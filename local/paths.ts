@@ -7,6 +7,8 @@ export const FILES = {
   workingCopies: "sessions",
   attachments: "attachments",
   checkpoints: "checkpoints",
+  /** The only part of the data directory in which sessions work. */
+  worktrees: "worktrees",
   database: "pier.db",
   token: "token",
   /** Locked for as long as a server uses the directory. */

@@ -11,6 +11,7 @@ import { Bytes, Count, DisplayName, Id, Nullable, STRICT, Time } from "./scalars
 import { Approvals, ExtensionError, Model, SessionPage, ThinkingLevel } from "./snapshot.ts";
 import { REVIEWING } from "./workspace/review.ts";
 import { UNDOING } from "./workspace/undo.ts";
+import { ForkWorktree, NewWorktree, WORKTREES } from "./workspace/worktrees.ts";
 
 export const Image = Type.Object(
   { mimeType: Type.Enum(["image/png", "image/jpeg", "image/gif", "image/webp"]), data: Bytes },
@@ -96,11 +97,19 @@ const MANAGING = {
       thinkingLevel: Type.Optional(ThinkingLevel),
       approvals: Type.Optional(Approvals),
       spendingCap: Type.Optional(Dollars),
+      worktree: Type.Optional(NewWorktree),
     },
     Type.Object({ session: Id }),
   ),
   fork: command(
-    { session: Id, key, item: Type.Optional(Id), before: flag, name: Type.Optional(Name) },
+    {
+      session: Id,
+      key,
+      item: Type.Optional(Id),
+      before: flag,
+      name: Type.Optional(Name),
+      worktree: Type.Optional(ForkWorktree),
+    },
     Type.Object({ session: Id }),
   ),
   piSessions: command({ cursor }, Type.Object({ sessions: Type.Array(PiSession), next: Nullable(Type.String()) })),
@@ -219,6 +228,7 @@ export const COMMANDS = {
   ...BROWSING,
   ...REVIEWING,
   ...UNDOING,
+  ...WORKTREES,
   ...CHATTING,
 };
 

@@ -36,6 +36,8 @@ export const LIMITS = {
   treeNodes: 500,
   /** One directory's listing, and the list of changed files. */
   fileEntries: 2000,
+  /** The branches that are offered as a worktree's base. */
+  branches: 200,
   /** Suggestions for a path. */
   completions: 30,
   /** A git diff. Nobody reads all of a longer diff, and a client can ask for each file's diff separately. */

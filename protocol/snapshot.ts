@@ -56,6 +56,19 @@ export type Trust = Static<typeof Trust>;
 export const ExtensionError = Type.Object({ path: Type.String(), error: Type.String() });
 export type ExtensionError = Static<typeof ExtensionError>;
 
+/** A git worktree that Pier made. The session's directory is the worktree, or is inside it. */
+export const Worktree = Type.Object({
+  path: Type.String(),
+  /** The project's own checkout. */
+  repository: Type.String(),
+  /** The branch that was made for the worktree. */
+  branch: Type.String(),
+  /** What the branch was made from, as it was named, and as a commit's id. */
+  base: Type.String(),
+  commit: Type.String(),
+});
+export type Worktree = Static<typeof Worktree>;
+
 export const Snapshot = Type.Object({
   session: Id,
   revision: Count,
@@ -67,6 +80,7 @@ export const Snapshot = Type.Object({
   /** The start of the first prompt, which stands in for a name. */
   preview: Nullable(Type.String()),
   cwd: Type.String(),
+  worktree: Type.Optional(Worktree),
   archived: Type.Boolean(),
   phase: Type.Enum(["idle", "running", "retrying", "compacting"]),
   /** When the phase began, unless it is "idle". */
@@ -114,6 +128,7 @@ export const SessionSummary = Type.Object({
   /** The start of the first prompt. */
   preview: Nullable(Type.String()),
   cwd: Type.String(),
+  worktree: Type.Optional(Worktree),
   head: Nullable(Id),
   running: Type.Boolean(),
   /** A dialog is open. */

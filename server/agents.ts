@@ -1,7 +1,5 @@
 /** Sets up where a server's agents run: in its own process, or in workers. */
 
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { FILES } from "../local/paths.ts";
 import { inProcess } from "./agent/in-process.ts";
@@ -17,8 +15,8 @@ import type { WorkerPool } from "./workers/pool.ts";
 export interface ServerAgents extends Agents {
   /** Undefined if the agents run in this process. */
   pool: WorkerPool | undefined;
-  /** Undefined for a server with no data directory and no workers. */
-  workingCopies: SessionFolders | undefined;
+  /** A server without workers has them too, since an earlier server on its data directory may have left some. */
+  workingCopies: SessionFolders;
 }
 
 /** These two are called only after the server's other parts have been made. */
@@ -26,18 +24,18 @@ interface Chat extends Required<Pick<AgentOptions, "profileFor">> {
   relay(): ModelRelay;
 }
 
-export async function openAgents(settings: Settings, clock: Clock, log: Log, chat: Chat): Promise<ServerAgents> {
+export async function openAgents(
+  settings: Settings & { dataDir: string },
+  clock: Clock,
+  log: Log,
+  chat: Chat,
+): Promise<ServerAgents> {
   const { endpoint, approve, dataDir, workers } = settings;
   const { profileFor } = chat;
-  const kept = dataDir === undefined ? undefined : join(dataDir, FILES.workingCopies);
-  if (!workers) {
-    // An earlier server on this data directory may have had workers, and so have left working copies.
-    const workingCopies = kept === undefined ? undefined : new SessionFolders(kept);
-    return { ...(await inProcess({ ...settings, log, profileFor })), pool: undefined, workingCopies };
-  }
+  const workingCopies = new SessionFolders(join(dataDir, FILES.workingCopies));
+  if (!workers) return { ...(await inProcess({ ...settings, log, profileFor })), pool: undefined, workingCopies };
 
   const { WorkerPool } = await import("./workers/pool.ts");
-  const folder = kept ?? mkdtempSync(join(tmpdir(), "pier-sessions-"));
   // Named one by one, since only plain data can be sent to a worker.
   const { tools, systemPrompt, appendSystemPrompt, extensions, skills, contextFiles, discover } = settings.pi;
   const pi = {
@@ -55,15 +53,11 @@ export async function openAgents(settings: Settings, clock: Clock, log: Log, cha
     approve,
     dataDir,
     pi,
-    workingCopies: folder,
+    workingCopies: workingCopies.root,
     maxWorkers: workers.max,
     clock,
     log,
     chatAgents: () => inProcess({ ...settings, log, profileFor, withoutUserExtensions: true, relay: chat.relay() }),
   });
-  const close = async (): Promise<void> => {
-    await pool.close();
-    if (!kept) rmSync(folder, { recursive: true, force: true });
-  };
-  return { connect: pool.connect, close, pool, workingCopies: new SessionFolders(folder) };
+  return { connect: pool.connect, close: () => pool.close(), pool, workingCopies };
 }

@@ -1,8 +1,6 @@
 /** The whole server except its HTTP layer, which is either Pier's own or a host app's. */
 
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { realpathSync } from "node:fs";
 import { isWellFormedToken } from "../protocol/handshake.ts";
 import { newToken, type OwnerToken, Tokens } from "./access/tokens.ts";
 import { Workspaces } from "./access/workspaces.ts";
@@ -15,7 +13,7 @@ import { type Cancel, LONGEST_TIMER_MS, systemClock } from "./common/clock.ts";
 import { misconfigured } from "./common/errors.ts";
 import type { Log } from "./common/log.ts";
 import type { SessionFolders } from "./common/session-folders.ts";
-import { DataDir } from "./data-dir.ts";
+import { DataDir, makeTemporaryFolder, removeTemporaryFolder } from "./data-dir.ts";
 import { Metrics } from "./metrics.ts";
 import type { Settings } from "./options.ts";
 import { type Deps, Importer, modelRelay, NO_DIRECTORY_HOOKS, NO_HOOKS, Sessions } from "./session/index.ts";
@@ -50,14 +48,15 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
   try {
     const dataDir = settings.dataDir === undefined ? undefined : DataDir.take(settings.dataDir);
     undo.push(() => dataDir?.release());
-    const folder = realpathSync(settings.dataDir ?? mkdtempSync(join(tmpdir(), "pier-data-")));
-    if (!dataDir) undo.push(() => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+    const folder = realpathSync(settings.dataDir ?? makeTemporaryFolder());
+    if (!dataDir) undo.push(() => removeTemporaryFolder(folder));
+    directories.dataDir = folder;
     const clock = systemClock(log);
     let channels: Channels | undefined;
     const chat = { profileFor: (session: string) => channels?.profileFor(session), relay: () => modelRelay(deps) };
     // Workers start first, so that they load pi while the store opens. In this process pi is loaded last, so that a
     // mistake in the options is reported without that wait.
-    const early = settings.workers && (await openAgents(settings, clock, log, chat));
+    const early = settings.workers && (await openAgents({ ...settings, dataDir: folder }, clock, log, chat));
     undo.push(() => early?.close());
     const cluster =
       settings.cluster && (await (await import("./cluster/cluster.ts")).Cluster.open(settings.cluster, { clock, log }));
@@ -69,14 +68,14 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
     const meter = new Metrics(early?.pool);
     undo.push(() => meter.close());
 
-    const agents = early ?? (await openAgents(settings, clock, log, chat));
+    const agents = early ?? (await openAgents({ ...settings, dataDir: folder }, clock, log, chat));
     undo.push(() => agents.close());
     const { connect, pool, workingCopies } = agents;
     const { approvals } = settings;
     const deps: Deps = {
       store,
       connect,
-      transcripts: { ...TRANSCRIPTS, removeWorkingCopy: async (session) => workingCopies?.remove(session) },
+      transcripts: { ...TRANSCRIPTS, removeWorkingCopy: (session) => workingCopies.remove(session) },
       directories,
       log,
       meter,
@@ -114,9 +113,8 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
     undo.push(() => stopSessions(0).finally(() => tokens.close()));
     await cluster?.join(deps, services);
     await sessions.recover();
-    void workflow.recover();
-    if (workingCopies) undo.push(sweepRegularly(workingCopies, deps));
-    undo.push(sweepRegularly(workflow.attachments, deps));
+    workflow.recover();
+    undo.push(sweepRegularly(workingCopies, deps), sweepRegularly(workflow.attachments, deps));
     return {
       settings,
       services,

@@ -1,6 +1,17 @@
 /** The data directory, held by one server at a time. */
 
-import { chmodSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { type Announcement, FILES } from "../local/paths.ts";
@@ -91,6 +102,18 @@ export class DataDir {
       throw unusable(this.path, error);
     }
   }
+}
+
+/** A server that keeps its sessions in memory still needs a place for files such as checkpoints. */
+export function makeTemporaryFolder(): string {
+  return mkdtempSync(join(tmpdir(), "pier-data-"));
+}
+
+/** Worktrees stay, since they may hold work that is nowhere else. */
+export function removeTemporaryFolder(folder: string): void {
+  const names = readdirSync(folder);
+  const doomed = names.includes(FILES.worktrees) ? names.filter((name) => name !== FILES.worktrees) : ["."];
+  for (const name of doomed) rmSync(join(folder, name), { recursive: true, force: true, maxRetries: 3 });
 }
 
 function unusable(path: string, cause: unknown): PierError {

@@ -22,7 +22,7 @@ const ALLOWED = {
   "server/common/": ["protocol/", "local/", "node:", "typebox"],
   "server/store/": [...BASE, "kysely", "pg", "p-limit"],
   "server/session/": ["protocol/", "local/", "server/common/", ...STORE, "p-limit"],
-  "server/workspace/": [...BASE, ...STORE],
+  "server/workspace/": [...BASE, ...STORE, "typebox", "@xterm/", "@lydell/node-pty"],
   "server/workflow/": [...BASE, ...STORE, SESSION, "server/workspace/"],
   "server/access/": [...BASE, ...STORE, "fastify"],
   "server/agent/": [

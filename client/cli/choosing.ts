@@ -14,6 +14,10 @@ export interface SessionFlags {
   model?: string | undefined;
   thinking?: ThinkingLevel | undefined;
   name?: string | undefined;
+  worktree?: boolean | undefined;
+  /** These two imply `worktree`. */
+  base?: string | undefined;
+  branch?: string | undefined;
   mode?: "text" | "json" | "rpc" | undefined;
 }
 
@@ -26,6 +30,10 @@ export async function chooseSession(pier: Pier, flags: SessionFlags): Promise<Se
   if (flags.provider && !flags.model) throw new Error("--provider needs --model too.");
   const model = flags.provider ? `${flags.provider}/${flags.model}` : flags.model;
   const id = await existingSession(pier, flags);
+  const { base, branch } = flags;
+  const wantsWorktree = flags.worktree || base !== undefined || branch !== undefined;
+  if (wantsWorktree && id !== undefined) throw new Error("--worktree, --base and --branch are only for a new session.");
+  if (wantsWorktree) return createInWorktree(pier, { name, model, thinkingLevel, worktree: { base, branch } }, flags);
   if (id === undefined) return create(pier, { name, model, thinkingLevel }, flags);
 
   const session = await pier.attach(id);
@@ -75,6 +83,13 @@ async function create(pier: Pier, options: CreateOptions, { cwd, mode }: Session
     warn(`this directory is outside the server's workspaces; using ${session.view.cwd}`);
     return session;
   }
+}
+
+/** There is no falling back to the first workspace here, since that would make a branch in another repository. */
+async function createInWorktree(pier: Pier, options: CreateOptions, { cwd }: SessionFlags): Promise<Session> {
+  const session = await pier.create({ ...options, cwd: serverIsLocal() ? expandPath(cwd ?? ".") : cwd });
+  warn(`working on the branch ${session.snapshot.worktree?.branch}, in ${session.snapshot.cwd}`);
+  return session;
 }
 
 /**

@@ -1,12 +1,17 @@
-/** The directories that sessions may run in. */
+/** The directories that sessions may run in: the workspaces, and the worktrees that Pier has made of them. */
 
 import { realpath, stat } from "node:fs/promises";
 import { contains, expandPath } from "../../local/paths.ts";
 import { PierError } from "../../protocol/errors.ts";
+import type { Worktree } from "../../protocol/snapshot.ts";
 import type { Directories } from "../common/directories.ts";
 import { misconfigured } from "../common/errors.ts";
+import { findRecord, originOf } from "../common/worktree-records.ts";
 
 export class Workspaces implements Directories {
+  /** The real path of the data directory, once the server has taken it. */
+  dataDir: string | undefined;
+
   private constructor(readonly roots: string[]) {}
 
   static async open(paths: string[]): Promise<Workspaces> {
@@ -24,16 +29,24 @@ export class Workspaces implements Directories {
     if (!real) {
       throw new PierError("bad_directory", `There is no directory ${wanted} on the server. Create it, or use another.`);
     }
-    if (!this.roots.some((root) => contains(root, real))) {
+    if (!this.includes(real) && !this.includes(originOf(this.dataDir, real))) {
       const advice = `Use a directory in ${this.roots.join(" or ")}, or start the server with --workspace for it.`;
       throw new PierError("bad_directory", `${real} is outside the server's workspaces. ${advice}`);
     }
     return real;
   }
 
+  worktreeOf(path: string): Worktree | undefined {
+    return this.dataDir === undefined ? undefined : findRecord(this.dataDir, path)?.worktree;
+  }
+
   async identify(path: string): Promise<string> {
     const stats = await stat(path, { bigint: true }).catch(() => undefined);
     return String(stats?.ino);
+  }
+
+  private includes(path: string): boolean {
+    return this.roots.some((root) => contains(root, path));
   }
 }
 

@@ -83,8 +83,8 @@ export function jobHandlers(factory: AgentFactory, hostOf: () => Host): Handlers
       return { messageCount };
     },
 
-    trust: (project) => trustOf(project.cwd, factory.loader.trustOverride(project)),
-    rememberTrust: ({ cwd, trusted }) => rememberTrust(cwd, trusted),
+    trust: (project) => trustOf(project.cwd, factory.loader.trustSource(project)),
+    rememberTrust: (project) => rememberTrust(factory.loader.trustSource(project).project, project.trusted),
   };
 }
 

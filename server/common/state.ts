@@ -1,7 +1,7 @@
 /** What is stored of a session, and the changes that can be made to it. */
 
 import type { Actor } from "../../protocol/people.ts";
-import type { Approvals, Pause, PromptMode } from "../../protocol/snapshot.ts";
+import type { Approvals, Pause, PromptMode, Worktree } from "../../protocol/snapshot.ts";
 import type { Facts, LargeValue, NewEntry, NewSession, OpenCall } from "./entries.ts";
 import type { PromptContent, Task, Tuning } from "./work.ts";
 
@@ -89,6 +89,7 @@ export interface SessionState extends Facts, Choices {
   interruption: Interruption | null;
   /** How many times the current prompt has been resumed automatically. */
   resumes: number;
+  worktree?: Worktree | undefined;
   /** The session has stalled a shared worker, so its agent always gets a worker of its own. */
   ownWorker?: boolean;
 }

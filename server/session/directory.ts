@@ -36,7 +36,7 @@ export class SessionDirectory {
 
   /** Resolves with the directory's real path, or rejects with `bad_directory`. */
   async check(): Promise<string> {
-    const { session } = this.stored;
+    const { session, state } = this.stored;
     const before = this.problem;
     try {
       const real = await this.deps.directories.resolve(session.cwd);
@@ -45,7 +45,9 @@ export class SessionDirectory {
       return real;
     } catch (error) {
       // Guests can read this message too, so it does not list the workspaces.
-      const advice = "It is missing, or outside the server's workspaces. The owner can move the session to another.";
+      const advice = state.worktree
+        ? "Its worktree has been removed, or its project is outside the workspaces. The owner can restore it, or move the session."
+        : "It is missing, or outside the server's workspaces. The owner can move the session to another.";
       this.problem = `This session cannot run in its directory, ${session.cwd}. ${advice}`;
       throw new PierError("bad_directory", this.problem, { cause: error });
     } finally {

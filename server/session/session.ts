@@ -12,10 +12,11 @@ import type { SnapshotMessage } from "../../protocol/messages.ts";
 import type { Actor } from "../../protocol/people.ts";
 import type { Approvals, PromptMode, ThinkingLevel } from "../../protocol/snapshot.ts";
 import type { Cancel } from "../common/clock.ts";
+import type { PierEntry } from "../common/entries.ts";
 import type { Adjustment, Departure, Inquiry } from "../common/port/pi-rpc.ts";
 import type { Addition } from "../common/port/to-agent.ts";
 import type { Listener } from "../common/session-events.ts";
-import type { Prompt, RecordsChange, SessionState } from "../common/state.ts";
+import type { Prompt, Receipt, RecordsChange, SessionState } from "../common/state.ts";
 import type { Chore, Tuning } from "../common/work.ts";
 import type { Command, Keyed, Receipts } from "../store/receipts.ts";
 import type { Admission, Admitted } from "./commands/admission.ts";
@@ -142,6 +143,18 @@ export class Session {
     return this.admission.once(command, (admitted) =>
       chores.startShell(admitted, { command: text, exclude, by: command.by }),
     );
+  }
+
+  /** Like `startShell`, for a command that prepares the directory. A run that starts meanwhile waits for it. */
+  startSetUp(command: Command, text: string): Promise<string> {
+    return this.admission.once(command, (admitted) =>
+      chores.startShell(admitted, { command: text, exclude: false, by: command.by }, true),
+    );
+  }
+
+  /** Stores a notice for the reader, and with it the receipt of a command that did not go through admission. */
+  note(notice: PierEntry, receipt?: Receipt): Promise<void> {
+    return this.admission.run((admitted) => admitted.append([notice], () => ({ receipt })));
   }
 
   /** Resolves when the run has ended. Does nothing if `run` is not the current one. */

@@ -18,6 +18,7 @@ export function snapshotOf({ id, stored, live, runner, directory }: Parts): Snap
       name: state.name,
       preview: state.preview,
       cwd: session.cwd,
+      ...(state.worktree && { worktree: state.worktree }),
       archived: state.archived,
       phase: activity?.phase ?? (run ? working : "idle"),
       ...((activity || run) && { phaseSince }),

@@ -9,12 +9,13 @@ export const SUMMARY_COLUMNS = ["sessions.id", "cwd", "header", "state", "create
 type SummaryRow = Pick<Tables["sessions"], "id" | "cwd" | "header" | "state" | "created_at" | "updated_at">;
 
 export function summarise(row: SummaryRow): SessionSummary {
-  const { name, preview, head, run, archived } = JSON.parse(row.state) as SessionState;
+  const { name, preview, head, run, archived, worktree } = JSON.parse(row.state) as SessionState;
   return {
     id: row.id,
     name,
     preview,
     cwd: row.cwd,
+    ...(worktree && { worktree }),
     head,
     running: run !== null,
     // Dialogs are not stored.

@@ -5,9 +5,7 @@
 
 import type { Params, Result } from "../../protocol/commands.ts";
 import { KeyedQueue } from "../common/keyed-queue.ts";
-import type { Receipt } from "../common/state.ts";
-import type { Session } from "../session/index.ts";
-import { type Command, UNKEYED } from "../store/receipts.ts";
+import type { Command } from "../store/receipts.ts";
 import { Confine } from "../workspace/confine.ts";
 import { commitFiles } from "../workspace/review/commit.ts";
 import { branchStatus, pushBranch } from "../workspace/review/push.ts";
@@ -65,14 +63,13 @@ function once(
       const confine = new Confine(await session.checkDirectory(), settings.folder);
       const done = await turns.run(confine.root, () => work(confine));
       output = done.output;
-      await record(session, command, done, receiptFor(done.outcome));
+      const { by } = command;
+      await session.note(
+        { type: "notice", code: done.code, text: `${by.name} ${done.deed}`, by },
+        receiptFor(done.outcome),
+      );
       return done.outcome;
     });
     return { outcome, output };
   });
-}
-
-async function record(session: Session, { by }: Command, done: Done, receipt: Receipt | undefined): Promise<void> {
-  const notice = { type: "notice", code: done.code, text: `${by.name} ${done.deed}`, by } as const;
-  await session.admit(UNKEYED, (admitted) => admitted.append([notice], () => ({ receipt })).then(() => undefined));
 }

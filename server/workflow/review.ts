@@ -63,7 +63,9 @@ function originOf(workflow: Workflow, session: string, { root }: Confine, since 
 
 /** Without a checkpoint of the start, the commit that was the last at that time stands in for it. */
 async function startOf({ checkpoints, deps }: Workflow, session: string, root: string): Promise<Origin> {
-  const { createdAt } = await findSession(deps.store, session);
+  const { createdAt, state } = await findSession(deps.store, session);
+  // This is what the branch would bring in a pull request, and it never expires.
+  if (state.worktree) return { type: "commit", base: state.worktree.commit };
   const { start } = await checkpoints.logOf(checkpoints.stores.placeOf(root), session);
   if (start) return { type: "checkpoint", before: start.checkpoint, after: undefined };
   if (await isRepository(root)) {

@@ -1,9 +1,11 @@
 /** Joins sessions to the work on their directories. It holds what lasts between the commands in this folder. */
 
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { FILES } from "../../local/paths.ts";
 import type { PierEntry } from "../common/entries.ts";
 import { SessionFolders } from "../common/session-folders.ts";
+import { recordsFolder } from "../common/worktree-records.ts";
 import type { Deps, DirectoryHooks, Sessions, StoredView } from "../session/index.ts";
 import { Confine } from "../workspace/confine.ts";
 import { Checkpoints } from "./checkpoints/checkpoints.ts";
@@ -19,6 +21,8 @@ export class Workflow implements DirectoryHooks {
   readonly running: Running;
   readonly checkpoints: Checkpoints;
   readonly attachments: SessionFolders;
+  /** No worktree may be made before this resolves, since it would be taken for one that a crash left half made. */
+  worktreesRecovered = Promise.resolve();
 
   constructor(
     readonly deps: Deps,
@@ -66,11 +70,17 @@ export class Workflow implements DirectoryHooks {
     this.attachments.remove(session).catch(() => {});
   }
 
-  /** Finishes what a crash cut short. It runs beside the server's other work, and never rejects. */
-  async recover(): Promise<void> {
-    await this.checkpoints.recover(this.sessions).catch((err: unknown) => {
-      this.deps.log.warn({ err }, "could not read the checkpoints");
-    });
+  /** Finishes what a crash cut short, beside the server's other work. */
+  recover(): void {
+    const { store, log } = this.deps;
+    const { folder } = this.settings;
+    this.checkpoints
+      .recover(this.sessions)
+      .catch((err: unknown) => log.warn({ err }, "could not read the checkpoints"));
+    if (!existsSync(recordsFolder(folder))) return;
+    this.worktreesRecovered = import("./worktrees/records.ts")
+      .then(({ recoverWorktrees }) => recoverWorktrees(store, folder))
+      .catch((err: unknown) => log.warn({ err }, "could not clean up an unfinished worktree"));
   }
 
   close(): Promise<void> {

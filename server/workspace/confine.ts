@@ -1,19 +1,24 @@
 /** Keeps a path that somebody has typed inside one directory. */
 
 import { realpath } from "node:fs/promises";
-import { relative, resolve, sep } from "node:path";
-import { contains } from "../../local/paths.ts";
+import { join, relative, resolve, sep } from "node:path";
+import { contains, FILES } from "../../local/paths.ts";
 import { PierError } from "../../protocol/errors.ts";
 
 export class Confine {
+  /** The data directory, unless the root is a worktree in there, from which no path leads to the rest. */
+  readonly dataDir: string | undefined;
+
   /**
    * @param root A real path.
    * @param dataDir A real path. It holds the owner token and every session, so it is closed even inside the root.
    */
   constructor(
     readonly root: string,
-    readonly dataDir: string | undefined,
-  ) {}
+    dataDir: string | undefined,
+  ) {
+    this.dataDir = dataDir && contains(join(dataDir, FILES.worktrees), root) ? undefined : dataDir;
+  }
 
   allows(absolute: string): boolean {
     return contains(this.root, absolute) && !(this.dataDir && contains(this.dataDir, absolute));

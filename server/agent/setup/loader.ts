@@ -10,6 +10,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { ExtensionError } from "../../../protocol/snapshot.ts";
 import type { Project } from "../../common/port/project.ts";
+import { originOf } from "../../common/worktree-records.ts";
 import { builtInExtensions } from "../patches/command-modules.ts";
 import { withFreshModules } from "../patches/fresh-modules.ts";
 import { extensionPaths } from "./extension-paths.ts";
@@ -17,7 +18,7 @@ import type { Models } from "./models.ts";
 import { COMPATIBLE } from "./openai-compatible.ts";
 import type { AgentOptions, PiOptions } from "./options.ts";
 import { type Resources, resourcesFor } from "./resources.ts";
-import { loadSettings } from "./settings.ts";
+import { loadSettings, type TrustSource } from "./settings.ts";
 
 /** Of pi's own extensions, only this one provides models. */
 const LLAMA = "llama.cpp";
@@ -36,13 +37,13 @@ export class Loader {
 
   constructor(private readonly options: AgentOptions) {}
 
-  /** Applies the server's `approve` option. Returns undefined to fall back to what the user has decided in pi. */
-  trustOverride({ trusted }: Project): boolean | undefined {
-    return trusted ?? (this.options.approve || undefined);
+  trustSource({ cwd, trusted }: Project): TrustSource {
+    const { approve, dataDir } = this.options;
+    return { override: trusted ?? (approve || undefined), project: originOf(dataDir, cwd) };
   }
 
   settingsFor(project: Project): SettingsManager {
-    return loadSettings(project.cwd, this.trustOverride(project), this.options.pi);
+    return loadSettings(project.cwd, this.trustSource(project), this.options.pi);
   }
 
   /**

@@ -16,14 +16,20 @@ import type { PiOptions } from "./options.ts";
 
 type Storage = Parameters<typeof SettingsManager.fromStorage>[0];
 
+/** What decides whether a directory is trusted. */
+export interface TrustSource {
+  /** Overrides what the user has decided in pi. */
+  override: boolean | undefined;
+  /** The directory whose saved decision applies. For a worktree, that is its project. */
+  project: string;
+}
+
 /**
  * Reads the user's files and never writes them, so that a change in one session reaches neither another session nor the
  * user's own pi. The project's `.pi/` is loaded only if it is trusted. By default, pi's SDK would run its code without
  * asking.
- *
- * @param trusted Overrides what the user has decided in pi.
  */
-export function loadSettings(cwd: string, trusted: boolean | undefined, options: PiOptions = {}): SettingsManager {
+export function loadSettings(cwd: string, trust: TrustSource, options: PiOptions = {}): SettingsManager {
   if (options.discover === false) return SettingsManager.inMemory(options.settings, { projectTrusted: false });
   const storage = privateCopy(cwd);
   const settings = SettingsManager.fromStorage(storage, { projectTrusted: false });
@@ -31,19 +37,20 @@ export function loadSettings(cwd: string, trusted: boolean | undefined, options:
     // Write the overrides into the private copy, since pi drops overrides whenever it reads its settings again.
     settings.applyOverrides(options.settings);
     storage.withLock("global", () => JSON.stringify(settings.getSettings()));
-    return withTrust(SettingsManager.fromStorage(storage, { projectTrusted: false }), cwd, trusted);
+    return withTrust(SettingsManager.fromStorage(storage, { projectTrusted: false }), trust);
   }
-  return withTrust(settings, cwd, trusted);
+  return withTrust(settings, trust);
 }
 
-function withTrust(settings: SettingsManager, cwd: string, trusted: boolean | undefined): SettingsManager {
-  settings.setProjectTrusted(decide(cwd, trusted, settings) === "trusted");
+function withTrust(settings: SettingsManager, trust: TrustSource): SettingsManager {
+  settings.setProjectTrusted(decide(trust, settings) === "trusted");
   return settings;
 }
 
-export function trustOf(cwd: string, trusted: boolean | undefined): Trust | null {
+export function trustOf(cwd: string, trust: TrustSource): Trust | null {
   try {
-    return hasTrustRequiringProjectResources(cwd) ? decide(cwd, trusted, loadSettings(cwd, false)) : null;
+    if (!hasTrustRequiringProjectResources(cwd)) return null;
+    return decide(trust, loadSettings(cwd, { ...trust, override: false }));
   } catch {
     // One of pi's files is damaged. Loading the agent reports which one, and until then the session stays readable.
     return "undecided";
@@ -58,8 +65,8 @@ export function rememberTrust(cwd: string, trusted: boolean): void {
   }
 }
 
-function decide(cwd: string, trusted: boolean | undefined, settings: SettingsManager): Trust {
-  const decision = trusted ?? savedDecision(cwd);
+function decide({ override, project }: TrustSource, settings: SettingsManager): Trust {
+  const decision = override ?? savedDecision(project);
   if (decision !== null) return decision ? "trusted" : "untrusted";
   return ({ always: "trusted", never: "untrusted", ask: "undecided" } as const)[settings.getDefaultProjectTrust()];
 }

@@ -41,7 +41,15 @@ export const CONFIGURING = {
   setTrust: command(COMMANDS.setTrust, {
     role: "owner",
     routing: "ordered",
-    run: changing((session, { trusted, remember = false }, command) => session.setTrust(command, trusted, remember)),
+    run: ({ session: id, trusted, remember = false }, { sessions, workflow, command }) =>
+      sessions.use(id, async (session) => {
+        await session.setTrust(command, trusted, remember);
+        if (trusted && session.state.worktree) {
+          const { setUp } = await import("../../workflow/worktrees/set-up.ts");
+          await setUp(workflow, id, command.by);
+        }
+        return { revision: session.revision };
+      }),
   }),
   rename: command(COMMANDS.rename, {
     role: "owner",

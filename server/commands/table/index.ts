@@ -13,6 +13,7 @@ import { REVIEW } from "./review.ts";
 import { SHARING } from "./sharing.ts";
 import { TRANSFER } from "./transfer.ts";
 import { UNDO } from "./undo.ts";
+import { WORKTREES } from "./worktrees.ts";
 
 /** The compiler checks that each command of the protocol has an entry, and that the entry has the right schema. */
 type Complete = { [Name in CommandName]: CommandEntry<Params<Name>, Result<Name>> };
@@ -28,5 +29,6 @@ export const TABLE = {
   ...FILES,
   ...REVIEW,
   ...UNDO,
+  ...WORKTREES,
   ...CHAT,
 } satisfies Complete;

@@ -4,6 +4,7 @@ import { COMMANDS } from "../../../protocol/commands.ts";
 import { planFork, planNew, planSibling, search } from "../../session/index.ts";
 import { acknowledged, command, internal, type Target } from "../define.ts";
 import { inGuestTurn } from "../guest-turns.ts";
+import { making } from "./worktrees.ts";
 
 export const MANAGING = {
   list: command(COMMANDS.list, {
@@ -51,7 +52,8 @@ export const MANAGING = {
   create: command(COMMANDS.create, {
     role: "owner",
     routing: "direct",
-    async run(options, { sessions, command }) {
+    async run(options, { sessions, workflow, command }) {
+      if (options.worktree) return { session: await (await making()).create(workflow, options, command) };
       return { session: await sessions.create(command, (deps) => planNew(deps, options)) };
     },
   }),
@@ -67,7 +69,9 @@ export const MANAGING = {
   fork: command(COMMANDS.fork, {
     role: "owner",
     routing: "ordered",
-    async run({ session, item, before = false, name }, { sessions, command }) {
+    async run(params, { sessions, workflow, command }) {
+      if (params.worktree) return { session: await (await making()).fork(workflow, params, command) };
+      const { session, item, before = false, name } = params;
       const point = item === undefined ? undefined : { entry: item, before };
       return { session: await sessions.create(command, (deps) => planFork(deps, session, point, name)) };
     },

@@ -26,7 +26,7 @@ export async function startChore(admitted: AdmittedCommand, chore: Chore): Promi
 }
 
 /** Stores a shell command, starts it, and returns the id of its live item. */
-export async function startShell(admitted: AdmittedCommand, shell: ShellCommand): Promise<string> {
+export async function startShell(admitted: AdmittedCommand, shell: ShellCommand, setsUp = false): Promise<string> {
   if (shell.command.trim() === "") throw new PierError("invalid_request", "The shell command is empty.");
   checkLength(shell.command);
   const id = newId();
@@ -41,6 +41,6 @@ export async function startShell(admitted: AdmittedCommand, shell: ShellCommand)
     return { openCalls: [{ id, position: 0, result: null, shell }], receipt: admitted.receipt(id) };
   });
   // If the agent was abandoned during the write, recovery closes the call.
-  admitted.parts.runner.handle?.startShell(id, shell);
+  admitted.parts.runner.handle?.startShell(id, shell, setsUp);
   return id;
 }

@@ -47,7 +47,8 @@ export async function setDirectory(admitted: AdmittedCommand, path: string): Pro
   const moves = cwd !== stored.session.cwd;
   if (moves) await admitted.unloadAgent();
   // Trust was given to the old directory, and does not move with the session.
-  await admitted.commit(() => ({ cwd, receipt: admitted.receipt(), state: moves ? { trusted: null } : {} }));
+  const state = moves ? { trusted: null, worktree: deps.directories.worktreeOf(cwd) } : {};
+  await admitted.commit(() => ({ cwd, receipt: admitted.receipt(), state }));
   await directory.refresh();
 }
 

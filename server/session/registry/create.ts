@@ -14,7 +14,7 @@ import { findSession } from "../queries/history.ts";
 
 /** A session that is not stored yet, and how it is to be set up. */
 export interface SessionPlan extends Draft {
-  choices?: Partial<Choices & Pick<SessionState, "chat" | "allowedTools">>;
+  choices?: Partial<Choices & Pick<SessionState, "chat" | "allowedTools" | "worktree">>;
   /** When the session was last used. The default is now. */
   time?: number;
 }
@@ -23,7 +23,7 @@ export async function planNew(deps: Deps, options: Params<"create"> & { id?: str
   const { id, model, thinkingLevel, approvals = null, spendingCap = null } = options;
   const cwd = await deps.directories.resolve(options.cwd);
   const draft = await draftSession(deps, { id, cwd, model, thinkingLevel, name: tidyName(options.name ?? "") });
-  return { ...draft, choices: { approvals, spendingCap } };
+  return { ...draft, choices: { approvals, spendingCap, worktree: deps.directories.worktreeOf(cwd) } };
 }
 
 /** @param point Where the fork ends. The default is the source's current leaf. */
@@ -64,8 +64,8 @@ export async function build(deps: Deps, planned: SessionPlan, receipt?: Receipt)
   await deps.store.create(session, { state, entries, receipt, time }).catch(storageFailed);
 }
 
-function choicesOf({ approvals, spendingCap, trusted }: SessionState): Choices {
-  return { approvals, spendingCap, trusted };
+function choicesOf({ approvals, spendingCap, trusted, worktree }: SessionState): SessionPlan["choices"] {
+  return { approvals, spendingCap, trusted, worktree };
 }
 
 async function authorsIn(store: Store, session: string): Promise<Map<string, Actor>> {

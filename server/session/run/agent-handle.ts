@@ -78,6 +78,8 @@ export class AgentHandle implements PortListener {
   unanswered = 0;
   /** The id of the `!` command that is running. */
   runningShell: string | undefined;
+  /** Present while that command sets the directory up. Runs wait for it. */
+  setUp: PromiseWithResolvers<void> | undefined;
   private readonly port: Port;
   private readonly endpoint: Endpoint<SessionRequests, ServerRequests>;
   private readonly streams = new Streams();
@@ -151,7 +153,8 @@ export class AgentHandle implements PortListener {
   }
 
   /** Runs a shell command whose open call is already stored. */
-  startShell(id: string, shell: ShellCommand): void {
+  startShell(id: string, shell: ShellCommand, setsUp: boolean): void {
+    if (setsUp) this.setUp = Promise.withResolvers();
     this.runningShell = id;
     this.commits.authors.handedShell(id, shell);
     this.live.items.startShell(id, shell);
@@ -195,7 +198,10 @@ export class AgentHandle implements PortListener {
   /** Called synchronously whenever a change to the session has been stored. */
   committed({ openCalls = [], closeCalls = [] }: Change): void {
     const ended = [...closeCalls, ...openCalls.flatMap(({ id, result }) => (result === null ? [] : id))];
-    if (this.runningShell && ended.includes(this.runningShell)) this.runningShell = undefined;
+    if (this.runningShell && ended.includes(this.runningShell)) {
+      this.setUp?.resolve();
+      this.runningShell = this.setUp = undefined;
+    }
     this.sendPolicy();
   }
 

@@ -300,6 +300,7 @@ export class Runner implements AgentListener {
   /** Resolves with undefined if a person has decided that the run is not to begin. */
   private async workFor({ id, task, stop }: ActiveRun, handle: AgentHandle): Promise<Work | undefined> {
     if (!handle.isOpen) await handle.opened;
+    if (handle.setUp) await untilAborted(handle.setUp.promise, stop.signal);
     if (task.type !== "prompt") return task;
     // The directory may have gone since the prompt was queued.
     await this.directory.checkUnchanged();

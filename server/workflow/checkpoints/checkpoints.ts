@@ -2,7 +2,6 @@
 
 import { type Cancel, settlesWithin } from "../../common/clock.ts";
 import type { Deps, Sessions } from "../../session/index.ts";
-import { UNKEYED } from "../../store/receipts.ts";
 import type { Place } from "../../workspace/checkpoints/store.ts";
 import type { Running } from "../running.ts";
 import { finishInterrupted } from "./journal.ts";
@@ -65,10 +64,7 @@ export class Checkpoints {
   private async recoverSession(sessions: Sessions, place: Place, session: string): Promise<void> {
     const restored = await this.stores.locked(place.store, () => finishInterrupted(place));
     await this.logOf(place, session);
-    if (restored === undefined) return;
-    await sessions.use(restored, (one) =>
-      one.admit(UNKEYED, (admitted) => admitted.append([finishedNotice()]).then(() => undefined)),
-    );
+    if (restored !== undefined) await sessions.use(restored, (one) => one.note(finishedNotice()));
   }
 
   private tidyAfter(ms: number): void {

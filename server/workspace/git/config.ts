@@ -32,6 +32,8 @@ export interface SafeConfig {
   text: string;
   /** The filters whose command the repository adds or overrides. The repository's command is never run. */
   skippedFilters: Set<string>;
+  /** The filters of which the repository sets any command, including the one for checking files out. */
+  ownFilters: Set<string>;
   /** Whether the repository expects to fetch objects when they are needed. */
   partialClone: boolean;
 }
@@ -50,16 +52,18 @@ interface Setting {
 export async function readSafeConfig(git: Git): Promise<SafeConfig> {
   const kept = new Map<string, Setting>();
   const skippedFilters = new Set<string>();
+  const ownFilters = new Set<string>();
   let partialClone = false;
   const listing = git.groups(["config", "--list", "--show-scope", "-z"], 2, { encoding: "latin1" });
   for await (const [scope = "", record = ""] of listing) {
     const setting = parseSetting(record);
     const { key, section, subsection, name, value } = setting;
     if (section === "filter" && subsection !== undefined) {
-      const namesProgram = name === "clean" || name === "process";
       // git lists the user's files before the repository's.
       if (USERS_SCOPES.has(scope)) kept.set(key, setting);
-      else if (namesProgram && value !== kept.get(key)?.value) skippedFilters.add(subsection);
+      if (value === kept.get(key)?.value || name === "required") continue;
+      ownFilters.add(subsection);
+      if (name === "clean" || name === "process") skippedFilters.add(subsection);
     } else if (HARMLESS_SETTINGS.has(key) || (section === "diff" && name === "binary")) {
       kept.set(key, setting);
     } else if (key === "extensions.partialclone" || (section === "remote" && name === "promisor")) {
@@ -68,7 +72,7 @@ export async function readSafeConfig(git: Git): Promise<SafeConfig> {
   }
   // Version 1 is the one that reads `extensions`.
   const text = ["[core]\nrepositoryformatversion = 1\n", ...[...kept.values()].map(spell)].join("");
-  return { text, skippedFilters, partialClone };
+  return { text, skippedFilters, ownFilters, partialClone };
 }
 
 /** A key cannot hold a newline, so the first newline starts the value. */

@@ -36,7 +36,7 @@ export class ServerProcess {
       hooks: NO_HOOKS,
       directoryHooks: NO_DIRECTORY_HOOKS,
       meter: { count() {}, wrote() {} },
-      directories: { resolve: async () => "/", identify: async () => "" },
+      directories: { resolve: async () => "/", identify: async () => "", worktreeOf: () => undefined },
       log: { warn() {}, error: (fields) => fields.err === AGENT_DIED || world.errors.push(fields.err) },
     };
     this.sessions = new Sessions(deps);

@@ -32,7 +32,7 @@ async function startWith(handlers = {}, clock = systemClock(LOG)) {
     if (purpose.type === "agent") world.host = host;
     return { send: (message) => message.type !== "policy" && host.endpoint.receive(message), close() {} };
   };
-  const directories = { resolve: async () => "/", identify: async () => "" };
+  const directories = { resolve: async () => "/", identify: async () => "", worktreeOf: () => undefined };
   const meter = { count() {}, wrote() {} };
   const parts = {
     store,

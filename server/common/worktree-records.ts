@@ -1,0 +1,53 @@
+/**
+ * A file in the data directory for each worktree that Pier has made. A worktree is outside the workspaces, and pi has no
+ * decision on trusting it, so the server and the workers both look here to find the project whose rights it has.
+ */
+
+import { hash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { FILES } from "../../local/paths.ts";
+import type { Worktree } from "../../protocol/snapshot.ts";
+
+export interface WorktreeRecord {
+  worktree: Worktree;
+  /** The session that it was made for. Absent until that session has been planned. */
+  session?: string;
+  /** The session has been stored. Until then, the worktree is taken away again after a crash. */
+  ready?: boolean;
+  /** How the worktree was left, if Pier has removed it. */
+  removed?: { tip: string | null; saved: string | null } | undefined;
+  /** How many times it has been made again. */
+  restorations?: number;
+}
+
+export function recordsFolder(dataDir: string): string {
+  return join(dataDir, FILES.worktrees, ".records");
+}
+
+export function recordFile(dataDir: string, worktree: string): string {
+  return join(recordsFolder(dataDir), `${hash("sha256", worktree).slice(0, 32)}.json`);
+}
+
+/** The record of the worktree that is, or contains, the real path `path`. */
+export function findRecord(dataDir: string, path: string): WorktreeRecord | undefined {
+  const parent = dirname(path);
+  if (parent === path) return undefined;
+  // Every worktree is in a folder whose name ends so. Any other directory costs no look at the disk.
+  const record = parent.endsWith(FILES.worktrees) ? readRecord(recordFile(dataDir, path)) : undefined;
+  return record ?? findRecord(dataDir, parent);
+}
+
+/** For a path in a worktree, the same place in its project. Any other path stands for itself. */
+export function originOf(dataDir: string | undefined, path: string): string {
+  const worktree = dataDir === undefined ? undefined : findRecord(dataDir, path)?.worktree;
+  return worktree ? join(worktree.repository, relative(worktree.path, path)) : path;
+}
+
+export function readRecord(file: string): WorktreeRecord | undefined {
+  try {
+    return JSON.parse(readFileSync(file, "utf8")) as WorktreeRecord;
+  } catch {
+    return undefined;
+  }
+}
