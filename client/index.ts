@@ -13,6 +13,7 @@ export type {
   Approvals,
   ExtensionError,
   Model,
+  OpenTerminal,
   QueueEntry,
   SessionPage,
   SessionSummary,
@@ -21,10 +22,10 @@ export type {
   Worktree,
 } from "../protocol/snapshot.ts";
 export type { BranchStatus } from "../protocol/workspace/review.ts";
+export type { TerminalSize } from "../protocol/workspace/terminals.ts";
 export type { PreviewedFile, Restore, Restored, RestorePreview } from "../protocol/workspace/undo.ts";
 export type { WorktreeStatus } from "../protocol/workspace/worktrees.ts";
 export type { Status } from "./connection/reconnect.ts";
-export type { ChangesOptions, DiffOptions, Files } from "./files.ts";
 export type { Outbox, PendingCommand } from "./outbox.ts";
 export type { OutboxStorage } from "./outbox-storage.ts";
 export {
@@ -36,6 +37,10 @@ export {
   type ShareOptions,
 } from "./pier.ts";
 export type { View } from "./replica.ts";
-export type { RestoreOptions, RewindOptions } from "./restores.ts";
-export type { CommandOptions, PromptOptions, Session } from "./session.ts";
+export type { PromptOptions, Session } from "./session.ts";
+export type { CommandOptions } from "./session-commands.ts";
 export type { ListView, SessionList } from "./session-list.ts";
+export type { ChangesOptions, DiffOptions, Files } from "./workspace/files.ts";
+export type { RestoreOptions, RewindOptions } from "./workspace/restores.ts";
+export type { Terminal, TerminalListener } from "./workspace/terminal.ts";
+export type { Terminals } from "./workspace/terminals.ts";

@@ -15,8 +15,10 @@ import { type Outbox, type PendingCommand, StoredOutbox } from "./outbox.ts";
 import { type OutboxStorage, SavedCommands } from "./outbox-storage.ts";
 import { Replica } from "./replica.ts";
 import { newKey, Requests } from "./requests.ts";
-import { type CommandOptions, Session } from "./session.ts";
+import { Session } from "./session.ts";
+import type { CommandOptions } from "./session-commands.ts";
 import { type SessionList, WatchedList } from "./session-list.ts";
+import { AttachedTerminals } from "./workspace/terminal.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
@@ -64,6 +66,7 @@ export class Pier {
   readonly #outbox: StoredOutbox;
   readonly #requests = new Requests((frame) => this.#connection.send(frame));
   readonly #list = new WatchedList(this.#requests);
+  readonly #terminals = new AttachedTerminals(this.#requests);
   readonly #emitter = new Emitter();
   /** The replica of each attached session, with the number of `Session` handles that share it. */
   readonly #replicas = new Map<string, { replica: Replica; handles: number }>();
@@ -201,7 +204,7 @@ export class Pier {
     };
     try {
       await replica.reach(await replica.attach());
-      return new Session(replica, this.#requests, this.#outbox, release);
+      return new Session(replica, this.#requests, this.#outbox, this.#terminals, release);
     } catch (error) {
       release();
       throw error;
@@ -291,6 +294,7 @@ export class Pier {
 
   #statusChanged(): void {
     const replicas = this.#activeReplicas();
+    if (this.status !== "live") this.#terminals.disconnected();
     if (this.error) {
       this.#requests.close(this.error);
       for (const replica of replicas) replica.end(this.error);
@@ -298,6 +302,7 @@ export class Pier {
       this.#requests.connected();
       this.#outbox.connected();
       this.#list.connected();
+      this.#terminals.connected();
       for (const replica of replicas) replica.resync();
     } else {
       this.#requests.disconnected();
@@ -330,6 +335,10 @@ export class Pier {
         for (const replica of this.#activeReplicas()) replica.compare(standings.get(replica.id));
         break;
       }
+      case "terminal":
+      case "terminalEnded":
+        this.#terminals.receive(message);
+        break;
       case "sessions":
         this.#list.received(message);
         break;

@@ -1,6 +1,6 @@
 /** An attached session: what it shows, and what can be done to it. */
 
-import type { Attachment, ChatLayer, CommandName, Image, Params, Result } from "../protocol/commands.ts";
+import type { Attachment, ChatLayer, Image, Params, Result } from "../protocol/commands.ts";
 import type { Answer, Notification, Panel } from "../protocol/dialogs.ts";
 import { PierError } from "../protocol/errors.ts";
 import type { SlashCommand, TreeNode } from "../protocol/finding.ts";
@@ -12,24 +12,15 @@ import { decodeText } from "../protocol/text.ts";
 import type { Restore, Restored, RestorePreview } from "../protocol/workspace/undo.ts";
 import type { WorktreeStatus } from "../protocol/workspace/worktrees.ts";
 import { Emitter, type Unsubscribe } from "./emitter.ts";
-import { Files } from "./files.ts";
 import type { StoredOutbox } from "./outbox.ts";
 import { complete, isIncomplete } from "./references.ts";
 import type { Replica, View } from "./replica.ts";
-import { newKey, type Requests } from "./requests.ts";
-import type { RestoreOptions, RewindOptions } from "./restores.ts";
-
-interface Applied {
-  revision: number;
-}
-
-/** The commands that answer with the revision that shows their effect. */
-type Changing = { [Name in CommandName]: Result<Name> extends Applied ? Name : never }[CommandName];
-
-export interface CommandOptions {
-  /** Commands with the same key take effect only once. By default the library generates a key. */
-  key?: string | undefined;
-}
+import type { Requests } from "./requests.ts";
+import { type CommandOptions, SessionCommands } from "./session-commands.ts";
+import { Files } from "./workspace/files.ts";
+import type { RestoreOptions, RewindOptions } from "./workspace/restores.ts";
+import type { AttachedTerminals } from "./workspace/terminal.ts";
+import { Terminals } from "./workspace/terminals.ts";
 
 export interface PromptOptions extends CommandOptions {
   images?: Image[] | undefined;
@@ -42,22 +33,28 @@ export interface PromptOptions extends CommandOptions {
 export class Session {
   readonly id: string;
   readonly files: Files;
+  readonly terminals: Terminals;
   readonly #replica: Replica;
   readonly #requests: Requests;
-  readonly #outbox: StoredOutbox;
+  readonly #commands: SessionCommands;
   readonly #emitter = new Emitter();
   readonly #release: () => void;
-  /** This handle's commands that start a run and have no answer yet. */
-  readonly #submissions = new Set<Promise<unknown>>();
   #detached: PierError | undefined;
   #typingSince: number | undefined;
 
   /** @internal */
-  constructor(replica: Replica, requests: Requests, outbox: StoredOutbox, release: () => void) {
+  constructor(
+    replica: Replica,
+    requests: Requests,
+    outbox: StoredOutbox,
+    terminals: AttachedTerminals,
+    release: () => void,
+  ) {
     this.id = replica.id;
     this.#replica = replica;
     this.#requests = requests;
-    this.#outbox = outbox;
+    this.#commands = new SessionCommands(replica, outbox, () => this.error);
+    this.terminals = new Terminals(this.id, this.#commands, terminals);
     this.files = new Files(this.id, requests);
 
     const current = (): unknown[] => [replica.view, replica.asides, replica.error];
@@ -129,8 +126,8 @@ export class Session {
    * kept.
    */
   async edit(item: string, text: string, options?: PromptOptions): Promise<{ id: string }> {
-    const params = { ...this.#target(options), item, ...promptParams(text, options) };
-    return { id: await this.#start(this.#apply("edit", params)) };
+    const params = { ...this.#commands.target(options), item, ...promptParams(text, options) };
+    return { id: await this.#commands.start(this.#commands.apply("edit", params)) };
   }
 
   /** The whole of a prompt that is in the queue. */
@@ -142,48 +139,52 @@ export class Session {
    * Changes the text of a queued prompt. The prompt keeps its place, mode and images, and a paused queue stays paused.
    */
   async editQueued(id: string, text: string, options?: CommandOptions): Promise<void> {
-    await this.#apply("editQueued", { ...this.#target(options), id, text });
+    await this.#commands.apply("editQueued", { ...this.#commands.target(options), id, text });
   }
 
   async removeQueued(id: string, options?: CommandOptions): Promise<void> {
-    await this.#apply("removeQueued", { ...this.#target(options), id });
+    await this.#commands.apply("removeQueued", { ...this.#commands.target(options), id });
   }
 
   /** Stops the run that the view shows, and pauses the queue. A later run is left alone. */
   async abort(): Promise<void> {
     // The caller may mean the run that an unanswered prompt is about to start, so wait for those answers.
-    if (!this.snapshot.run) await Promise.allSettled(this.#submissions);
+    if (!this.snapshot.run) await Promise.allSettled(this.#commands.submissions);
     const { run } = this.snapshot;
-    if (run) await this.#apply("abort", { session: this.id, run });
+    if (run) await this.#commands.apply("abort", { session: this.id, run });
   }
 
   /** Lifts a pause: finishes a turn that was interrupted, and runs the queue. */
   async resume(options?: CommandOptions): Promise<void> {
-    await this.#apply("resume", this.#target(options));
+    await this.#commands.apply("resume", this.#commands.target(options));
   }
 
   /** Asks the model again for the newest reply, `item`, which failed or was empty. */
   async retry(item: string, options?: CommandOptions): Promise<void> {
-    await this.#apply("retry", { ...this.#target(options), item });
+    await this.#commands.apply("retry", { ...this.#commands.target(options), item });
   }
 
   /** Rejects with `already_answered` if somebody else was first. */
   async answer(dialog: string, answer: Answer, options?: CommandOptions): Promise<void> {
-    await this.#apply("answer", { ...this.#target(options), dialog, answer });
+    await this.#commands.apply("answer", { ...this.#commands.target(options), dialog, answer });
   }
 
   /** Runs a command as pi's `!` does, or with `exclude` as its `!!`. Resolves once it has started. */
   async shell(command: string, options?: CommandOptions & { exclude?: boolean }): Promise<{ id: string }> {
-    return { id: (await this.#apply("shell", { ...this.#target(options), command, exclude: options?.exclude })).id };
+    return {
+      id: (
+        await this.#commands.apply("shell", { ...this.#commands.target(options), command, exclude: options?.exclude })
+      ).id,
+    };
   }
 
   async abortShell(id: string): Promise<void> {
-    await this.#apply("abortShell", { session: this.id, id });
+    await this.#commands.apply("abortShell", { session: this.id, id });
   }
 
   /** Resolves when the compaction is over. A failure is reported in the transcript. */
   compact(options?: CommandOptions & { instructions?: string }): Promise<void> {
-    return this.#finish(this.#apply("compact", { ...options, ...this.#target(options) }));
+    return this.#commands.finish(this.#commands.apply("compact", { ...options, ...this.#commands.target(options) }));
   }
 
   /**
@@ -191,7 +192,9 @@ export class Session {
    * move is over.
    */
   navigate(item: string, options?: CommandOptions & { tip?: boolean; summarize?: boolean }): Promise<void> {
-    return this.#finish(this.#apply("navigate", { ...options, ...this.#target(options), item }));
+    return this.#commands.finish(
+      this.#commands.apply("navigate", { ...options, ...this.#commands.target(options), item }),
+    );
   }
 
   /** What rewinding the files to just before the prompt `item` would do. */
@@ -201,7 +204,9 @@ export class Session {
 
   /** Puts the files, the conversation or both back to just before the prompt `item`. */
   rewind(item: string, options?: RewindOptions): Promise<Restored> {
-    return this.#restore(this.#apply("rewind", { ...options, ...this.#target(options), item }));
+    return this.#commands.finishAny(
+      this.#commands.apply("rewind", { ...options, ...this.#commands.target(options), item }),
+    );
   }
 
   /** The rewinds, discards and undos that can still be undone, the newest first. */
@@ -215,7 +220,9 @@ export class Session {
 
   /** Undoes a rewind, a discard or another undo. */
   undo(id: string, options?: RestoreOptions): Promise<Restored> {
-    return this.#restore(this.#apply("undo", { ...options, ...this.#target(options), id }));
+    return this.#commands.finishAny(
+      this.#commands.apply("undo", { ...options, ...this.#commands.target(options), id }),
+    );
   }
 
   /** Call this at each keystroke. The typing indicator expires a few seconds after the last call. */
@@ -228,39 +235,39 @@ export class Session {
 
   /** @param model "provider/id", or an id that only one provider has. */
   async setModel(model: string, options?: CommandOptions): Promise<void> {
-    await this.#apply("setModel", { ...this.#target(options), model });
+    await this.#commands.apply("setModel", { ...this.#commands.target(options), model });
   }
 
   async setThinkingLevel(level: ThinkingLevel, options?: CommandOptions): Promise<void> {
-    await this.#apply("setThinkingLevel", { ...this.#target(options), level });
+    await this.#commands.apply("setThinkingLevel", { ...this.#commands.target(options), level });
   }
 
   /** Moves an idle session to another directory on the server. */
   async setDirectory(cwd: string, options?: CommandOptions): Promise<void> {
-    await this.#apply("setDirectory", { ...this.#target(options), cwd });
+    await this.#commands.apply("setDirectory", { ...this.#commands.target(options), cwd });
   }
 
   async rename(name: string, options?: CommandOptions): Promise<void> {
-    await this.#apply("rename", { ...this.#target(options), name });
+    await this.#commands.apply("rename", { ...this.#commands.target(options), name });
   }
 
   /** Also forgets the tools that were allowed for the session. */
   async setApprovals(approvals: Approvals, options?: CommandOptions): Promise<void> {
-    await this.#apply("setApprovals", { ...this.#target(options), approvals });
+    await this.#commands.apply("setApprovals", { ...this.#commands.target(options), approvals });
   }
 
   /** @param spendingCap In US dollars, or null for none. */
   async setSpendingCap(spendingCap: number | null, options?: CommandOptions): Promise<void> {
-    await this.#apply("setSpendingCap", { ...this.#target(options), spendingCap });
+    await this.#commands.apply("setSpendingCap", { ...this.#commands.target(options), spendingCap });
   }
 
   /** Sets whether the project's `.pi/` may load: for this session or, with `remember`, as pi's saved decision. */
   async setTrust(trusted: boolean, options?: CommandOptions & { remember?: boolean }): Promise<void> {
-    await this.#apply("setTrust", { ...options, ...this.#target(options), trusted });
+    await this.#commands.apply("setTrust", { ...options, ...this.#commands.target(options), trusted });
   }
 
   async archive(archived = true, options?: CommandOptions): Promise<void> {
-    await this.#apply("archive", { ...this.#target(options), archived });
+    await this.#commands.apply("archive", { ...this.#commands.target(options), archived });
   }
 
   /** What is uncommitted or unmerged in the session's worktree. */
@@ -273,17 +280,19 @@ export class Session {
    * rejects with `unsaved` if anything cannot be saved, such as an ignored file.
    */
   async removeWorktree(options?: CommandOptions & { force?: boolean }): Promise<{ saved: string | null }> {
-    return { saved: (await this.#apply("removeWorktree", { ...options, ...this.#target(options) })).saved };
+    return {
+      saved: (await this.#commands.apply("removeWorktree", { ...options, ...this.#commands.target(options) })).saved,
+    };
   }
 
   /** Makes a removed worktree again, with the files that were saved. */
   async restoreWorktree(options?: CommandOptions): Promise<void> {
-    await this.#apply("restoreWorktree", this.#target(options));
+    await this.#commands.apply("restoreWorktree", this.#commands.target(options));
   }
 
   /** Reads pi's settings, extensions and skills again. */
   async reload(options?: CommandOptions): Promise<void> {
-    await this.#apply("reload", this.#target(options));
+    await this.#commands.apply("reload", this.#commands.target(options));
   }
 
   /** Reads one page of a layer that a chat conversation stores beside its session, the newest first. */
@@ -293,7 +302,7 @@ export class Session {
 
   /** In a chat conversation, sends again the replies that could not be delivered. */
   async redeliver(options?: CommandOptions): Promise<void> {
-    await this.#apply("redeliver", this.#target(options));
+    await this.#commands.apply("redeliver", this.#commands.target(options));
   }
 
   /** What can follow a slash in a prompt. */
@@ -362,40 +371,8 @@ export class Session {
   }
 
   async #submit(mode: PromptMode, text: string, options: PromptOptions | undefined): Promise<{ id: string }> {
-    const params = { ...this.#target(options), ...promptParams(text, options) };
-    return { id: await this.#start(this.#apply(mode, params)) };
-  }
-
-  async #start(submission: Promise<{ id: string }>): Promise<string> {
-    this.#submissions.add(submission);
-    try {
-      return (await submission).id;
-    } finally {
-      this.#submissions.delete(submission);
-    }
-  }
-
-  async #finish(starting: Promise<{ id: string }>): Promise<void> {
-    const id = await this.#start(starting);
-    await this.#replica.until(() => this.snapshot.run !== id);
-  }
-
-  async #restore(restoring: Promise<Restored>): Promise<Restored> {
-    const restored = await restoring;
-    if (restored.run) await this.#replica.until(() => this.snapshot.run !== restored.run);
-    return restored;
-  }
-
-  #target(options: CommandOptions | undefined): { session: string; key: string } {
-    return { session: this.id, key: options?.key ?? newKey() };
-  }
-
-  /** Sends a command, and waits until the view shows its effect. */
-  async #apply<Name extends Changing>(command: Name, params: Params<Name>): Promise<Result<Name>> {
-    if (this.error) throw this.error;
-    // The command has taken effect, even if the view stops before it can show that.
-    const shown = ({ revision }: Applied): Promise<void> => this.#replica.reach(revision).catch(() => {});
-    return this.#replica.track(this.#outbox.send(command, params, (answer) => shown(answer as Applied)));
+    const params = { ...this.#commands.target(options), ...promptParams(text, options) };
+    return { id: await this.#commands.start(this.#commands.apply(mode, params)) };
   }
 }
 

@@ -10,6 +10,7 @@ import { GuestRole, Link } from "./people.ts";
 import { Bytes, Count, DisplayName, Id, Nullable, STRICT, Time } from "./scalars.ts";
 import { Approvals, ExtensionError, Model, SessionPage, ThinkingLevel } from "./snapshot.ts";
 import { REVIEWING } from "./workspace/review.ts";
+import { TERMINALS } from "./workspace/terminals.ts";
 import { UNDOING } from "./workspace/undo.ts";
 import { ForkWorktree, NewWorktree, WORKTREES } from "./workspace/worktrees.ts";
 
@@ -229,6 +230,7 @@ export const COMMANDS = {
   ...REVIEWING,
   ...UNDOING,
   ...WORKTREES,
+  ...TERMINALS,
   ...CHATTING,
 };
 

@@ -61,6 +61,21 @@ export const LIMITS = {
   /** ...and for how many days. */
   checkpointDays: 30,
 
+  /** One session's terminals. */
+  terminals: 8,
+  /** The sessions that have terminals at once. Each takes a process. */
+  terminalSessions: 64,
+  /** The terminals that one connection watches. */
+  terminalAttachments: 32,
+  terminalColumns: 500,
+  terminalRows: 200,
+  /** The lines above the screen that a terminal's snapshot has... */
+  terminalScrollback: 1000,
+  /** ...unless it would then be longer than this, in characters. */
+  terminalSnapshotLength: 512 * KiB,
+  /** What is typed or pasted in one request, in characters. */
+  terminalInputLength: 64 * KiB,
+
   /** The live text of one reply. The limit is several times what models write. The finished item is never cut. */
   liveReplyBytes: 4 * MiB,
   /** The start of a tool call's arguments that is shown while they stream. */
@@ -150,4 +165,6 @@ export const TIMING = {
   stallMs: 60_000,
   /** How long somebody counts as typing after they last said so. */
   typingMs: 6000,
+  /** A key that reaches the server later than this was typed during an outage, at a screen that may have moved on. */
+  staleKeyMs: 3000,
 } as const;

@@ -7,6 +7,7 @@ import { Append, Tail } from "./live.ts";
 import { Access, Presence } from "./people.ts";
 import { Count, DisplayName, Id, STRICT, Time } from "./scalars.ts";
 import { SessionPage, Snapshot } from "./snapshot.ts";
+import { TerminalEnded, TerminalOutput } from "./workspace/terminals.ts";
 
 /** Allows unknown fields, so that a later version's greeting can still be answered with the version spoken here. */
 const greeting = { type: Type.Literal("hello"), protocol: Type.String(), version: Count };
@@ -86,6 +87,8 @@ export const ServerMessage = Type.Union([
   PresenceMessage,
   PanelMessage,
   Notifications,
+  TerminalOutput,
+  TerminalEnded,
   Moved,
   Deleted,
   Fatal,

@@ -69,6 +69,10 @@ export const Worktree = Type.Object({
 });
 export type Worktree = Static<typeof Worktree>;
 
+/** `number` tells a session's terminals apart for people. It is free again once the terminal has ended. */
+export const OpenTerminal = Type.Object({ id: Id, number: Count });
+export type OpenTerminal = Static<typeof OpenTerminal>;
+
 export const Snapshot = Type.Object({
   session: Id,
   revision: Count,
@@ -118,6 +122,8 @@ export const Snapshot = Type.Object({
   problem: Nullable(Type.String()),
   /** The error code that a prompt would be refused with, while there is a problem. */
   problemCode: Nullable(Type.String()),
+  /** Present if the session has terminals. */
+  terminals: Type.Optional(Type.Array(OpenTerminal)),
   live: Type.Array(LiveItem),
 });
 export type Snapshot = Static<typeof Snapshot>;

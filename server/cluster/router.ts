@@ -9,7 +9,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { PierError } from "../../protocol/errors.ts";
 import { Principal } from "../access/principal.ts";
 import type { Caller, Route, Services } from "../commands/caller.ts";
-import { type Name, runHere } from "../commands/dispatch.ts";
+import { isRepeatable, type Name, runHere } from "../commands/dispatch.ts";
 import { type Cancel, settlesWithin } from "../common/clock.ts";
 import { forClient, shuttingDown } from "../common/errors.ts";
 import { newId } from "../common/ids.ts";
@@ -35,6 +35,8 @@ interface Target {
   node: string;
   /** The session's id, if the node is the target because it owns that session. */
   owning: string | undefined;
+  /** The request is not sent again if no answer comes. */
+  once?: boolean;
 }
 
 export class Router {
@@ -56,6 +58,8 @@ export class Router {
     const name = route.name as Name;
     if (routing === "local") return runHere(caller, name, given);
     if (!this.node.id) throw unavailable(this.node.problem ?? NO_DATABASE);
+
+    if (routing === "once") return this.attemptOnce(caller, name, given);
 
     // A command may be sent more than once from here on, so it needs a key.
     const params = keyed ? { ...given, key: given.key ?? newId() } : given;
@@ -101,6 +105,7 @@ export class Router {
       answer.reply = { type: "reply", id, error: { code, message } };
       this.node.send(from, answer.reply);
     }
+    if (isRepeatable(request.name)) this.answers.delete(id);
   }
 
   receive(reply: Reply): void {
@@ -115,6 +120,16 @@ export class Router {
 
   private retryUntilAnswered(caller: Caller, name: Name, params: Params): Promise<unknown> {
     return this.retry((first) => this.attempt(caller, name, params, first));
+  }
+
+  private async attemptOnce(caller: Caller, name: Name, params: Params): Promise<unknown> {
+    try {
+      return await runHere(caller, name, params);
+    } catch (error) {
+      if (!(error instanceof OwnedElsewhere) || this.aloneMs !== undefined) throw error;
+      if (!this.node.bus.connected) throw unavailable(NO_NATS);
+      return this.forward({ node: error.node, owning: params.session, once: true }, caller, name, params);
+    }
   }
 
   private async attempt(caller: Caller, name: Name, params: Params, first: boolean): Promise<unknown> {
@@ -179,9 +194,9 @@ export class Router {
     }
   }
 
-  private async isWorthWaiting({ node: target, owning }: Target, { from }: Request): Promise<boolean> {
+  private async isWorthWaiting({ node: target, owning, once }: Target, { from }: Request): Promise<boolean> {
     const { node } = this;
-    if (node.sessions.closing || node.id !== from) return false;
+    if (once || node.sessions.closing || node.id !== from) return false;
     if (owning === undefined) return node.isAlive(target);
     // If the session was deleted, the next attempt finds the command's receipt, or reports that the session is gone.
     const lease = await node.sessionLeaseOf(owning).catch(() => undefined);

@@ -55,6 +55,13 @@ export interface Watcher {
   watchList(watch: boolean): Promise<void>;
   setName(name: string | undefined): void;
   setTyping(session: string, typing: boolean): void;
+  readonly terminals: TerminalWatcher;
+}
+
+export interface TerminalWatcher {
+  attach(params: Params<"attachTerminal">): void;
+  detach(params: Params<"detachTerminal">): void;
+  input(params: Params<"terminalInput">): Promise<void>;
 }
 
 /** What a cluster needs to know about a command. */
@@ -64,8 +71,9 @@ export interface Route {
    * - "local" runs on the caller's node, because the command acts on the connection or takes a stream.
    * - "direct" goes straight to the node that can run the command.
    * - "ordered" goes to that node too, but only after the session's earlier ordered commands have been answered.
+   * - "once" is like "direct", but is never tried again, because the command must not take effect late.
    */
-  routing: "local" | "direct" | "ordered";
+  routing: "local" | "direct" | "ordered" | "once";
   keyed: boolean;
 }
 

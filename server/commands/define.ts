@@ -1,11 +1,12 @@
 /** What an entry of the command table holds, and helpers for its handler. */
 
 import type { Static, TObject } from "typebox";
+import { PierError } from "../../protocol/errors.ts";
 import type { Action } from "../access/can.ts";
 import type { Session } from "../session/index.ts";
 import type { Command } from "../store/receipts.ts";
 import type { Workflow } from "../workflow/workflow.ts";
-import type { Caller, Route, Services } from "./caller.ts";
+import type { Caller, Route, Services, Watcher } from "./caller.ts";
 
 export interface Context extends Caller, Services {
   command: Command;
@@ -17,6 +18,8 @@ interface Definition<Input, Output> extends Action {
   routing: Route["routing"];
   /** The answer can be long. A connection runs such commands one at a time, and only while its client keeps reading. */
   bulky?: boolean;
+  /** It changes nothing and is called often, so a node does not keep its answers for requests that come again. */
+  repeatable?: boolean;
   run: Handler<Input, Output>;
 }
 
@@ -80,6 +83,12 @@ export function acknowledged<Input>(action: Handler<Input, void>): Handler<Input
     await action(params, context);
     return {};
   };
+}
+
+/** The caller's own connection. */
+export function watcher({ attachments }: Context): Watcher {
+  if (!attachments) throw new PierError("invalid_request", "That command needs a connection to /ws.");
+  return attachments;
 }
 
 type WorkflowHandler<Input, Output> = (workflow: Workflow, params: Input, command: Command) => Promise<Output>;

@@ -47,6 +47,11 @@ export function isBulky(name: string): boolean {
   return isPublic(name) && TABLE[name].bulky === true;
 }
 
+export function isRepeatable(name: Name): boolean {
+  // A node of a later release may send a name that is not in this table.
+  return TABLE[name]?.repeatable === true;
+}
+
 function isPublic(name: string): name is CommandName {
   return Object.hasOwn(COMMANDS, name);
 }

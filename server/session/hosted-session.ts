@@ -107,7 +107,7 @@ export class HostedSession {
   /** Whether nothing would be lost by dropping this object, apart from its viewers. */
   get unloadable(): boolean {
     const { live, runner } = this.parts;
-    return !live.events.listened && !runner.handle && runner.state === "idle";
+    return !live.events.listened && !runner.handle && runner.state === "idle" && live.terminals.length === 0;
   }
 
   /** Loads this session's agent, just after an extension of the session `madeBy` has created this session. */

@@ -10,7 +10,7 @@ import { PierError } from "../../protocol/errors.ts";
 import type { SlashCommand } from "../../protocol/finding.ts";
 import type { SnapshotMessage } from "../../protocol/messages.ts";
 import type { Actor } from "../../protocol/people.ts";
-import type { Approvals, PromptMode, ThinkingLevel } from "../../protocol/snapshot.ts";
+import type { Approvals, OpenTerminal, PromptMode, ThinkingLevel } from "../../protocol/snapshot.ts";
 import type { Cancel } from "../common/clock.ts";
 import type { PierEntry } from "../common/entries.ts";
 import type { Adjustment, Departure, Inquiry } from "../common/port/pi-rpc.ts";
@@ -76,6 +76,20 @@ export class Session {
     // The project may have gained or lost its `.pi/`.
     void directory.refreshTrust();
     return directory.check();
+  }
+
+  /** Call this before a person gets a shell in the session's directory. Resolves with the directory's real path. */
+  async prepareShell(): Promise<string> {
+    const { deps, stored, directory } = this.parts;
+    const root = await directory.check();
+    await deps.directoryHooks.beforeShell(stored, root);
+    this.admission.assertOpen();
+    return root;
+  }
+
+  /** A session that has terminals stays in memory, and in a cluster on its node. */
+  showTerminals(terminals: OpenTerminal[]): void {
+    this.parts.live.showTerminals(terminals);
   }
 
   /** Part of an open dialog's text. Undefined if no open dialog has this id. */

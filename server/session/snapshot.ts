@@ -41,6 +41,7 @@ export function snapshotOf({ id, stored, live, runner, directory }: Parts): Snap
       undelivered: state.chat?.undelivered ?? 0,
       problem: problem ?? directory.problem,
       problemCode: problem ? "storage_failed" : directory.problem && "bad_directory",
+      ...(live.terminals.length > 0 && { terminals: live.terminals }),
     },
   };
 }

@@ -10,6 +10,7 @@ import type { Deps, DirectoryHooks, Sessions, StoredView } from "../session/inde
 import { Confine } from "../workspace/confine.ts";
 import { Checkpoints } from "./checkpoints/checkpoints.ts";
 import { Running } from "./running.ts";
+import { Terminals } from "./terminals.ts";
 
 export interface WorkflowSettings {
   /** The real path of the folder for checkpoints and the like: the data directory, or a temporary one. */
@@ -21,6 +22,7 @@ export class Workflow implements DirectoryHooks {
   readonly running: Running;
   readonly checkpoints: Checkpoints;
   readonly attachments: SessionFolders;
+  readonly terminals: Terminals;
   /** No worktree may be made before this resolves, since it would be taken for one that a crash left half made. */
   worktreesRecovered = Promise.resolve();
 
@@ -31,6 +33,7 @@ export class Workflow implements DirectoryHooks {
   ) {
     this.running = new Running(deps);
     this.checkpoints = new Checkpoints(deps, this.running, settings.folder);
+    this.terminals = new Terminals(deps, sessions);
     this.attachments = new SessionFolders(join(settings.folder, FILES.attachments));
   }
 
@@ -63,6 +66,7 @@ export class Workflow implements DirectoryHooks {
   }
 
   sessionEnded(session: string, root: string, deleted: boolean): void {
+    this.terminals.endSession(session);
     if (!deleted) return;
     const { stores } = this.checkpoints;
     void stores.tidy(stores.placeOf(root).store);
@@ -83,8 +87,8 @@ export class Workflow implements DirectoryHooks {
       .catch((err: unknown) => log.warn({ err }, "could not clean up an unfinished worktree"));
   }
 
-  close(): Promise<void> {
-    return this.checkpoints.close();
+  async close(): Promise<void> {
+    await Promise.all([this.checkpoints.close(), this.terminals.endAll()]);
   }
 
   /** A chat conversation has no tools that change a directory. */

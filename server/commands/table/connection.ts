@@ -1,9 +1,7 @@
 /** The commands that act on the caller's own socket. */
 
 import { COMMANDS } from "../../../protocol/commands.ts";
-import { PierError } from "../../../protocol/errors.ts";
-import type { Watcher } from "../caller.ts";
-import { acknowledged, type Context, command } from "../define.ts";
+import { acknowledged, command, watcher } from "../define.ts";
 
 export const CONNECTION = {
   attach: command(COMMANDS.attach, {
@@ -32,8 +30,3 @@ export const CONNECTION = {
     run: acknowledged(({ session, typing }, context) => watcher(context).setTyping(session, typing)),
   }),
 };
-
-function watcher({ attachments }: Context): Watcher {
-  if (!attachments) throw new PierError("invalid_request", "That command needs a connection to /ws.");
-  return attachments;
-}

@@ -11,6 +11,7 @@ import { MANAGING } from "./managing.ts";
 import { READING } from "./reading.ts";
 import { REVIEW } from "./review.ts";
 import { SHARING } from "./sharing.ts";
+import { TERMINALS } from "./terminals.ts";
 import { TRANSFER } from "./transfer.ts";
 import { UNDO } from "./undo.ts";
 import { WORKTREES } from "./worktrees.ts";
@@ -30,5 +31,6 @@ export const TABLE = {
   ...REVIEW,
   ...UNDO,
   ...WORKTREES,
+  ...TERMINALS,
   ...CHAT,
 } satisfies Complete;

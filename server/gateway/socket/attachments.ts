@@ -10,6 +10,7 @@ import type { Principal } from "../../access/principal.ts";
 import type { Services, Watcher } from "../../commands/caller.ts";
 import { newId } from "../../common/ids.ts";
 import type { Recipient, Room, Viewer } from "../../session/index.ts";
+import { TerminalAttachments } from "./terminal-attachments.ts";
 
 interface Attachment {
   /** Unset while the session loads. */
@@ -22,9 +23,10 @@ export class Attachments implements Viewer, Watcher {
   actor: Actor;
   private readonly bySession = new Map<string, Attachment>();
   private watchingList = false;
+  private watchedTerminals: TerminalAttachments | undefined;
 
   constructor(
-    private readonly services: Pick<Services, "sessions" | "routing">,
+    private readonly services: Services,
     private readonly principal: Principal,
     readonly recipient: Recipient,
   ) {
@@ -33,6 +35,13 @@ export class Attachments implements Viewer, Watcher {
 
   get person(): Person {
     return { id: this.id, name: this.actor.name, role: this.actor.role };
+  }
+
+  /** Made on first use, since most connections have no terminal. */
+  get terminals(): TerminalAttachments {
+    const { services, principal, recipient } = this;
+    this.watchedTerminals ??= new TerminalAttachments(() => ({ services, principal, actor: this.actor }), recipient);
+    return this.watchedTerminals;
   }
 
   get standings(): Standing[] {
@@ -103,6 +112,7 @@ export class Attachments implements Viewer, Watcher {
 
   clear(): void {
     for (const id of this.bySession.keys()) this.detach(id);
+    this.watchedTerminals?.clear();
     void this.watchList(false);
   }
 

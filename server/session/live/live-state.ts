@@ -2,6 +2,7 @@
  * The part of a session's state that is kept in memory: live items, what the run waits for, and what extensions show.
  */
 
+import type { OpenTerminal } from "../../../protocol/snapshot.ts";
 import type { Clock } from "../../common/clock.ts";
 import type { Activity, DisplayEvent } from "../../common/port/display.ts";
 import type { Run } from "../../common/state.ts";
@@ -19,6 +20,7 @@ export class LiveState {
   phaseSince = 0;
   /** How many other sessions were running in the same directory when the run began. */
   othersRunning = 0;
+  terminals: OpenTerminal[] = [];
   readonly items: LiveItems;
   readonly silence: Silence;
   readonly startup: Startup;
@@ -54,6 +56,11 @@ export class LiveState {
     if (activity === this.activity) return;
     this.activity = activity;
     this.phaseSince = this.clock.now();
+    this.changed();
+  }
+
+  showTerminals(terminals: OpenTerminal[]): void {
+    this.terminals = terminals;
     this.changed();
   }
 

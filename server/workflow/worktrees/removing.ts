@@ -89,6 +89,7 @@ async function saveAndRemove(workflow: Workflow, record: WorktreeRecord, force =
       `Pier cannot save these from the worktree: ${someOf(inspection.unsaved)}. ${advice}`,
     );
   }
+  workflow.terminals.closeIn(worktree.path);
   const tip = (await commitAt(worktree.repository, `refs/heads/${worktree.branch}`)) ?? record.removed?.tip ?? null;
   // After a crash in the middle of a removal, the first saving is the whole one.
   const latest = await saveWorktree(worktree, inspection);

@@ -1,8 +1,8 @@
 /** The options of the commands that put files back. */
 
-export interface RestoreOptions {
-  /** Commands with the same key take effect only once. By default the library generates a key. */
-  key?: string | undefined;
+import type { CommandOptions } from "../session-commands.ts";
+
+export interface RestoreOptions extends CommandOptions {
   /** Paths to leave as they are. */
   keep?: string[] | undefined;
   /** Also replaces files that cannot be saved first. Without this, they make the command reject with `unsaved`. */

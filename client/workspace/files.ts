@@ -1,10 +1,10 @@
 /** A session's directory on the server, and its repository. Paths are relative to that directory. */
 
-import type { Result } from "../protocol/commands.ts";
-import { joinBytes } from "../protocol/text.ts";
-import type { BranchStatus } from "../protocol/workspace/review.ts";
-import type { Restored } from "../protocol/workspace/undo.ts";
-import { newKey, type Requests } from "./requests.ts";
+import type { Result } from "../../protocol/commands.ts";
+import { joinBytes } from "../../protocol/text.ts";
+import type { BranchStatus } from "../../protocol/workspace/review.ts";
+import type { Restored } from "../../protocol/workspace/undo.ts";
+import { newKey, type Requests } from "../requests.ts";
 
 const READ_BYTES = 1024 * 1024;
 

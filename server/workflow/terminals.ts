@@ -1,0 +1,160 @@
+/** The terminals of the sessions in this process. They belong to the session, and so outlast its agent and its viewers. */
+
+import { hash } from "node:crypto";
+import type { Params, Result } from "../../protocol/commands.ts";
+import { PierError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { OpenTerminal } from "../../protocol/snapshot.ts";
+import type { Cancel } from "../common/clock.ts";
+import { newId } from "../common/ids.ts";
+import { KeyedQueue } from "../common/keyed-queue.ts";
+import type { Deps, Session, Sessions } from "../session/index.ts";
+import type { Reading, ToProcess } from "../workspace/terminals/messages.ts";
+import { TerminalProcess } from "../workspace/terminals/process.ts";
+import { overlap } from "./running.ts";
+
+/** How long a process with no terminals stays, for viewers to read the last output of the last one. */
+const LINGER_MS = 2000;
+
+export type TerminalTarget = Params<"closeTerminal">;
+
+interface Held {
+  session: Session;
+  process: TerminalProcess;
+  terminals: (OpenTerminal & { cwd: string })[];
+  cancelStop?: Cancel | undefined;
+}
+
+export class Terminals {
+  private readonly bySession = new Map<string, Held>();
+  private readonly openings = new KeyedQueue();
+  private readonly stopping = new Set<Promise<void>>();
+
+  constructor(
+    private readonly deps: Pick<Deps, "clock" | "log">,
+    private readonly sessions: Sessions,
+  ) {}
+
+  /** The terminal's id comes from the command's key, so a command that is sent again opens no second terminal. */
+  open({ session: id, key, cols, rows }: Params<"openTerminal">): Promise<Result<"openTerminal">> {
+    const terminal = key === undefined ? newId() : hash("sha256", key, "base64url").slice(0, 12);
+    const open = async (session: Session): Promise<Result<"openTerminal">> => {
+      if (!this.isOpen({ session: id, terminal })) {
+        const cwd = await session.prepareShell();
+        const held = this.hold(session);
+        try {
+          await held.process.open(terminal, cwd, { cols, rows });
+          held.terminals.push({ id: terminal, number: freeNumber(held.terminals), cwd });
+        } finally {
+          this.changed(held);
+        }
+      }
+      return { id: terminal, revision: session.revision };
+    };
+    return this.sessions.use(id, (session) => this.openings.run(id, () => open(session)));
+  }
+
+  /** Does nothing if the terminal has ended. */
+  close({ session: id, terminal }: TerminalTarget): Promise<Result<"closeTerminal">> {
+    return this.sessions.use(id, (session) => {
+      const held = this.bySession.get(id);
+      if (held) this.hangUp(held, terminal);
+      return { revision: session.revision };
+    });
+  }
+
+  async read({ session, terminal }: TerminalTarget, after: number | undefined): Promise<Reading> {
+    return (await this.find(session))?.process.read(terminal, after) ?? { ended: true, exitCode: null };
+  }
+
+  async send(session: string, message: Extract<ToProcess, { type: "write" | "resize" }>): Promise<void> {
+    const held = await this.find(session);
+    if (!this.isOpen({ session, terminal: message.terminal }))
+      throw new PierError("not_found", "That terminal has ended.");
+    held?.process.send(message);
+  }
+
+  /** Closes the terminals of every session that were opened in or below a directory. */
+  closeIn(directory: string): void {
+    for (const held of this.bySession.values()) {
+      const inside = held.terminals.filter(({ cwd }) => cwd.length >= directory.length && overlap(directory, cwd));
+      for (const { id } of inside) this.hangUp(held, id);
+    }
+  }
+
+  endSession(session: string): void {
+    const held = this.bySession.get(session);
+    if (!held) return;
+    this.bySession.delete(session);
+    held.cancelStop?.();
+    held.session.showTerminals([]);
+    const stopped = held.process.stop().finally(() => this.stopping.delete(stopped));
+    this.stopping.add(stopped);
+  }
+
+  async endAll(): Promise<void> {
+    for (const session of this.bySession.keys()) this.endSession(session);
+    await Promise.all(this.stopping);
+  }
+
+  private isOpen({ session, terminal }: TerminalTarget): boolean {
+    return this.bySession.get(session)?.terminals.some(({ id }) => id === terminal) ?? false;
+  }
+
+  /** In a cluster, this throws if another node has the session, which sends the command there. */
+  private async find(session: string): Promise<Held | undefined> {
+    return this.bySession.get(session) ?? this.sessions.peek(session, () => this.bySession.get(session));
+  }
+
+  private hold(session: Session): Held {
+    const known = this.bySession.get(session.id);
+    if ((known?.terminals.length ?? 0) >= LIMITS.terminals) {
+      throw new PierError("busy", `A session can have ${LIMITS.terminals} terminals. Close one first.`);
+    }
+    if (known) {
+      known.cancelStop?.();
+      // The session may have left memory and come back while its process lingered.
+      return Object.assign(known, { session });
+    }
+    if (this.bySession.size >= LIMITS.terminalSessions) {
+      throw new PierError("busy", `${LIMITS.terminalSessions} sessions have terminals, which is the most. Close some.`);
+    }
+
+    const process = new TerminalProcess({
+      ended: (terminal) => this.forget(held, terminal),
+      lost: (stderr) => {
+        if (this.bySession.get(session.id) !== held) return;
+        this.deps.log.error({ session: session.id, stderr }, "the process for a session's terminals has ended");
+        this.endSession(session.id);
+      },
+    });
+    const held: Held = { session, process, terminals: [] };
+    this.bySession.set(session.id, held);
+    return held;
+  }
+
+  private hangUp(held: Held, terminal: string): void {
+    held.process.send({ type: "close", terminal });
+    this.forget(held, terminal);
+  }
+
+  private forget(held: Held, terminal: string): void {
+    if (!held.terminals.some(({ id }) => id === terminal)) return;
+    held.terminals = held.terminals.filter(({ id }) => id !== terminal);
+    this.changed(held);
+  }
+
+  private changed(held: Held): void {
+    const { session, terminals } = held;
+    if (this.bySession.get(session.id) !== held) return;
+    session.showTerminals(terminals.map(({ id, number }) => ({ id, number })));
+    held.cancelStop?.();
+    if (terminals.length === 0) held.cancelStop = this.deps.clock.after(LINGER_MS, () => this.endSession(session.id));
+  }
+}
+
+function freeNumber(terminals: OpenTerminal[]): number {
+  let free = 1;
+  while (terminals.some(({ number }) => number === free)) free++;
+  return free;
+}
