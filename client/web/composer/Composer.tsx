@@ -1,4 +1,4 @@
-import { ArrowUp, ImagePlus, Square, X } from "lucide-react";
+import { ArrowUp, Paperclip, Square } from "lucide-react";
 import { type JSX, type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
 import type { Session } from "../../index.ts";
 import type { Action } from "../state/actions.ts";
@@ -6,12 +6,12 @@ import { attempt } from "../state/toasts.ts";
 import { Button, useSettled } from "../ui/Button.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
 import { isComposing, usePicker } from "../ui/Options.tsx";
-import { Picture } from "../ui/Picture.tsx";
 import { useSignal } from "../util/signal.ts";
 import { TOUCH } from "../util/viewport.ts";
+import { AttachedList } from "./AttachedList.tsx";
+import { readAttached } from "./attachments.ts";
 import { type Completion, useCompletions } from "./completion.ts";
 import type { Draft } from "./draft.ts";
-import { toImages } from "./images.ts";
 import { type ChosenDirectory, isInside } from "./mentions.ts";
 import { PROMPT_BOX_ID } from "./prompt-box.ts";
 import { isSecondEnter } from "./second-enter.ts";
@@ -29,13 +29,13 @@ interface Props {
 }
 
 export function Composer({ draft, session, actions = [], running = false, onSend, children }: Props): JSX.Element {
-  const { text, images } = useSignal(draft);
+  const { text, images, files } = useSignal(draft);
   const box = useRef<HTMLTextAreaElement>(null);
   const fileInput = useRef<HTMLInputElement>(null);
   /** Undefined while suggestions are dismissed. */
   const [caret, setCaret] = useState<number>();
   const caretToSet = useRef<number>(undefined);
-  const blank = text.trim() === "" && images.length === 0;
+  const blank = text.trim() === "" && images.length + files.length === 0;
 
   const [directory, setDirectory] = useState<ChosenDirectory>();
   const completions = useCompletions(text.slice(0, caret ?? 0), directory, session, actions);
@@ -64,10 +64,10 @@ export function Composer({ draft, session, actions = [], running = false, onSend
   useEffect(() => {
     if (!TOUCH.matches) box.current?.focus();
   }, []);
-  useDroppedImages(draft);
+  useDroppedFiles(draft);
 
   const submit = (timing: Timing): void => {
-    if (!blank) onSend({ text, images }, timing);
+    if (!blank) onSend({ text, images, files }, timing);
     session?.setTyping(false);
     if (!TOUCH.matches) box.current?.focus();
   };
@@ -83,20 +83,7 @@ export function Composer({ draft, session, actions = [], running = false, onSend
   return (
     <div className="composer">
       {picker.list}
-      {images.length > 0 && (
-        <div className="pictures">
-          {images.map((image, index) => (
-            <div key={index} className="attached">
-              <Picture {...image} alt={`Attached image ${index + 1}`} />
-              <IconButton
-                icon={X}
-                label="Remove image"
-                onClick={() => draft.change({ images: images.toSpliced(index, 1) })}
-              />
-            </div>
-          ))}
-        </div>
-      )}
+      <AttachedList draft={draft} />
       {/* The hidden copy of the text in `data-text` makes the box grow. */}
       <div className="growing" data-text={text.slice(0, 5000)}>
         <textarea
@@ -130,7 +117,6 @@ export function Composer({ draft, session, actions = [], running = false, onSend
         <input
           ref={fileInput}
           type="file"
-          accept="image/*"
           multiple
           hidden
           onChange={({ target }) => {
@@ -138,7 +124,7 @@ export function Composer({ draft, session, actions = [], running = false, onSend
             target.value = "";
           }}
         />
-        <IconButton icon={ImagePlus} label="Attach images" onClick={() => fileInput.current?.click()} />
+        <IconButton icon={Paperclip} label="Attach files" onClick={() => fileInput.current?.click()} />
         {children}
         <span className="sending">
           {running && !blank && (
@@ -185,13 +171,17 @@ function placeholderFor(session: Session | undefined, running: boolean): string 
   return running ? "Steer the agent, or queue a prompt" : "Prompt, /command, @file or !shell";
 }
 
-function attach(draft: Draft, files: FileList | null): void {
-  const reading = toImages([...(files ?? [])], draft.get().images.length);
-  attempt(reading.then((added) => draft.change({ images: [...draft.get().images, ...added] })));
+function attach(draft: Draft, chosen: FileList | null): void {
+  const add = async (): Promise<void> => {
+    const added = await readAttached([...(chosen ?? [])], draft.get());
+    const { images, files } = draft.get();
+    draft.change({ images: [...images, ...added.images], files: [...files, ...added.files] });
+  };
+  attempt(add());
 }
 
 /** Accepts a drop anywhere on the page. Otherwise a drop that missed the box would make the browser open the file. */
-function useDroppedImages(draft: Draft): void {
+function useDroppedFiles(draft: Draft): void {
   useEffect(() => {
     const handle = (event: DragEvent): void => {
       if (!event.dataTransfer?.types.includes("Files")) return;

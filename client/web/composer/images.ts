@@ -1,21 +1,16 @@
-/** Turns pasted and dropped files into images that fit in a prompt. */
+/** Turns a file into an image that fits in a prompt. */
 
-import { type Image, LIMITS } from "../../index.ts";
+import type { Image } from "../../index.ts";
 import { PICTURE_TYPES } from "../ui/Picture.tsx";
 
 /** Larger files are shrunk. A phone's photo is far larger than a model can use, and a few would not fit in a frame. */
 const KEPT_BYTES = 1_500_000;
 const LONGEST_SIDE_PX = 2000;
 
-export async function toImages(files: File[], already: number): Promise<Image[]> {
-  if (already + files.length > LIMITS.promptImages) throw new Error(`A prompt can have ${LIMITS.promptImages} images.`);
-  return Promise.all(files.map(toImage));
-}
-
-async function toImage(file: File): Promise<Image> {
-  const bitmap = await createImageBitmap(file).catch(() => {
-    throw new Error(`${file.name} is not an image that this browser can read. Name other files with @ instead.`);
-  });
+/** Undefined if the browser cannot draw the file. */
+export async function toImage(file: File): Promise<Image | undefined> {
+  const bitmap = await createImageBitmap(file).catch(() => undefined);
+  if (!bitmap) return undefined;
   const blob = file.size <= KEPT_BYTES && PICTURE_TYPES.includes(file.type) ? file : await shrink(bitmap);
   bitmap.close();
   return { mimeType: blob.type as Image["mimeType"], data: new Uint8Array(await blob.arrayBuffer()) };

@@ -13,25 +13,31 @@ const DECISIONS = { allow: "Allow the call", always: "Always allow the tool", de
 const LABELS: Partial<Record<PendingCommand["command"], string>> = {
   abort: "Stop the run",
   abortShell: "Stop the command",
+  closeTerminal: "Close a terminal",
   compact: "Compact the context",
   create: "Start a session",
   delete: "Delete the session",
   editQueued: "Edit a queued prompt",
   fork: "Fork the session",
   navigate: "Switch branch",
+  openTerminal: "Open a terminal",
   redeliver: "Send the replies again",
   reload: "Reload extensions and skills",
   removeQueued: "Remove a queued prompt",
+  removeWorktree: "Remove the worktree",
   rename: "Rename the session",
+  restoreWorktree: "Restore the worktree",
   resume: "Resume",
   retry: "Retry the request",
   revoke: "Revoke a link",
+  rewind: "Rewind",
   setApprovals: "Change the approvals",
   setDirectory: "Move the session",
   setModel: "Change the model",
   setSpendingCap: "Change the spending cap",
   setThinkingLevel: "Change the thinking level",
   setTrust: "Change the project's trust",
+  undo: "Undo",
 };
 
 export function useOutbox(): readonly PendingCommand[] {
@@ -50,7 +56,7 @@ export function messageIn(pending: PendingCommand): Message | undefined {
     case "steer":
     case "followUp":
     case "edit":
-      return { text: pending.params.text, images: pending.params.images ?? [] };
+      return { text: pending.params.text, images: pending.params.images ?? [], files: pending.params.files };
     case "editQueued":
       return { text: pending.params.text, images: [] };
     case "shell":

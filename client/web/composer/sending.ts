@@ -1,6 +1,6 @@
 /** What the composer's text means, and how it is sent. */
 
-import type { Image, Pier, Session } from "../../index.ts";
+import type { Attachment, Image, Pier, Session } from "../../index.ts";
 import type { Action } from "../state/actions.ts";
 import { remember, Signal, storageKey } from "../util/signal.ts";
 import { isPaused, sendAsPrompt, settlePausedQueue, settleTrust } from "./questions.tsx";
@@ -8,6 +8,7 @@ import { isPaused, sendAsPrompt, settlePausedQueue, settleTrust } from "./questi
 export interface Message {
   text: string;
   images: Image[];
+  files?: Attachment[] | undefined;
 }
 
 /** When a message sent during a run reaches the agent: at its next turn, or after the run ends. */
@@ -62,8 +63,8 @@ export async function prepare(message: Message, sending: Sending): Promise<(() =
   // A first word with a second slash is a path, not a command.
   const [, name, rest = ""] = /^\/([^\s/]*)(?:\s+(.*))?$/s.exec(text) ?? [];
   const action = name === undefined ? undefined : actions.find(({ slash }) => slash === name);
-  if ((command || action) && message.images.length > 0) {
-    throw new Error("Only a prompt can have images. Remove them first.");
+  if ((command || action) && (message.images.length > 0 || message.files?.length)) {
+    throw new Error("Only a prompt can have images or files. Remove them first.");
   }
   if (action) return async () => action.run(rest);
   refuseBuiltIn(text);
@@ -85,9 +86,9 @@ async function doubtAbout(session: Session, name: string): Promise<string | unde
   return commands.some((known) => known.name === name) ? undefined : `There is no command /${name}.`;
 }
 
-async function sendPrompt({ text, images }: Message, sending: Sending): Promise<void> {
+async function sendPrompt({ text, images, files }: Message, sending: Sending): Promise<void> {
   const { session, key } = sending;
-  const options = { images, key, askIfExtensionsFail: true };
+  const options = { images, files, key, askIfExtensionsFail: true };
   const { id } = await announced(session[modeFor(sending)](text, options));
   ownPrompts.set([...ownPrompts.get(), id].slice(-REMEMBERED_PROMPTS));
   remember(OWN_PROMPTS, ownPrompts.get().join(" "), sessionStorage);

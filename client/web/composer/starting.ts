@@ -91,7 +91,7 @@ async function sendFirstPrompt(pier: Pier, session: Session, start: Start, messa
 /** Opens the session, and moves anything typed while it was being created into its prompt box. */
 function open({ id }: Session): void {
   Draft.of(id).takeBack(newDraft().get());
-  newDraft().change({ text: "", images: [] });
+  newDraft().clear();
   location.assign(linkTo(id));
 }
 
@@ -99,6 +99,6 @@ function open({ id }: Session): void {
 function claim({ key }: Start): boolean {
   if (starting.get()?.key !== key) return false;
   starting.set(null);
-  firstPrompt().change({ text: "", images: [] });
+  firstPrompt().clear();
   return true;
 }
