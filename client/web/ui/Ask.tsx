@@ -13,17 +13,19 @@ interface Props {
   local?: boolean;
   /** The dialog stays open if this is refused, or resolves with false. */
   onSubmit(form: FormData): Promise<unknown>;
+  /** False while the form still lacks what it needs. */
+  ready?: boolean;
   children: ReactNode;
 }
 
 /** A small form in a dialog. It is submitted once, and not while the server is out of reach. */
-export function Ask({ title, verb, danger, local = false, onSubmit, children }: Props): JSX.Element {
+export function Ask({ title, verb, danger, local = false, ready = true, onSubmit, children }: Props): JSX.Element {
   const [busy, run] = useOnce();
   const offline = useStatus() !== "live" && !local;
   const form = useRef<HTMLFormElement>(null);
   const submit = (event: FormEvent<HTMLFormElement>): void => {
     event.preventDefault();
-    if (offline) return;
+    if (offline || !ready) return;
     const fields = new FormData(event.currentTarget);
     run(async () => {
       const done = (await onSubmit(fields)) !== false;
@@ -44,7 +46,7 @@ export function Ask({ title, verb, danger, local = false, onSubmit, children }: 
           <button
             type="submit"
             className={danger ? "danger" : "primary"}
-            aria-disabled={busy || offline || undefined}
+            aria-disabled={busy || offline || !ready || undefined}
             aria-busy={busy || undefined}
           >
             {verb}

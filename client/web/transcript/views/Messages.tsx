@@ -16,6 +16,7 @@ import { SummaryFailure } from "./Failure.tsx";
 import { ForkButton } from "./ForkButton.tsx";
 import { Images } from "./Images.tsx";
 import { ResendButton } from "./ResendButton.tsx";
+import { TurnButtons } from "./TurnButtons.tsx";
 
 type Of<Type> = Extract<Row, { type: Type }>;
 
@@ -51,6 +52,7 @@ export function Prompt({ item }: { item: Of<"prompt">["item"] }): JSX.Element {
         {item.by && <RoleTag by={item.by} />}
         <time>{clock(item.time)}</time>
         <span className="tools">
+          <TurnButtons item={item} />
           <ResendButton item={item} />
           <CopyButton text={text} label="Copy prompt" />
           <ForkButton item={item} />

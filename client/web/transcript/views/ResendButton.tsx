@@ -4,9 +4,9 @@ import type { Item } from "../../../index.ts";
 import { settlePausedQueue, settleTrust } from "../../composer/questions.tsx";
 import { announceSent } from "../../composer/sending.ts";
 import { requireServer, usePier, useRights, useSession, useSessionPart } from "../../state/context.ts";
-import { openOverlay } from "../../state/overlay.ts";
 import { Ask } from "../../ui/Ask.tsx";
 import { Button } from "../../ui/Button.tsx";
+import { openFrom } from "../../ui/on-demand.tsx";
 import { wholeTypedText } from "../text.ts";
 
 export function ResendButton({ item }: { item: Item }): JSX.Element | null {
@@ -14,21 +14,25 @@ export function ResendButton({ item }: { item: Item }): JSX.Element | null {
   const session = useSession();
   const { owns, drives } = useRights();
   const idle = useSessionPart(({ snapshot }) => snapshot.run === null);
-  const resend = async (form: FormData): Promise<boolean> => {
-    if (!(await settleTrust(session, owns)) || !(await settlePausedQueue(pier, session))) return false;
-    await session.edit(item.id, String(form.get("text")), { askIfExtensionsFail: true });
-    announceSent();
-    return true;
-  };
   const edit = async (): Promise<void> => {
     requireServer(pier, "A prompt cannot be resent");
     const text = await wholeTypedText(session, item);
-    openOverlay(
-      <Ask title="Edit and resend" verb="Resend" onSubmit={resend}>
-        <textarea name="text" aria-label="Prompt to resend" rows={8} defaultValue={text} data-autofocus />
-        <p className="muted">This starts a new branch. The present one is kept.</p>
-      </Ask>,
-    );
+    await openFrom(import("../../undo/Rewind.tsx"), ({ RewindOffer, takeOffer }) => {
+      const resend = async (form: FormData): Promise<boolean> => {
+        if (!(await settleTrust(session, owns)) || !(await settlePausedQueue(pier, session))) return false;
+        await takeOffer({ session, prompt: item }, form);
+        await session.edit(item.id, String(form.get("text")), { askIfExtensionsFail: true });
+        announceSent();
+        return true;
+      };
+      return (
+        <Ask title="Edit and resend" verb="Resend" onSubmit={resend}>
+          <textarea name="text" aria-label="Prompt to resend" rows={8} defaultValue={text} data-autofocus />
+          <p className="muted">This starts a new branch. The present one is kept.</p>
+          <RewindOffer session={session} prompt={item} />
+        </Ask>
+      );
+    });
   };
   return drives && idle ? <Button icon={Pencil} label="Edit and resend" act={edit} /> : null;
 }
