@@ -13,6 +13,7 @@ const truncated = Type.Boolean();
 
 /** The branch that a session's directory is on, and how it stands to its remote as of the last fetch or push. */
 export const BranchStatus = Type.Object({
+  repository: Type.Boolean(),
   /** Null if HEAD is detached, or outside a repository. */
   branch: Nullable(Type.String()),
   /** Where `push` would send it. */

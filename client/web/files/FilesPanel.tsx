@@ -4,7 +4,8 @@ import { ArrowLeft, File, Folder, RefreshCw, X } from "lucide-react";
 import { type JSX, useEffect, useRef, useState } from "react";
 import { useSession, useSessionPart } from "../state/context.ts";
 import { useLoad } from "../state/loading.ts";
-import { filesShown } from "../state/panels.ts";
+import { filesShown, reviewSince } from "../state/panels.ts";
+import { FileSummary } from "../ui/FileSummary.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
 import { Modal } from "../ui/Modal.tsx";
 import { useBackToClose } from "../util/back.ts";
@@ -13,8 +14,6 @@ import { FileDiff, FileView } from "./FileView.tsx";
 
 /** A run adds items in bursts, and reading the changes once after each burst is enough. */
 const SETTLE_MS = 200;
-
-const LETTERS = { added: "A", modified: "M", deleted: "D", untracked: "U" };
 
 export function FilesPanel(): JSX.Element {
   const [tab, setTab] = useState<"Changes" | "Files">("Changes");
@@ -62,6 +61,11 @@ export function FilesPanel(): JSX.Element {
           </button>
         ))}
         <span className="subject" />
+        {!narrow && (
+          <button type="button" onClick={() => reviewSince.set("commit")}>
+            Review all
+          </button>
+        )}
         <IconButton icon={RefreshCw} label="Refresh" onClick={() => setRefreshes(refreshes + 1)} />
         <IconButton icon={X} label="Close the panel" onClick={close} />
       </header>
@@ -110,14 +114,9 @@ function Changes({ version, onOpen }: { version: string; onOpen(path: string): v
       {value.files.length === 0 && !value.unchecked && !value.ignored && (
         <p className="notice">Nothing has changed since the last commit.</p>
       )}
-      {value.files.map(({ path, status, added, removed }) => (
-        <button key={path} type="button" onClick={() => onOpen(path)}>
-          <abbr title={status}>{LETTERS[status]}</abbr>
-          <span>{path}</span>
-          {added === null && status !== "untracked" && <small>binary</small>}
-          {path.endsWith("/") && <small>repository</small>}
-          {Boolean(added) && <small className="good">+{added}</small>}
-          {Boolean(removed) && <small className="bad">−{removed}</small>}
+      {value.files.map((file) => (
+        <button key={`${file.status} ${file.path}`} type="button" onClick={() => onOpen(file.path)}>
+          <FileSummary file={file} />
         </button>
       ))}
       {value.unchecked && (

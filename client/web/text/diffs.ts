@@ -10,6 +10,8 @@ const LINK = "120000";
 const SUBMODULE = "160000";
 const EXECUTABLE = "100755";
 
+export const NO_NEWLINE = "No newline at the end of the file.";
+
 export const GAP: Line = { text: "⋯", change: "note" };
 
 /** The lines of a unified patch. */
@@ -18,10 +20,19 @@ export function patchLines(patch: string): Line[] {
   // If a file was replaced by a directory, the patch also has that directory's files, so each needs its name.
   const named = new Set(files.map(({ name }) => name)).size > 1;
   return files.flatMap((file, index) => {
-    const summary = summaryOf(file, files[index - 1], files[index + 1]);
-    const notes = [named ? file.name : undefined, summary, lineEndingChange(file.hunks.flat())];
-    return [...notes.flatMap((text) => (text ? [note(text)] : [])), ...hunkLines(file)];
+    const notes = [...(named ? [file.name] : []), ...notesOn(file, files[index - 1], files[index + 1])];
+    return [...notes.map(note), ...hunkLines(file)];
   });
+}
+
+/** Describes what a file's lines cannot show. `previous` and `next` are its neighbours in the patch. */
+export function notesOn(file: FilePatch, previous: FilePatch | undefined, next: FilePatch | undefined): string[] {
+  return [summaryOf(file, previous, next), lineEndingChange(file.hunks.flat())].flatMap((text) => text || []);
+}
+
+/** A link's target and a submodule's commit are not lines of a file. */
+export function hasLines({ oldMode, newMode = oldMode }: FilePatch): boolean {
+  return newMode !== LINK && newMode !== SUBMODULE;
 }
 
 /** The lines of a replacement whose position in its file is not known. */
@@ -71,13 +82,12 @@ function kindOf({ oldMode, newMode = oldMode, binary, hunks }: FilePatch): strin
   return hunks.length === 0 ? "file with nothing in it" : "file";
 }
 
-function hunkLines({ oldMode, newMode = oldMode, hunks }: FilePatch): Line[] {
-  return hunks.flatMap((hunk, index) => {
+function hunkLines(file: FilePatch): Line[] {
+  return file.hunks.flatMap((hunk, index) => {
     const lines = hunk.flatMap(({ unterminated, ...line }): Line[] => {
-      // A link's target and a submodule's commit are not lines of a file.
-      if (newMode === LINK || newMode === SUBMODULE) return [{ text: line.text, change: line.change }];
+      if (!hasLines(file)) return [{ text: line.text, change: line.change }];
       const explained = unterminated && line.change !== undefined;
-      return [withoutCarriageReturn(line), ...(explained ? [note("No newline at the end of the file.")] : [])];
+      return [withoutCarriageReturn(line), ...(explained ? [note(NO_NEWLINE)] : [])];
     });
     return index === 0 ? lines : [GAP, ...lines];
   });

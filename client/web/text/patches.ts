@@ -9,10 +9,12 @@ export interface FilePatch {
   newMode?: string;
   binary?: boolean;
   hunks: PatchLine[][];
+  /** The numbers of each hunk's first line, in the old file and the new. */
+  starts: { old: number; new: number }[];
 }
 
 /** A line of a hunk. If the line ends with a carriage return, `text` keeps it. */
-interface PatchLine extends Line {
+export interface PatchLine extends Line {
   /** No newline follows the line. */
   unterminated?: boolean;
 }
@@ -21,18 +23,19 @@ const CHANGES: Record<string, Line["change"]> = { "+": "added", "-": "removed" }
 const FILE_START = "diff --git ";
 
 export function readPatch(patch: string): FilePatch[] {
-  let file: FilePatch = { name: "", hunks: [] };
+  let file: FilePatch = { name: "", hunks: [], starts: [] };
   const files = patch.startsWith(FILE_START) ? [] : [file];
   let next = { old: 0, new: 0 };
   for (const row of patch.split("\n")) {
     const hunk = file.hunks.at(-1);
     const [, oldStart, newStart] = /^@@ -(\d+)(?:,\d+)? \+(\d+)/.exec(row) ?? [];
     if (row.startsWith(FILE_START)) {
-      file = { name: nameIn(row.slice(FILE_START.length)), hunks: [] };
+      file = { name: nameIn(row.slice(FILE_START.length)), hunks: [], starts: [] };
       files.push(file);
     } else if (oldStart) {
       file.hunks.push([]);
       next = { old: Number(oldStart), new: Number(newStart) };
+      file.starts.push({ ...next });
     } else if (!hunk) {
       readHeader(row, file);
     } else if (row.startsWith("\\")) {
@@ -57,8 +60,8 @@ function readHeader(row: string, file: FilePatch): void {
 }
 
 /**
- * Reads NAME from "a/NAME b/NAME". A name may contain spaces, but rename detection is off, so the two halves are
- * equally long.
+ * Reads NAME from "a/NAME b/NAME". A name may contain spaces, but the two halves are equally long unless the file was
+ * renamed. A patch with a rename has only that one file, whose name the caller knows.
  */
 function nameIn(names: string): string {
   return names.slice((names.length + 1) / 2).replace(/^("?)b\//, "$1");

@@ -2,12 +2,19 @@
 
 import { PierError } from "../../../protocol/errors.ts";
 import type { BranchStatus } from "../../../protocol/workspace/review.ts";
-import { commitAt, countCommits, currentBranch } from "../git/commits.ts";
+import { commitAt, countCommits, currentBranch, isRepository } from "../git/commits.ts";
 import { Git } from "../git/process.ts";
 import { userGit } from "../git/user.ts";
 import { pullRequestUrl, pullRequestUrlIn } from "./forges.ts";
 
-const NO_BRANCH: BranchStatus = { branch: null, remote: null, published: false, ahead: 0, pullRequestUrl: null };
+const NO_BRANCH: BranchStatus = {
+  repository: true,
+  branch: null,
+  remote: null,
+  published: false,
+  ahead: 0,
+  pullRequestUrl: null,
+};
 
 export interface Pushed {
   /** As in "main to origin". */
@@ -19,7 +26,7 @@ export interface Pushed {
 /** It only reads, and runs nothing that the repository names. */
 export async function branchStatus(root: string): Promise<BranchStatus> {
   const branch = await currentBranch(root).catch(() => null);
-  if (branch === null) return NO_BRANCH;
+  if (branch === null) return { ...NO_BRANCH, repository: await isRepository(root) };
   const remote = await remoteFor(root, branch);
   if (remote === null || !(await commitAt(root))) return { ...NO_BRANCH, branch, remote };
 
@@ -27,7 +34,7 @@ export async function branchStatus(root: string): Promise<BranchStatus> {
   const onRemote = published ? `refs/remotes/${remote}/${branch}` : `--remotes=${remote}`;
   const ahead = await countCommits(root, ["HEAD", "--not", onRemote]);
   const url = await new Git(root).line(["remote", "get-url", "--", remote]);
-  return { branch, remote, published, ahead, pullRequestUrl: pullRequestUrl(url, branch) };
+  return { repository: true, branch, remote, published, ahead, pullRequestUrl: pullRequestUrl(url, branch) };
 }
 
 /**
