@@ -6,7 +6,7 @@ import { Sidebar } from "./shell/Sidebar.tsx";
 import { notifyWhenHidden } from "./state/attention.ts";
 import { usePier } from "./state/context.ts";
 import { closeOverlay, openOverlay, overlay } from "./state/overlay.ts";
-import { drawerOpen } from "./state/panels.ts";
+import { drawerOpen, reviewSince } from "./state/panels.ts";
 import { displayName } from "./state/preferences.ts";
 import { linkTo, route, useRoute } from "./state/route.ts";
 import { noteFirstVisit } from "./state/seen.ts";
@@ -26,6 +26,7 @@ export function App(): JSX.Element {
   useEffect(() => displayName.subscribe(() => attempt(pier.setName(displayName.get()))), [pier]);
   useEffect(() => route.subscribe(closeOverlay), []);
   useEffect(() => route.subscribe(() => drawerOpen.set(false)), []);
+  useEffect(() => route.subscribe(() => reviewSince.set(undefined)), []);
   useEffect(() => {
     if (session && !location.hash) history.replaceState(null, "", linkTo(session));
   }, [session]);

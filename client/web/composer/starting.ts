@@ -6,7 +6,7 @@
  * neither command.
  */
 
-import type { Pier, Session } from "../../index.ts";
+import type { CreateOptions, Pier, Session } from "../../index.ts";
 import { linkTo, route } from "../state/route.ts";
 import { attempt } from "../state/toasts.ts";
 import { Stored } from "../util/signal.ts";
@@ -17,6 +17,7 @@ export interface Start {
   key: string;
   cwd: string | undefined;
   model: string | undefined;
+  worktree?: CreateOptions["worktree"];
 }
 
 export const starting = new Stored<Start | null>("starting", null);

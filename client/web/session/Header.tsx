@@ -1,4 +1,4 @@
-import { Ellipsis, PanelRight, Share2 } from "lucide-react";
+import { Ellipsis, FileDiff, PanelRight, Share2, SquareTerminal } from "lucide-react";
 import type { JSX } from "react";
 import type { Person } from "../../index.ts";
 import { Palette } from "../shell/Palette.tsx";
@@ -7,7 +7,7 @@ import { TopBar } from "../shell/TopBar.tsx";
 import type { Action } from "../state/actions.ts";
 import { usePier, useRights, useSession, useSessionPart, useSnapshot } from "../state/context.ts";
 import { openOverlay } from "../state/overlay.ts";
-import { filesShown } from "../state/panels.ts";
+import { filesShown, reviewSince, terminalsShown, toggleTerminals } from "../state/panels.ts";
 import { linkTo } from "../state/route.ts";
 import { IconButton } from "../ui/IconButton.tsx";
 import { Modal } from "../ui/Modal.tsx";
@@ -22,6 +22,7 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
   const snapshot = useSnapshot();
   const { owns, drives } = useRights();
   const showsFiles = useSignal(filesShown);
+  const showsTerminals = useSignal(terminalsShown) === id;
   return (
     <TopBar title={titleOf(snapshot)} subtitle={<Subtitle />}>
       <People />
@@ -31,6 +32,23 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
           className="icon wide-only"
           label="Share"
           onClick={() => openOverlay(<Share session={id} />)}
+        />
+      )}
+      {drives && (
+        <IconButton
+          icon={FileDiff}
+          className="icon wide-only"
+          label="Review"
+          onClick={() => reviewSince.set("start")}
+        />
+      )}
+      {drives && (
+        <IconButton
+          icon={SquareTerminal}
+          className="icon wide-only"
+          label="Terminals"
+          aria-pressed={showsTerminals}
+          onClick={() => toggleTerminals(id)}
         />
       )}
       {drives && (
@@ -51,7 +69,7 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
 
 function Subtitle(): JSX.Element {
   const { id } = useSession();
-  const { cwd } = useSnapshot();
+  const { cwd, worktree } = useSnapshot();
   const title = useSessionPart(({ panel }) => panel.title);
   const sessions = useSessionList();
   const forkOf = sessions.find((one) => one.id === id)?.forkOf;
@@ -61,6 +79,7 @@ function Subtitle(): JSX.Element {
       {title && `${title} · `}
       {forkOf && <a href={linkTo(forkOf)}>Forked from {source ? titleOf(source) : "another session"}</a>}
       {forkOf && " · "}
+      {worktree && `${worktree.branch} · `}
       {cwd}
     </>
   );

@@ -1,5 +1,5 @@
 import { Folder } from "lucide-react";
-import { type JSX, useEffect } from "react";
+import { type JSX, useEffect, useState } from "react";
 import type { Pier } from "../../index.ts";
 import { Composer } from "../composer/Composer.tsx";
 import { useOutbox } from "../composer/pending.ts";
@@ -16,13 +16,18 @@ import { linkTo, route, useRoute } from "../state/route.ts";
 import { attempt } from "../state/toasts.ts";
 import { DirectoryPicker } from "../ui/DirectoryPicker.tsx";
 import { ModelSelect, modelName } from "../ui/ModelSelect.tsx";
-import { baseName } from "../util/format.ts";
+import { onDemand } from "../ui/on-demand.tsx";
+import { baseName, oneLine } from "../util/format.ts";
 import { Stored, useSignal } from "../util/signal.ts";
 import { WithdrawButton } from "./dock/Pending.tsx";
+import { useDirectoryWarning } from "./sharing-directory.ts";
 
-/** The directory and model last chosen, which the next new session starts with. They survive a reload. */
+/** What was last chosen, which the next new session starts with. It survives a reload. */
 const lastDirectory = new Stored<string | null>("new directory", null);
 const lastModel = new Stored<string | null>("new model", null);
+const lastWorktree = new Stored("new worktree", false);
+
+const BaseSelect = onDemand(async () => (await import("../worktree/BaseSelect.tsx")).BaseSelect);
 
 export function NewSession(): JSX.Element {
   const pier = usePier();
@@ -36,6 +41,10 @@ export function NewSession(): JSX.Element {
   const { fresh } = useRoute();
   const start = useSignal(starting);
   const draft = newDraft();
+  const inWorktree = useSignal(lastWorktree);
+  const [bases, setBases] = useState<Record<string, string | undefined>>({});
+  const base = bases[cwd ?? ""];
+  const warning = useDirectoryWarning(cwd);
   useTitle("Pier");
 
   // A tab whose address names no session opens the newest session, unless the person has begun to type a prompt.
@@ -47,7 +56,8 @@ export function NewSession(): JSX.Element {
   const onSend = (message: Message): void => {
     // Until the list of models has loaded, assume that the chosen model is in it.
     const chosen = model || models.length === 0 ? wanted : null;
-    attempt(startSession(pier, { cwd, model: chosen ?? undefined }, message));
+    const worktree = inWorktree ? { base, label: oneLine(message.text) } : undefined;
+    attempt(startSession(pier, { cwd, model: chosen ?? undefined, worktree }, message));
   };
   return (
     <main>
@@ -87,6 +97,18 @@ export function NewSession(): JSX.Element {
             />
           </Composer>
         )}
+        {owns && (
+          <div className="worktree-choice">
+            <label>
+              <input type="checkbox" checked={inWorktree} onChange={({ target }) => lastWorktree.set(target.checked)} />
+              Work on a new branch, in a worktree
+            </label>
+            {inWorktree && (
+              <BaseSelect cwd={cwd} base={base} onChoose={(next) => setBases({ ...bases, [cwd ?? ""]: next })} />
+            )}
+          </div>
+        )}
+        {warning && !inWorktree && !start && <p className="callout warning">{warning}</p>}
         <small role="status">
           {start ? "Starting the session…" : "In a session, type / for commands, @ for files and ! for the shell."}
         </small>

@@ -5,9 +5,10 @@ import { FilesPanel } from "../files/FilesPanel.tsx";
 import { TopBar } from "../shell/TopBar.tsx";
 import { useTitle } from "../state/attention.ts";
 import { SessionContext, usePier, useRights, useSession, useSessionPart, useSnapshot } from "../state/context.ts";
-import { filesShown } from "../state/panels.ts";
+import { filesShown, reviewSince, terminalsShown, toggleTerminals } from "../state/panels.ts";
 import { linkTo, NEW_SESSION_LINK } from "../state/route.ts";
 import { Transcript } from "../transcript/Transcript.tsx";
+import { onDemand } from "../ui/on-demand.tsx";
 import { titleOf } from "../util/format.ts";
 import { useSignal } from "../util/signal.ts";
 import { useSessionActions } from "./actions.tsx";
@@ -18,6 +19,9 @@ import { Statuses, useNotifications, Widgets } from "./dock/Extensions.tsx";
 import { Questions } from "./dock/Questions.tsx";
 import { Queue } from "./dock/Queue.tsx";
 import { Header } from "./Header.tsx";
+
+const Review = onDemand(async () => (await import("../review/Review.tsx")).Review);
+const Terminals = onDemand<object>(async () => (await import("../terminal/Terminals.tsx")).Terminals);
 
 export function SessionPage({ id, item }: { id: string; item: string | undefined }): JSX.Element {
   const { session, failure } = useAttached(id);
@@ -58,6 +62,8 @@ function Attached({ item }: { item: string | undefined }): JSX.Element {
   const confirmed = useSessionPart(({ view }) => view.confirmed);
   const movedTo = useSessionPart(({ movedTo }) => movedTo);
   const showFiles = useSignal(filesShown) && drives;
+  const showTerminals = useSignal(terminalsShown) === session.id && drives;
+  const since = useSignal(reviewSince);
 
   const mark = snapshot.dialogs.length > 0 ? "⏸ Waiting · " : snapshot.run ? "● Running · " : "";
   useTitle(`${confirmed ? mark : "Offline · "}${titleOf(snapshot)} · Pier`);
@@ -65,6 +71,13 @@ function Attached({ item }: { item: string | undefined }): JSX.Element {
   useEffect(() => {
     if (movedTo && document.hasFocus()) location.assign(linkTo(movedTo));
   }, [movedTo]);
+  useEffect(() => {
+    const toggleOnShortcut = ({ ctrlKey, code }: KeyboardEvent): void => {
+      if (ctrlKey && code === "Backquote") toggleTerminals(session.id);
+    };
+    addEventListener("keydown", toggleOnShortcut);
+    return () => removeEventListener("keydown", toggleOnShortcut);
+  }, [session]);
 
   if (deleted) return <Absent reason={session.error?.message} />;
   const empty = (
@@ -90,9 +103,11 @@ function Attached({ item }: { item: string | undefined }): JSX.Element {
             <Meter snapshot={snapshot} />
           </footer>
         </div>
+        {showTerminals && <Terminals />}
         <Announcer />
       </main>
       {showFiles && <FilesPanel />}
+      {since !== undefined && drives && <Review since={since} />}
     </>
   );
 }

@@ -6,11 +6,13 @@ import { askAboutTrust } from "../composer/questions.tsx";
 import { type Action, sessionActions } from "../state/actions.ts";
 import { usePier, useRights, useSession, useSnapshot } from "../state/context.ts";
 import { openOverlay } from "../state/overlay.ts";
-import { filesShown } from "../state/panels.ts";
-import { NEW_SESSION_LINK, route } from "../state/route.ts";
+import { filesShown, reviewSince, toggleTerminals } from "../state/panels.ts";
+import { NEW_SESSION_LINK } from "../state/route.ts";
 import { forkAndOpen } from "../transcript/forking.ts";
 import { Ask } from "../ui/Ask.tsx";
-import { oneLine, titleOf } from "../util/format.ts";
+import { openFrom } from "../ui/on-demand.tsx";
+import { oneLine } from "../util/format.ts";
+import { endingActions } from "./ending.tsx";
 import { exportActions } from "./exporting.ts";
 import { reload } from "./reloading.ts";
 import { SafetySettings } from "./SafetySettings.tsx";
@@ -40,6 +42,12 @@ function driverActions(session: Session, { run }: Snapshot): Action[] {
   return [
     ...(run ? [{ label: "Stop the run", run: () => session.abort() }] : []),
     { label: "Files and changes", run: () => filesShown.set(!filesShown.get()) },
+    { label: "Review the changes", run: () => reviewSince.set("start") },
+    { label: "Terminals", run: () => toggleTerminals(session.id) },
+    {
+      label: "Undo a rewind or a discard",
+      run: () => openFrom(import("../undo/Undo.tsx"), ({ UndoHistory }) => <UndoHistory session={session} />),
+    },
     {
       label: "Compact the context",
       slash: "compact",
@@ -49,7 +57,7 @@ function driverActions(session: Session, { run }: Snapshot): Action[] {
 }
 
 function ownerActions(pier: Pier, session: Session, snapshot: Snapshot): Action[] {
-  const { name, preview, archived, trust } = snapshot;
+  const { name, preview, trust } = snapshot;
   const askName = (): void =>
     openOverlay(
       <Ask title="Rename the session" verb="Rename" onSubmit={(form) => session.rename(String(form.get("name")))}>
@@ -63,16 +71,6 @@ function ownerActions(pier: Pier, session: Session, snapshot: Snapshot): Action[
         />
       </Ask>,
     );
-  const remove = async (): Promise<void> => {
-    await pier.delete(session.id);
-    if (route.get().session === session.id) location.replace(NEW_SESSION_LINK);
-  };
-  const confirmRemoval = (): void =>
-    openOverlay(
-      <Ask title="Delete the session?" verb="Delete" danger onSubmit={remove}>
-        <p>“{titleOf(snapshot)}” and its links will be gone for good. The files in its directory stay.</p>
-      </Ask>,
-    );
   const chooseModel = (rest?: string): unknown =>
     rest
       ? session.setModel(rest)
@@ -81,6 +79,10 @@ function ownerActions(pier: Pier, session: Session, snapshot: Snapshot): Action[
     { label: "Share", slash: "share", run: () => openOverlay(<Share session={session.id} />) },
     { label: "Rename", slash: "name", run: (rest) => (rest ? session.rename(rest) : askName()) },
     { label: "Fork", slash: "fork", run: () => forkAndOpen(pier, session) },
+    {
+      label: "Fork into a worktree",
+      run: () => openFrom(import("../worktree/ForkDialog.tsx"), ({ ForkDialog }) => <ForkDialog session={session} />),
+    },
     { label: "Choose a model", slash: "model", run: chooseModel },
     {
       label: "Approvals and spending cap",
@@ -89,8 +91,7 @@ function ownerActions(pier: Pier, session: Session, snapshot: Snapshot): Action[
     },
     ...(trust ? [{ label: "Project trust", slash: "trust", run: () => askAboutTrust(session) }] : []),
     { label: "Reload extensions and skills", slash: "reload", run: () => reload(session) },
-    { label: archived ? "Unarchive" : "Archive", run: () => session.archive(!archived) },
-    { label: "Delete", run: confirmRemoval },
+    ...endingActions(pier, session, snapshot),
     { label: "New session", slash: "new", run: () => location.assign(NEW_SESSION_LINK) },
   ];
 }

@@ -97,13 +97,13 @@ export function PiSessions(): JSX.Element | null {
   );
 }
 
-function Grouped<Row extends { cwd: string }>(props: {
+function Grouped<Row extends Pick<SessionSummary, "cwd" | "worktree">>(props: {
   pages: Pages<Row>;
   none: string;
   children(row: Row): ReactNode;
 }): JSX.Element {
   const { rows, error, more } = props.pages;
-  const groups = groupBy(rows ?? [], ({ cwd }) => cwd);
+  const groups = groupBy(rows ?? [], projectOf);
   const isAmbiguous = (cwd: string): boolean =>
     groups.some(([other]) => other !== cwd && baseName(other) === baseName(cwd));
   return (
@@ -124,6 +124,11 @@ function Grouped<Row extends { cwd: string }>(props: {
   );
 }
 
+/** A session in a worktree is listed with the sessions at the same place in the worktree's repository. */
+function projectOf({ cwd, worktree }: Pick<SessionSummary, "cwd" | "worktree">): string {
+  return worktree ? worktree.repository + cwd.slice(worktree.path.length) : cwd;
+}
+
 function SessionLink({ session, current }: { session: SessionSummary; current: boolean }): JSX.Element {
   const live = useStatus() === "live";
   useSignal(seen);
@@ -138,7 +143,10 @@ function SessionLink({ session, current }: { session: SessionSummary; current: b
         onClick={() => drawerOpen.set(false)}
       >
         {session.forkOf && <GitFork size={13} role="img" aria-label="Fork" />}
-        <span className="subject">{titleOf(session)}</span>
+        <span className="subject">
+          {titleOf(session)}
+          {session.worktree && <small className="branch">{session.worktree.branch}</small>}
+        </span>
         {mark ? (
           <span className="mark" role="img" aria-label={mark} title={mark} />
         ) : (

@@ -1,7 +1,8 @@
 /** Banners for whatever blocks the session, each with a button to resolve it. */
 
-import type { JSX, ReactNode } from "react";
+import { type JSX, type ReactNode, useSyncExternalStore } from "react";
 import type { ExtensionError } from "../../../index.ts";
+import { Draft } from "../../composer/draft.ts";
 import { isCapped, settleTrust } from "../../composer/questions.tsx";
 import { useRights, useSession, useSnapshot } from "../../state/context.ts";
 import { openOverlay } from "../../state/overlay.ts";
@@ -9,6 +10,7 @@ import { Button } from "../../ui/Button.tsx";
 import { DirectoryPicker } from "../../ui/DirectoryPicker.tsx";
 import { notLoaded, reload } from "../reloading.ts";
 import { capWarning, SafetySettings } from "../SafetySettings.tsx";
+import { useDirectoryWarning } from "../sharing-directory.ts";
 
 const PAUSES = {
   interrupted: "The run was interrupted.",
@@ -16,6 +18,8 @@ const PAUSES = {
   aborted: "The queue is paused, since the run was stopped.",
   failed: "The queue is paused, since the run failed.",
 };
+
+const SHARED = "Another session was running in this directory when this run began.";
 
 export function Banners(): JSX.Element {
   const session = useSession();
@@ -29,6 +33,12 @@ export function Banners(): JSX.Element {
   const lostDirectory = last?.kind === "notice" && last.code === "bad_directory";
   const midTurn = paused === "interrupted" || paused === "capped" || lostDirectory;
   const waits = paused && !run && !capped && (queue.length > 0 || midTurn);
+  const canMove = owns && problemCode === "bad_directory";
+  // The warning is for whoever is about to start a run, or has. A guest's list has no other sessions, so the server says.
+  const draft = Draft.of(session.id);
+  const writing = useSyncExternalStore(draft.subscribe, () => draft.get().text !== "");
+  const named = useDirectoryWarning(snapshot.cwd, session.id);
+  const sharing = owns ? (writing || run) && named : snapshot.othersRunning && SHARED;
   const button = (label: string, act: () => unknown, className?: string): JSX.Element => (
     <Button label={label} className={className} act={act} />
   );
@@ -39,8 +49,12 @@ export function Banners(): JSX.Element {
   return (
     <>
       {problem && (
-        <Banner text={problem}>{owns && problemCode === "bad_directory" && button("Choose a directory", move)}</Banner>
+        <Banner text={problem}>
+          {canMove && snapshot.worktree && button("Restore the worktree", () => session.restoreWorktree())}
+          {canMove && button("Choose a directory", move)}
+        </Banner>
       )}
+      {drives && sharing ? <Banner text={sharing} /> : null}
       {extensionErrors.length > 0 && (
         <Banner
           text={`${notLoaded(extensionErrors)}. Tools run without any guards in ${extensionErrors.length === 1 ? "it" : "them"}.`}
