@@ -1,107 +1,56 @@
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { http } from "../support/http.ts";
 import { startServer } from "../support/pier.ts";
 import { bash } from "../support/services/model.ts";
-import { SOAKING } from "../support/soak.ts";
-import {
-  axeFindings,
-  button,
-  describeInBrowser,
-  drawn,
-  openTab,
-  PHONE,
-  promptBox,
-  shows,
-  startPage,
-} from "../support/web/browser.ts";
+import { button, describeInBrowser, openTab, PHONE, promptBox, shows, startPage } from "../support/web/browser.ts";
+import { checkScreen, chooseInMenu, LOOKS } from "../support/web/looks.ts";
 import { showcase } from "../support/web/showcase.ts";
 
-/** Controls that are too small for a finger, and whatever makes the page scroll sideways. */
-function misfits(page) {
-  return page.evaluate(() => {
-    const root = document.querySelector("dialog[open]") ?? document;
-    const controls = [
-      ...root.querySelectorAll("button, a:not(.markdown a), select, textarea, summary, input:not([type=checkbox])"),
-    ];
-    const small = controls.filter((control) => {
-      const { width, height, right } = control.getBoundingClientRect();
-      return width > 0 && (width < 43.5 || height < 43.5 || right > innerWidth);
-    });
-    return [
-      ...small.map((one) => one.outerHTML.slice(0, 120)),
-      ...(document.body.scrollWidth > innerWidth ? ["the page"] : []),
-    ];
-  });
-}
-
 describeInBrowser("craft", () => {
-  // PIER_TEST_PICTURES names a folder for a picture of each screen.
-  const DESK = { viewport: { width: 1360, height: 860 } };
-  const looks = [
-    ["light", "desk", DESK],
-    ["dark", "phone", PHONE],
-    ["dark", "desk", DESK],
-    ["light", "phone", PHONE],
-  ];
-  test.each(SOAKING ? looks : looks.slice(0, 2))(
-    "%s, on a %s: every screen passes axe, and fits",
-    async (colorScheme, device, screen) => {
-      const { model, session, proxy, page } = await startPage({
-        before: showcase,
-        profile: { ...screen, colorScheme, reducedMotion: "reduce" },
-      });
-      const check = async (name) => {
-        await drawn(page);
-        const folder = process.env.PIER_TEST_PICTURES;
-        if (folder) mkdirSync(folder, { recursive: true });
-        if (folder) await page.screenshot({ path: join(folder, `${device}-${colorScheme}-${name}.png`) });
-        expect.soft(await axeFindings(page), name).toEqual([]);
-        if (device === "phone") expect.soft(await misfits(page), name).toEqual([]);
-      };
-      const choose = async (name) => {
-        await button(page, "Session menu").click();
-        await page.getByRole("option", { name }).click();
-      };
+  test.each(LOOKS)("%s, on a %s: every screen passes axe, and fits", async (colorScheme, device, screen) => {
+    const { model, session, proxy, page } = await startPage({
+      before: showcase,
+      profile: { ...screen, colorScheme, reducedMotion: "reduce" },
+    });
+    const check = (name) => checkScreen(page, colorScheme, device, name);
+    const choose = (name) => chooseInMenu(page, name);
 
-      await page.locator(".katex").waitFor();
-      await page.locator(".line span[style*=keyword]").first().waitFor();
-      await check("session");
-      for (const name of [/3 tool calls/, /^bash/, /^edit/]) await button(page, name).click();
-      await page.locator("ins span[style*=keyword]").first().waitFor();
-      await check("work");
-      await choose("Files and changes");
-      await button(page, /backoff\.ts \+/).click();
-      await page.locator(".panel ins").first().waitFor();
-      await check("changes");
-      await button(page, "Close the panel").click();
-      await choose("Share");
-      await button(page, "Make a link").click();
-      await button(page, "Revoke").waitFor();
-      await check("share");
-      await page.keyboard.press("Escape");
-      await button(page, "Session menu").click();
-      await check("menu");
-      await page.keyboard.press("Escape");
+    await page.locator(".katex").waitFor();
+    await page.locator(".line span[style*=keyword]").first().waitFor();
+    await check("session");
+    for (const name of [/3 tool calls/, /^bash/, /^edit/]) await button(page, name).click();
+    await page.locator("ins span[style*=keyword]").first().waitFor();
+    await check("work");
+    await choose("Files and changes");
+    await button(page, /backoff\.ts \+/).click();
+    await page.locator(".panel ins").first().waitFor();
+    await check("changes");
+    await button(page, "Close the panel").click();
+    await choose("Share");
+    await button(page, "Make a link").click();
+    await button(page, "Revoke").waitFor();
+    await check("share");
+    await page.keyboard.press("Escape");
+    await button(page, "Session menu").click();
+    await check("menu");
+    await page.keyboard.press("Escape");
 
-      await session.setApprovals("ask");
-      model.reply(bash("git commit -am 'Add jitter to the backoff' && git push"));
-      await session.prompt("Commit it.");
-      await session.followUp("Then update the changelog.");
-      await button(page, "Allow").waitFor();
-      await promptBox(page).fill("Use a branch");
-      await check("approval");
-      if (device === "phone") await button(page, "Sessions").click();
-      await check("sidebar");
-      await page.getByRole("link", { name: "New session" }).click();
-      await page.getByText("Start a session").waitFor();
-      await check("new");
-      proxy.goOffline();
-      await page.getByText("Last confirmed").waitFor();
-      await check("offline");
-    },
-  );
+    await session.setApprovals("ask");
+    model.reply(bash("git commit -am 'Add jitter to the backoff' && git push"));
+    await session.prompt("Commit it.");
+    await session.followUp("Then update the changelog.");
+    await button(page, "Allow").waitFor();
+    await promptBox(page).fill("Use a branch");
+    await check("approval");
+    if (device === "phone") await button(page, "Sessions").click();
+    await check("sidebar");
+    await page.getByRole("link", { name: "New session" }).click();
+    await page.getByText("Start a session").waitFor();
+    await check("new");
+    proxy.goOffline();
+    await page.getByText("Last confirmed").waitFor();
+    await check("offline");
+  });
 
   test("on a phone with the keyboard up, Enter makes a new line, and the composer and the reply stay in view", async () => {
     const { page } = await startPage({ before: showcase, profile: PHONE });

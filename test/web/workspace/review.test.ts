@@ -1,0 +1,126 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { contentsOf } from "../../server/workspace/directories.ts";
+import { newRepository, putProgram } from "../../server/workspace/repositories.ts";
+import { put } from "../../support/files.ts";
+import { textOfMessage } from "../../support/services/model.ts";
+import {
+  button,
+  describeInBrowser,
+  dialog,
+  doubleClick,
+  drawn,
+  promptBox,
+  send,
+  shows,
+} from "../../support/web/browser.ts";
+import { numbered, startProjectPage } from "./pages.ts";
+
+const file = (page, name) => page.getByRole("region", { name, exact: true });
+
+describeInBrowser("the review", () => {
+  test("shows words, renames and more context, and sends comments that outlasted a reload as one prompt", async () => {
+    const { page, model, turn } = await startProjectPage({ "a.txt": numbered(60), "old.txt": numbered(9, "moved") });
+    await turn("sed -i 's/^line 30$/line thirty/' a.txt; mv old.txt new.txt; git add -A; git commit -qm work");
+    await button(page, "Review this turn").click();
+    const a = file(page, "a.txt");
+    await expect.poll(() => a.locator(".changed").allTextContents()).toEqual(["30", "thirty"]);
+    expect(await a.locator(".diff-row:has(ins):has(del)").count()).toBe(1);
+    await file(page, "new.txt").getByText("old.txt → new.txt").waitFor();
+    await button(a, "26 unchanged lines").click();
+    await button(a, "6 unchanged lines").waitFor();
+
+    await button(a, "Comment on line 30").click();
+    await page.keyboard.type("Use <b>digits</b>");
+    await button(a, "Comment on removed line 30").click();
+    await page.keyboard.type("Keep this");
+    await page.reload();
+    await turn("sed -i '1i new first line' a.txt");
+    await button(page, "Review").click();
+    expect(await page.getByLabel("Comment on a.txt:31").inputValue()).toBe("Use <b>digits</b>");
+
+    await button(page, "Send 2 comments").click();
+    await doubleClick(button(dialog(page, "Send the comments"), "Send 2 comments"));
+    await shows(page, "echo: Please address");
+    expect(
+      model.context
+        .filter(({ role }) => role === "user")
+        .slice(2)
+        .map(textOfMessage),
+    ).toEqual([
+      "Please address these review comments.\n\na.txt, removed line 30\n> line 30\n\nKeep this\n\na.txt:31\n> line thirty\n\nUse <b>digits</b>",
+    ]);
+  });
+
+  test("draws only what is near among 500 files, and keeps the reader's line in place while the agent works above it", async () => {
+    const { page, root, turn } = await startProjectPage({ "file-250": numbered(80) });
+    for (let number = 100; number < 600; number++) put(root, `file-${number}`, numbered(40, "new"));
+    await button(page, "Review").click();
+    await page.getByLabel("Changes to review").selectOption("commit");
+    await button(page.getByRole("navigation", { name: "Changed files" }), /file-400/).click();
+    const reading = file(page, "file-400").getByText("new 20", { exact: true });
+    await reading.evaluate((line) => line.scrollIntoView());
+    await file(page, "file-399").locator("ins").first().waitFor();
+    await drawn(page);
+    const { y } = await reading.boundingBox();
+    expect(await page.locator(".diff-row").count()).toBeLessThan(400);
+
+    await turn("seq 25 > file-000; seq 9 >> file-399; sed -i '1i inserted' file-400");
+    await file(page, "file-400").getByText("inserted").waitFor();
+    await file(page, "file-000").waitFor();
+    await drawn(page);
+    expect(Math.abs((await reading.boundingBox()).y - y)).toBeLessThan(2);
+  });
+
+  test("discards and brings back a file, shows a hook's refusal, commits the chosen files and pushes", async () => {
+    const { page, root, git } = await startProjectPage({ "a.txt": "0", "b.txt": "0" });
+    const remote = newRepository("--bare");
+    putProgram(remote.root, "hooks/post-receive", "echo https://forge.example/pull/new/main");
+    git("remote", "add", "origin", remote.root);
+    for (const name of ["a.txt", "b.txt"]) put(root, name, "1");
+    await button(page, "Files and changes").click();
+    await button(page, "Review all").click();
+    const review = dialog(page, "Review");
+
+    await doubleClick(button(file(page, "a.txt"), "Discard"));
+    await file(page, "a.txt").waitFor({ state: "detached" });
+    expect(contentsOf(root)).toEqual({ "a.txt": "0", "b.txt": "1" });
+    await button(review, "Undo").click();
+    await dialog(page, "Undo").getByText("a.txt", { exact: true }).waitFor();
+    await dialog(page, "Undo").locator("[type=submit]").click();
+    await file(page, "a.txt").waitFor();
+
+    putProgram(root, ".git/hooks/pre-commit", "echo '<b>lint</b> failed'; exit 1");
+    await button(review, "Commit").click();
+    await page.getByLabel("Commit message").fill("Change a");
+    await page.getByRole("checkbox", { name: /b\.txt/ }).uncheck();
+    await button(page, "Commit 1 file").click();
+    await page.getByRole("alert").getByText("<b>lint</b> failed").waitFor();
+    rmSync(join(root, ".git/hooks/pre-commit"));
+    await page.getByLabel("Commit message").focus();
+    await button(page, "Commit 1 file").press("Enter");
+    await file(page, "a.txt").waitFor({ state: "detached" });
+
+    await button(review, "Push").press("Enter");
+    await button(dialog(page, "Push"), "Push").press("Enter");
+    const link = page.getByRole("link", { name: "Open a pull request" });
+    expect(await link.getAttribute("href")).toBe("https://forge.example/pull/new/main");
+    expect(remote.git("log", "-1", "--format=%s", "--name-only", "main")).toBe("Change a\n\na.txt\n");
+  });
+
+  test("any file can be attached to a prompt, and is still attached after a reload", async () => {
+    const { page } = await startProjectPage({ a: "" });
+    await page
+      .locator("[type=file]")
+      .setInputFiles({ name: "data.csv", mimeType: "text/csv", buffer: Buffer.from("1,2") });
+    await button(page, "Remove data.csv").waitFor();
+    await expect.poll(() => page.evaluate(async () => (await indexedDB.databases()).length)).toBe(1);
+    await promptBox(page).fill("x");
+    await page.reload();
+    await button(page, "Remove data.csv").waitFor();
+    await send(page, "Read it");
+    await shows(page, /Attached file: \S+\/data\.csv/);
+    expect(await button(page, "Remove data.csv").count()).toBe(0);
+  });
+});
