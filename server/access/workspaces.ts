@@ -6,7 +6,7 @@ import { PierError } from "../../protocol/errors.ts";
 import type { Worktree } from "../../protocol/snapshot.ts";
 import type { Directories } from "../common/directories.ts";
 import { misconfigured } from "../common/errors.ts";
-import { findRecord, originOf } from "../common/worktree-records.ts";
+import { findRecord, projectPathOf } from "../common/worktree-records.ts";
 
 export class Workspaces implements Directories {
   /** The real path of the data directory, once the server has taken it. */
@@ -29,7 +29,7 @@ export class Workspaces implements Directories {
     if (!real) {
       throw new PierError("bad_directory", `There is no directory ${wanted} on the server. Create it, or use another.`);
     }
-    if (!this.includes(real) && !this.includes(originOf(this.dataDir, real))) {
+    if (!this.includes(real) && !this.includes(projectPathOf(this.dataDir, real))) {
       const advice = `Use a directory in ${this.roots.join(" or ")}, or start the server with --workspace for it.`;
       throw new PierError("bad_directory", `${real} is outside the server's workspaces. ${advice}`);
     }

@@ -39,7 +39,7 @@ export function findRecord(dataDir: string, path: string): WorktreeRecord | unde
 }
 
 /** For a path in a worktree, the same place in its project. Any other path stands for itself. */
-export function originOf(dataDir: string | undefined, path: string): string {
+export function projectPathOf(dataDir: string | undefined, path: string): string {
   const worktree = dataDir === undefined ? undefined : findRecord(dataDir, path)?.worktree;
   return worktree ? join(worktree.repository, relative(worktree.path, path)) : path;
 }

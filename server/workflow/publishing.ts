@@ -13,7 +13,7 @@ import { counted } from "./wording.ts";
 import type { Workflow } from "./workflow.ts";
 
 /** By directory. git would refuse the second of two commits that overlap, with a message about a lock. */
-const turns = new KeyedQueue();
+const queue = new KeyedQueue();
 
 interface Done {
   /** The answer to give if the command is sent again. */
@@ -61,7 +61,7 @@ function once(
     let output = "";
     const outcome = await sessions.receipts.once(id, command, async (receiptFor) => {
       const confine = new Confine(await session.checkDirectory(), settings.folder);
-      const done = await turns.run(confine.root, () => work(confine));
+      const done = await queue.run(confine.root, () => work(confine));
       output = done.output;
       const { by } = command;
       await session.note(

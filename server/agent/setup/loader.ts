@@ -10,7 +10,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { ExtensionError } from "../../../protocol/snapshot.ts";
 import type { Project } from "../../common/port/project.ts";
-import { originOf } from "../../common/worktree-records.ts";
+import { projectPathOf } from "../../common/worktree-records.ts";
 import { builtInExtensions } from "../patches/command-modules.ts";
 import { withFreshModules } from "../patches/fresh-modules.ts";
 import { extensionPaths } from "./extension-paths.ts";
@@ -39,7 +39,7 @@ export class Loader {
 
   trustSource({ cwd, trusted }: Project): TrustSource {
     const { approve, dataDir } = this.options;
-    return { override: trusted ?? (approve || undefined), project: originOf(dataDir, cwd) };
+    return { override: trusted ?? (approve || undefined), project: projectPathOf(dataDir, cwd) };
   }
 
   settingsFor(project: Project): SettingsManager {

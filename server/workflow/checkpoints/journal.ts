@@ -25,7 +25,7 @@ interface Journal {
   files: PlannedFile[];
 }
 
-export type NewStep = Pick<RestoreStep, "id" | "kind" | "time" | "by" | "head" | "personal">;
+export type NewStep = Pick<RestoreStep, "id" | "kind" | "time" | "by" | "head" | "byHand">;
 
 export async function carryOut(place: Place, session: string, fields: NewStep, plan: Plan): Promise<void> {
   const files = plan.files.filter(({ blocked }) => !blocked);

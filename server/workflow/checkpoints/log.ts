@@ -35,7 +35,7 @@ export interface RestoreStep extends Common, Omit<Restore, "conversation"> {
   /** Where the conversation was, if the restore moved it. */
   head?: string | null | undefined;
   /** The files were chosen by a person, so a rewind treats them as that person's changes and not as the session's. */
-  personal?: boolean | undefined;
+  byHand?: boolean | undefined;
   skipped: Restored["skipped"];
 }
 
@@ -49,7 +49,7 @@ export interface Log {
   /** The oldest first. */
   steps: Step[];
   /** What the session has been told is not covered. */
-  told?: string[];
+  reportedOmissions?: string[];
 }
 
 export async function readLog({ store, root }: Place, session: string): Promise<Log> {

@@ -154,10 +154,10 @@ export class Turns {
     const turn = log.steps.find((step) => step.id === run.turn && isOpen(step));
     if (!turn) return;
     Object.assign(turn, { after: checkpoint, uncertain: run.shared || late });
-    const told = new Set(log.told);
+    const told = new Set(log.reportedOmissions);
     const news = omitted.filter(([path]) => !told.has(path));
     if (late || news.length === 0) return;
-    log.told = omitted.map(([path]) => path);
+    log.reportedOmissions = omitted.map(([path]) => path);
     run.notices.push(omissionsNotice(news));
   }
 

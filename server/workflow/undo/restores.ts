@@ -24,7 +24,7 @@ import { digestOf, openLog, planFor } from "./previews.ts";
 import { findRestore, since, type Target } from "./targets.ts";
 
 /** What one command is going to do. */
-interface Intent extends Pick<NewStep, "kind" | "personal"> {
+interface Intent extends Pick<NewStep, "kind" | "byHand"> {
   /** Logs the step and changes the files, while the store is locked. Absent if no file is to change. */
   changeFiles?: ((step: NewStep) => Promise<void>) | undefined;
   move?: Chore | undefined;
@@ -55,7 +55,7 @@ export function undo(workflow: Workflow, params: Params<"undo">, command: Comman
     const target = { steps: [undone], turnsNotCovered: 0 };
     return {
       kind: "undo",
-      personal: undone.personal,
+      byHand: undone.byHand,
       changeFiles: undone.before && ((step) => reverse(place, target, step, params)),
       move: undone.head ? moveTo(undone.head) : undefined,
     };
@@ -65,7 +65,7 @@ export function undo(workflow: Workflow, params: Params<"undo">, command: Comman
 export function discard(workflow: Workflow, params: Params<"discard">, command: Command): Promise<Restored> {
   return restore(workflow, params.session, command, async (place) => ({
     kind: "discard",
-    personal: true,
+    byHand: true,
     changeFiles: (step) => saveAndDiscard(place, step, params),
   }));
 }
@@ -99,14 +99,14 @@ async function perform(
   { checkpoints, running, deps }: Workflow,
   admitted: Admitted,
   place: Place,
-  { kind, personal, changeFiles, move }: Intent,
+  { kind, byHand, changeFiles, move }: Intent,
   { id, by }: Pick<NewStep, "id" | "by">,
 ): Promise<RestoreStep | undefined> {
   // Whatever could refuse the move must do so before any file changes.
   if (admitted.state.run || (move && admitted.state.shells.length > 0)) throw busy();
   if (move) await admitted.loadAgent();
 
-  const step = { id, kind, personal, by, time: deps.clock.now(), head: move && admitted.state.head };
+  const step = { id, kind, byHand, by, time: deps.clock.now(), head: move && admitted.state.head };
   const work = (): Promise<void> =>
     checkpoints.stores.locked(place.store, async () => {
       await finishInterrupted(place);

@@ -21,7 +21,7 @@ export async function since(store: Store, { session, steps: all }: Log, prompt: 
   // Turns are matched by their prompts as well as by time, in case the clock has been set back.
   const isLater = (step: Step): boolean =>
     step.time >= prompt.time || (step.kind === "turn" && step.prompt !== undefined && prompts.has(step.prompt));
-  const steps = all.filter((step) => isLater(step) && isSpan(step) && !(step.kind !== "turn" && step.personal));
+  const steps = all.filter((step) => isLater(step) && isSpan(step) && !(step.kind !== "turn" && step.byHand));
   const covered = new Set(all.map((step) => step.kind === "turn" && step.prompt));
   const turnsNotCovered = [...prompts].filter(([id, usedTools]) => usedTools && !covered.has(id)).length;
   return { steps, turnsNotCovered };

@@ -8,7 +8,7 @@ import type { Params, Result } from "../../../protocol/commands.ts";
 import type { Worktree } from "../../../protocol/snapshot.ts";
 import type { NewWorktree } from "../../../protocol/workspace/worktrees.ts";
 import { KeyedQueue } from "../../common/keyed-queue.ts";
-import { originOf, recordFile, type WorktreeRecord } from "../../common/worktree-records.ts";
+import { projectPathOf, recordFile, type WorktreeRecord } from "../../common/worktree-records.ts";
 import { findSession, planFork, planNew, type SessionPlan } from "../../session/index.ts";
 import type { Command } from "../../store/receipts.ts";
 import { copyCheckpoint } from "../../workspace/checkpoints/copy.ts";
@@ -24,19 +24,19 @@ import {
 import { someOf } from "../wording.ts";
 import type { Workflow } from "../workflow.ts";
 import { filesAt } from "./fork-point.ts";
-import { saveRecord, settle } from "./records.ts";
+import { finishOrUndo, saveRecord } from "./records.ts";
 import { setUp } from "./set-up.ts";
 
 /** One worktree is made at a time in each data directory, so that two cannot choose the same name. */
-const turns = new KeyedQueue();
+const queue = new KeyedQueue();
 
-interface Wishes extends Exclude<NewWorktree, boolean> {
+interface Request extends Exclude<NewWorktree, boolean> {
   /** The directory whose place in its repository the session is to have in the worktree. */
   source: string;
 }
 
 /** Makes the worktree, and resolves with the session's directory in it. */
-type Make = (wishes: Wishes) => Promise<{ cwd: string; worktree: Worktree; remarks: string[] }>;
+type Make = (request: Request) => Promise<{ cwd: string; worktree: Worktree; remarks: string[] }>;
 
 export async function branches({ deps }: Workflow, { cwd }: Params<"branches">): Promise<Result<"branches">> {
   return listBranches(await deps.directories.resolve(cwd));
@@ -79,9 +79,9 @@ async function withWorktree(
   const { sessions, deps, settings } = workflow;
   let record: WorktreeRecord | undefined;
   let remarks: string[] = [];
-  const make: Make = (wishes) =>
-    turns.run(settings.folder, async () => {
-      const { worktree, cwd } = await design(settings.folder, wishes);
+  const make: Make = (request) =>
+    queue.run(settings.folder, async () => {
+      const { worktree, cwd } = await chooseNames(settings.folder, request);
       record = { worktree };
       await saveRecord(settings.folder, record);
       remarks = await addWorktree(worktree, worktree.commit);
@@ -99,25 +99,25 @@ async function withWorktree(
       return planned;
     });
   } finally {
-    if (record) await settle(deps.store, settings.folder, record);
+    if (record) await finishOrUndo(deps.store, settings.folder, record);
   }
   await setUp(workflow, id, command.by, remarks);
   return id;
 }
 
-async function design(dataDir: string, wishes: Wishes): Promise<{ worktree: Worktree; cwd: string }> {
-  const checkout = await repositoryOf(wishes.source);
+async function chooseNames(dataDir: string, request: Request): Promise<{ worktree: Worktree; cwd: string }> {
+  const checkout = await repositoryOf(request.source);
   // A worktree of a worktree belongs to the same project.
-  const repository = originOf(dataDir, checkout);
-  const base = await resolveBase(checkout, wishes.base);
-  const branch = await chooseBranch(repository, wishes.branch, wishes.label);
+  const repository = projectPathOf(dataDir, checkout);
+  const base = await resolveBase(checkout, request.base);
+  const branch = await chooseBranch(repository, request.branch, request.label);
 
   // Inside the project, a worktree would be found by its searches, its tests and its builds.
   const folder = contains(repository, dataDir) ? `${repository}.${FILES.worktrees}` : join(dataDir, FILES.worktrees);
   const name = `${slugOf(basename(repository))}-${slugOf(branch.replace(/^pier[/-]/, ""))}`;
   const isTaken = (candidate: string): boolean => existsSync(candidate) || existsSync(recordFile(dataDir, candidate));
   const path = firstFree(join(folder, name), isTaken);
-  return { worktree: { path, repository, branch, ...base }, cwd: join(path, relative(checkout, wishes.source)) };
+  return { worktree: { path, repository, branch, ...base }, cwd: join(path, relative(checkout, request.source)) };
 }
 
 function optionsIn(option: NewWorktree | undefined): Exclude<NewWorktree, boolean> {

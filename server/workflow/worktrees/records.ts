@@ -17,7 +17,7 @@ export async function saveRecord(dataDir: string, record: WorktreeRecord): Promi
  * Ends the making of a worktree. If its session was stored, the worktree is ready. Otherwise nobody has worked in it,
  * and it is taken away with its branch.
  */
-export async function settle(store: Store, dataDir: string, record: WorktreeRecord): Promise<void> {
+export async function finishOrUndo(store: Store, dataDir: string, record: WorktreeRecord): Promise<void> {
   const { worktree, session } = record;
   if (session !== undefined && (await store.read(session))) return saveRecord(dataDir, { ...record, ready: true });
   await dropWorktree(worktree);
@@ -26,13 +26,13 @@ export async function settle(store: Store, dataDir: string, record: WorktreeReco
   await rm(recordFile(dataDir, worktree.path), { force: true });
 }
 
-/** Settles what a crash left half made, and forgets the worktrees that have gone together with their sessions. */
+/** Cleans up what a crash left half made, and forgets the worktrees that have gone together with their sessions. */
 export async function recoverWorktrees(store: Store, dataDir: string): Promise<void> {
   for (const name of await readdir(recordsFolder(dataDir))) {
     const file = join(recordsFolder(dataDir), name);
     const record = name.endsWith(".json") ? readRecord(file) : undefined;
     if (!record) continue;
-    if (!record.ready) await settle(store, dataDir, record);
+    if (!record.ready) await finishOrUndo(store, dataDir, record);
     else if (!(await statsOf(record.worktree.path)) && !(await store.read(record.session ?? ""))) await rm(file);
   }
 }

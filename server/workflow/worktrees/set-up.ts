@@ -2,7 +2,7 @@
 
 import { messageOf } from "../../../protocol/errors.ts";
 import type { Actor } from "../../../protocol/people.ts";
-import { findRecord, originOf } from "../../common/worktree-records.ts";
+import { findRecord, projectPathOf } from "../../common/worktree-records.ts";
 import { type Session, trustOf } from "../../session/index.ts";
 import { copyIn, readSetUp } from "../../workspace/worktrees/set-up.ts";
 import { someOf } from "../wording.ts";
@@ -40,9 +40,9 @@ async function copyFiles(
   said: string[],
 ): Promise<string | undefined> {
   const cwd = await session.checkDirectory();
-  const project = originOf(workflow.settings.folder, cwd);
-  const wishes = await readSetUp(project);
-  if (!wishes) return undefined;
+  const project = projectPathOf(workflow.settings.folder, cwd);
+  const steps = await readSetUp(project);
+  if (!steps) return undefined;
   const trust = await trustOf(workflow.deps, project, session.state.trusted);
   const once = (key: string, effect: () => Promise<unknown>): Promise<string> =>
     session.admit({ key: `worktree ${key} ${round}`, content: null }, async (admitted) => {
@@ -56,10 +56,10 @@ async function copyFiles(
     return undefined;
   }
   await once("copy", async () => {
-    const copied = await copyIn(project, cwd, wishes.copy ?? []);
+    const copied = await copyIn(project, cwd, steps.copy ?? []);
     if (copied.length > 0) said.push(`Copied into the worktree: ${someOf(copied)}.`);
   });
-  return wishes.setup?.trim() || undefined;
+  return steps.setup?.trim() || undefined;
 }
 
 async function tell(session: Session, sentences: string[]): Promise<void> {

@@ -13,7 +13,7 @@ export interface Project {
   workTree: string;
   rules: OuterRules;
   /** The files that the repository tracks although a rule ignores them. */
-  forced: string[];
+  trackedIgnored: string[];
   /** The files from which all this was learnt, and their state at the time. */
   sources: string[];
   stamp: string;
@@ -37,7 +37,7 @@ export async function readProject({ root, store, dataDir }: Place): Promise<Proj
   await prepareStore(store, "", "");
   const sources = possibleRepositories(root);
   const rules = { prefix: "", exclude: "", files: [] };
-  return { workTree: root, rules, forced: [], sources, stamp: await stampOf(sources) };
+  return { workTree: root, rules, trackedIgnored: [], sources, stamp: await stampOf(sources) };
 }
 
 async function inRepository(repository: Repository, store: string): Promise<Project> {
@@ -59,10 +59,10 @@ async function inRepository(repository: Repository, store: string): Promise<Proj
   const rules: OuterRules = { prefix, exclude: await textOf(excludeFile), files: [] };
   for (const file of ignoreFiles) rules.files.push([file, await textOf(join(workTree, file))]);
 
-  const listForced = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard", ...repository.pathspecs(".")];
-  const forced = await repository.git.list(listForced, BYTES);
+  const listTracked = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard", ...repository.pathspecs(".")];
+  const trackedIgnored = await repository.git.list(listTracked, BYTES);
   await prepareStore(store, repository.config.text, rules.exclude);
-  return { workTree, rules, forced, sources, stamp };
+  return { workTree, rules, trackedIgnored, sources, stamp };
 }
 
 /** Every place where a `git init` would change the answer. */

@@ -38,7 +38,7 @@ export interface State {
   checkpoint?: Checkpoint;
   details: Details;
   recent: string[];
-  /** The forced files that are not in the index. git would not report it if they came back. */
+  /** Of the project's `trackedIgnored`, those that are not in the index. git would not report it if they came back. */
   missing: string[];
   /** The index may hold files that are now ignored. */
   rulesChanged: boolean;
@@ -103,7 +103,7 @@ export async function takeCheckpoint(place: Place, options: TakeOptions = {}): P
   const details = await detailsAfter(last, stale, findings, examiner);
   const sameDetails = last.checkpoint && isDeepStrictEqual(details, last.details) ? last.checkpoint.details : undefined;
   const checkpoint = { tree, details: sameDetails ?? (await saveDetails(store, details)) };
-  const forced = new Set(project.forced);
+  const trackedIgnored = new Set(project.trackedIgnored);
   const newRules = options.include !== undefined || [...touched, ...untracked].some(isIgnoreFile);
   const state: State = {
     project,
@@ -111,7 +111,7 @@ export async function takeCheckpoint(place: Place, options: TakeOptions = {}): P
     checkpoint,
     details,
     recent: stored.filter(({ stats }) => stats && stats.ctimeMs > startedAt - RECENT_MS).map(({ path }) => path),
-    missing: findings.filter(({ path, stats }) => !stats && forced.has(path)).map(({ path }) => path),
+    missing: findings.filter(({ path, stats }) => !stats && trackedIgnored.has(path)).map(({ path }) => path),
     rulesChanged: newRules || (last.rulesChanged && !options.dropIgnored),
   };
 
@@ -127,7 +127,7 @@ export function isIgnoreFile(path: string): boolean {
 
 async function withProjectRead(place: Place, saved: State | undefined): Promise<State> {
   const project = await readProject(place);
-  const missing = project.forced;
+  const missing = project.trackedIgnored;
   // The index names files from the top of the repository, so it is of no use once that has moved.
   if (saved?.project.workTree === project.workTree) {
     const rulesChanged = saved.rulesChanged || !isDeepStrictEqual(saved.project.rules, project.rules);
@@ -145,9 +145,9 @@ async function listUntracked(git: Git, place: Place): Promise<string[]> {
   return paths;
 }
 
-async function listIgnored(git: Git, { forced }: Project): Promise<Set<string>> {
+async function listIgnored(git: Git, { trackedIgnored }: Project): Promise<Set<string>> {
   const ignored = await git.list(["ls-files", "-z", "--cached", "--ignored", ...IGNORE_RULES], BYTES);
-  return new Set(ignored).difference(new Set(forced));
+  return new Set(ignored).difference(new Set(trackedIgnored));
 }
 
 function tooLarge(limit: string): PierError {

@@ -1,4 +1,4 @@
-/** How a project wants its worktrees prepared. Only a trusted project's wishes may be carried out. */
+/** How a project wants its worktrees prepared. Only a trusted project's set-up may be carried out. */
 
 import { cp, glob, readFile } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
@@ -30,8 +30,8 @@ export async function readSetUp(project: string): Promise<SetUp | undefined> {
   if (!(await statsOf(file))) return undefined;
   try {
     const text = new TextDecoder().decode(await readFile(file)).trim();
-    const wishes: unknown = JSON.parse(text || "{}")?.pier?.worktree;
-    return wishes === undefined ? undefined : checked(SetUp, wishes, "pier.worktree");
+    const setUp: unknown = JSON.parse(text || "{}")?.pier?.worktree;
+    return setUp === undefined ? undefined : checked(SetUp, setUp, "pier.worktree");
   } catch (error) {
     throw misconfigured(`${file} has a mistake: ${messageOf(error)}`, error);
   }
