@@ -81,10 +81,10 @@ async function ask(program: Command, words: string[], { print, mode, ...given }:
   const server = locate(where);
   const text = mode === "rpc" ? "" : await readPrompt(words);
   if (mode !== "json" && mode !== "rpc") {
-    return withServer(where, async (pier) => printAnswer(await chooseSession(pier, flags), text));
+    return withServer(where, async (pier) => printAnswer(await chooseSession(pier, flags, text), text));
   }
 
-  const { id } = await withServer(where, (pier) => chooseSession(pier, flags));
+  const { id } = await withServer(where, (pier) => chooseSession(pier, flags, text));
   if (mode === "json") return withStartupReports(server, id, () => printEvents(server, id, text));
   const { relayRpc } = await import("../client/cli/rpc.ts");
   return withStartupReports(server, id, () => relayRpc(server, id));

@@ -41,6 +41,7 @@ export type { PromptOptions, Session } from "./session.ts";
 export type { CommandOptions } from "./session-commands.ts";
 export type { ListView, SessionList } from "./session-list.ts";
 export type { ChangesOptions, DiffOptions, Files } from "./workspace/files.ts";
+export { projectOf } from "./workspace/project.ts";
 export type { RestoreOptions, RewindOptions } from "./workspace/restores.ts";
 export type { Terminal, TerminalListener } from "./workspace/terminal.ts";
 export type { Terminals } from "./workspace/terminals.ts";

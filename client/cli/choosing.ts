@@ -2,7 +2,15 @@
 
 import { realpath } from "node:fs/promises";
 import { expandPath } from "../../local/paths.ts";
-import { type CreateOptions, type Pier, PierError, type Session, type ThinkingLevel } from "../index.ts";
+import {
+  type CreateOptions,
+  LIMITS,
+  type Pier,
+  PierError,
+  projectOf,
+  type Session,
+  type ThinkingLevel,
+} from "../index.ts";
 import { serverIsLocal } from "./locate.ts";
 import { warn } from "./terminal.ts";
 
@@ -24,16 +32,19 @@ export interface SessionFlags {
 /**
  * Attaches the session that the flags name and applies their settings, or else creates a session. A guest always gets
  * the session that their link is for.
+ * @param prompt Names a worktree's branch, if nothing else does.
  */
-export async function chooseSession(pier: Pier, flags: SessionFlags): Promise<Session> {
+export async function chooseSession(pier: Pier, flags: SessionFlags, prompt = ""): Promise<Session> {
   const { name, thinking: thinkingLevel } = flags;
   if (flags.provider && !flags.model) throw new Error("--provider needs --model too.");
   const model = flags.provider ? `${flags.provider}/${flags.model}` : flags.model;
   const id = await existingSession(pier, flags);
   const { base, branch } = flags;
+  const label = (name ?? prompt).slice(0, LIMITS.nameLength).toWellFormed();
   const wantsWorktree = flags.worktree || base !== undefined || branch !== undefined;
   if (wantsWorktree && id !== undefined) throw new Error("--worktree, --base and --branch are only for a new session.");
-  if (wantsWorktree) return createInWorktree(pier, { name, model, thinkingLevel, worktree: { base, branch } }, flags);
+  if (wantsWorktree)
+    return createInWorktree(pier, { name, model, thinkingLevel, worktree: { base, branch, label } }, flags);
   if (id === undefined) return create(pier, { name, model, thinkingLevel }, flags);
 
   const session = await pier.attach(id);
@@ -60,7 +71,7 @@ async function latest(pier: Pier, directory: string | undefined): Promise<string
   let cursor: string | undefined;
   do {
     const { sessions, next } = await pier.list({ cursor });
-    const found = sessions.find((session) => cwd === undefined || session.cwd === cwd);
+    const found = sessions.find((session) => cwd === undefined || session.cwd === cwd || projectOf(session) === cwd);
     if (found) return found.id;
     cursor = next ?? undefined;
   } while (cursor !== undefined);

@@ -11,7 +11,7 @@ import { inquireIdle } from "./run/idle-rpc-queries.ts";
 import type { Loaded } from "./setup/loader.ts";
 import { describeModel, nameOf, type PiModel } from "./setup/models.ts";
 import { callModel } from "./setup/relayed-models.ts";
-import { rememberTrust, trustOf } from "./setup/settings.ts";
+import { loadSettings, rememberTrust, trustOf } from "./setup/settings.ts";
 import { NO_FACTS } from "./transcript/entries.ts";
 import { fork } from "./transcript/fork.ts";
 import { type ModelLookup, merge } from "./transcript/import/merge.ts";
@@ -84,6 +84,7 @@ export function jobHandlers(factory: AgentFactory, hostOf: () => Host): Handlers
     },
 
     trust: (project) => trustOf(project.cwd, factory.loader.trustSource(project)),
+    isTrusted: (project) => loadSettings(project.cwd, factory.loader.trustSource(project)).isProjectTrusted(),
     rememberTrust: (project) => rememberTrust(factory.loader.trustSource(project).project, project.trusted),
   };
 }

@@ -9,14 +9,28 @@ import { dirname, join, relative } from "node:path";
 import { FILES } from "../../local/paths.ts";
 import type { Worktree } from "../../protocol/snapshot.ts";
 
+/** What it takes to make a removed worktree again. */
+export interface Removal {
+  /** Where its branch was. */
+  tip: string | null;
+  /** Pier deleted the branch, so one that has its name now is somebody else's. */
+  branchDeleted?: boolean;
+  /** The branch that holds what was not committed. */
+  saved: string | null;
+  /** The files that others could not read, which git does not record. Paths are in `latin1`. */
+  privateFiles: [path: string, mode: number][];
+}
+
 export interface WorktreeRecord {
   worktree: Worktree;
+  /** The repository's git directory, through which the worktree can be reached if the project's checkout goes. */
+  commonDir: string;
   /** The session that it was made for. Absent until that session has been planned. */
   session?: string;
   /** The session has been stored. Until then, the worktree is taken away again after a crash. */
   ready?: boolean;
   /** How the worktree was left, if Pier has removed it. */
-  removed?: { tip: string | null; saved: string | null } | undefined;
+  removed?: Removal | undefined;
   /** How many times it has been made again. */
   restorations?: number;
 }
@@ -44,7 +58,7 @@ export function projectPathOf(dataDir: string | undefined, path: string): string
   return worktree ? join(worktree.repository, relative(worktree.path, path)) : path;
 }
 
-export function readRecord(file: string): WorktreeRecord | undefined {
+function readRecord(file: string): WorktreeRecord | undefined {
   try {
     return JSON.parse(readFileSync(file, "utf8")) as WorktreeRecord;
   } catch {

@@ -17,7 +17,7 @@ export { Fanout, type Recipient } from "./live/fanout.ts";
 export { mergePresence, type Viewer } from "./live/presence.ts";
 export { RecentItems } from "./live/recent-items.ts";
 export { Room, type RoomSource } from "./live/room.ts";
-export { trustOf } from "./port/jobs.ts";
+export { isTrusted } from "./port/jobs.ts";
 export { modelRelay } from "./port/model-jobs.ts";
 export { chunk, findItem, findSession, history, siblings, tree, wholeValue } from "./queries/history.ts";
 export { search } from "./queries/search.ts";

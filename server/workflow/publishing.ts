@@ -52,7 +52,7 @@ export async function push(workflow: Workflow, { session }: Params<"push">, comm
 }
 
 function once(
-  { sessions, settings }: Workflow,
+  { sessions, settings, running }: Workflow,
   id: string,
   command: Command,
   work: (confine: Confine) => Promise<Done>,
@@ -61,7 +61,7 @@ function once(
     let output = "";
     const outcome = await sessions.receipts.once(id, command, async (receiptFor) => {
       const confine = new Confine(await session.checkDirectory(), settings.folder);
-      const done = await queue.run(confine.root, () => work(confine));
+      const done = await queue.run(confine.root, () => running.withGit(confine.root, () => work(confine)));
       output = done.output;
       const { by } = command;
       await session.note(

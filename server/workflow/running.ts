@@ -14,6 +14,8 @@ export class Running {
   /** The directory of each session that is running in this process. */
   private readonly directories = new Map<string, string>();
   private readonly exclusive = new Set<{ directory: string; done: Promise<unknown> }>();
+  /** Where git is committing or pushing. */
+  private readonly inUseByGit = new Set<{ directory: string }>();
 
   constructor(private readonly deps: Pick<Deps, "store" | "directories">) {}
 
@@ -29,13 +31,25 @@ export class Running {
   }
 
   /** Runs `work` unless a session is running in the directory. A run that starts meanwhile can wait with `whenFree`. */
-  async exclusively<Value>(directory: string, work: () => Promise<Value>): Promise<Value> {
+  async exclusively<Value>(
+    directory: string,
+    work: () => Promise<Value>,
+    { shellsCount = false } = {},
+  ): Promise<Value> {
     const done = this.whenFree(directory)
-      .then(() => this.assertNoneRunning(directory))
+      .then(() => this.assertNoneRunning(directory, shellsCount))
       .then(work);
     const entry = { directory, done };
     this.exclusive.add(entry);
     return done.finally(() => this.exclusive.delete(entry));
+  }
+
+  /** Keeps `exclusively` out while git works. It does not hold up runs. */
+  async withGit<Value>(directory: string, work: () => Promise<Value>): Promise<Value> {
+    await this.whenFree(directory);
+    const entry = { directory };
+    this.inUseByGit.add(entry);
+    return work().finally(() => this.inUseByGit.delete(entry));
   }
 
   async whenFree(directory: string): Promise<void> {
@@ -44,11 +58,14 @@ export class Running {
   }
 
   /** The store is asked, since another node of a cluster may see the same directory. */
-  private async assertNoneRunning(directory: string): Promise<void> {
+  private async assertNoneRunning(directory: string, shellsCount: boolean): Promise<void> {
     const { store, directories } = this.deps;
+    if ([...this.inUseByGit].some((entry) => overlap(entry.directory, directory))) {
+      throw new PierError("busy", "git is committing or pushing in this directory. Wait for it.");
+    }
     for (const id of await store.running()) {
       const other = await store.read(id);
-      if (!other?.state.run || other.state.chat) continue;
+      if (!other || other.state.chat || !(other.state.run || (shellsCount && other.state.shells.length > 0))) continue;
       if (!overlap(directory, await directories.resolve(other.cwd).catch(() => other.cwd))) continue;
       // Guests can read this, so it does not say which session.
       throw new PierError("busy", "A session is running in this directory. Wait for it, or stop it first.");

@@ -33,6 +33,8 @@ export class Terminals {
   constructor(
     private readonly deps: Pick<Deps, "clock" | "log">,
     private readonly sessions: Sessions,
+    /** Called when a person presses Enter in a terminal that was opened in `cwd`. */
+    private readonly entered: (cwd: string) => void,
   ) {}
 
   /** The terminal's id comes from the command's key, so a command that is sent again opens no second terminal. */
@@ -69,9 +71,10 @@ export class Terminals {
 
   async send(session: string, message: Extract<ToProcess, { type: "write" | "resize" }>): Promise<void> {
     const held = await this.find(session);
-    if (!this.isOpen({ session, terminal: message.terminal }))
-      throw new PierError("not_found", "That terminal has ended.");
-    held?.process.send(message);
+    const terminal = held?.terminals.find(({ id }) => id === message.terminal);
+    if (!held || !terminal) throw new PierError("not_found", "That terminal has ended.");
+    if (message.type === "write" && /[\r\n]/.test(message.data)) this.entered(terminal.cwd);
+    held.process.send(message);
   }
 
   /** Closes the terminals of every session that were opened in or below a directory. */

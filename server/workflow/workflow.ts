@@ -33,7 +33,7 @@ export class Workflow implements DirectoryHooks {
   ) {
     this.running = new Running(deps);
     this.checkpoints = new Checkpoints(deps, this.running, settings.folder);
-    this.terminals = new Terminals(deps, sessions);
+    this.terminals = new Terminals(deps, sessions, (cwd) => this.checkpoints.turns.markShared(cwd));
     this.attachments = new SessionFolders(join(settings.folder, FILES.attachments));
   }
 
@@ -52,6 +52,7 @@ export class Workflow implements DirectoryHooks {
 
   /** What a person changes in a shell must show among the changes since the session began. */
   async beforeShell(view: StoredView, root: string): Promise<void> {
+    this.checkpoints.turns.markShared(root);
     if (this.takesCheckpoints(view)) await this.checkpoints.turns.markStart(view, root);
   }
 

@@ -2,6 +2,7 @@
 
 import { lstat, type PathLike, type Stats } from "node:fs";
 import { readFile, rename, writeFile } from "node:fs/promises";
+import { nextTurn } from "../common/clock.ts";
 
 /** Enough to keep the file system busy, and few enough to leave libuv's threads to other work in between. */
 const BATCH = 256;
@@ -18,8 +19,19 @@ export async function inBatches<Item, Value>(
   const values: Value[] = [];
   for (let start = 0; start < items.length; start += BATCH) {
     values.push(...(await Promise.all(items.slice(start, start + BATCH).map(action))));
+    // An action that finds its answer in memory would otherwise never let other work run.
+    if (items.length > BATCH) await nextTurn();
   }
   return values;
+}
+
+/** A loop over many files that lets other work run now and then. */
+export async function forEachPaced<Item>(items: Iterable<Item>, action: (item: Item) => void): Promise<void> {
+  let count = 0;
+  for (const item of items) {
+    action(item);
+    if (++count % (8 * BATCH) === 0) await nextTurn();
+  }
 }
 
 /** Reads a file that `writeJson` wrote. Undefined if there is none. */

@@ -2,7 +2,7 @@
 
 import { GitFork } from "lucide-react";
 import { type JSX, type ReactNode, useState, useSyncExternalStore } from "react";
-import type { PiSession, SessionSummary } from "../../index.ts";
+import { type PiSession, projectOf, type SessionSummary } from "../../index.ts";
 import { requireServer, useNow, usePier, useStatus } from "../state/context.ts";
 import { type Pages, usePages, usePoll, useSessionChanges } from "../state/loading.ts";
 import { drawerOpen } from "../state/panels.ts";
@@ -122,11 +122,6 @@ function Grouped<Row extends Pick<SessionSummary, "cwd" | "worktree">>(props: {
       )}
     </>
   );
-}
-
-/** A session in a worktree is listed with the sessions at the same place in the worktree's repository. */
-function projectOf({ cwd, worktree }: Pick<SessionSummary, "cwd" | "worktree">): string {
-  return worktree ? worktree.repository + cwd.slice(worktree.path.length) : cwd;
 }
 
 function SessionLink({ session, current }: { session: SessionSummary; current: boolean }): JSX.Element {

@@ -73,8 +73,9 @@ export function Preview({ preview }: { preview: RestorePreview }): JSX.Element {
         {commits > 0
           ? `${count(commits, "commit")} made since ${commits === 1 ? "stays" : "stay"}. `
           : "Commits stay. "}
-        Ignored files are left alone{pathsNotCovered.length > 0 && `, and so are ${pathsNotCovered.join(", ")}`}. What
-        is replaced is saved first, so this can be undone.
+        Ignored files and files outside the session's directory are left alone
+        {pathsNotCovered.length > 0 && `, and so are ${pathsNotCovered.join(", ")}`}. What is replaced is saved first,
+        so this can be undone.
       </small>
     </>
   );

@@ -151,6 +151,8 @@ const JOBS = {
     Type.Object({ messageCount: Type.Optional(Count) }),
   ),
   trust: request({ cwd: Type.String(), trusted }, Nullable(Trust)),
+  /** Unlike `trust`, this also answers for a directory that has nothing for pi to load. */
+  isTrusted: request({ cwd: Type.String(), trusted }, Type.Boolean()),
   /** Saves a trust decision in pi's own trust store. */
   rememberTrust: request({ cwd: Type.String(), trusted: Type.Boolean() }, Done),
 };

@@ -6,6 +6,7 @@ import Type, { type Static } from "typebox";
 import { COMMANDS } from "../../../protocol/commands.ts";
 import { PierError } from "../../../protocol/errors.ts";
 import { Item } from "../../../protocol/items.ts";
+import { LIMITS } from "../../../protocol/limits.ts";
 import { Id, STRICT } from "../../../protocol/scalars.ts";
 import { PromptMode, Snapshot } from "../../../protocol/snapshot.ts";
 import { type Caller, callerFor, type Services } from "../../commands/caller.ts";
@@ -179,6 +180,8 @@ export async function apiRoutes(
       connections.checkCapacity();
       // A prompt that would be refused must not leave an empty session behind.
       checkPrompt(text, images?.length ?? 0);
+      const label = (options.name ?? text).slice(0, LIMITS.nameLength).toWellFormed();
+      if (options.worktree) options.worktree = { label, ...(options.worktree !== true && options.worktree) };
       const { session } = await call(caller, "create", { ...options, key });
       reply.header(SESSION_HEADER, session);
       const respond = (repeated: boolean): Stream => stream(reply, formatOf(request) ?? TEXT, session, repeated);

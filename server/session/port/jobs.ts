@@ -75,6 +75,10 @@ export function trustOf(deps: Deps, cwd: string, trusted: boolean | null): Promi
   return Job.run(deps, (job) => job.request("trust", { cwd, trusted }));
 }
 
+export function isTrusted(deps: Deps, cwd: string, trusted: boolean | null): Promise<boolean> {
+  return Job.run(deps, (job) => job.request("isTrusted", { cwd, trusted }));
+}
+
 export function rememberTrust(deps: Deps, cwd: string, trusted: boolean, signal: AbortSignal): Promise<void> {
   return Job.run(deps, (job) => job.endingOn(signal, () => job.request("rememberTrust", { cwd, trusted })));
 }

@@ -36,6 +36,7 @@ export interface RestoreStep extends Common, Omit<Restore, "conversation"> {
   head?: string | null | undefined;
   /** The files were chosen by a person, so a rewind treats them as that person's changes and not as the session's. */
   byHand?: boolean | undefined;
+  only?: Span["only"];
   skipped: Restored["skipped"];
 }
 

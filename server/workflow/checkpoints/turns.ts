@@ -5,7 +5,7 @@ import { settlesWithin } from "../../common/clock.ts";
 import type { PierEntry } from "../../common/entries.ts";
 import { newId } from "../../common/ids.ts";
 import type { Deps, StoredView } from "../../session/index.ts";
-import type { Place } from "../../workspace/checkpoints/store.ts";
+import type { Omission, Place } from "../../workspace/checkpoints/store.ts";
 import type { Taken } from "../../workspace/checkpoints/take.ts";
 import { commitAt } from "../../workspace/git/commits.ts";
 import { overlap, type Running } from "../running.ts";
@@ -28,8 +28,10 @@ interface ToolRun {
   ready: Promise<void>;
   /** The id of the turn in the log that has no `after` yet. */
   turn?: string | undefined;
-  /** Another session has used tools in the same directory during this run. */
+  /** Another session's tools, or a person's shell, have worked in the same directory during this run. */
   shared: boolean;
+  /** What the run's first checkpoint left out. */
+  omitted: Omission[];
   notices: PierEntry[];
 }
 
@@ -97,11 +99,17 @@ export class Turns {
     );
   }
 
+  /** Notes that somebody else is at work in a directory. Returns whether any run is using tools there. */
+  markShared(root: string): boolean {
+    const runs = [...this.runs.values()].filter((run) => overlap(run.place.root, root));
+    for (const run of runs) run.shared = true;
+    return runs.length > 0;
+  }
+
   private add(session: string, root: string): ToolRun {
     const place = this.stores.placeOf(root);
-    const others = [...this.runs.values()].filter((other) => overlap(other.place.root, place.root));
-    for (const other of others) other.shared = true;
-    const run = { place, prompt: undefined, ready: Promise.resolve(), shared: others.length > 0, notices: [] };
+    const shared = this.markShared(root);
+    const run = { place, prompt: undefined, ready: Promise.resolve(), shared, omitted: [], notices: [] };
     this.runs.set(session, run);
     return run;
   }
@@ -139,6 +147,7 @@ export class Turns {
       this.failures.delete(place.root);
       if (late.aborted) return;
       const previous = run.turn;
+      if (previous === undefined) run.omitted = taken.omitted;
       this.setTurn(run, turn.id);
       await changeLog(place, session.id, (log) => {
         this.endTurn({ ...run, turn: previous }, log, taken, false);
@@ -154,10 +163,11 @@ export class Turns {
     const turn = log.steps.find((step) => step.id === run.turn && isOpen(step));
     if (!turn) return;
     Object.assign(turn, { after: checkpoint, uncertain: run.shared || late });
-    const told = new Set(log.reportedOmissions);
-    const news = omitted.filter(([path]) => !told.has(path));
+    const reported = new Set(log.reportedOmissions);
+    const all = new Map([...run.omitted, ...omitted]);
+    const news = [...all].filter(([path]) => !reported.has(path));
     if (late || news.length === 0) return;
-    log.reportedOmissions = omitted.map(([path]) => path);
+    log.reportedOmissions = [...all.keys()];
     run.notices.push(omissionsNotice(news));
   }
 

@@ -1,12 +1,13 @@
 /** What a person can see before they rewind or undo. */
 
-import { hash } from "node:crypto";
+import { createHash } from "node:crypto";
 import type { Params, Result } from "../../../protocol/commands.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { PreviewedFile, RestorePreview } from "../../../protocol/workspace/undo.ts";
 import { hasChangedSince, type Plan, type PlannedFile, planRestore } from "../../workspace/checkpoints/plan.ts";
 import { reversalsOf } from "../../workspace/checkpoints/spans.ts";
 import { detailsOf, type Place } from "../../workspace/checkpoints/store.ts";
+import { forEachPaced } from "../../workspace/disk.ts";
 import { countCommits } from "../../workspace/git/commits.ts";
 import { toText } from "../../workspace/git/paths.ts";
 import { isSpan, type Log } from "../checkpoints/log.ts";
@@ -50,32 +51,43 @@ export async function planFor(place: Place, { steps }: Target, keep?: string[]):
   return reversals.length > 0 ? planRestore(place, reversals, keep) : undefined;
 }
 
-export function digestOf(plan: Plan | undefined): string {
-  const files = (plan?.files ?? []).map(({ path, current, target, unsaved }) => [path, current, target, unsaved]);
-  return hash("sha256", JSON.stringify(files), "base64url");
+export async function digestOf(plan: Plan | undefined): Promise<string> {
+  const digest = createHash("sha256");
+  await forEachPaced(plan?.files ?? [], ({ path, current, target, unsaved }) => {
+    digest.update(`${path}\0${current} ${target} ${unsaved}\0`);
+  });
+  return digest.digest("base64url");
 }
 
 async function preview({ checkpoints }: Workflow, place: Place, target: Target): Promise<RestorePreview> {
-  const last = target.steps.findLast(isSpan);
   const { plan, omitted } = await checkpoints.stores.locked(place.store, async () => ({
     plan: await planFor(place, target),
-    omitted: last ? (await detailsOf(place.store, last.after)).omitted : [],
+    omitted: await omittedDuring(place, target),
   }));
-  const { true: marked = [], false: plain = [] } = Object.groupBy(
-    (plan?.files ?? []).map(describe),
-    ({ changedSince, uncertain, blocked }) => String(changedSince || uncertain || blocked),
-  );
+  const needsAttention = (file: PlannedFile): boolean => hasChangedSince(file) || file.uncertain || file.blocked;
+  const all = plan?.files ?? [];
+  const inOrder = [...all.filter(needsAttention), ...all.filter((file) => !needsAttention(file))];
   const turn = target.steps.find((step) => step.kind === "turn");
   const range = turn && (turn.commit ? `${turn.commit}..HEAD` : "HEAD");
   return {
-    files: [...marked, ...plain].slice(0, LIMITS.fileEntries),
-    total: marked.length + plain.length,
+    files: inOrder.slice(0, LIMITS.fileEntries).map(describe),
+    total: all.length,
     turnsNotCovered: target.turnsNotCovered,
-    pathsNotCovered: omitted.slice(0, OMISSIONS_LISTED).map(([path]) => toText(path)),
+    pathsNotCovered: omitted.slice(0, OMISSIONS_LISTED).map(toText),
     // Counting fails outside a repository, and before its first commit.
     commits: range ? await countCommits(place.root, [range]).catch(() => 0) : 0,
-    digest: digestOf(plan),
+    digest: await digestOf(plan),
   };
+}
+
+/** This includes what a step removed while it was not covered, and so cannot come back. */
+async function omittedDuring({ store }: Place, { steps }: Target): Promise<string[]> {
+  const checkpoints = steps.filter(isSpan).flatMap(({ before, after }) => [before, after]);
+  const paths = new Set<string>();
+  for (const checkpoint of new Map(checkpoints.map((one) => [one.details, one])).values()) {
+    for (const [path] of (await detailsOf(store, checkpoint)).omitted) paths.add(path);
+  }
+  return [...paths].sort();
 }
 
 function describe(file: PlannedFile): PreviewedFile {

@@ -37,14 +37,15 @@ export function rewind(workflow: Workflow, params: Params<"rewind">, command: Co
   const { session, files = !params.conversation, conversation = !params.files } = params;
   if (!files && !conversation) throw new PierError("invalid_request", "Rewind the files, the conversation or both.");
 
-  return restore(workflow, session, command, async (place, log) => {
+  return restore(workflow, session, command, async (place, log, head) => {
     const prompt = await findPrompt(store, session, params.item);
     const target = files ? await since(store, log, prompt) : undefined;
     if (target && target.steps.length === 0 && target.turnsNotCovered > 0) throw noCheckpoint();
     return {
       kind: "rewind",
       changeFiles: target && ((step) => reverse(place, target, step, params)),
-      move: conversation ? { ...moveTo(prompt.id), before: true } : undefined,
+      // A second click finds the conversation already there.
+      move: conversation && head !== prompt.parent ? { ...moveTo(prompt.id), before: true } : undefined,
     };
   });
 }
@@ -75,13 +76,13 @@ function restore(
   workflow: Workflow,
   id: string,
   command: Command,
-  decide: (place: Place, log: Log) => Promise<Intent>,
+  decide: (place: Place, log: Log, head: string | null) => Promise<Intent>,
 ): Promise<Restored> {
   const stepId = command.key === undefined ? newId() : hash("sha256", command.key, "base64url").slice(0, 16);
   return workflow.sessions.use(id, async (session) => {
     const run = await session.admitThenStart(command, async (admitted) => {
       const { place, log } = await openLog(workflow, id);
-      const intent = await decide(place, log);
+      const intent = await decide(place, log, admitted.state.head);
       const step = await perform(workflow, admitted, place, intent, { id: stepId, by: command.by });
       // A notice would be left behind on the old branch, or would look like a branch of its own.
       if (intent.move) return intent.move;
@@ -120,7 +121,7 @@ async function perform(
 async function reverse(place: Place, target: Target, step: NewStep, choices: Choices): Promise<void> {
   const { session, keep = [], force, expect } = choices;
   const whole = await planFor(place, target);
-  if (expect !== undefined && expect !== digestOf(whole)) {
+  if (expect !== undefined && expect !== (await digestOf(whole))) {
     throw new PierError("changed", "The files have changed since the preview, so nothing was done. Look again.");
   }
   const plan = keep.length > 0 ? await planFor(place, target, keep) : whole;
@@ -142,8 +143,7 @@ async function saveAndDiscard(place: Place, step: NewStep, params: Params<"disca
   if (unsaved.length > 0 && !force) throw cannotSave(unsaved);
 
   await beginStep(place, session, { ...step, before, skipped: [] }, paths);
-  await discardFiles(place.root, files);
-  await endStep(place, session, step.id, paths, []);
+  await discardFiles(place.root, files).finally(() => endStep(place, session, step.id, paths, []));
 }
 
 function logWithoutFiles(place: Place, session: string, step: NewStep): Promise<void> {

@@ -9,13 +9,14 @@ import type { Worktree } from "../../../protocol/snapshot.ts";
 import type { NewWorktree } from "../../../protocol/workspace/worktrees.ts";
 import { KeyedQueue } from "../../common/keyed-queue.ts";
 import { projectPathOf, recordFile, type WorktreeRecord } from "../../common/worktree-records.ts";
-import { findSession, planFork, planNew, type SessionPlan } from "../../session/index.ts";
+import { findSession, isTrusted, planFork, planNew, type SessionPlan } from "../../session/index.ts";
 import type { Command } from "../../store/receipts.ts";
 import { copyCheckpoint } from "../../workspace/checkpoints/copy.ts";
 import { firstFree } from "../../workspace/worktrees/git.ts";
 import {
   addWorktree,
   chooseBranch,
+  commonDirOf,
   listBranches,
   repositoryOf,
   resolveBase,
@@ -24,7 +25,7 @@ import {
 import { someOf } from "../wording.ts";
 import type { Workflow } from "../workflow.ts";
 import { filesAt } from "./fork-point.ts";
-import { finishOrUndo, saveRecord } from "./records.ts";
+import { allRecords, finishOrUndo, saveRecord } from "./records.ts";
 import { setUp } from "./set-up.ts";
 
 /** One worktree is made at a time in each data directory, so that two cannot choose the same name. */
@@ -33,6 +34,8 @@ const queue = new KeyedQueue();
 interface Request extends Exclude<NewWorktree, boolean> {
   /** The directory whose place in its repository the session is to have in the worktree. */
   source: string;
+  /** The owner's decision for the session. Null follows the server's setting and pi's saved decisions. */
+  trusted: boolean | null;
 }
 
 /** Makes the worktree, and resolves with the session's directory in it. */
@@ -46,7 +49,7 @@ export function create(workflow: Workflow, params: Params<"create">, command: Co
   const { deps } = workflow;
   return withWorktree(workflow, command, async (make) => {
     const source = await deps.directories.resolve(params.cwd);
-    const { cwd } = await make({ label: params.name, ...optionsIn(params.worktree), source });
+    const { cwd } = await make({ label: params.name, ...optionsIn(params.worktree), source, trusted: null });
     return planNew(deps, { ...params, cwd });
   });
 }
@@ -63,7 +66,13 @@ export function fork(workflow: Workflow, params: Params<"fork">, command: Comman
 
     const { state } = await findSession(deps.store, session);
     const label = name ?? state.name ?? state.preview ?? undefined;
-    const { cwd, worktree, remarks } = await make({ label, ...optionsIn(params.worktree), base: commit, source });
+    const { cwd, worktree, remarks } = await make({
+      label,
+      ...optionsIn(params.worktree),
+      base: commit,
+      source,
+      trusted: state.trusted,
+    });
     const failures = await checkpoints.stores.locked(place.store, () => copyCheckpoint(place.store, checkpoint, cwd));
     if (failures.length > 0) remarks.push(`These could not be copied: ${someOf(failures.map(({ path }) => path))}.`);
     return { ...plan, session: { ...plan.session, cwd }, choices: { ...plan.choices, worktree } };
@@ -82,9 +91,9 @@ async function withWorktree(
   const make: Make = (request) =>
     queue.run(settings.folder, async () => {
       const { worktree, cwd } = await chooseNames(settings.folder, request);
-      record = { worktree };
+      record = { worktree, commonDir: await commonDirOf(request.source) };
       await saveRecord(settings.folder, record);
-      remarks = await addWorktree(worktree, worktree.commit);
+      remarks = await addWorktree(worktree, worktree.commit, await isTrusted(deps, request.source, request.trusted));
       // The base may not have the session's directory, as when that is new or empty.
       await mkdir(cwd, { recursive: true });
       return { cwd, worktree, remarks };
@@ -110,7 +119,10 @@ async function chooseNames(dataDir: string, request: Request): Promise<{ worktre
   // A worktree of a worktree belongs to the same project.
   const repository = projectPathOf(dataDir, checkout);
   const base = await resolveBase(checkout, request.base);
-  const branch = await chooseBranch(repository, request.branch, request.label);
+  // A worktree that was removed may be restored, and then needs its branch's name.
+  const known = (await allRecords(dataDir)).filter(({ worktree }) => worktree.repository === repository);
+  const reserved = known.map(({ worktree }) => worktree.branch);
+  const branch = await chooseBranch(repository, request.branch, request.label ?? "", reserved);
 
   // Inside the project, a worktree would be found by its searches, its tests and its builds.
   const folder = contains(repository, dataDir) ? `${repository}.${FILES.worktrees}` : join(dataDir, FILES.worktrees);

@@ -1,16 +1,18 @@
 /** Removes a session's worktree, and brings it back. */
 
+import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import type { Params, Result } from "../../../protocol/commands.ts";
 import { PierError } from "../../../protocol/errors.ts";
+import type { Worktree } from "../../../protocol/snapshot.ts";
 import type { WorktreeStatus } from "../../../protocol/workspace/worktrees.ts";
 import { findRecord, type WorktreeRecord } from "../../common/worktree-records.ts";
-import { findSession, type Session } from "../../session/index.ts";
+import { findSession, isTrusted, type Session } from "../../session/index.ts";
 import type { Command } from "../../store/receipts.ts";
 import { statsOf } from "../../workspace/disk.ts";
-import { commitAt } from "../../workspace/git/commits.ts";
+import { inspectWorktree } from "../../workspace/worktrees/inspect.ts";
 import { dropWorktree } from "../../workspace/worktrees/make.ts";
-import { inspectWorktree, remakeWorktree, removeWorktree, saveWorktree } from "../../workspace/worktrees/remove.ts";
+import { remakeWorktree, removeWorktree, saveWorktree } from "../../workspace/worktrees/remove.ts";
 import { someOf } from "../wording.ts";
 import type { Workflow } from "../workflow.ts";
 import { saveRecord } from "./records.ts";
@@ -20,7 +22,7 @@ const LISTED = 20;
 
 export function status(workflow: Workflow, { session }: Params<"worktree">): Promise<WorktreeStatus> {
   return workflow.sessions.peek(session, async (one) => {
-    const { exists, uncommitted, unmerged, unsaved } = await inspectWorktree(recordOf(workflow, one).worktree);
+    const { exists, uncommitted, unmerged, unsaved } = await inspectWorktree(reachable(recordOf(workflow, one)));
     const some = (names: string[]): WorktreeStatus["unsaved"] => ({
       first: names.slice(0, LISTED),
       total: names.length,
@@ -39,9 +41,8 @@ export function remove(
     const saved = await session.admit(command, async (admitted) => {
       const record = recordOf(workflow, session);
       await admitted.unloadAgent();
-      const branch = await workflow.running.exclusively(record.worktree.path, () =>
-        saveAndRemove(workflow, record, force),
-      );
+      const work = (): Promise<string> => saveAndRemove(workflow, session, record, force);
+      const branch = await workflow.running.exclusively(record.worktree.path, work, { shellsCount: true });
       const text = `${by.name} removed the worktree.${branch && ` What was not committed is on the branch ${branch}.`}`;
       await admitted.append([{ type: "notice", code: "worktree", text, by }], () => ({
         receipt: admitted.receipt(branch),
@@ -79,8 +80,13 @@ export function restore(
 }
 
 /** Resolves with the branch that holds what was not committed, or with "". */
-async function saveAndRemove(workflow: Workflow, record: WorktreeRecord, force = false): Promise<string> {
-  const { worktree } = record;
+async function saveAndRemove(
+  workflow: Workflow,
+  session: Session,
+  record: WorktreeRecord,
+  force = false,
+): Promise<string> {
+  const worktree = reachable(record);
   const inspection = await inspectWorktree(worktree);
   if (inspection.unsaved.length > 0 && !force) {
     const advice = "Nothing was removed. With `force`, they are lost for good.";
@@ -90,26 +96,38 @@ async function saveAndRemove(workflow: Workflow, record: WorktreeRecord, force =
     );
   }
   workflow.terminals.closeIn(worktree.path);
-  const tip = (await commitAt(worktree.repository, `refs/heads/${worktree.branch}`)) ?? record.removed?.tip ?? null;
-  // After a crash in the middle of a removal, the first saving is the whole one.
-  const latest = await saveWorktree(worktree, inspection);
-  const saved = record.removed?.saved ?? latest;
-  await saveRecord(workflow.settings.folder, { ...record, removed: { tip, saved } });
-  await removeWorktree(worktree);
-  return saved ?? "";
+  const latest = await saveWorktree(worktree, inspection, await trusts(workflow, session, record));
+  // If an earlier removal was cut short, or is being repeated, what it saved is the whole.
+  const removed = record.removed?.saved || (record.removed && !inspection.exists) ? record.removed : latest;
+  await saveRecord(workflow.settings.folder, { ...record, removed });
+  // Once Pier has deleted the branch, its name may be another session's.
+  if (removed.branchDeleted) return removed.saved ?? "";
+  const branchDeleted = await removeWorktree(worktree);
+  await saveRecord(workflow.settings.folder, { ...record, removed: { ...removed, branchDeleted } });
+  return removed.saved ?? "";
 }
 
 /** Undefined if the worktree is there. */
 async function remake(workflow: Workflow, session: Session): Promise<string[] | undefined> {
   const { removed, restorations = 0, ...record } = recordOf(workflow, session);
-  const { worktree } = record;
+  const worktree = reachable(record);
   if (await statsOf(worktree.path)) return undefined;
-  const remarks = await remakeWorktree(worktree, removed?.tip ?? null, removed?.saved ?? null).catch(async (error) => {
+  const trusted = await trusts(workflow, session, record);
+  const remarks = await remakeWorktree(worktree, removed, trusted).catch(async (error: unknown) => {
     await dropWorktree(worktree);
     throw error;
   });
   await saveRecord(workflow.settings.folder, { ...record, session: session.id, restorations: restorations + 1 });
   return remarks;
+}
+
+function trusts({ deps }: Workflow, { state }: Session, { worktree }: WorktreeRecord): Promise<boolean> {
+  return isTrusted(deps, worktree.repository, state.trusted);
+}
+
+/** The project's checkout may itself have been a worktree, which the user has removed. */
+function reachable({ worktree, commonDir }: WorktreeRecord): Worktree {
+  return existsSync(worktree.repository) ? worktree : { ...worktree, repository: commonDir };
 }
 
 function recordOf({ settings }: Workflow, { state }: Session): WorktreeRecord {

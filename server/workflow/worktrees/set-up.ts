@@ -3,7 +3,7 @@
 import { messageOf } from "../../../protocol/errors.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import { findRecord, projectPathOf } from "../../common/worktree-records.ts";
-import { type Session, trustOf } from "../../session/index.ts";
+import { isTrusted, type Session } from "../../session/index.ts";
 import { copyIn, readSetUp } from "../../workspace/worktrees/set-up.ts";
 import { someOf } from "../wording.ts";
 import type { Workflow } from "../workflow.ts";
@@ -43,7 +43,7 @@ async function copyFiles(
   const project = projectPathOf(workflow.settings.folder, cwd);
   const steps = await readSetUp(project);
   if (!steps) return undefined;
-  const trust = await trustOf(workflow.deps, project, session.state.trusted);
+  const trusted = await isTrusted(workflow.deps, project, session.state.trusted);
   const once = (key: string, effect: () => Promise<unknown>): Promise<string> =>
     session.admit({ key: `worktree ${key} ${round}`, content: null }, async (admitted) => {
       await effect();
@@ -51,7 +51,7 @@ async function copyFiles(
       return undefined;
     });
 
-  if (trust !== "trusted") {
+  if (!trusted) {
     await once("waits", async () => said.push(UNTRUSTED));
     return undefined;
   }

@@ -4,8 +4,8 @@ import { readdir } from "node:fs/promises";
 import { inBatches } from "../disk.ts";
 import { onDisk, parentsOf, toText } from "../git/paths.ts";
 import { Examiner } from "./examine.ts";
-import { forEachFile, type Reversal, type Version } from "./spans.ts";
-import { type Checkpoint, PARTIAL_FILE, type Place } from "./store.ts";
+import { forEachFile, isWider, LINK_MODE, modesIn, type Reversal, type Version } from "./spans.ts";
+import { type Checkpoint, detailsOf, PARTIAL_FILE, type Place } from "./store.ts";
 import { takeCheckpoint } from "./take.ts";
 
 export interface PlannedFile extends Reversal {
@@ -27,7 +27,7 @@ export interface Plan {
 /** @param keep The paths to leave alone, as text. */
 export async function planRestore(place: Place, reversals: Reversal[], keep: readonly string[] = []): Promise<Plan> {
   const kept = new Set(keep);
-  const wanted = reversals.filter(({ path }) => !kept.has(toText(path)));
+  const wanted = kept.size === 0 ? reversals : reversals.filter(({ path }) => !kept.has(toText(path)));
   const paths = new Set(wanted.map(({ path }) => path));
   const { checkpoint: saved } = await takeCheckpoint(place, { include: [...paths] });
   const versions = new Map<string, string>();
@@ -41,7 +41,10 @@ export async function planRestore(place: Place, reversals: Reversal[], keep: rea
     const stats = current === null ? await examiner.statsOf(reversal.path) : undefined;
     return { ...reversal, current, unsaved: stats !== undefined && !stats.isDirectory(), blocked: false };
   });
-  const files = all.filter(({ current, target, unsaved }) => unsaved || current !== target);
+  const modeOf = modesIn(await detailsOf(place.store, saved));
+  const isTooOpen = ({ path, current, mode }: PlannedFile): boolean =>
+    current !== null && !current.startsWith(LINK_MODE) && isWider(modeOf(path, current), mode);
+  const files = all.filter((file) => file.unsaved || file.current !== file.target || isTooOpen(file));
 
   const deleted = new Set(files.filter(({ target }) => target === null).map(({ path }) => path));
   await inBatches(files, async (file) => {
@@ -56,12 +59,7 @@ export function hasChangedSince({ current, expected, changedBetween, unsaved }: 
 }
 
 /** Whether a file stands where the path needs a directory, or a directory where it needs a file. */
-export async function isBlocked(
-  root: string,
-  examiner: Examiner,
-  path: string,
-  deleted: Set<string>,
-): Promise<boolean> {
+async function isBlocked(root: string, examiner: Examiner, path: string, deleted: Set<string>): Promise<boolean> {
   for (const parent of parentsOf(path)) {
     const stats = await examiner.parent(parent);
     if (!stats?.isDirectory()) return stats !== undefined && !deleted.has(parent);

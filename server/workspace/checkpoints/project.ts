@@ -1,12 +1,13 @@
 /** Learns from a directory's repository, if it has one, which files are ignored. */
 
-import { readFile } from "node:fs/promises";
+import { readFile, stat } from "node:fs/promises";
+import { homedir } from "node:os";
 import { dirname, join, relative, sep } from "node:path";
 import { Confine } from "../confine.ts";
-import { statsOf } from "../disk.ts";
-import { BYTES, parentsOf } from "../git/paths.ts";
+import { BYTE_ORDER_MARK, BYTES, parentsOf } from "../git/paths.ts";
+import type { Git } from "../git/process.ts";
 import { Repository } from "../git/repository.ts";
-import { type OuterRules, type Place, prepareStore } from "./store.ts";
+import { gitIn, type OuterRules, type Place, prepareStore } from "./store.ts";
 
 export interface Project {
   /** The top of the repository, so that the `.gitignore` files above the directory apply. */
@@ -35,9 +36,11 @@ export async function readProject({ root, store, dataDir }: Place): Promise<Proj
     await repository?.close();
   }
   await prepareStore(store, "", "");
-  const sources = possibleRepositories(root);
-  const rules = { prefix: "", exclude: "", files: [] };
-  return { workTree: root, rules, trackedIgnored: [], sources, stamp: await stampOf(sources) };
+  const usersFile = await usersIgnoreFile(gitIn(store));
+  const sources = [...possibleRepositories(root), usersFile];
+  const stamp = await stampOf(sources);
+  const rules = { prefix: "", exclude: await textOf(usersFile), files: [] };
+  return { workTree: root, rules, trackedIgnored: [], sources, stamp };
 }
 
 async function inRepository(repository: Repository, store: string): Promise<Project> {
@@ -47,22 +50,29 @@ async function inRepository(repository: Repository, store: string): Promise<Proj
   const directoriesAbove = prefix === "" ? [] : ["", ...parentsOf(prefix.slice(0, -1))];
   const ignoreFiles = directoriesAbove.map((directory) => join(directory, ".gitignore"));
   const excludeFile = join(commonDir, "info/exclude");
+  const usersFile = await usersIgnoreFile(repository.git);
 
   const sources = [
     ...possibleRepositories(root),
     ...ignoreFiles.map((file) => join(workTree, file)),
+    usersFile,
     excludeFile,
     join(gitDir, "index"),
     join(commonDir, "config"),
   ];
   const stamp = await stampOf(sources);
-  const rules: OuterRules = { prefix, exclude: await textOf(excludeFile), files: [] };
+  const rules: OuterRules = { prefix, exclude: `${await textOf(usersFile)}\n${await textOf(excludeFile)}`, files: [] };
   for (const file of ignoreFiles) rules.files.push([file, await textOf(join(workTree, file))]);
 
   const listTracked = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard", ...repository.pathspecs(".")];
   const trackedIgnored = await repository.git.list(listTracked, BYTES);
   await prepareStore(store, repository.config.text, rules.exclude);
   return { workTree, rules, trackedIgnored, sources, stamp };
+}
+
+async function usersIgnoreFile(git: Git): Promise<string> {
+  const chosen = await git.line(["config", "--path", "--get", "core.excludesFile"], { acceptStatus1: true });
+  return chosen || join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git/ignore");
 }
 
 /** Every place where a `git init` would change the answer. */
@@ -72,11 +82,14 @@ function possibleRepositories(directory: string): string[] {
 }
 
 async function stampOf(files: string[]): Promise<string> {
-  const all = await Promise.all(files.map(statsOf));
+  const all = await Promise.all(files.map((file) => stat(file).catch(() => undefined)));
   // A `.git` directory's own time changes with almost every git command, and says nothing.
   return all.map((stats) => (stats?.isFile() ? `${stats.ino} ${stats.size} ${stats.ctimeMs}` : stats?.ino)).join();
 }
 
+/** Follows a link, as git does, but never waits on a pipe. A byte order mark is dropped. */
 async function textOf(file: string): Promise<string> {
-  return (await statsOf(file))?.isFile() ? readFile(file, "latin1") : "";
+  const stats = await stat(file).catch(() => undefined);
+  const text = stats?.isFile() ? await readFile(file, "latin1").catch(() => "") : "";
+  return text.replace(BYTE_ORDER_MARK, "");
 }

@@ -3,7 +3,8 @@
 import { constants, type Stats } from "node:fs";
 import * as fs from "node:fs/promises";
 import { join, posix } from "node:path";
-import { statsOf } from "../disk.ts";
+import { KeyedQueue } from "../../common/keyed-queue.ts";
+import { forEachPaced, inBatches, statsOf } from "../disk.ts";
 import { nulSeparated, onDisk, parentsOf, toText } from "../git/paths.ts";
 import { Examiner } from "./examine.ts";
 import type { PlannedFile } from "./plan.ts";
@@ -28,8 +29,19 @@ export async function restoreFiles({ root, store }: Place, files: PlannedFile[])
       failures.push({ path: toText(path), reason: code ?? message }),
     );
   const examiner = new Examiner(root);
-  for (const file of deletions) await attempt(file, remove(root, examiner, file.path));
-  for (const [number, file] of writes.entries()) await attempt(file, write(root, file, join(staging, String(number))));
+  await inBatches(deletions, (file) => attempt(file, remove(root, examiner, file.path)));
+
+  // The files of one directory are written one at a time, since they share the name of the partial file.
+  const queue = new KeyedQueue();
+  const made = new Map<string, number>();
+  await inBatches([...writes.entries()], ([number, file]) => {
+    const work = async (): Promise<void> => {
+      await makeParents(root, file, made);
+      await write(root, file, join(staging, String(number)));
+    };
+    return attempt(file, queue.run(posix.dirname(file.path), work));
+  });
+  for (const [directory, mode] of [...made].reverse()) await narrow(onDisk(root, directory), mode);
   await removeNewDirectories(root, deletions);
   await fs.rm(staging, { recursive: true, force: true });
   return failures;
@@ -54,7 +66,6 @@ async function remove(root: string, examiner: Examiner, path: string): Promise<v
 
 /** @param source Holds the file's content, or the link's target. */
 async function write(root: string, file: PlannedFile, source: string): Promise<void> {
-  await makeParents(root, file);
   const destination = onDisk(root, file.path);
   const existing = await statsOf(destination);
   if (existing?.isDirectory()) await removeEmptyTree(root, file.path);
@@ -68,7 +79,11 @@ async function write(root: string, file: PlannedFile, source: string): Promise<v
       // The copy is made with the source's permissions, so it is private until it is whole.
       await fs.chmod(source, 0o600);
       await fs.copyFile(source, partial, constants.COPYFILE_EXCL);
-      await fs.chmod(partial, modeFor(file, existing));
+      const owner = existing?.isFile() ? existing : await statsOf(onDisk(root, posix.dirname(file.path)));
+      const sameGroup = (await keepOwner(partial, owner)) || !existing?.isFile();
+      const mode = modeFor(file, existing);
+      // Members of another group get no more than everybody does.
+      await fs.chmod(partial, sameGroup ? mode : mode & (0o707 | ((mode & 0o7) << 3)));
     }
     await fs.rename(partial, destination);
   } catch (error) {
@@ -84,13 +99,34 @@ function modeFor({ mode, target }: PlannedFile, existing: Stats | undefined): nu
   return readAndWrite | readersExecute | (target?.startsWith(EXECUTABLE_MODE) ? 0o100 : 0);
 }
 
-async function makeParents(root: string, { path, parentModes }: PlannedFile): Promise<void> {
+/** A new file belongs to the server's user, who may be root. Resolves with whether the group could be kept. */
+async function keepOwner(file: Buffer, owner: Stats | undefined): Promise<boolean> {
+  const [uid, gid] = [process.getuid?.(), process.getgid?.()];
+  if (!owner || uid === undefined || (owner.uid === uid && owner.gid === gid)) return true;
+  return fs.chown(file, uid === 0 ? owner.uid : uid, owner.gid).then(
+    () => true,
+    () => false,
+  );
+}
+
+/** @param made Gets the directories that were read-only. They are writable until all their files are in. */
+async function makeParents(root: string, { path, parentModes }: PlannedFile, made: Map<string, number>): Promise<void> {
   for (const [depth, parent] of parentsOf(path).entries()) {
     const directory = onDisk(root, parent);
     if ((await statsOf(directory))?.isDirectory()) continue;
-    // This fails if a link or a file has appeared here since the plan was made, so nothing is written through a link.
-    await fs.mkdir(directory, (parentModes[depth] ?? 0o700) | 0o700);
+    const mode = parentModes[depth] ?? 0o700;
+    await fs.mkdir(directory, mode | 0o700).catch(async (error: unknown) => {
+      // Another file's write may have made it. A link or a file that has appeared here must not be written through.
+      if (!(await statsOf(directory))?.isDirectory()) throw error;
+    });
+    await keepOwner(directory, await statsOf(onDisk(root, posix.dirname(parent))));
+    if ((mode & 0o700) !== 0o700) made.set(parent, mode);
   }
+}
+
+async function narrow(directory: Buffer, mode: number): Promise<void> {
+  const stats = await statsOf(directory);
+  if (stats?.isDirectory()) await fs.chmod(directory, stats.mode & (mode | 0o7000));
 }
 
 /** Fails if the directory holds any file. */
@@ -104,12 +140,13 @@ async function removeEmptyTree(root: string, directory: string): Promise<void> {
 
 /** Removes the directories that were made for the deleted files, if they are now empty. */
 async function removeNewDirectories(root: string, deletions: PlannedFile[]): Promise<void> {
-  const made = deletions.flatMap(({ path, parentModes }) =>
-    parentsOf(path).filter((_, depth) => parentModes[depth] === null),
-  );
+  const made = new Set<string>();
+  await forEachPaced(deletions, ({ path, parentModes }) => {
+    for (const [depth, parent] of parentsOf(path).entries()) if (parentModes[depth] === null) made.add(parent);
+  });
   const examiner = new Examiner(root);
   // In reverse order, a directory comes after everything inside it.
-  for (const directory of [...new Set(made)].sort().reverse()) {
+  for (const directory of [...made].sort().reverse()) {
     if (await examiner.statsOf(directory)) await fs.rmdir(onDisk(root, directory)).catch(() => {});
   }
 }

@@ -38,13 +38,15 @@ export interface Details {
   directoryModes: [path: string, mode: number][];
   omitted: Omission[];
   rules: OuterRules;
+  /** Rises whenever a file that was ignored may have come into the checkpoints. */
+  rulesVersion: number;
 }
 
 /** The rules for ignoring files that come from outside the directory. */
 export interface OuterRules {
   /** The directory's path in its repository. It is empty, or ends in a slash. */
   prefix: string;
-  /** The repository's `info/exclude`. */
+  /** The user's own rules, and then the repository's `info/exclude`. */
   exclude: string;
   /** The `.gitignore` files above the directory, by their paths in the repository. */
   files: [path: string, text: string][];

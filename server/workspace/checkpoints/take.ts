@@ -11,7 +11,7 @@ import { isDeepStrictEqual } from "node:util";
 import { PierError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { newId } from "../../common/ids.ts";
-import { inBatches, readJson, writeJson } from "../disk.ts";
+import { forEachPaced, inBatches, readJson, writeJson } from "../disk.ts";
 import { BYTES, nulSeparated, parentsOf } from "../git/paths.ts";
 import type { Git } from "../git/process.ts";
 import { copyKeepingTime, pathspecs } from "../git/repository.ts";
@@ -81,12 +81,14 @@ export async function takeCheckpoint(place: Place, options: TakeOptions = {}): P
     // git does not notice a change in a directory's permissions, so they are read while it works.
     inBatches(last.details.directoryModes, ([path]) => examiner.parent(path)),
   ]);
-  const stale = new Set([...touched, ...last.recent, ...ignored]);
-  const candidates = new Set([...stale, ...untracked, ...last.missing]).difference(ignored);
-  for (const path of options.include ?? []) {
+  // `stale` entries leave the index, and `candidates` enter it if they are still there.
+  const stale = new Set(ignored);
+  const candidates = new Set<string>();
+  await forEachPaced([touched, last.recent, options.include ?? []].flat(), (path) => {
     stale.add(path);
-    candidates.add(path);
-  }
+    if (!ignored.has(path)) candidates.add(path);
+  });
+  await forEachPaced([...untracked, ...last.missing], (path) => candidates.add(path));
   const findings = await inBatches([...candidates], (path) => examiner.examine(path));
   const stored = findings.filter(({ stats }) => stats);
   const bytes = stored.reduce((total, { stats }) => total + (stats?.size ?? 0), 0);
@@ -100,11 +102,13 @@ export async function takeCheckpoint(place: Place, options: TakeOptions = {}): P
     tree = await writeTree(git(index), [...stale], stored, project);
   }
 
+  const newRules = options.include !== undefined || [...stale, ...untracked].some(isIgnoreFile);
   const details = await detailsAfter(last, stale, findings, examiner);
-  const sameDetails = last.checkpoint && isDeepStrictEqual(details, last.details) ? last.checkpoint.details : undefined;
+  if (newRules) details.rulesVersion++;
+  const sameDetails =
+    last.checkpoint && isDeepStrictEqual(details, saved?.details) ? last.checkpoint.details : undefined;
   const checkpoint = { tree, details: sameDetails ?? (await saveDetails(store, details)) };
   const trackedIgnored = new Set(project.trackedIgnored);
-  const newRules = options.include !== undefined || [...touched, ...untracked].some(isIgnoreFile);
   const state: State = {
     project,
     index,
@@ -128,13 +132,15 @@ export function isIgnoreFile(path: string): boolean {
 async function withProjectRead(place: Place, saved: State | undefined): Promise<State> {
   const project = await readProject(place);
   const missing = project.trackedIgnored;
+  const rulesVersion = (saved?.details.rulesVersion ?? 0) + 1;
   // The index names files from the top of the repository, so it is of no use once that has moved.
   if (saved?.project.workTree === project.workTree) {
-    const rulesChanged = saved.rulesChanged || !isDeepStrictEqual(saved.project.rules, project.rules);
-    return { ...saved, project, missing, rulesChanged };
+    const rulesOf = ({ rules, trackedIgnored }: Project): unknown => [rules, trackedIgnored];
+    if (isDeepStrictEqual(rulesOf(saved.project), rulesOf(project))) return { ...saved, project };
+    return { ...saved, project, missing, rulesChanged: true, details: { ...saved.details, rulesVersion } };
   }
   const usualMode = await usualModeIn(place.store);
-  const details = { usualMode, fileModes: [], directoryModes: [], omitted: [], rules: project.rules };
+  const details = { usualMode, fileModes: [], directoryModes: [], omitted: [], rules: project.rules, rulesVersion };
   return { project, details, recent: [], missing, rulesChanged: false };
 }
 
@@ -177,22 +183,22 @@ async function detailsAfter(
   findings: Finding[],
   examiner: Examiner,
 ): Promise<Details> {
-  const { usualMode } = last.details;
+  const { usualMode, rulesVersion } = last.details;
   const fileModes = new Map(last.details.fileModes.filter(([path]) => !stale.has(path)));
   const directories = new Set(last.details.directoryModes.map(([path]) => path));
   const omitted: Omission[] = [];
-  for (const { path, stats, omitted: reason } of findings) {
+  await forEachPaced(findings, ({ path, stats, omitted: reason }) => {
     if (reason) omitted.push([path, reason]);
-    if (!stats) continue;
+    if (!stats) return;
     for (const parent of parentsOf(path)) directories.add(parent);
     const mode = stats.mode & 0o777;
     if (stats.isFile() && mode !== usualMode && mode !== (usualMode & 0o666)) fileModes.set(path, mode);
-  }
+  });
 
   const directoryModes: Details["directoryModes"] = [];
   for (const path of directories) {
     const stats = await examiner.parent(path);
     if (stats?.isDirectory()) directoryModes.push([path, stats.mode & 0o777]);
   }
-  return { usualMode, fileModes: [...fileModes], directoryModes, omitted, rules: last.project.rules };
+  return { usualMode, fileModes: [...fileModes], directoryModes, omitted, rules: last.project.rules, rulesVersion };
 }

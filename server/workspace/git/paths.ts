@@ -8,6 +8,9 @@ import { sep } from "node:path";
 /** For a git command that prints names. */
 export const BYTES = { encoding: "latin1" } as const;
 
+/** At the start of a text that was read as `latin1`. */
+export const BYTE_ORDER_MARK = /^\xef\xbb\xbf/;
+
 export function toBytePath(text: string): string {
   return Buffer.from(text).toString("latin1");
 }

@@ -2,6 +2,7 @@
 
 import { PierError } from "../../../protocol/errors.ts";
 import type { Confine } from "../confine.ts";
+import { forEachPaced } from "../disk.ts";
 import { userGit } from "./user.ts";
 
 export interface FileStatus {
@@ -10,17 +11,29 @@ export interface FileStatus {
   code: string;
 }
 
-/** Leaves out the files that are unchanged or ignored. A file that was only taken out of the index is listed twice. */
-export async function statusOf(confine: Confine, paths: readonly string[]): Promise<FileStatus[]> {
+export interface Status {
+  /** Without those that are unchanged or ignored. A file that was only taken out of the index is listed twice. */
+  chosen: FileStatus[];
+  /** Whether anything else in the repository is staged. */
+  othersStaged: boolean;
+}
+
+export async function statusOf(confine: Confine, paths: readonly string[]): Promise<Status> {
   const { root } = confine;
   if (paths.length === 0) throw new PierError("invalid_request", "Choose at least one file.");
-  const wanted = new Set(paths.map((path) => confine.inside(path)));
+  const unnameable = paths.find((path) => path.includes("\ufffd"));
+  if (unnameable)
+    throw new PierError("invalid_request", `The name ${unnameable} is not UTF-8. Use git in a terminal for it.`);
+
   // git names files from the top of the repository.
   const prefix = (await userGit(root, ["rev-parse", "--show-prefix"])).stdout.slice(0, -1);
-  const command = ["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "."];
-  const { stdout } = await userGit(root, command);
-  return stdout
-    .split("\0")
-    .map((record) => ({ code: record.slice(0, 2), path: record.slice(3 + prefix.length).replace(/\/$/, "") }))
-    .filter(({ code, path }) => code !== "" && wanted.has(path));
+  const wanted = new Set(paths.map((path) => prefix + confine.inside(path)));
+  const command = ["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
+  const status: Status = { chosen: [], othersStaged: false };
+  await forEachPaced((await userGit(root, command)).stdout.split("\0"), (record) => {
+    const [code, path] = [record.slice(0, 2), record.slice(3).replace(/\/$/, "")];
+    if (wanted.has(path)) status.chosen.push({ code, path: path.slice(prefix.length) });
+    else status.othersStaged ||= /^[^ ?]/.test(code);
+  });
+  return status;
 }

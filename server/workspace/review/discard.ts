@@ -1,6 +1,6 @@
 /** Puts chosen files back as the last commit has them. The caller saves them first. */
 
-import { chmod, unlink } from "node:fs/promises";
+import { chmod, rm } from "node:fs/promises";
 import { devNull } from "node:os";
 import { join } from "node:path";
 import { PierError } from "../../../protocol/errors.ts";
@@ -13,7 +13,7 @@ import { userGit, withPaths } from "../git/user.ts";
 
 /** Finds those of `paths` that have changed. Refuses any whose discarding would destroy something else. */
 export async function planDiscard(confine: Confine, paths: readonly string[]): Promise<FileStatus[]> {
-  const files = await statusOf(confine, paths);
+  const { chosen: files } = await statusOf(confine, paths);
   await inBatches(files, async ({ path }) => {
     if ((await statsOf(join(confine.root, path)))?.isDirectory()) throw inTheWay(path, "it is a directory now");
     for (const parent of parentsOf(path)) {
@@ -31,16 +31,17 @@ export function hasStagedVersion({ code }: FileStatus): boolean {
 
 export async function discardFiles(root: string, files: FileStatus[]): Promise<void> {
   const before = await inBatches(files, ({ path }) => statsOf(join(root, path)));
-  for (const { path, code } of files) {
-    if (code === "??") await unlink(join(root, path));
+  const tracked = new Set(files.filter(({ code }) => code !== "??").map(({ path }) => path));
+  // git goes first, so that nothing has changed if it refuses.
+  if (tracked.size > 0) {
+    const source = (await commitAt(root)) ?? (await emptyTree(root));
+    const { args, input } = withPaths([...tracked]);
+    const restore = ["restore", `--source=${source}`, "--staged", "--worktree", ...args];
+    await userGit(root, ["-c", `core.hooksPath=${devNull}`, ...restore], { input });
   }
-  const tracked = files.filter(({ code }) => code !== "??").map(({ path }) => path);
-  if (tracked.length === 0) return;
-
-  const source = (await commitAt(root)) ?? (await emptyTree(root));
-  const { args, input } = withPaths(tracked);
-  const restore = ["restore", `--source=${source}`, "--staged", "--worktree", ...args];
-  await userGit(root, ["-c", `core.hooksPath=${devNull}`, ...restore], { input });
+  for (const { path } of files) {
+    if (!tracked.has(path)) await rm(join(root, path), { force: true });
+  }
 
   // git has made each file anew, with the usual permissions, which may be wider than the file's were.
   for (const [index, { path }] of files.entries()) {

@@ -63,7 +63,11 @@ export class Terminal {
     if (this.ending || (size.cols === this.size.cols && size.rows === this.size.rows)) return;
     this.size = size;
     this.screen.resize(size);
-    this.pty.resize(size.cols, size.rows);
+    try {
+      this.pty.resize(size.cols, size.rows);
+    } catch {
+      // The program has closed its terminal and goes on without one, as under `nohup`.
+    }
     // No output leads from the old size to the new, so every reader now gets a snapshot.
     this.position++;
     this.recent = "";

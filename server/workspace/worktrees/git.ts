@@ -1,6 +1,6 @@
 /**
- * The git with which worktrees are made and removed. It changes the real repository, but it runs no hook and no filter
- * that the repository names, and fetches nothing: the project may not be trusted.
+ * The git with which worktrees are made and removed. It changes the real repository, but it runs no hook and fetches
+ * nothing, since the project may not be trusted. The repository's own filters run only if it is.
  */
 
 import { readSafeConfig } from "../git/config.ts";
@@ -14,9 +14,12 @@ export function gitAt(directory: string, variables: Record<string, string> = {})
   return new Git(directory, variables, TIMEOUT_MS);
 }
 
-/** The names of the repository's own filters, and variables that switch them off. */
-export async function ownFiltersAt(worktree: string): Promise<{ names: string[]; variables: Record<string, string> }> {
-  const names = [...(await readSafeConfig(new Git(worktree))).ownFilters].map(toText);
+/** The names of the filters that must not run, and variables that switch them off. */
+export async function forbiddenFilters(
+  worktree: string,
+  trusted: boolean,
+): Promise<{ names: string[]; variables: Record<string, string> }> {
+  const names = trusted ? [] : [...(await readSafeConfig(new Git(worktree))).ownFilters].map(toText);
   // Unlike `-c`, these variables can set a key that holds "=".
   const variables: Record<string, string> = {};
   let count = Number(process.env.GIT_CONFIG_COUNT ?? 0);

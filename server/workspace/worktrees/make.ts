@@ -1,15 +1,14 @@
 /** Makes a branch and a worktree for it. */
 
 import { mkdir, rm } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { Result } from "../../../protocol/commands.ts";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Worktree } from "../../../protocol/snapshot.ts";
-import { newId } from "../../common/ids.ts";
 import { statsOf } from "../disk.ts";
 import { commitAt, currentBranch } from "../git/commits.ts";
-import { branchesIn, clashes, firstFree, gitAt, lines, ownFiltersAt } from "./git.ts";
+import { branchesIn, clashes, firstFree, forbiddenFilters, gitAt, lines } from "./git.ts";
 
 const SLUG_LENGTH = 40;
 
@@ -25,6 +24,11 @@ export async function repositoryOf(directory: string): Promise<string> {
     throw refusal("The repository has no commits yet. Make a first commit, and then it can have a worktree.");
   }
   return top;
+}
+
+/** The git directory that all of a repository's checkouts share. */
+export async function commonDirOf(checkout: string): Promise<string> {
+  return resolve(checkout, await gitAt(checkout).line(["rev-parse", "--git-common-dir"]));
 }
 
 export async function listBranches(directory: string): Promise<Result<"branches">> {
@@ -48,13 +52,21 @@ export async function resolveBase(directory: string, name?: string): Promise<Pic
   return { base: name?.trim() ?? (await currentBranch(directory)) ?? commit.slice(0, 7), commit };
 }
 
-/** Checks a name that a person chose, or makes a free one from `label`. */
-export async function chooseBranch(repository: string, chosen: string | undefined, label = ""): Promise<string> {
+/**
+ * Checks a name that a person chose, or makes a free one from `label`.
+ * @param reserved Names not to make, although no branch has them now.
+ */
+export async function chooseBranch(
+  repository: string,
+  chosen: string | undefined,
+  label: string,
+  reserved: string[],
+): Promise<string> {
   const existing = await branchesIn(repository);
   if (chosen === undefined) {
     const prefix = existing.some((name) => name.toLowerCase() === "pier") ? "pier-" : "pier/";
-    const name = prefix + (slugOf(label) || slugOf(newId()).slice(0, 6) || "task");
-    return firstFree(name, (candidate) => clashes(candidate, existing) !== undefined);
+    const name = prefix + (slugOf(label) || "task");
+    return firstFree(name, (candidate) => reserved.includes(candidate) || clashes(candidate, existing) !== undefined);
   }
 
   const name = chosen.trim();
@@ -86,17 +98,19 @@ export function slugOf(text: string): string {
 export async function addWorktree(
   { repository, path, branch }: Worktree,
   start: string | undefined,
+  trusted: boolean,
 ): Promise<string[]> {
   await mkdir(dirname(path), { recursive: true });
   const target = start === undefined ? [path, branch] : ["--no-track", "-b", branch, path, start];
   await gitAt(repository).text(["worktree", "add", "--no-checkout", ...target]);
   // The configuration can differ by branch, so the filters are looked up only now.
-  const filters = await ownFiltersAt(path);
+  const filters = await forbiddenFilters(path, trusted);
   await gitAt(path, filters.variables).text(["reset", "--hard", "--quiet", "--no-recurse-submodules"]);
 
   const remarks: string[] = [];
   if (filters.names.length > 0) {
-    remarks.push(`Files were checked out without the repository's own filters: ${filters.names.join(", ")}.`);
+    const skipped = `The project is not trusted, so its own filters (${filters.names.join(", ")}) did not run.`;
+    remarks.push(`${skipped} To run them: \`git read-tree --empty && git reset --hard\`, before any work is done.`);
   }
   if (await statsOf(join(path, ".gitmodules"))) {
     remarks.push("Its submodules are empty until `git submodule update --init` is run there.");

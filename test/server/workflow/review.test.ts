@@ -111,6 +111,27 @@ test("a commit has the chosen files alone, the user's identity and hooks, and a 
     .toEqual([`Owner committed 2 files as ${commit.slice(0, 7)}: --amend $(x)`]);
 });
 
+test("a secret that is leaving git is committed as deleted, a merge can be concluded, and a repeat finds its commit", async () => {
+  const { root, git, tryGit, commit, client } = await startProject({ ".env": "example", "a.txt": "0" });
+  const { files } = await client.create();
+  git("rm", "--cached", ".env");
+  put(root, ".env", "real key");
+  put(root, ".gitignore", ".env");
+  const { commit: id } = await files.commit([".env", ".gitignore"], "Forget it");
+  expect(git("ls-tree", "--name-only", "HEAD")).toBe(".gitignore\na.txt\n");
+  expect((await files.commit([".env", ".gitignore"], "Forget it")).commit).toBe(id);
+
+  git("checkout", "-b", "other");
+  commit({ "a.txt": "theirs", "b.txt": "" });
+  git("checkout", "main");
+  commit({ "a.txt": "ours" });
+  tryGit("merge", "other");
+  put(root, "a.txt", "both");
+  await expect(files.commit(["a.txt"], "Merge")).rejects.toThrow(/all that is staged/);
+  await files.commit(["a.txt", "b.txt"], "Merge");
+  expect([git("show", "HEAD:a.txt"), git("show", "HEAD^2:a.txt")]).toEqual(["both", "theirs"]);
+});
+
 describe("a push", () => {
   test("shows a remote's refusal whole, and then publishes the branch and passes on the forge's link", async () => {
     const { git, client } = await startProject();

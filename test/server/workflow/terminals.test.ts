@@ -142,3 +142,15 @@ test("without the PTY module, opening a terminal says why, and the rest works", 
   await ask(session, "hello");
   expect([lines(session).length, session.snapshot.terminals]).toEqual([2, undefined]);
 });
+
+test("resizing a terminal that its program has let go of harms no other", async () => {
+  const { session } = await startSession();
+  const [left, other] = [await openTerminal(session), await openTerminal(session)];
+  left.terminal.write("exec nohup sleep 600 </dev/null >/dev/null 2>&1\r");
+  await expect
+    .poll(() => execFileSync("ps", ["-o", "comm=", "-p", String(left.shell)], { encoding: "utf8" }))
+    .toBe("sleep\n");
+  left.terminal.resize({ cols: 50, rows: 10 });
+  other.terminal.write("echo a$(echo live)\r");
+  await other.shows(/alive/);
+});

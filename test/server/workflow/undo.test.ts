@@ -198,3 +198,31 @@ test("with checkpoints off, none is taken", async () => {
   expect([existsSync(join(host.dataDir, "checkpoints")), noticesIn(session)]).toEqual([false, []]);
   await expect(session.rewind(prompt)).rejects.toMatchObject({ code: "not_found" });
 });
+
+test("a discard that git refuses changes nothing, and leaves nothing to undo", async () => {
+  const { root, client } = await startProject();
+  const session = await client.create();
+  for (const name of ["a.txt", "untracked", ".git/index.lock"]) put(root, name, "mine");
+  await expect(session.files.discard(["a.txt", "untracked"])).rejects.toMatchObject({ code: "git_refused" });
+  expect([contentsOf(root), await session.restores()]).toEqual([{ "a.txt": "mine", untracked: "mine" }, []]);
+});
+
+test("a person's shell puts a turn's changes in doubt, and what the turn removed unseen is named", async () => {
+  const { root, git, model, client } = await startProject();
+  git("init", "nested");
+  const [session, other] = [await client.create(), await client.create()];
+  const held = gate();
+  model.reply(bash("rm -rf nested"));
+  model.reply(held, say("Done."));
+  const { id } = await session.prompt("go");
+  await held.reached;
+  await other.shell("touch theirs");
+  await expect.poll(() => existsSync(join(root, "theirs"))).toBe(true);
+  held.open();
+  await session.settled();
+  expect(await session.previewRewind(id)).toMatchObject({
+    files: [{ path: "theirs", uncertain: true }],
+    pathsNotCovered: ["nested/"],
+  });
+  expect(noticesIn(session)).toEqual([expect.stringContaining("nested/")]);
+});

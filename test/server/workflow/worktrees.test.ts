@@ -5,7 +5,7 @@ import { put, putInPi, temporaryDirectory } from "../../support/files.ts";
 import { scriptModel, startServer } from "../../support/pier.ts";
 import { noticesIn, startProject } from "../../support/projects.ts";
 import { lines, until } from "../../support/views.ts";
-import { contentsOf } from "../workspace/directories.ts";
+import { contentsOf, modeOf } from "../workspace/directories.ts";
 import { newMarker, newRepository, putProgram, repositoryAt } from "../workspace/repositories.ts";
 
 const branchesOf = (git) => git("branch", "--format=%(refname:short)").trim().split("\n");
@@ -115,7 +115,7 @@ describe("a project's set-up", () => {
     const session = await client.create({ worktree: true });
     expect([marker.take(), ...noticesIn(session)]).toEqual([
       false,
-      expect.stringMatching(/filters: a=b.*until the project is trusted/),
+      expect.stringMatching(/filters \(a=b\).*until the project is trusted/),
     ]);
 
     await session.setTrust(true, { remember: true });
@@ -193,4 +193,71 @@ test("a worktree that was removed by hand can be restored, or cleaned up with it
   rmSync(cwd, { recursive: true });
   expect(await session.removeWorktree()).toEqual({ saved: null });
   expect([worktreesOf(git), branchesOf(git)]).toEqual([1, ["main"]]);
+});
+
+test("removal finds the work that git overlooks, and restoring keeps private files private", async () => {
+  const { root, git, commit, client, turn } = await startProject({
+    skipped: "0",
+    assumed: "0",
+    "lib/a": "",
+    ".gitignore": ".env",
+  });
+  const library = newRepository();
+  library.commit({ file: "" });
+  git("submodule", "add", library.root, "module");
+  commit({});
+  put(root, ".env", "same");
+  const session = await client.create({ worktree: true });
+  const hide = "git update-index --skip-worktree skipped; git update-index --assume-unchanged assumed";
+  await turn(
+    session,
+    `${hide}; printf 1 | tee skipped assumed key; chmod 600 key; printf same > .env; touch module/x; git init lib`,
+  );
+
+  expect((await session.worktreeStatus()).unsaved.first).toEqual(["module/", "lib/.git/"]);
+  await session.removeWorktree({ force: true });
+  await session.restoreWorktree();
+  const { cwd } = session.snapshot;
+  expect([contentsOf(cwd), modeOf(cwd, "key")]).toMatchObject([{ skipped: "1", assumed: "1", key: "1" }, 0o600]);
+});
+
+test("a shared worktree stays while a fork's command runs, and its name and record outlast its removal", async () => {
+  const { host, client } = await startProject();
+  const session = await client.create({ name: "fix", worktree: true });
+  const fork = await client.fork(session.id);
+  const { id } = await fork.shell("sleep 600");
+  await expect(session.removeWorktree()).rejects.toMatchObject({ code: "busy" });
+  await fork.abortShell(id);
+  await until(fork, ({ live }) => live.length === 0);
+  await session.removeWorktree();
+  await client.delete(session.id);
+  await host.restart();
+
+  expect((await client.create({ name: "fix", worktree: true })).snapshot.worktree.branch).toBe("pier/fix-2");
+  const namesake = await client.create({ worktree: { branch: "pier/fix" } });
+  await expect(fork.restoreWorktree()).rejects.toThrow(/Another branch has been named pier\/fix/);
+  await namesake.removeWorktree();
+  await fork.restoreWorktree();
+  expect(contentsOf(fork.snapshot.cwd)).toEqual({ "a.txt": "one\n" });
+});
+
+test("a trusted project's own filters run, and its worktree outlasts the linked checkout that it was made from", async () => {
+  const { root, git, client } = await startProject(
+    { ".gitattributes": "a filter=upper", a: "text" },
+    { approve: true },
+  );
+  git("config", "filter.upper.smudge", "tr a-z A-Z");
+  git("config", "filter.upper.clean", "tr A-Z a-z");
+  git("worktree", "add", "linked");
+  const session = await client.create({ cwd: join(root, "linked"), worktree: true });
+  expect([contentsOf(session.snapshot.cwd).a, noticesIn(session)]).toEqual(["TEXT", []]);
+  git("worktree", "remove", "linked");
+  expect([await session.removeWorktree(), worktreesOf(git)]).toEqual([{ saved: null }, 1]);
+});
+
+test("a task over HTTP gets a branch that is named after its prompt", async () => {
+  const { git, host } = await startProject();
+  const request = { method: "POST", headers: { authorization: `Bearer ${host.token}` } };
+  const response = await fetch(`${host.url}/api/tasks`, { ...request, body: '{"prompt":"Say hello","worktree":true}' });
+  expect([await response.text(), branchesOf(git)]).toEqual(["echo: Say hello\n", ["main", "pier/say-hello"]]);
 });

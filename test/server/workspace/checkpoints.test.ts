@@ -259,3 +259,41 @@ test("pruning frees what no wanted checkpoint holds, and the rest still rewinds"
   await reverse(kept);
   expect(contentsOf(root)).toEqual({ a: "second" });
 });
+
+test.each([
+  ["makes git track it", ({ git }) => git("add", "--force", ".env")],
+  ["changes the user's own rules", () => put(process.env.HOME, ".config/git/ignore", "")],
+  ["is under way while a preview saves it", ({ place }) => takeCheckpoint(place, { include: [".env"] })],
+])("an ignored file is not deleted because the turn %s", async (_, reveal) => {
+  const { root, git } = newRepository();
+  put(process.env.HOME, ".config/git/ignore", ".env\n");
+  put(root, ".env", "mine");
+  const { place, plan } = checkpointsOf(root);
+  const before = (await takeCheckpoint(place)).checkpoint;
+  await reveal({ git, place });
+  put(root, "new", "");
+  const after = (await takeCheckpoint(place)).checkpoint;
+  expect((await plan({ before, after })).files.map(({ path }) => path)).toEqual(["new"]);
+});
+
+test("permissions that a turn widened are narrowed again, and a read-only directory comes back read-only", async () => {
+  const root = temporaryDirectory();
+  fs.chmodSync(put(root, "key", "secret"), 0o600);
+  fs.chmodSync(dirname(put(root, "fixed/file", "")), 0o555);
+  const { turn, reverse } = checkpointsOf(root);
+  const span = await turn(() => {
+    for (const name of ["key", "fixed"]) fs.chmodSync(join(root, name), name === "key" ? 0o666 : 0o755);
+    remove(root, "fixed");
+  });
+  await reverse(span);
+  expect([modeOf(root, "key"), modeOf(root, "fixed")]).toEqual([0o600, 0o555]);
+  fs.chmodSync(join(root, "fixed"), 0o755);
+});
+
+test.runIf(process.getuid() === 0)("a file that root restores keeps its owner and its group", async () => {
+  const root = temporaryDirectory();
+  fs.chownSync(put(root, "theirs", "1"), 1234, 2345);
+  const { turn, reverse } = checkpointsOf(root);
+  await reverse(await turn(() => put(root, "theirs", "2")));
+  expect(fs.statSync(join(root, "theirs"))).toMatchObject({ uid: 1234, gid: 2345 });
+});
