@@ -83,7 +83,7 @@ export class Workflow implements DirectoryHooks {
       .recover(this.sessions)
       .catch((err: unknown) => log.warn({ err }, "could not read the checkpoints"));
     if (!existsSync(recordsFolder(folder))) return;
-    this.worktreesRecovered = import("./worktrees/records.ts")
+    this.worktreesRecovered = import("./worktree-records.ts")
       .then(({ recoverWorktrees }) => recoverWorktrees(store, folder))
       .catch((err: unknown) => log.warn({ err }, "could not clean up an unfinished worktree"));
   }

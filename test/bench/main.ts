@@ -12,10 +12,11 @@ import { startModel } from "./model.ts";
 import { endRun } from "./processes.ts";
 import { SIDE_BY_SIDE } from "./side-by-side.ts";
 import { installPeers, SUBJECTS } from "./subjects.ts";
+import { checkpoints, terminals } from "./workspace.ts";
 
 const RUN_LIMIT_MS = 10 * 60_000;
 
-const alone = { ...AT_SCALE, extensions, guests, cluster };
+const alone = { ...AT_SCALE, extensions, checkpoints, terminals, guests, cluster };
 const all = Object.keys({ ...SIDE_BY_SIDE, ...alone });
 const { values: flags, positionals: chosen } = readArguments();
 if (!HAS_SERVICES) {

@@ -24,8 +24,8 @@ import {
 } from "../../workspace/worktrees/make.ts";
 import { someOf } from "../wording.ts";
 import type { Workflow } from "../workflow.ts";
+import { allRecords, finishOrUndo, saveRecord } from "../worktree-records.ts";
 import { filesAt } from "./fork-point.ts";
-import { allRecords, finishOrUndo, saveRecord } from "./records.ts";
 import { setUp } from "./set-up.ts";
 
 /** One worktree is made at a time in each data directory, so that two cannot choose the same name. */

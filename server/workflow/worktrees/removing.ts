@@ -15,7 +15,7 @@ import { dropWorktree } from "../../workspace/worktrees/make.ts";
 import { remakeWorktree, removeWorktree, saveWorktree } from "../../workspace/worktrees/remove.ts";
 import { someOf } from "../wording.ts";
 import type { Workflow } from "../workflow.ts";
-import { saveRecord } from "./records.ts";
+import { saveRecord } from "../worktree-records.ts";
 import { setUp } from "./set-up.ts";
 
 const LISTED = 20;

@@ -5,7 +5,7 @@
  * that index, and then names the copy in the state file. So a crash at any point leaves the last state whole, and no lock.
  */
 
-import { rm } from "node:fs/promises";
+import { rm, statfs } from "node:fs/promises";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { PierError } from "../../../protocol/errors.ts";
@@ -93,6 +93,7 @@ export async function takeCheckpoint(place: Place, options: TakeOptions = {}): P
   const stored = findings.filter(({ stats }) => stats);
   const bytes = stored.reduce((total, { stats }) => total + (stats?.size ?? 0), 0);
   if (bytes > LIMITS.checkpointBytes) throw tooLarge(`${LIMITS.checkpointBytes / 2 ** 30} GiB`);
+  if (bytes > 0) await checkRoom(store, bytes);
 
   let { index } = last;
   let tree = last.checkpoint?.tree;
@@ -154,6 +155,12 @@ async function listUntracked(git: Git, place: Place): Promise<string[]> {
 async function listIgnored(git: Git, { trackedIgnored }: Project): Promise<Set<string>> {
   const ignored = await git.list(["ls-files", "-z", "--cached", "--ignored", ...IGNORE_RULES], BYTES);
   return new Set(ignored).difference(new Set(trackedIgnored));
+}
+
+/** The sessions' database is on the same disk, and needs the space more. */
+async function checkRoom(store: string, bytes: number): Promise<void> {
+  const { bavail, bsize } = await statfs(store);
+  if (2 * bytes > bavail * bsize) throw new PierError("storage_failed", "the data directory's disk is nearly full");
 }
 
 function tooLarge(limit: string): PierError {

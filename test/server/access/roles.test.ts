@@ -28,6 +28,7 @@ const RANK = { viewer: 0, driver: 1, owner: 2 };
 function sample(schema) {
   if (schema.anyOf) return sample(schema.anyOf[0]);
   if (schema.enum) return schema.enum[0];
+  if (schema.minimum > 1) return schema.minimum;
   if (schema.type !== "object") return { string: "x", boolean: false, array: [], integer: 1, number: 1 }[schema.type];
   return Object.fromEntries((schema.required ?? []).map((name) => [name, sample(schema.properties[name])]));
 }

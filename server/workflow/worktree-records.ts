@@ -2,11 +2,11 @@
 
 import { mkdir, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { recordFile, recordsFolder, type WorktreeRecord } from "../../common/worktree-records.ts";
-import type { Store } from "../../store/store.ts";
-import { inBatches, readJson, statsOf, writeJson } from "../../workspace/disk.ts";
-import { deleteBranch } from "../../workspace/worktrees/git.ts";
-import { dropWorktree } from "../../workspace/worktrees/make.ts";
+import { recordFile, recordsFolder, type WorktreeRecord } from "../common/worktree-records.ts";
+import type { Store } from "../store/store.ts";
+import { inBatches, readJson, statsOf, writeJson } from "../workspace/disk.ts";
+import { deleteBranch } from "../workspace/worktrees/git.ts";
+import { dropWorktree } from "../workspace/worktrees/make.ts";
 
 /** A record outlasts its session by this long, since a fork that shared the worktree may want it restored. */
 const KEPT_MS = 365 * 24 * 60 * 60_000;

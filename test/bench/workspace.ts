@@ -1,0 +1,105 @@
+/** What checkpoints and terminals cost. */
+
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { spawn as spawnPty } from "@lydell/node-pty";
+import { takeCheckpoint } from "../../dist/server/workspace/checkpoints/take.js";
+import { percentile, startViewers, stream, timed } from "./measuring.ts";
+import { sandbox } from "./processes.ts";
+
+const FILES = 20_000;
+const FILES_PER_DIRECTORY = 20;
+const REPEATS = 31;
+const KEYS = 300;
+
+/** Longer than the time for which a changed file is read again at each checkpoint. */
+const SETTLE_MS = 2500;
+
+export async function checkpoints() {
+  const box = sandbox();
+  for (let file = 0; file < FILES; file++) {
+    const directory = Math.floor(file / FILES_PER_DIRECTORY);
+    box.put(
+      `work/part-${directory % 40}/module-${directory}/file-${file}.ts`,
+      `export const value = ${file};\n`.repeat(40),
+    );
+  }
+  box.put("work/.gitignore", "node_modules/\n*.log\n");
+  const options = { cwd: box.cwd, env: box.env, stdio: "ignore" };
+  const git = (...args) =>
+    execFileSync("git", ["-c", "user.name=b", "-c", "user.email=b@b", "-c", "gc.auto=0", ...args], options);
+  await delay(SETTLE_MS);
+  for (const args of [["init"], ["add", "."], ["commit", "-m", "all"]]) git(...args);
+
+  const place = { root: box.cwd, store: join(box.cwd, "../store"), dataDir: undefined };
+  const first = await timed(() => takeCheckpoint(place));
+  const [status, unchanged, changed] = [[], [], []];
+  for (let repeat = 0; repeat < REPEATS; repeat++) {
+    status.push(await timed(() => once(spawn("git", ["status"], options), "close")));
+    unchanged.push(await timed(() => takeCheckpoint(place)));
+  }
+  for (let repeat = 0; repeat < REPEATS; repeat++) {
+    box.put("work/part-0/module-0/file-0.ts", String(repeat));
+    changed.push(await timed(() => takeCheckpoint(place)));
+  }
+  return {
+    "`git status` on 20,000 unchanged files, ms": percentile(status, 0.5),
+    "A checkpoint of them, ms": percentile(unchanged, 0.5),
+    "That checkpoint against `git status`": percentile(unchanged, 0.5) / percentile(status, 0.5),
+    "A checkpoint with one file changed, ms": percentile(changed, 0.5),
+    "The first checkpoint, ms": first,
+  };
+}
+
+export async function terminals(model, start) {
+  const server = await start(model);
+  const session = await (await server.connect()).create();
+  let heard = () => {};
+  const nextOutput = () =>
+    new Promise((resolve) => {
+      heard = resolve;
+    });
+  const terminal = await session.terminals.attach((await session.terminals.open()).id, {
+    screen: () => heard(),
+    output: () => heard(),
+  });
+  const bare = spawnPty("cat", [], { env: server.box.env });
+  bare.onData(() => heard());
+  await delay(1000);
+  terminal.write("cat\r");
+  await delay(500);
+
+  const echo = (write) => timed(() => Promise.all([nextOutput(), write("x")]));
+  const [direct, served] = [[], []];
+  for (let key = 0; key < KEYS; key++) {
+    direct.push(await echo((keys) => bare.write(keys)));
+    served.push(await echo((keys) => terminal.write(keys)));
+    await delay(20);
+  }
+  bare.kill();
+
+  const viewers = startViewers(server);
+  await stream(model, server, viewers, { tokens: 500, rate: 1000 });
+  terminal.write("\x03");
+  await delay(200);
+  terminal.write("yes\r");
+  await delay(5000);
+  const early = server.residentBytes();
+  const [other, job] = [await server.create(), model.job({ tokens: 4000, rate: 200 })];
+  await viewers.open([other], 1);
+  await server.prompt(other, job.prompt);
+  const [{ arrivals }] = await viewers.expect(job.sentAt.length);
+  const late = server.residentBytes();
+  await session.terminals.close(terminal.id);
+
+  return {
+    "What Pier adds to a key's echo, median, ms": percentile(served, 0.5) - percentile(direct, 0.5),
+    "What Pier adds to a key's echo, p99, ms": percentile(served, 0.99) - percentile(direct, 0.5),
+    "Growth of resident memory over 20 s of `yes`, MB": (late - early) / 1e6,
+    "Longest gap in another session's stream meanwhile, ms": Math.max(
+      ...arrivals.slice(1).map((at, index) => at - arrivals[index]),
+    ),
+  };
+}
