@@ -89,11 +89,11 @@ export class PendingChanges {
     const entries = sessionManager.getEntries().slice(this.stored);
     this.stored += entries.length;
     return entries.map((entry) => {
-      return record(facts, entry, this.nearestVisible(facts, entry.parentId), { origin: this.projectPathOf(entry) });
+      return record(facts, entry, this.nearestVisible(facts, entry.parentId), { origin: this.originOf(entry) });
     });
   }
 
-  private projectPathOf(entry: SessionEntry): Origin | undefined {
+  private originOf(entry: SessionEntry): Origin | undefined {
     if (entry.type !== "message") return this.entryOrigins.get(entry.id);
     if (entry.message.role !== "bashExecution") return this.origins.get(entry.message);
     const shell = this.shells.shift();
