@@ -21,6 +21,15 @@ export const Dialog = Type.Object({
 });
 export type Dialog = Static<typeof Dialog>;
 
+const { kind, title, text, options, callId } = Dialog.properties;
+
+/** A dialog as it is asked, with all of its text. */
+export const Question = Type.Object(
+  { kind, title, text, options, callId, timeoutMs: Type.Optional(Type.Number()) },
+  STRICT,
+);
+export type Question = Static<typeof Question>;
+
 /**
  * An approval is answered with `decision`, a confirmation with `confirmed`, and other dialogs with `value`. Any dialog
  * can be `cancelled`.

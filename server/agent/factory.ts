@@ -7,6 +7,7 @@ import {
   SessionManager,
 } from "@earendil-works/pi-coding-agent";
 import type { Facts } from "../common/entries.ts";
+import { NO_FACTS } from "../common/entries.ts";
 import type { Project } from "../common/port/project.ts";
 import type { Draft, DraftOptions, Opening } from "../common/port/to-agent.ts";
 import { approvalGate, assertGated } from "./extensions/approvals.ts";
@@ -25,7 +26,6 @@ import { type Loaded, Loader } from "./setup/loader.ts";
 import { type Choice, firstChoice, Models, nameOf } from "./setup/models.ts";
 import type { AgentOptions, PiOptions } from "./setup/options.ts";
 import { optionsForChat, toolsFor } from "./setup/resources.ts";
-import { NO_FACTS } from "./transcript/entries.ts";
 import { toJson } from "./transcript/json.ts";
 
 /** How long the models that describe stored sessions are kept, before their files are read again. */

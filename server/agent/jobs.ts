@@ -3,6 +3,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Model } from "../../protocol/snapshot.ts";
 import type { NewEntry } from "../common/entries.ts";
+import { NO_FACTS } from "../common/entries.ts";
 import type { Handlers } from "../common/port/endpoint.ts";
 import type { AvailableModel, JobRequests } from "../common/port/to-agent.ts";
 import type { AgentFactory } from "./factory.ts";
@@ -12,7 +13,6 @@ import type { Loaded } from "./setup/loader.ts";
 import { describeModel, nameOf, type PiModel } from "./setup/models.ts";
 import { callModel } from "./setup/relayed-models.ts";
 import { loadSettings, rememberTrust, trustOf } from "./setup/settings.ts";
-import { NO_FACTS } from "./transcript/entries.ts";
 import { fork } from "./transcript/fork.ts";
 import { type ModelLookup, merge } from "./transcript/import/merge.ts";
 import { type ParsedFile, parseSessionFile } from "./transcript/import/session-file.ts";

@@ -24,6 +24,18 @@ export const Facts = Type.Object(
 );
 export type Facts = Static<typeof Facts>;
 
+export const NO_USAGE: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 };
+
+export const NO_FACTS: Facts = {
+  name: null,
+  leaf: null,
+  head: null,
+  model: null,
+  thinkingLevel: "off",
+  usage: NO_USAGE,
+  contextTokens: null,
+};
+
 /** Copies only the facts from a session's state, so that a change built from the copy overwrites no other field. */
 export function factsOf({ name, leaf, head, model, thinkingLevel, usage, contextTokens }: Facts): Facts {
   return { name, leaf, head, model, thinkingLevel, usage, contextTokens };

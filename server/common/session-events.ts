@@ -1,7 +1,8 @@
 /** The raw events that a session sends to its listeners, in the order in which they happened. */
 
+import type { Question } from "../../protocol/dialogs.ts";
 import type { ErrorCode } from "../../protocol/errors.ts";
-import type { DisplayEvent, Question } from "./port/display.ts";
+import type { DisplayEvent } from "./port/display.ts";
 import type { AgentEvent } from "./port/from-agent.ts";
 
 export type SessionEvent =

@@ -72,6 +72,16 @@ export interface Chat {
   stalled?: boolean;
 }
 
+/** A terminal's claim to run the session. It outlasts a lost connection and a restart, since laptops sleep. */
+export interface StoredHold {
+  /** The id that the terminal gives as `holder`. */
+  id: string;
+  by: Actor;
+  machine: string;
+  /** The ids of the links whose users may drive. */
+  drivers: string[];
+}
+
 export interface SessionState extends Facts, Choices {
   preview: string | null;
   archived: boolean;
@@ -90,6 +100,11 @@ export interface SessionState extends Facts, Choices {
   /** How many times the current prompt has been resumed automatically. */
   resumes: number;
   worktree?: Worktree | undefined;
+  hold?: StoredHold | undefined;
+  /** The end of what pi has added outside Pier, after the session had gone on here too. */
+  otherBranch?: { leaf: string; head: string } | undefined;
+  /** The holder has disconnected on purpose, so what pi adds to the session's file stays private. */
+  unfollowed?: boolean | undefined;
   /** The session has stalled a shared worker, so its agent always gets a worker of its own. */
   ownWorker?: boolean;
 }

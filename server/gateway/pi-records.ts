@@ -1,9 +1,10 @@
 /** Writes what happens in a session as pi's records. */
 
 import { randomUUID } from "node:crypto";
+import type { Question } from "../../protocol/dialogs.ts";
 import { PierError } from "../../protocol/errors.ts";
 import { FLOW } from "../../protocol/limits.ts";
-import type { DisplayEvent, Question } from "../common/port/display.ts";
+import type { DisplayEvent } from "../common/port/display.ts";
 import type { RunEnded, SessionEvent } from "../common/session-events.ts";
 
 /** pi has no approvals, so an approval is presented as a choice among these options. */

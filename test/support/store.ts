@@ -4,7 +4,8 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { DatabaseSync, StatementSync } from "node:sqlite";
 import { vi } from "vitest";
-import { NO_FACTS, record } from "../../server/agent/transcript/entries.ts";
+import { record } from "../../server/agent/transcript/entries.ts";
+import { NO_FACTS } from "../../server/common/entries.ts";
 import { AT_REST } from "../../server/common/state.ts";
 import { openSqlite } from "../../server/store/sqlite/open.ts";
 

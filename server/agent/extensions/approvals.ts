@@ -9,8 +9,8 @@ import type {
   InlineExtension,
   ToolCallEvent,
   ToolCallEventResult,
-  ToolInfo,
 } from "@earendil-works/pi-coding-agent";
+import { isReadOnly, verdictOf } from "../../../local/approvals.ts";
 import { messageOf } from "../../../protocol/errors.ts";
 import { misconfigured } from "../../common/errors.ts";
 import { inlinePath } from "../patches/inline-path.ts";
@@ -19,9 +19,6 @@ import { label } from "../transcript/blocks.ts";
 import { toJson } from "../transcript/json.ts";
 
 const NAME = "pier-approvals";
-
-/** These tools are matched by source as well as by name, since an extension can replace one with its own tool. */
-const READ_ONLY_BUILT_INS = ["read", "grep", "find", "ls", "tool_search"];
 
 /** Load this extension last, so that a person approves the input after the other extensions have changed it. */
 export function approvalGate(host: Host): InlineExtension {
@@ -50,12 +47,10 @@ async function vet(
   if (isReadOnly(pi.getAllTools().find((tool) => tool.name === toolName))) return undefined;
 
   const question = { kind: "approval", title, text: toJson(input), callId: label(toolCallId) } as const;
-  const { decision, reason } = await host.ask(question, signal);
+  const answer = await host.ask(question, signal);
   // Check again, since the wait for a person can be long. Calls that were approved earlier have been waiting too.
   await host.checkDirectory();
-  if (decision === "allow" || decision === "always") return undefined;
-  if (decision === undefined) return { block: true, reason: "The call was not approved, and did not run." };
-  return { block: true, reason: `The user denied this call, and it did not run. ${reason ?? ""}`.trim() };
+  return verdictOf(answer);
 }
 
 /** If an extension fails to load, pi only records the error. Without the gate, every tool would run unapproved. */
@@ -65,9 +60,4 @@ export function assertGated({ resourceLoader }: Pick<AgentSession, "resourceLoad
   if (extensions.some((extension) => extension.path === path && extension.handlers.has("tool_call"))) return;
   const cause = errors.find((error) => error.path === path)?.error ?? "it was left out";
   throw misconfigured(`The approval gate did not load (${cause}), so this session will not run.`);
-}
-
-function isReadOnly(tool: ToolInfo | undefined): boolean {
-  if (tool?.annotations?.readOnlyHint === true) return true;
-  return tool?.sourceInfo.source === "builtin" && READ_ONLY_BUILT_INS.includes(tool.name);
 }

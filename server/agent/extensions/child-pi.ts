@@ -5,9 +5,9 @@
  */
 
 import type { ExtensionAPI, InlineExtension } from "@earendil-works/pi-coding-agent";
+import { NOTICE } from "../../../local/pier-entries.ts";
 import { COMPATIBLE } from "../setup/openai-compatible.ts";
 import { noticeData } from "../transcript/entries.ts";
-import { NOTICE } from "../transcript/items.ts";
 
 /** How pi's command begins its refusal of `--model` and of `--provider`. */
 const REFUSAL = new RegExp(`Model "${COMPATIBLE}/\\S{1,200}" not found|Unknown provider "${COMPATIBLE}"`);

@@ -2,8 +2,7 @@
 
 import { stripVTControlCharacters } from "node:util";
 import type { ExtensionUIContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
-import type { Answer, Notification } from "../../../protocol/dialogs.ts";
-import type { Question } from "../../common/port/display.ts";
+import type { Answer, Notification, Question } from "../../../protocol/dialogs.ts";
 import type { Host } from "../port/host.ts";
 import { label } from "../transcript/blocks.ts";
 

@@ -1,10 +1,10 @@
 /** The server, as an agent or a job sees it through the port. */
 
-import type { Answer } from "../../../protocol/dialogs.ts";
+import type { Answer, Question } from "../../../protocol/dialogs.ts";
 import { type ErrorCode, PierError } from "../../../protocol/errors.ts";
 import { nextTurn } from "../../common/clock.ts";
 import type { NewEntry } from "../../common/entries.ts";
-import type { DisplayEvent, LiveEvent, Question } from "../../common/port/display.ts";
+import type { DisplayEvent, LiveEvent } from "../../common/port/display.ts";
 import { Endpoint, type Handlers } from "../../common/port/endpoint.ts";
 import type { Failure } from "../../common/port/envelopes.ts";
 import { type AgentEvent, type FromAgent, SERVER_REQUESTS, type ServerRequests } from "../../common/port/from-agent.ts";

@@ -2,11 +2,12 @@
 
 import { isDeepStrictEqual } from "node:util";
 import type { AgentSession, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { LEAF_MARKER } from "../../../local/pier-entries.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import { type Facts, factsOf, type NewEntry, type OpenCall } from "../../common/entries.ts";
 import type { AgentChange } from "../../common/port/from-agent.ts";
 import { describeModel } from "../setup/models.ts";
-import { LEAF_MARKER, record } from "../transcript/entries.ts";
+import { record } from "../transcript/entries.ts";
 import { isVisible, type Message, type Origin } from "../transcript/items.ts";
 
 export class PendingChanges {

@@ -2,6 +2,7 @@
 
 import { setTimeout as delay } from "node:timers/promises";
 import type { AgentSession, AgentSessionEvent, ExtensionError } from "@earendil-works/pi-coding-agent";
+import { NOTICE } from "../../../local/pier-entries.ts";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import type { SlashCommand } from "../../../protocol/finding.ts";
 import type { ThinkingLevel } from "../../../protocol/snapshot.ts";
@@ -25,7 +26,6 @@ import { errorsOf } from "../setup/loader.ts";
 import type { Models } from "../setup/models.ts";
 import type { OwnWorker } from "../setup/options.ts";
 import { endedEarly, noticeData } from "../transcript/entries.ts";
-import { NOTICE } from "../transcript/items.ts";
 import { LiveEvents } from "./live-events.ts";
 import { navigate } from "./navigation.ts";
 import type { PendingChanges } from "./pending-changes.ts";

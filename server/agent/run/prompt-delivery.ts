@@ -1,10 +1,11 @@
 /** Hands queued prompts to pi, and takes each off the queue in the transaction that stores its user entry. */
 
 import type { ImageContent } from "@earendil-works/pi-ai";
+import { NOTICE } from "../../../local/pier-entries.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import { commandIn, type PromptContent } from "../../common/work.ts";
 import { promptWithPreflight } from "../patches/preflight.ts";
-import { type Message, NOTICE, outputOf } from "../transcript/items.ts";
+import { type Message, outputOf } from "../transcript/items.ts";
 import type { AgentContext } from "./context.ts";
 import { rewindTo } from "./navigation.ts";
 

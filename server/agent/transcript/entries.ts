@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import type { AgentSession, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { LEAF_MARKER, NOTICE } from "../../../local/pier-entries.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import {
   type Facts,
@@ -12,9 +13,9 @@ import {
   type ShellCommand,
 } from "../../common/entries.ts";
 import type { Change } from "../../common/state.ts";
-import { type Message, NOTICE, type Origin, toItem } from "./items.ts";
+import { type Message, type Origin, toItem } from "./items.ts";
 import { toJson } from "./json.ts";
-import { addUsage, contextTokens, NO_USAGE } from "./usage.ts";
+import { addUsage, contextTokens } from "./usage.ts";
 
 const UNKNOWN_OUTCOME =
   "The outcome of this tool call is unknown: the run was interrupted before a result was recorded. " +
@@ -22,18 +23,6 @@ const UNKNOWN_OUTCOME =
 
 const UNKNOWN_SHELL_OUTCOME =
   "The outcome of this command is unknown: the server was interrupted before a result was recorded.";
-
-export const LEAF_MARKER = "pier.leaf";
-
-export const NO_FACTS: Facts = {
-  name: null,
-  leaf: null,
-  head: null,
-  model: null,
-  thinkingLevel: "off",
-  usage: NO_USAGE,
-  contextTokens: null,
-};
 
 interface Provenance {
   origin?: Origin | undefined;
@@ -101,7 +90,6 @@ export function appendEntries(stored: Facts, calls: OpenCall[], pierEntries: Pie
   return { state: facts, entries: [...results, ...notes], closeCalls: calls.map((call) => call.id) };
 }
 
-/** pi resumes a file from its last entry. This empty entry exists only to make pi resume from `parentId`. */
 export function leafMarker(parentId: string | null): SessionEntry {
   return { type: "custom", id: randomUUID(), parentId, timestamp: new Date().toISOString(), customType: LEAF_MARKER };
 }

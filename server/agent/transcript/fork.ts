@@ -3,8 +3,9 @@
 import { type SessionEntry, SessionManager } from "@earendil-works/pi-coding-agent";
 import { PierError } from "../../../protocol/errors.ts";
 import type { Facts, NewSession } from "../../common/entries.ts";
+import { NO_FACTS } from "../../common/entries.ts";
 import type { Draft, ForkPoint } from "../../common/port/to-agent.ts";
-import { appendEntries, NO_FACTS } from "./entries.ts";
+import { appendEntries } from "./entries.ts";
 import type { ImportedEntry } from "./import/imported-entry.ts";
 import { parseIfItFits } from "./import/json-cost.ts";
 import { type ModelLookup, merge } from "./import/merge.ts";

@@ -3,17 +3,16 @@
 import type { ImageContent, TextContent, ThinkingContent, ToolCall } from "@earendil-works/pi-ai";
 import type { SessionEntry, SessionMessageEntry } from "@earendil-works/pi-coding-agent";
 import { Value } from "typebox/value";
+import { NOTICE } from "../../../local/pier-entries.ts";
 import type { Item } from "../../../protocol/items.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { Actor } from "../../../protocol/people.ts";
 import { firstBytes } from "../../../protocol/text.ts";
 import type { LargeValue } from "../../common/entries.ts";
+import { NO_USAGE } from "../../common/entries.ts";
 import { fitBlocks, label, type WholeBlock } from "./blocks.ts";
 import { toJson } from "./json.ts";
-import { addUsage, count, NO_USAGE } from "./usage.ts";
-
-/** The `customType` of the entries that hold Pier's notices. pi does not send such entries to the model. */
-export const NOTICE = "pier.notice";
+import { addUsage, count } from "./usage.ts";
 
 const ERROR_BYTES = 2048;
 

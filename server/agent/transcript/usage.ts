@@ -2,11 +2,10 @@
 
 import type { Usage as PiUsage } from "@earendil-works/pi-ai";
 import type { Usage } from "../../../protocol/items.ts";
+import { NO_USAGE } from "../../common/entries.ts";
 
 /** Far above any real figure, and low enough that sums stay within what the wire can carry. */
 const CEILING = 1e12;
-
-export const NO_USAGE: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 };
 
 export function addUsage(total: Usage, usage: Partial<PiUsage> | undefined): Usage {
   return {

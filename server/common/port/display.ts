@@ -1,9 +1,9 @@
-/** The messages in which an agent shows something or asks a question. None of them is stored in this form. */
+/** The messages in which an agent shows something. None of them is stored in this form. */
 
 import Type, { type Static } from "typebox";
-import { Dialog, Notification, Panel } from "../../../protocol/dialogs.ts";
+import { Notification, Panel } from "../../../protocol/dialogs.ts";
 import { BlockHeading, ToolStatus } from "../../../protocol/live.ts";
-import { Count, Id, STRICT } from "../../../protocol/scalars.ts";
+import { Count, Id } from "../../../protocol/scalars.ts";
 import { Retry } from "../../../protocol/snapshot.ts";
 import { variant } from "../variant.ts";
 
@@ -39,12 +39,3 @@ export const DisplayEvent = Type.Union([
   variant("notify", { level, text, prompt }),
 ]);
 export type DisplayEvent = Static<typeof DisplayEvent>;
-
-const { kind, title, options, callId } = Dialog.properties;
-
-/** A dialog with all of its text. */
-export const Question = Type.Object(
-  { kind, title, text, options, callId, timeoutMs: Type.Optional(Type.Number()) },
-  STRICT,
-);
-export type Question = Static<typeof Question>;

@@ -1,13 +1,13 @@
 /** Every message that an agent can send. The server checks each one, since an agent runs other people's code. */
 
 import Type, { type Static } from "typebox";
-import { Answer } from "../../../protocol/dialogs.ts";
+import { Answer, Question } from "../../../protocol/dialogs.ts";
 import { Bytes, Count, Id, Nullable, STRICT } from "../../../protocol/scalars.ts";
 import { ExtensionError } from "../../../protocol/snapshot.ts";
 import { Facts, NewEntry, OpenCall } from "../entries.ts";
 import { variant } from "../variant.ts";
 import { PromptContent } from "../work.ts";
-import { Activity, DisplayEvent, LiveEvent, Question } from "./display.ts";
+import { Activity, DisplayEvent, LiveEvent } from "./display.ts";
 import { Done, ENVELOPES, request } from "./envelopes.ts";
 import { ForkPoint } from "./to-agent.ts";
 

@@ -1,10 +1,11 @@
 /** The commands that answer the agent's open dialogs. */
 
+import { answerNotice } from "../../../local/pier-entries.ts";
 import type { Answer } from "../../../protocol/dialogs.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import type { Approvals } from "../../../protocol/snapshot.ts";
 import type { Receipt } from "../../common/state.ts";
-import { answerNotice, approvalsOffNotice } from "../notices.ts";
+import { approvalsOffNotice } from "../notices.ts";
 import type { AdmittedCommand } from "./admission.ts";
 import type { Parts } from "./parts.ts";
 
@@ -27,7 +28,8 @@ export async function answer(
 /** Turning approvals off allows the tool calls that are waiting. Each gets a notice that says who turned them off. */
 export async function setApprovals(admitted: AdmittedCommand, approvals: Approvals, by: Actor): Promise<void> {
   const change = { state: { approvals, allowedTools: [] }, receipt: admitted.receipt() };
-  const claims = approvals === "off" ? admitted.parts.live.dialogs.claimApprovals(by) : [];
+  // A terminal that holds the session allows its own waiting calls, when it hears of the change.
+  const claims = approvals === "off" && !admitted.state.hold ? admitted.parts.live.dialogs.claimApprovals(by) : [];
   if (claims.length === 0) return admitted.commit(() => change);
 
   const notices = claims.map(({ dialog }) => approvalsOffNotice(dialog, by));

@@ -1,13 +1,12 @@
 /** A session's open dialogs. They last only as long as the agent that waits for the answers, so none is stored. */
 
-import type { Answer, Dialog } from "../../../protocol/dialogs.ts";
+import type { Answer, Dialog, Question } from "../../../protocol/dialogs.ts";
 import { PierError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import { encodeText, firstBytes } from "../../../protocol/text.ts";
 import type { Cancel, Clock } from "../../common/clock.ts";
 import { newId } from "../../common/ids.ts";
-import type { Question } from "../../common/port/display.ts";
 import type { SessionEvent } from "../../common/session-events.ts";
 import type { EventStream } from "../events/event-stream.ts";
 
@@ -59,11 +58,10 @@ export class Dialogs {
   }
 
   /** @param signal Aborting it withdraws the question. */
-  ask(question: Question, signal: AbortSignal): Promise<Answer | "timeout"> {
+  ask(question: Question, signal: AbortSignal, id = newId()): Promise<Answer | "timeout"> {
     const { timeoutMs = 0 } = question;
     if (this.refusing || signal.aborted) return Promise.resolve(CANCELLED);
 
-    const id = newId();
     const timed = timeoutMs > 0 && timeoutMs <= LONGEST_TIMEOUT_MS;
     const { dialog, whole } = toDialog(id, question, timed ? this.clock.now() + Math.ceil(timeoutMs) : null);
     return new Promise((resolve) => {
@@ -94,6 +92,12 @@ export class Dialogs {
     this.answeredBy.set(id, by);
     for (const oldest of [...this.answeredBy.keys()].slice(0, -REMEMBERED)) this.answeredBy.delete(oldest);
     return { dialog: open.dialog, deliver: () => open.settle(heard) };
+  }
+
+  /** For a dialog that somebody else decides. Throws if the answer does not fit, and claims nothing. */
+  check(id: string, answer: Answer): Answer {
+    const open = this.open.get(id);
+    return open ? interpret(open, answer) : answer;
   }
 
   /** Claims every unanswered approval, with the answer "allow". */

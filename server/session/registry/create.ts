@@ -2,6 +2,7 @@
 
 import type { Params } from "../../../protocol/commands.ts";
 import type { Actor } from "../../../protocol/people.ts";
+import { NO_FACTS } from "../../common/entries.ts";
 import { storageFailed } from "../../common/errors.ts";
 import type { Draft, ForkPoint } from "../../common/port/to-agent.ts";
 import { AT_REST, type Choices, type Receipt, type SessionState } from "../../common/state.ts";
@@ -24,6 +25,14 @@ export async function planNew(deps: Deps, options: Params<"create"> & { id?: str
   const cwd = await deps.directories.resolve(options.cwd);
   const draft = await draftSession(deps, { id, cwd, model, thinkingLevel, name: tidyName(options.name ?? "") });
   return { ...draft, choices: { approvals, spendingCap, worktree: deps.directories.worktreeOf(cwd) } };
+}
+
+/** Plans a session that has no entries yet, since a terminal is about to send them. It needs no pi. */
+export function planEmpty(deps: Deps, header: { id: string; cwd: string; timestamp: string }): SessionPlan {
+  const { id, cwd, timestamp } = header;
+  const createdAt = Date.parse(timestamp) || deps.clock.now();
+  const session = { id, cwd, header: JSON.stringify({ type: "session", ...header }), createdAt };
+  return { session, facts: NO_FACTS, entries: [], preview: null };
 }
 
 /** @param point Where the fork ends. The default is the source's current leaf. */

@@ -6,13 +6,12 @@
  * agent that dies, stops answering or breaks the port's rules is abandoned in the same way.
  */
 
-import type { Answer } from "../../../protocol/dialogs.ts";
+import type { Answer, Question } from "../../../protocol/dialogs.ts";
 import { PierError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { firstBytes } from "../../../protocol/text.ts";
 import { settlesWithin } from "../../common/clock.ts";
 import type { PierEntry, ShellCommand } from "../../common/entries.ts";
-import type { Question } from "../../common/port/display.ts";
 import { Endpoint, type Handlers } from "../../common/port/endpoint.ts";
 import { type Envelope, isEnvelope, type ParamsOf, type ResultOf } from "../../common/port/envelopes.ts";
 import { FromAgent, SERVER_REQUESTS, type ServerRequests, type StreamRequests } from "../../common/port/from-agent.ts";
@@ -74,6 +73,8 @@ export class AgentHandle implements PortListener {
   readonly mustWait = Promise.withResolvers<void>();
   /** A person has agreed to run this agent without the extensions that failed to load. */
   extensionErrorsAccepted = false;
+  /** The store has a branch that came from outside after this agent was opened. */
+  lacksBranch = false;
   /** The requests, other than runs, that the agent has yet to answer. */
   unanswered = 0;
   /** The id of the `!` command that is running. */

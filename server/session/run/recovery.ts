@@ -1,9 +1,10 @@
 /** Closes a run or a shell command that was interrupted, whether by a crash, a shutdown or a failed write. */
 
+import { abortNotice, notRerunNotice } from "../../../local/pier-entries.ts";
 import type { PierEntry } from "../../common/entries.ts";
 import type { Change, Run, SessionState } from "../../common/state.ts";
 import type { Deps } from "../deps.ts";
-import { abortNotice, capNotice } from "../notices.ts";
+import { capNotice } from "../notices.ts";
 import type { StoredState } from "../stored-state.ts";
 
 const INTERRUPTED: PierEntry = {
@@ -38,8 +39,7 @@ export async function planRecovery(deps: Deps, stored: StoredState, at: number, 
   const spent = queue.filter((queued) => queued.started).map((queued) => queued.id);
   for (const id of spent) {
     const { text } = await store.prompt(session.id, id);
-    const explanation = "An extension may have acted on this before the interruption, so it was not run again";
-    pierEntries.push({ type: "notice", code: "not_rerun", text: `${explanation}:\n\n${text}` });
+    pierEntries.push(notRerunNotice(text, "An extension may have acted on this before the interruption"));
   }
 
   // A run that somebody had stopped must not be resumed.

@@ -1,11 +1,12 @@
 /** Decides what follows a run that has ended: the next run, or a pause and its reason. */
 
+import { abortNotice } from "../../../local/pier-entries.ts";
 import type { Item } from "../../../protocol/items.ts";
 import type { PierEntry } from "../../common/entries.ts";
 import { newId } from "../../common/ids.ts";
 import type { Change, QueuedPrompt, Run, SessionState } from "../../common/state.ts";
 import type { Task } from "../../common/work.ts";
-import { abortNotice, capNotice } from "../notices.ts";
+import { capNotice } from "../notices.ts";
 import type { StoredState } from "../stored-state.ts";
 import { isChore, owesReply } from "./recovery.ts";
 

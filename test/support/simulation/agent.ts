@@ -5,7 +5,8 @@
 
 import { Committer } from "../../../server/agent/port/committer.ts";
 import { Host } from "../../../server/agent/port/host.ts";
-import { appendEntries, leafMarker, NO_FACTS, record } from "../../../server/agent/transcript/entries.ts";
+import { appendEntries, leafMarker, record } from "../../../server/agent/transcript/entries.ts";
+import { NO_FACTS } from "../../../server/common/entries.ts";
 import { newId } from "../../../server/common/ids.ts";
 
 const PIECES = ["a ", "é", "思考 ", "😀", "\n", "\ufeff", "word ", "x".repeat(3000)];

@@ -2,9 +2,9 @@
 
 import { expect, onTestFinished, test } from "vitest";
 import { Host } from "../../../../server/agent/port/host.ts";
-import { NO_FACTS } from "../../../../server/agent/transcript/entries.ts";
 import { TRANSCRIPTS } from "../../../../server/agent/transcripts.ts";
 import { systemClock } from "../../../../server/common/clock.ts";
+import { NO_FACTS } from "../../../../server/common/entries.ts";
 import { NO_DIRECTORY_HOOKS, NO_HOOKS, planNew, Sessions } from "../../../../server/session/index.ts";
 import { DEADLINE_MS } from "../../../../server/session/port/deadline.ts";
 import { UNKEYED } from "../../../../server/store/receipts.ts";
