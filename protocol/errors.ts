@@ -13,6 +13,7 @@ type CommandErrorCode =
   | "unknown_model"
   | "bad_directory"
   | "busy"
+  | "held"
   | "too_large"
   | "queue_full"
   | "too_many_attachments"

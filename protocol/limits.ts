@@ -12,8 +12,10 @@ export const LIMITS = {
   depth: 64,
   /** Array elements and map entries in one frame, so that a small frame cannot claim much memory. */
   entries: 1_000_000,
-  /** Elements and entries in one request, as CBOR or as JSON. The largest valid request has fewer than a hundred. */
+  /** Elements and entries in one request, as CBOR or as JSON. */
   requestEntries: 5000,
+  /** pi's entries, or their ids, in one request from a terminal that holds a session. */
+  reportEntries: 500,
 
   /** One finished item. What does not fit goes by reference. */
   itemBytes: 64 * KiB,
@@ -124,6 +126,8 @@ export const LIMITS = {
   notifications: 8,
   /** A session file to import. The whole file is checked in memory before any of it is stored. */
   importBytes: 512 * MiB,
+  /** The most that the server reads by itself of what pi has added to a file. It holds all of that in memory. */
+  followBytes: 64 * MiB,
 
   /** Sessions that one connection watches. */
   attachments: 256,
@@ -167,4 +171,8 @@ export const TIMING = {
   typingMs: 6000,
   /** A key that reaches the server later than this was typed during an outage, at a screen that may have moved on. */
   staleKeyMs: 3000,
+  /** How long `pollHold` waits for a change. */
+  holdPollMs: 2000,
+  /** A terminal that has not polled for this long is out of reach. */
+  holderSilenceMs: 6000,
 } as const;

@@ -73,6 +73,19 @@ export type Worktree = Static<typeof Worktree>;
 export const OpenTerminal = Type.Object({ id: Id, number: Count });
 export type OpenTerminal = Static<typeof OpenTerminal>;
 
+/** pi in somebody's terminal runs the session, on that person's machine. */
+export const Hold = Type.Object({
+  by: Actor,
+  machine: Type.String(),
+  /** While it is false, nobody knows what the terminal is doing, and prompts wait for it. */
+  reachable: Type.Boolean(),
+  /** The ids of the links whose users may drive. Every other guest only views. */
+  drivers: Type.Array(Id),
+  /** An extension shows a screen of its own, which can be used only in the terminal. */
+  customScreen: Type.Boolean(),
+});
+export type Hold = Static<typeof Hold>;
+
 export const Snapshot = Type.Object({
   session: Id,
   revision: Count,
@@ -124,6 +137,9 @@ export const Snapshot = Type.Object({
   problemCode: Nullable(Type.String()),
   /** Present if the session has terminals. */
   terminals: Type.Optional(Type.Array(OpenTerminal)),
+  hold: Type.Optional(Hold),
+  /** Present if pi has gone on outside Pier, and the owner has yet to choose a branch: the newest item of pi's. */
+  otherBranch: Type.Optional(Id),
   live: Type.Array(LiveItem),
 });
 export type Snapshot = Static<typeof Snapshot>;
@@ -139,6 +155,8 @@ export const SessionSummary = Type.Object({
   running: Type.Boolean(),
   /** A dialog is open. */
   waiting: Type.Boolean(),
+  /** Present while a terminal holds the session: the name of its machine. */
+  heldOn: Type.Optional(Type.String()),
   archived: Type.Boolean(),
   /** The session that this one was forked from, which may be gone. A guest is not told. */
   forkOf: Type.Optional(Id),

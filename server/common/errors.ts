@@ -15,6 +15,14 @@ export function busy(): PierError {
   return new PierError("busy", "The agent is running. Wait for it, or stop it first.");
 }
 
+export function held({ machine }: { machine: string }): PierError {
+  const advice = "Do it there, or take the session over first.";
+  return new PierError(
+    "held",
+    `That cannot be done here while pi's terminal on ${machine} holds the session. ${advice}`,
+  );
+}
+
 export function noSuchSession(id: string): PierError {
   return new PierError("not_found", `There is no session ${JSON.stringify(id)}. List the sessions to see their ids.`);
 }

@@ -7,6 +7,7 @@ import type { Clock } from "../common/clock.ts";
 import type { Directories } from "../common/directories.ts";
 import type { Facts, NewSession, OpenCall, PierEntry } from "../common/entries.ts";
 import type { Log } from "../common/log.ts";
+import type { OutsideEntries, StoredEntries } from "../common/outside-entries.ts";
 import type { Connect } from "../common/port/port.ts";
 import type { Change, QueuedPrompt, SessionState } from "../common/state.ts";
 import type { Store } from "../store/store.ts";
@@ -20,6 +21,7 @@ export interface Meter {
 export interface Transcripts {
   /** Makes the entries that a loaded agent would append: a result for each open call, and then `entries`. */
   appendEntries(facts: Facts, calls: OpenCall[], entries: PierEntry[]): Change;
+  outsideEntries(facts: Facts, stored: StoredEntries): OutsideEntries;
   /** Removes the files in which pi saved the session's long tool output. */
   removeOutputFiles(session: NewSession, entries: AsyncIterable<string[]>): Promise<void>;
   removeWorkingCopy(session: string): Promise<void>;

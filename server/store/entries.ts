@@ -1,4 +1,4 @@
-/** Reads all of a session's entries in the order of appending, a little at a time. */
+/** Reads a session's entries: by id, or all in the order of appending, a little at a time. */
 
 import { type Kysely, type SelectQueryBuilder, sql } from "kysely";
 import { PierError } from "../../protocol/errors.ts";
@@ -40,6 +40,25 @@ export async function* readJsonl(db: Db, session: string): AsyncGenerator<string
     }
     yield "\n";
   }
+}
+
+export async function readEntry(db: Db, session: string, id: string): Promise<string | undefined> {
+  return (await byIds(db, session, [id]).select("json").executeTakeFirst())?.json;
+}
+
+export async function findEntries(db: Db, session: string, ids: string[]): Promise<string[]> {
+  const rows = ids.length > 0 ? await byIds(db, session, ids).select("id").execute() : [];
+  return rows.map(({ id }) => id);
+}
+
+/** Leaves out the rows that an unfinished write has staged. */
+function byIds(db: Db, session: string, ids: string[]): Batch["rows"] {
+  const last = db.selectFrom("sessions").select("sessions.sequence").where("sessions.id", "=", session);
+  return db
+    .selectFrom("entries")
+    .where("session_id", "=", session)
+    .where("id", "in", ids)
+    .where("sequence", "<=", last);
 }
 
 async function* batchesOf(db: Db, session: string): AsyncGenerator<Batch> {

@@ -20,7 +20,7 @@ import type {
 } from "../common/state.ts";
 import { isHidden, purge, writeInBatches } from "./bulk.ts";
 import type { Dialect, Work } from "./dialect.ts";
-import { readEntries, readJsonl } from "./entries.ts";
+import { findEntries, readEntries, readEntry, readJsonl } from "./entries.ts";
 import * as items from "./items.ts";
 import { SqlLinks } from "./links.ts";
 import { findRecords, type RecordQuery, readRecord } from "./records.ts";
@@ -185,6 +185,14 @@ export class SqlStore extends SqlLinks implements Store {
       .executeTakeFirst();
     const start = offset % LIMITS.chunkBytes;
     return row && start <= row.data.length ? row.data.subarray(start) : undefined;
+  }
+
+  entry(session: string, id: string): Promise<string | undefined> {
+    return readEntry(this.db, session, id);
+  }
+
+  storedEntries(session: string, ids: string[]): Promise<string[]> {
+    return findEntries(this.db, session, ids);
   }
 
   entries(session: string): AsyncIterable<string[]> {

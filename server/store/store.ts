@@ -74,6 +74,10 @@ export interface Store extends LinkStore {
   entries(session: string): AsyncIterable<string[]>;
   /** The same entries as JSONL text, in pieces that are small even when an entry is large. */
   jsonl(session: string): AsyncIterable<string>;
+  /** The JSON of one entry. */
+  entry(session: string, id: string): Promise<string | undefined>;
+  /** Those of the ids for which the session has an entry. */
+  storedEntries(session: string, ids: string[]): Promise<string[]>;
   prompt(session: string, id: string): Promise<Prompt>;
   /** In the order of the calls. */
   openCalls(session: string): Promise<OpenCall[]>;

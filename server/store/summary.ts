@@ -9,7 +9,7 @@ export const SUMMARY_COLUMNS = ["sessions.id", "cwd", "header", "state", "create
 type SummaryRow = Pick<Tables["sessions"], "id" | "cwd" | "header" | "state" | "created_at" | "updated_at">;
 
 export function summarise(row: SummaryRow): SessionSummary {
-  const { name, preview, head, run, archived, worktree } = JSON.parse(row.state) as SessionState;
+  const { name, preview, head, run, archived, worktree, hold } = JSON.parse(row.state) as SessionState;
   return {
     id: row.id,
     name,
@@ -20,6 +20,7 @@ export function summarise(row: SummaryRow): SessionSummary {
     running: run !== null,
     // Dialogs are not stored.
     waiting: false,
+    ...(hold && { heldOn: hold.machine }),
     archived,
     ...forkOf(row.header),
     createdAt: row.created_at,

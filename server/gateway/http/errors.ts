@@ -20,6 +20,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
   forbidden_origin: 403,
   not_found: 404,
   busy: 409,
+  held: 409,
   key_conflict: 409,
   queue_full: 409,
   spending_cap: 409,
