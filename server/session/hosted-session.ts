@@ -13,6 +13,7 @@ import type { Parts } from "./commands/parts.ts";
 import type { Deps } from "./deps.ts";
 import { SessionDirectory } from "./directory.ts";
 import { Broadcaster } from "./live/broadcaster.ts";
+import { Holder } from "./live/holder.ts";
 import { LiveState } from "./live/live-state.ts";
 import type { Pacer } from "./live/pacer.ts";
 import type { RecentItems } from "./live/recent-items.ts";
@@ -47,6 +48,8 @@ export interface SessionHost {
 
 export interface Status {
   run: RunState;
+  /** A terminal that holds the session is running it. */
+  runsInTerminal: boolean;
   /** A dialog is open. */
   waiting: boolean;
 }
@@ -83,7 +86,8 @@ export class HostedSession {
     const live = new LiveState(deps, id, this.broadcaster, listener.changed);
     const directory = new SessionDirectory(deps, stored, listener);
     const runner = new Runner(deps, stored, live, directory, listener, record.aliveAt);
-    this.parts = { id, deps, stored, live, directory, runner };
+    const holder = new Holder(deps.clock, live, listener.changed);
+    this.parts = { id, deps, stored, live, directory, runner, holder };
     this.admission = new Admission(this.parts, receipts);
     const room = new Room(deps.clock, id, this.broadcaster, {
       values: [live.display.panel, live.display.notifications],
@@ -106,7 +110,8 @@ export class HostedSession {
 
   /** Whether nothing would be lost by dropping this object, apart from its viewers. */
   get unloadable(): boolean {
-    const { live, runner } = this.parts;
+    const { live, runner, holder } = this.parts;
+    if (holder.status) return false;
     return !live.events.listened && !runner.handle && runner.state === "idle" && live.terminals.length === 0;
   }
 
@@ -160,6 +165,7 @@ export class HostedSession {
     const { runner, live } = this.parts;
     const reason = this.admission.refused ?? shuttingDown();
     this.admission.refuse(reason);
+    this.parts.holder.end(reason);
     // The admitted command may be stuck in an extension's hook that waits for an answer to a dialog.
     void deadline.then(() => live.dialogs.shut());
     await this.admission.urgently(deadline, reason, () => runner.drain(deadline));
@@ -188,6 +194,7 @@ export class HostedSession {
 
   private refuse(reason: PierError): void {
     this.admission.refuse(reason);
+    this.parts.holder.end(reason);
     this.parts.stored.fence(reason);
   }
 
@@ -199,23 +206,25 @@ export class HostedSession {
   }
 
   private changed(): void {
-    const { id, runner, live } = this.parts;
+    const { id, runner, live, holder } = this.parts;
     this.broadcaster.changed();
+    const status = { run: runner.state, runsInTerminal: holder.run !== null, waiting: live.dialogs.waiting };
     // A copy that may not write is not the registry's copy of the session, so it must not report a status.
-    if (!this.parts.stored.isFenced) this.host.statusChanged(id, { run: runner.state, waiting: live.dialogs.waiting });
+    if (!this.parts.stored.isFenced) this.host.statusChanged(id, status);
   }
 
   /**
    * Adding the items, moving the head and removing the live items that they replace all happen in one synchronous step.
    */
   private committed(change: Change): void {
-    const { id, stored, live, runner, deps } = this.parts;
+    const { id, stored, live, runner, holder, deps } = this.parts;
     for (const { item } of change.entries ?? []) {
       if (item?.replaces) live.items.remove(item.replaces);
     }
     this.lastCommitAt = deps.clock.now();
     live.events.committed(change, stored.state.run);
     runner.committed(change);
+    holder.wake();
     live.dialogs.release((tool) => stored.needsApproval(tool));
     this.changed();
     this.host.committed(id, change);

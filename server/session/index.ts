@@ -1,6 +1,7 @@
 /** All that the rest of the server may use of this folder. */
 
 export type { Admitted } from "./commands/admission.ts";
+export { isAllowed } from "./commands/hold-rights.ts";
 export type { Outcome } from "./commands/listening.ts";
 export { checkPrompt, toQueued } from "./commands/prompt-checks.ts";
 export {
@@ -21,7 +22,7 @@ export { isTrusted } from "./port/jobs.ts";
 export { modelRelay } from "./port/model-jobs.ts";
 export { chunk, findItem, findSession, history, siblings, tree, wholeValue } from "./queries/history.ts";
 export { search } from "./queries/search.ts";
-export { planFork, planNew, planSibling, type SessionPlan } from "./registry/create.ts";
+export { planEmpty, planFork, planNew, planSibling, type SessionPlan } from "./registry/create.ts";
 export { exportJsonl, headerFor } from "./registry/export.ts";
 export { Importer } from "./registry/import.ts";
 export { OwnedElsewhere, type Ownership } from "./registry/ownership.ts";

@@ -2,7 +2,8 @@
  * What the rest of the server can do with one session.
  *
  * The methods that go through `admission` run one at a time. The others, such as `abort` and `answer`, act at once,
- * because they must work while another command is slow.
+ * because they must work while another command is slow. While a terminal holds the session, what pi has to do is
+ * forwarded to that terminal, and whatever needs an agent of the server's is refused.
  */
 
 import type { Answer, Panel } from "../../protocol/dialogs.ts";
@@ -18,7 +19,7 @@ import type { Addition } from "../common/port/to-agent.ts";
 import type { Listener } from "../common/session-events.ts";
 import type { Prompt, Receipt, RecordsChange, SessionState } from "../common/state.ts";
 import type { Chore, Tuning } from "../common/work.ts";
-import type { Command, Keyed, Receipts } from "../store/receipts.ts";
+import { type Command, type Keyed, type Receipts, UNKEYED } from "../store/receipts.ts";
 import type { Admission, Admitted } from "./commands/admission.ts";
 import * as answers from "./commands/answers.ts";
 import * as chores from "./commands/chores.ts";
@@ -26,14 +27,17 @@ import type { Outcome } from "./commands/listening.ts";
 import * as listening from "./commands/listening.ts";
 import { mergeFile } from "./commands/merge-file.ts";
 import type { Parts } from "./commands/parts.ts";
+import { tidyName } from "./commands/prompt-checks.ts";
 import * as prompts from "./commands/prompts.ts";
 import * as settings from "./commands/settings.ts";
 import type { Room } from "./live/room.ts";
+import { Outside } from "./outside/outside.ts";
 import type { SessionFile } from "./port/jobs.ts";
 import { snapshotOf } from "./snapshot.ts";
 
 export class Session {
   readonly id: string;
+  readonly outside: Outside;
 
   constructor(
     private readonly parts: Parts,
@@ -43,6 +47,7 @@ export class Session {
     readonly room: Room,
   ) {
     this.id = parts.id;
+    this.outside = new Outside(parts, admission, receipts);
   }
 
   /** The revision that shows everything that has happened so far. */
@@ -71,8 +76,9 @@ export class Session {
   }
 
   /** Resolves with the real path of the session's directory, or rejects with `bad_directory`. */
-  checkDirectory(): Promise<string> {
-    const { directory } = this.parts;
+  async checkDirectory(): Promise<string> {
+    const { directory, stored } = this.parts;
+    stored.assertNotHeld();
     // The project may have gained or lost its `.pi/`.
     void directory.refreshTrust();
     return directory.check();
@@ -81,6 +87,7 @@ export class Session {
   /** Call this before a person gets a shell in the session's directory. Resolves with the directory's real path. */
   async prepareShell(): Promise<string> {
     const { deps, stored, directory } = this.parts;
+    stored.assertNotHeld();
     const root = await directory.check();
     await deps.directoryHooks.beforeShell(stored, root);
     this.admission.assertOpen();
@@ -149,6 +156,7 @@ export class Session {
 
   /** Resolves with the run's id. */
   startChore(command: Keyed, chore: Chore): Promise<string> {
+    if (this.state.hold && chore.type === "compact") return this.outside.forward(command, chore);
     return this.admission.once(command, (admitted) => chores.startChore(admitted, chore));
   }
 
@@ -172,8 +180,9 @@ export class Session {
   }
 
   /** Resolves when the run has ended. Does nothing if `run` is not the current one. */
-  abort(run: string, by: Actor): Promise<void> {
-    return this.parts.runner.abort(run, by);
+  async abort(run: string, by: Actor): Promise<void> {
+    if (this.state.hold) await this.outside.forward({ ...UNKEYED, by }, { type: "abort", run });
+    else await this.parts.runner.abort(run, by);
   }
 
   /** Does nothing if the shell command has already ended. */
@@ -189,6 +198,10 @@ export class Session {
   }
 
   async answer(command: Command, dialog: string, given: Answer): Promise<void> {
+    if (this.state.hold) {
+      const answer = this.parts.live.dialogs.check(dialog, given);
+      return void (await this.outside.forward(command, { type: "answer", dialog, answer }));
+    }
     await this.receipts.once(this.id, command, async (receiptFor) => {
       await answers.answer(this.parts, { dialog, given, by: command.by }, receiptFor(""));
       return "";
@@ -200,6 +213,7 @@ export class Session {
    * open a dialog, which would hold up every other command.
    */
   async slashCommands(): Promise<SlashCommand[]> {
+    if (this.state.hold) return this.outside.slashCommands();
     const handle = await this.admission.run((admitted) => admitted.loadAgent());
     return handle.request("slashCommands", {});
   }
@@ -211,12 +225,14 @@ export class Session {
     return handle?.request("permits", { departure }) ?? true;
   }
 
-  setModel(command: Keyed, model: string): Promise<void> {
-    return this.admission.change(command, (admitted) => settings.setModel(admitted, model));
+  async setModel(command: Keyed, model: string): Promise<void> {
+    if (this.state.hold) await this.outside.forward(command, { type: "setModel", model });
+    else await this.admission.change(command, (admitted) => settings.setModel(admitted, model));
   }
 
-  setThinkingLevel(command: Keyed, level: ThinkingLevel): Promise<void> {
-    return this.admission.change(command, (admitted) => settings.setThinkingLevel(admitted, level));
+  async setThinkingLevel(command: Keyed, level: ThinkingLevel): Promise<void> {
+    if (this.state.hold) await this.outside.forward(command, { type: "setThinkingLevel", level });
+    else await this.admission.change(command, (admitted) => settings.setThinkingLevel(admitted, level));
   }
 
   adjust(adjustment: Adjustment): Promise<string> {
@@ -227,8 +243,9 @@ export class Session {
     return this.admission.run((admitted) => settings.tune(admitted, changes));
   }
 
-  rename(command: Keyed, name: string): Promise<void> {
-    return this.admission.change(command, (admitted) => settings.rename(admitted, name));
+  async rename(command: Keyed, name: string): Promise<void> {
+    if (this.state.hold) await this.outside.forward(command, { type: "rename", name: tidyName(name) });
+    else await this.admission.change(command, (admitted) => settings.rename(admitted, name));
   }
 
   setApprovals(command: Command, approvals: Approvals): Promise<void> {

@@ -5,7 +5,7 @@ import { PierError } from "../../protocol/errors.ts";
 import type { Item } from "../../protocol/items.ts";
 import type { Approvals, PromptMode } from "../../protocol/snapshot.ts";
 import type { NewSession } from "../common/entries.ts";
-import { storageFailed } from "../common/errors.ts";
+import { held, storageFailed } from "../common/errors.ts";
 import type { Change, QueuedPrompt, SessionState, StoredSession } from "../common/state.ts";
 import type { Deps, QueuePolicy, StoredView } from "./deps.ts";
 import { RecentItems } from "./live/recent-items.ts";
@@ -56,6 +56,11 @@ export class StoredState implements StoredView {
 
   needsApproval(tool: string): boolean {
     return this.approvals === "ask" && !this.state.allowedTools.includes(tool);
+  }
+
+  /** Call this before any work that only the server's own agent or directory can do. */
+  assertNotHeld(): void {
+    if (this.state.hold) throw held(this.state.hold);
   }
 
   get isFenced(): boolean {

@@ -7,6 +7,7 @@
 
 import pLimit from "p-limit";
 import { PierError } from "../../../protocol/errors.ts";
+import type { Actor } from "../../../protocol/people.ts";
 import { settlesWithin } from "../../common/clock.ts";
 import type { PierEntry } from "../../common/entries.ts";
 import { busy } from "../../common/errors.ts";
@@ -15,6 +16,7 @@ import { type Keyed, type Receipts, UNKEYED } from "../../store/receipts.ts";
 import type { AgentHandle } from "../run/agent-handle.ts";
 import type { Scheduler } from "../run/scheduler.ts";
 import { mergeChanges } from "../stored-state.ts";
+import { assertMayDrive } from "./hold-rights.ts";
 import type { Parts } from "./parts.ts";
 
 /** How long a deletion or a shutdown waits for the commands before it. */
@@ -82,6 +84,7 @@ export class AdmittedCommand implements Admitted {
   }
 
   isHanded(prompt: string): boolean {
+    if (this.state.hold) return this.queue.some(({ id, started }) => id === prompt && started);
     return this.parts.runner.isHanded(prompt);
   }
 
@@ -106,7 +109,8 @@ export class AdmittedCommand implements Admitted {
   }
 
   async unloadAgent(): Promise<void> {
-    const { runner } = this.parts;
+    const { runner, stored } = this.parts;
+    stored.assertNotHeld();
     if (runner.run || this.state.shells.length > 0) throw busy();
     await runner.unloadAgent();
     await runner.recover();
@@ -128,6 +132,7 @@ export class AdmittedCommand implements Admitted {
 
   async append(entries: PierEntry[], extra: () => Change | undefined = () => undefined): Promise<void> {
     const { stored, runner, deps } = this.parts;
+    stored.assertNotHeld();
     if (runner.handle) return (await this.whenOpen(runner.handle)).append(entries, extra);
     return stored.commit(() => mergeChanges(deps.transcripts.appendEntries(stored.state, [], entries), extra()));
   }
@@ -159,7 +164,7 @@ export class Admission {
   ) {}
 
   /** Admits a command, unless its key shows that it has already taken effect. Resolves with the receipt's outcome. */
-  once(command: Keyed, effect: (admitted: AdmittedCommand) => Promise<string>): Promise<string> {
+  once(command: Keyed & { by?: Actor }, effect: (admitted: AdmittedCommand) => Promise<string>): Promise<string> {
     if (this.refusal) return Promise.reject(this.refusal);
     return this.queue(() => {
       this.assertOpen();
@@ -167,6 +172,7 @@ export class Admission {
       // Check the key before recovery, which can fail on a full disk. If a repeat were refused for that reason, the
       // client would send it as a new command, and it would take effect twice.
       return this.receipts.once(this.parts.id, command, async (receiptFor) => {
+        if (command.by) assertMayDrive(this.parts.stored.state.hold, command.by);
         await this.parts.runner.recover();
         return effect(new AdmittedCommand(this.parts, this.interruption.signal, receiptFor));
       });

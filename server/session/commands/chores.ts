@@ -15,12 +15,15 @@ import { checkLength } from "./prompt-checks.ts";
 export async function startChore(admitted: AdmittedCommand, chore: Chore): Promise<string> {
   const { deps, runner } = admitted.parts;
   if (chore.type === "navigate") await findItem(deps.store, admitted.id, chore.item);
+  if (chore.type === "navigate" && runner.handle?.lacksBranch) await admitted.unloadAgent();
   const run = newRun(chore);
   await admitted.commitWithAgent((_scheduler, handle) => {
     // Navigating during a shell command would leave the command's result behind on the old branch.
     if (runner.run || (chore.type === "navigate" && handle.runningShell)) throw busy();
     if (admitted.capReached && (chore.type === "compact" || chore.summarize)) throw admitted.capReached;
-    return { state: { run }, receipt: admitted.receipt(run.id) };
+    // A person who moves between branches has chosen one.
+    const state = chore.type === "navigate" ? { run, otherBranch: undefined } : { run };
+    return { state, receipt: admitted.receipt(run.id) };
   });
   return run.id;
 }
@@ -31,6 +34,7 @@ export async function startShell(admitted: AdmittedCommand, shell: ShellCommand,
   checkLength(shell.command);
   const id = newId();
   const { deps, stored, directory } = admitted.parts;
+  stored.assertNotHeld();
   await deps.directoryHooks.beforeShell(stored, await directory.check());
   await admitted.commitWithAgent((_scheduler, handle) => {
     if (admitted.state.run?.task.type === "navigate") throw busy();

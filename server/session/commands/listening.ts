@@ -18,7 +18,8 @@ export interface Outcome {
 
 /** The listener is first sent what the extensions are showing, and the open dialogs. */
 export async function listen(parts: Parts, listener: Listener): Promise<Cancel> {
-  const { runner, deps } = parts;
+  const { runner, stored, deps } = parts;
+  stored.assertNotHeld();
   const unsubscribe = await subscribe(parts, listener);
   // The agent builds raw events only while somebody listens. Messages arrive in order, so an answer to `status` proves
   // that the agent has received the new policy.

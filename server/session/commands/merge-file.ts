@@ -13,7 +13,13 @@ export async function mergeFile(admitted: AdmittedCommand, file: SessionFile): P
   // The agent may have added entries since the comparison began, or while it was being unloaded.
   if (admitted.state !== before) addition = await compare();
   const { facts, entries, preview } = addition;
-  const state = { ...facts, preview: before.preview ?? preview, interruption: null };
+  const state = {
+    ...facts,
+    preview: before.preview ?? preview,
+    interruption: null,
+    otherBranch: undefined,
+    unfollowed: undefined,
+  };
   await admitted.commit(() => ({ state, entries }));
   return addition;
 }

@@ -1,5 +1,6 @@
 import type { Deps } from "../deps.ts";
 import type { SessionDirectory } from "../directory.ts";
+import type { Holder } from "../live/holder.ts";
 import type { LiveState } from "../live/live-state.ts";
 import type { Runner } from "../run/runner.ts";
 import type { StoredState } from "../stored-state.ts";
@@ -11,5 +12,6 @@ export interface Parts {
   readonly stored: StoredState;
   readonly live: LiveState;
   readonly runner: Runner;
+  readonly holder: Holder;
   readonly directory: SessionDirectory;
 }

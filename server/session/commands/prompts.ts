@@ -7,7 +7,7 @@ import { isFailedReply } from "../../../protocol/replies.ts";
 import type { PromptMode } from "../../../protocol/snapshot.ts";
 import { busy } from "../../common/errors.ts";
 import { newId } from "../../common/ids.ts";
-import type { Prompt, QueuedPrompt } from "../../common/state.ts";
+import type { Change, Prompt, QueuedPrompt } from "../../common/state.ts";
 import { notQueued } from "../../store/store.ts";
 import { findItem } from "../queries/history.ts";
 import { isChore } from "../run/recovery.ts";
@@ -17,7 +17,7 @@ import type { AdmittedCommand } from "./admission.ts";
 import { toQueued } from "./prompt-checks.ts";
 
 /** Limits automatic resumes, so that a run that keeps crashing the server is not restarted for ever. */
-const MAX_UNATTENDED_RESUMES = 3;
+export const MAX_UNATTENDED_RESUMES = 3;
 
 /** Stores a prompt and returns its id in the queue. */
 export async function submit(
@@ -28,11 +28,14 @@ export async function submit(
   const prompt = { id: newId(), ...content };
   const queued = toQueued(prompt, mode);
   if (prompt.editing) await checkEditable(admitted, prompt.editing.item);
-  await admitted.commitWithAgent((scheduler) => {
+  const enqueue = (proceedWith: (change: Change) => Change): Change => {
     checkRoom(admitted, mode);
-    const change = scheduler.proceedWith({ enqueue: { queued, prompt }, receipt: admitted.receipt(prompt.id) }, false);
+    const change = proceedWith({ enqueue: { queued, prompt }, receipt: admitted.receipt(prompt.id) });
     return mergeChanges(change, { state: { preview: admitted.state.preview ?? queued.preview, archived: false } });
-  });
+  };
+  // A terminal that holds the session takes prompts from the queue by itself.
+  if (admitted.state.hold) await admitted.commit(() => enqueue((change) => ({ ...change, state: { paused: null } })));
+  else await admitted.commitWithAgent((scheduler) => enqueue((change) => scheduler.proceedWith(change, false)));
   return prompt.id;
 }
 
@@ -53,6 +56,7 @@ export function removeQueued(admitted: AdmittedCommand, id: string): Promise<voi
 }
 
 export function resume(admitted: AdmittedCommand): Promise<void> {
+  if (admitted.state.hold) return admitted.commit(() => ({ state: { paused: null }, receipt: admitted.receipt() }));
   return admitted.commitWithAgent((scheduler) => {
     const { run, interruption } = admitted.state;
     if (run && isChore(run) && interruption) throw busy();
@@ -107,13 +111,16 @@ function findWaiting(admitted: AdmittedCommand, id: string): QueuedPrompt {
   return queued;
 }
 
-async function checkEditable({ parts, id }: AdmittedCommand, item: string): Promise<void> {
+async function checkEditable(admitted: AdmittedCommand, item: string): Promise<void> {
+  const { parts, id } = admitted;
+  parts.stored.assertNotHeld();
+  if (parts.runner.handle?.lacksBranch) await admitted.unloadAgent();
   const { kind } = await findItem(parts.deps.store, id, item);
   if (kind !== "user") throw new PierError("invalid_request", "Only a prompt can be edited. Name a user item.");
 }
 
 function checkRoom({ parts, queue }: AdmittedCommand, mode: PromptMode): void {
-  if (mode === "prompt" && parts.runner.run) {
+  if (mode === "prompt" && (parts.runner.run ?? parts.holder.run)) {
     throw new PierError("busy", "The agent is running. Send this with steer or followUp, or abort the run first.");
   }
   if (queue.length >= LIMITS.queueLength) {

@@ -54,6 +54,7 @@ export async function setDirectory(admitted: AdmittedCommand, path: string): Pro
 
 export async function setTrust(admitted: AdmittedCommand, trusted: boolean, remember: boolean): Promise<void> {
   const { stored, deps, directory } = admitted.parts;
+  stored.assertNotHeld();
   await directory.check();
   await admitted.unloadAgent();
   if (remember) await rememberTrust(deps, stored.session.cwd, trusted, admitted.interrupted);

@@ -185,7 +185,8 @@ export class Sessions {
 
   /** Completes a session's summary in the list with the live state that the store does not have. */
   current({ forkOf, ...line }: SessionSummary, forGuest: boolean): SessionSummary {
-    const running = line.running && this.loaded.get(line.id)?.status.run !== "interrupted";
+    const { run, runsInTerminal = false } = this.loaded.get(line.id)?.status ?? {};
+    const running = (line.running && run !== "interrupted") || runsInTerminal;
     return { ...line, running, waiting: this.isWaiting(line.id), ...(forkOf && !forGuest && { forkOf }) };
   }
 
@@ -240,7 +241,7 @@ export class Sessions {
   }
 
   private load(id: string, insist = false): Loaded {
-    const status = { run: "idle", waiting: false } as const;
+    const status = { run: "idle", runsInTerminal: false, waiting: false } as const;
     const loaded: Loaded = { hosted: this.open(id, insist), status, users: 0, cancelUnload: undefined };
     this.loaded.set(id, loaded);
     loaded.hosted.catch(() => this.loaded.get(id) === loaded && this.forget(id));
@@ -274,7 +275,9 @@ export class Sessions {
 
   private statusChanged(id: string, status: Status): void {
     const loaded = this.loaded.get(id);
-    if (!loaded || (status.run === loaded.status.run && status.waiting === loaded.status.waiting)) return;
+    if (!loaded) return;
+    const { run, runsInTerminal, waiting } = loaded.status;
+    if (status.run === run && status.runsInTerminal === runsInTerminal && status.waiting === waiting) return;
     loaded.status = status;
     this.changed(id);
   }

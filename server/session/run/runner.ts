@@ -97,6 +97,7 @@ export class Runner implements AgentListener {
    * The handle can be given work at once, which the agent does when it has opened.
    */
   async startAgent(interrupted: AbortSignal, madeBy?: string): Promise<AgentHandle> {
+    this.stored.assertNotHeld();
     await (this.active ? this.directory.check() : this.directory.checkAndRemember());
     if (this.handle) return this.handle;
     await Promise.all([this.leaving, this.directory.refreshTrust()]);
@@ -130,7 +131,7 @@ export class Runner implements AgentListener {
   committed(change: Change): void {
     this.handle?.committed(change);
     const prompt = change.entries?.findLast(({ item }) => item?.kind === "user");
-    if (this.active && prompt) this.active.promptItem = prompt.id;
+    if (this.active && prompt && !change.state?.otherBranch) this.active.promptItem = prompt.id;
     const run = change.state?.run;
     if (run === undefined || run?.id === this.active?.id) return;
     this.endActive();
