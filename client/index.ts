@@ -12,6 +12,7 @@ export { isEmptyReply, isFailedReply } from "../protocol/replies.ts";
 export type {
   Approvals,
   ExtensionError,
+  Hold,
   Model,
   OpenTerminal,
   QueueEntry,

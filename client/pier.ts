@@ -2,6 +2,7 @@
 
 import type { Diagnosis, Imported, ListedModel, Params, Result } from "../protocol/commands.ts";
 import { fileTooLarge, PierError } from "../protocol/errors.ts";
+import type { HoldingCommand } from "../protocol/holding.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ServerMessage } from "../protocol/messages.ts";
 import type { Access, Link as GuestLink } from "../protocol/people.ts";
@@ -119,6 +120,11 @@ export class Pier {
   /** This client's id among the people of a session's presence. */
   get you(): string {
     return this.#connection.welcome.you;
+  }
+
+  /** The id of the link by which this client came in. Undefined for the owner. */
+  get link(): string | undefined {
+    return this.#connection.welcome.link;
   }
 
   /** The time on the server's clock, against which countdowns are drawn. */
@@ -285,6 +291,11 @@ export class Pier {
    */
   export(id: string, options: { format?: "jsonl" | "html" | undefined } = {}): Promise<Response> {
     return request(this.#address, `api/sessions/${encodeURIComponent(id)}/export?format=${options.format ?? "jsonl"}`);
+  }
+
+  /** For a program that runs pi itself and holds the session, as `pi-pier/extension` does. */
+  sendAsHolder<Name extends HoldingCommand>(command: Name, params: Params<Name>): Promise<Result<Name>> {
+    return this.#requests.send(command, params);
   }
 
   /** Closes the connection and rejects every pending request. Agents keep running on the server. */

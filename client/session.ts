@@ -270,6 +270,16 @@ export class Session {
     await this.#commands.apply("archive", { ...this.#commands.target(options), archived });
   }
 
+  /** Ends a terminal's hold. Whatever that terminal still does is kept as another branch. */
+  async takeOver(options?: CommandOptions): Promise<void> {
+    await this.#commands.apply("takeOver", this.#commands.target(options));
+  }
+
+  /** Says where to go on, when the snapshot has an `otherBranch`. */
+  async chooseBranch(branch: "current" | "other", options?: CommandOptions): Promise<void> {
+    await this.#commands.apply("chooseBranch", { ...this.#commands.target(options), branch });
+  }
+
   /** What is uncommitted or unmerged in the session's worktree. */
   worktreeStatus(): Promise<WorktreeStatus> {
     return this.#requests.send("worktree", { session: this.id });

@@ -4,6 +4,7 @@ import Type, { type Static } from "typebox";
 import { Applied, command, flag, key, Nothing, Path } from "./command.ts";
 import { Answer } from "./dialogs.ts";
 import { FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "./finding.ts";
+import { HOLDING } from "./holding.ts";
 import { Item } from "./items.ts";
 import { LIMITS } from "./limits.ts";
 import { GuestRole, Link } from "./people.ts";
@@ -231,6 +232,7 @@ export const COMMANDS = {
   ...UNDOING,
   ...WORKTREES,
   ...TERMINALS,
+  ...HOLDING,
   ...CHATTING,
 };
 

@@ -30,8 +30,8 @@ const Ack = Type.Object({ type: Type.Literal("ack"), bytes: Count }, STRICT);
 export const ClientMessage = Type.Union([Hello, Request, Ping, Ack]);
 export type ClientMessage = Static<typeof ClientMessage>;
 
-/** `you` is the connection's id in presence, and `time` is the server's clock. */
-const Welcome = Type.Object({ ...greeting, access: Access, you: Id, time: Time });
+/** `you` is the connection's id in presence, `time` is the server's clock, and `link` is the id of a guest's link. */
+const Welcome = Type.Object({ ...greeting, access: Access, you: Id, time: Time, link: Type.Optional(Id) });
 export type Welcome = Static<typeof Welcome>;
 
 const Failure = Type.Object({ code: Type.String(), message: Type.String() });

@@ -7,7 +7,7 @@ import { noSuchSession } from "../common/errors.ts";
 import { newId } from "../common/ids.ts";
 import type { DataDir } from "../data-dir.ts";
 import type { ClusterSettings } from "../options.ts";
-import type { Deps, Ownership, Room, Sessions } from "../session/index.ts";
+import type { Deps, Ownership, Room, Session, Sessions } from "../session/index.ts";
 import { Leases, type SessionLease } from "../store/postgres/leases.ts";
 import { connectPostgres, type Database, migratePostgres, patiently, postgresStore } from "../store/postgres/open.ts";
 import type { Store } from "../store/store.ts";
@@ -170,6 +170,10 @@ export class Cluster implements Node, Routing {
 
   visit<Value>(session: string, action: (room: Room) => Promise<Value>): Promise<Value> {
     return this.relays.visit(session, action);
+  }
+
+  countViewers({ id }: Session): number {
+    return (this.relays.get(id)?.room.presence.summary.count ?? 0) + this.ownedSessions.countViewersElsewhere(id);
   }
 
   async hasDirectoryElsewhere(cwd: string): Promise<boolean> {

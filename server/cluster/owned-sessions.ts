@@ -24,6 +24,8 @@ interface Held {
   publisher?: Publisher;
   /** When another node last said that it has viewers of the session. */
   watchedAt?: number;
+  /** What each other node last said of its viewers. */
+  viewers: Map<string, { count: number; at: number }>;
   stopFollowingPresence?: Cancel;
 }
 
@@ -50,7 +52,7 @@ export class OwnedSessions {
 
       const epoch = await this.leases((leases) => leases.take(lease, id));
       if (epoch === undefined || this.node.id !== id) continue;
-      this.owned.set(session, { epoch });
+      this.owned.set(session, { epoch, viewers: new Map() });
       return epoch;
     }
   }
@@ -78,9 +80,13 @@ export class OwnedSessions {
       this.node.bus.publish(subjectOf("session", id), message);
       this.deliverLocally(id, message);
     });
-    held.stopFollowingPresence = this.node.bus.subscribe<NodePresence>(subjectOf("presence", id), ({ presence }) => {
-      if (presence.count > 0) held.watchedAt = performance.now();
-    });
+    held.stopFollowingPresence = this.node.bus.subscribe<NodePresence>(
+      subjectOf("presence", id),
+      ({ node, presence }) => {
+        if (presence.count > 0) held.watchedAt = performance.now();
+        held.viewers.set(node, { count: presence.count, at: performance.now() });
+      },
+    );
     this.continueWork(session);
   }
 
@@ -98,6 +104,12 @@ export class OwnedSessions {
   isWatchedElsewhere(session: string): boolean {
     const watchedAt = this.owned.get(session)?.watchedAt;
     return watchedAt !== undefined && performance.now() - watchedAt < WATCHED_FOR * this.node.heartbeatMs;
+  }
+
+  countViewersElsewhere(session: string): number {
+    const since = performance.now() - WATCHED_FOR * this.node.heartbeatMs;
+    const told = [...(this.owned.get(session)?.viewers.values() ?? [])].filter(({ at }) => at > since);
+    return told.reduce((total, { count }) => total + count, 0);
   }
 
   catchUp(session: string): CatchUp | undefined {

@@ -8,7 +8,7 @@ import type { Tokens } from "../access/tokens.ts";
 import type { Clock } from "../common/clock.ts";
 import type { Directories } from "../common/directories.ts";
 import type { Log } from "../common/log.ts";
-import type { Importer, Room, Sessions } from "../session/index.ts";
+import type { Importer, Room, Session, Sessions } from "../session/index.ts";
 import type { Keyed } from "../store/receipts.ts";
 import type { Store } from "../store/store.ts";
 import type { Workflow } from "../workflow/workflow.ts";
@@ -16,6 +16,8 @@ import type { Workflow } from "../workflow/workflow.ts";
 export interface Services {
   sessions: Sessions;
   importer: Importer;
+  /** Follows pi's own session files. Call `scan` when a session may have begun to be followed. */
+  follower?: { scan(): void } | undefined;
   tokens: Tokens;
   workspaces: Directories;
   workflow: Workflow;
@@ -87,6 +89,8 @@ export interface Routing {
   visit<Value>(session: string, action: (room: Room) => Promise<Value>): Promise<Value>;
   /** Repeats `attempt` during an outage, for as long as `wanted` returns true. */
   retry<Value>(attempt: () => Promise<Value>, wanted: () => boolean): Promise<Value>;
+  /** How many people watch a session that this process has loaded, wherever they are connected. */
+  countViewers(session: Session): number;
   /** Whether another process can run sessions in this directory. */
   hasDirectoryElsewhere(cwd: string): Promise<boolean>;
 }
@@ -98,6 +102,7 @@ export function localRouting(sessions: Sessions): Routing {
     route: (_caller, _route, params, runHere) => runHere(params),
     visit: (session, action) => sessions.use(session, ({ room }) => action(room)),
     retry: (attempt) => attempt(),
+    countViewers: ({ room }) => room.presence.summary.count,
     hasDirectoryElsewhere: async () => false,
   };
 }

@@ -18,7 +18,9 @@ interface Definition<Input, Output> extends Action {
   routing: Route["routing"];
   /** The answer can be long. A connection runs such commands one at a time, and only while its client keeps reading. */
   bulky?: boolean;
-  /** It changes nothing and is called often, so a node does not keep its answers for requests that come again. */
+  /** A driver may use it too, if a terminal holds the session and its holder has allowed that driver. */
+  forAllowedDrivers?: boolean;
+  /** A repeat is harmless and it is called often, so a node does not keep its answers for requests that come again. */
   repeatable?: boolean;
   run: Handler<Input, Output>;
 }
@@ -75,6 +77,15 @@ export function starting<Input extends Target>(
     const id = await begin(session, params, command);
     return { id, revision: session.revision };
   });
+}
+
+/** For a command after which pi's own file of a session is to be followed. */
+export function thenFollow<Input, Output>(action: Handler<Input, Output>): Handler<Input, Output> {
+  return async (params, context) => {
+    const result = await action(params, context);
+    context.follower?.scan();
+    return result;
+  };
 }
 
 /** For a command whose answer is empty. */

@@ -4,6 +4,7 @@ import { COMMANDS, type CommandName } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
 import { assertCan } from "../access/can.ts";
 import { checked } from "../common/validate.ts";
+import { isAllowed } from "../session/index.ts";
 import type { Caller } from "./caller.ts";
 import type { CommandEntry } from "./define.ts";
 import { TABLE } from "./table/index.ts";
@@ -26,9 +27,12 @@ export async function call<Named extends Name>(
   params: Input<Named>,
 ): Promise<Output<Named>> {
   const entry = TABLE[name];
-  const session = (params as { session?: unknown } | null)?.session;
+  const named = (params as { session?: unknown } | null)?.session;
+  const session = typeof named === "string" ? named : undefined;
+  const mayBeAllowed = entry.forAllowedDrivers && session !== undefined && caller.principal.only === session;
+  const isLowered = mayBeAllowed && (await isAllowedByHolder(caller, session));
   // Rights are checked first, so that no work is spent on a command that the caller may not use.
-  assertCan(caller.principal, entry, typeof session === "string" ? session : undefined);
+  assertCan(caller.principal, isLowered ? { role: "driver" } : entry, session);
   if (entry.params) checked(entry.params, params, name);
 
   const route = { name, routing: entry.routing, keyed: entry.keyed };
@@ -50,6 +54,11 @@ export function isBulky(name: string): boolean {
 export function isRepeatable(name: Name): boolean {
   // A node of a later release may send a name that is not in this table.
   return TABLE[name]?.repeatable === true;
+}
+
+async function isAllowedByHolder({ services, actor }: Caller, session: string): Promise<boolean> {
+  const hold = (await services.store.read(session))?.state.hold;
+  return hold !== undefined && isAllowed(hold, actor);
 }
 
 function isPublic(name: string): name is CommandName {

@@ -8,11 +8,13 @@ import { changing, command, inSession, internal, type Target } from "../define.t
 export const CONFIGURING = {
   setModel: command(COMMANDS.setModel, {
     role: "owner",
+    forAllowedDrivers: true,
     routing: "ordered",
     run: changing((session, { model }, command) => session.setModel(command, model)),
   }),
   setThinkingLevel: command(COMMANDS.setThinkingLevel, {
     role: "owner",
+    forAllowedDrivers: true,
     routing: "ordered",
     run: changing((session, { level }, command) => session.setThinkingLevel(command, level)),
   }),
@@ -53,6 +55,7 @@ export const CONFIGURING = {
   }),
   rename: command(COMMANDS.rename, {
     role: "owner",
+    forAllowedDrivers: true,
     routing: "ordered",
     run: changing((session, { name }, command) => session.rename(command, name)),
   }),

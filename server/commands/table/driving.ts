@@ -2,6 +2,7 @@
 
 import { COMMANDS, type Params, type Result } from "../../../protocol/commands.ts";
 import type { PromptMode } from "../../../protocol/snapshot.ts";
+import { held } from "../../common/errors.ts";
 import type { Prompt } from "../../common/state.ts";
 import { saveAll, withPaths } from "../../workflow/attachments.ts";
 import { type CommandEntry, type Context, changing, command, inSession, internal, starting } from "../define.ts";
@@ -95,7 +96,11 @@ function submit(
   return sessions.use(id, async (session) => {
     const folder = files.length > 0 ? workflow.attachments.folderOf(id) : "";
     const content = { text: withPaths(text, folder, files), images, askIfExtensionsFail, ...(editing && { editing }) };
-    const prompt = await session.prompt(command, mode, content, () => saveAll(folder, files));
+    const prompt = await session.prompt(command, mode, content, async () => {
+      // The terminal's machine would not have the files.
+      if (session.state.hold && files.length > 0) throw held(session.state.hold);
+      await saveAll(folder, files);
+    });
     return { id: prompt, revision: session.revision };
   });
 }

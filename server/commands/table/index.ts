@@ -7,6 +7,7 @@ import { CONFIGURING } from "./configuring.ts";
 import { CONNECTION } from "./connection.ts";
 import { DRIVING } from "./driving.ts";
 import { FILES } from "./files.ts";
+import { HOLDING } from "./holding.ts";
 import { MANAGING } from "./managing.ts";
 import { READING } from "./reading.ts";
 import { REVIEW } from "./review.ts";
@@ -32,5 +33,6 @@ export const TABLE = {
   ...UNDO,
   ...WORKTREES,
   ...TERMINALS,
+  ...HOLDING,
   ...CHAT,
 } satisfies Complete;

@@ -26,8 +26,13 @@ export const MANAGING = {
   }),
   models: command(COMMANDS.models, {
     role: "owner",
+    forAllowedDrivers: true,
     routing: "direct",
-    run: async ({ session }, { sessions }) => ({ models: (await sessions.models(session)).map(({ model }) => model) }),
+    async run({ session }, { sessions, store }) {
+      const isHeld = session !== undefined && (await store.read(session))?.state.hold;
+      if (isHeld) return { models: await sessions.use(session, ({ outside }) => outside.models()) };
+      return { models: (await sessions.models(session)).map(({ model }) => model) };
+    },
   }),
   /** The same list as `models`, in pi's own JSON. */
   piModels: internal({

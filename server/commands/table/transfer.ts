@@ -9,7 +9,7 @@ import { COMMANDS } from "../../../protocol/commands.ts";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import { exportJsonl, findSession } from "../../session/index.ts";
 import { listPiSessions, readPiSession } from "../../workspace/pi-sessions.ts";
-import { command, internal, type Target } from "../define.ts";
+import { command, internal, type Target, thenFollow } from "../define.ts";
 import { inGuestTurn } from "../guest-turns.ts";
 
 export interface Upload {
@@ -37,12 +37,12 @@ export const TRANSFER = {
   importPiSession: command(COMMANDS.importPiSession, {
     role: "owner",
     routing: "direct",
-    run: ({ file, repair }, { importer }) => importer.import(readPiSession(file), undefined, repair),
+    run: thenFollow(({ file, repair }, { importer }) => importer.import(readPiSession(file), undefined, repair)),
   }),
   import: internal({
     role: "owner",
     routing: "local",
-    run: ({ bytes, cwd, repair }: Upload, { importer }) => importer.import(bytes, cwd, repair),
+    run: thenFollow(({ bytes, cwd, repair }: Upload, { importer }) => importer.import(bytes, cwd, repair)),
   }),
   importFile: internal({
     role: "owner",

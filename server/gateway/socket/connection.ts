@@ -86,8 +86,9 @@ export class Connection extends BaseConnection {
     this.reader.limit = LIMITS.frameBytes;
     if (client !== undefined) this.attachments.identify(client);
     this.attachments.setName(name);
-    const time = this.clock.now();
-    this.send({ ...HELLO, access: this.principal.access, you: this.attachments.id, time });
+    const { id: you, actor } = this.attachments;
+    const { link } = actor;
+    this.send({ ...HELLO, access: this.principal.access, you, time: this.clock.now(), ...(link && { link }) });
   }
 
   private answerPing(): void {

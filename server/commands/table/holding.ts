@@ -1,0 +1,92 @@
+/** A terminal that holds a session, and the owner's ways to end that. */
+
+import { COMMANDS, type Params } from "../../../protocol/commands.ts";
+import { PierError } from "../../../protocol/errors.ts";
+import { tidyLabel } from "../../access/principal.ts";
+import { planEmpty } from "../../session/index.ts";
+import { UNKEYED } from "../../store/receipts.ts";
+import { type Context, changing, command, inSession, thenFollow } from "../define.ts";
+
+/** The version of pi's session format in which Pier stores entries. */
+const FORMAT = 3;
+
+export const HOLDING = {
+  hold: command(COMMANDS.hold, {
+    role: "owner",
+    routing: "direct",
+    async run(params, context) {
+      const { sessions, actor } = context;
+      const { session: id, holder, machine, from } = params;
+      await createIfMissing(params, context);
+      const hold = { id: holder, by: actor, machine: tidyLabel(machine), drivers: [] };
+      const result = await sessions.use(id, async (session) => {
+        return { waitsFor: await session.outside.hold(hold), head: session.state.head };
+      });
+      // That session may have been deleted, and the hold does not depend on it.
+      if (from && !result.waitsFor) await sessions.use(from, ({ room }) => room.announceMove(id)).catch(() => {});
+      return result;
+    },
+  }),
+  missingEntries: command(COMMANDS.missingEntries, {
+    role: "owner",
+    routing: "direct",
+    bulky: true,
+    async run({ session, ids }, { store }) {
+      const stored = new Set(await store.storedEntries(session, ids));
+      return { ids: ids.filter((id) => !stored.has(id)) };
+    },
+  }),
+  report: command(COMMANDS.report, {
+    role: "owner",
+    routing: "direct",
+    repeatable: true,
+    run: inSession(async ({ outside }, report) => ({ held: await outside.report(report) })),
+  }),
+  pollHold: command(COMMANDS.pollHold, {
+    role: "owner",
+    routing: "direct",
+    repeatable: true,
+    run: ({ session: id, holder }, { sessions, routing }) =>
+      sessions.use(id, async (session) => ({
+        ...(await session.outside.poll(holder)),
+        viewers: routing.countViewers(session),
+      })),
+  }),
+  takePrompt: command(COMMANDS.takePrompt, {
+    role: "owner",
+    routing: "direct",
+    run: inSession(async ({ outside }, { holder, id }) => ({ prompt: await outside.takePrompt(holder, id) })),
+  }),
+  release: command(COMMANDS.release, {
+    role: "owner",
+    routing: "direct",
+    run: thenFollow(changing(({ outside }, { holder, unfollow = false }) => outside.release(holder, unfollow))),
+  }),
+  takeOver: command(COMMANDS.takeOver, {
+    role: "owner",
+    routing: "ordered",
+    run: thenFollow(changing(({ outside }, _, command) => outside.takeOver(command))),
+  }),
+  chooseBranch: command(COMMANDS.chooseBranch, {
+    role: "owner",
+    routing: "ordered",
+    run: changing(({ outside }, { branch }, command) => outside.chooseBranch(command, branch)),
+  }),
+};
+
+async function createIfMissing({ session: id, header, from, forked }: Params<"hold">, context: Context): Promise<void> {
+  const { sessions, store } = context;
+  if (header && header.version !== FORMAT) {
+    throw new PierError(
+      "bad_file",
+      `This pi writes sessions of format ${header.version}, and Pier reads format ${FORMAT}.`,
+    );
+  }
+  if (!header || (await store.read(id))) return;
+  // The id becomes the name of folders in the data directory.
+  if (!/^\w[\w.-]*$/.test(id)) {
+    throw new PierError("invalid_request", "A session's id may hold only letters, digits, dots and dashes.");
+  }
+  const fields = { ...header, id, ...(forked && { parentSession: from }) };
+  await sessions.create(UNKEYED, async (deps) => planEmpty(deps, fields));
+}
