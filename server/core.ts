@@ -14,6 +14,7 @@ import { misconfigured } from "./common/errors.ts";
 import type { Log } from "./common/log.ts";
 import type { SessionFolders } from "./common/session-folders.ts";
 import { DataDir, makeTemporaryFolder, removeTemporaryFolder } from "./data-dir.ts";
+import { Follower } from "./following/follower.ts";
 import { Metrics } from "./metrics.ts";
 import type { Settings } from "./options.ts";
 import { type Deps, Importer, modelRelay, NO_DIRECTORY_HOOKS, NO_HOOKS, Sessions } from "./session/index.ts";
@@ -89,9 +90,11 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
     deps.directoryHooks = workflow;
     undo.push(() => workflow.close());
     const tokens = new Tokens(deps, sessions.receipts, ownerToken);
+    const follower = new Follower(deps, sessions);
     const services: Services = {
       sessions,
       importer: new Importer(deps, sessions),
+      follower,
       tokens,
       workspaces: directories,
       workflow,
@@ -111,6 +114,7 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
 
     const stopSessions = stopper(sessions, channels);
     undo.push(() => stopSessions(0).finally(() => tokens.close()));
+    undo.push(() => follower.close());
     await cluster?.join(deps, services);
     await sessions.recover();
     workflow.recover();
@@ -130,6 +134,7 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
         if (settings.resumeWithinMs !== undefined) await sessions.autoResume.start(settings.resumeWithinMs);
         await channels?.start();
         cluster?.start();
+        follower.scan();
       },
       stopSessions,
       release,
