@@ -24,6 +24,7 @@ const ALLOWED = {
   "server/session/": ["protocol/", "local/", "server/common/", ...STORE, "p-limit"],
   "server/workspace/": [...BASE, ...STORE, "typebox", "@xterm/", "@lydell/node-pty"],
   "server/workflow/": [...BASE, ...STORE, SESSION, "server/workspace/"],
+  "server/following/": [...BASE, SESSION, "p-limit"],
   "server/access/": [...BASE, ...STORE, "fastify"],
   "server/agent/": [
     ...[...BASE, "server/workspace/confine.ts"],
@@ -78,6 +79,10 @@ const ALLOWED = {
   ],
   "client/web/": web(),
   "client/cli/": ["client/index.ts", "client/address.ts", "protocol/", "local/", "node:", "ws", "wrap-ansi"],
+  "client/extension/": [
+    ...["client/index.ts", "client/requests.ts", "client/cli/", "protocol/", "local/", "node:"],
+    ...["@earendil-works/pi-coding-agent", "uqr", "wrap-ansi"],
+  ],
   "client/": ["protocol/"],
 
   "bin/": ["protocol/", "local/", "client/cli/", "server/", "node:", "commander"],
@@ -87,7 +92,7 @@ const ALLOWED = {
 const PRIVATE = [
   { folder: "server/session/", but: SESSION },
   { folder: "client/web/" },
-  { folder: "client/cli/", to: "bin/" },
+  { folder: "client/cli/", to: ["bin/", "client/extension/"] },
 ];
 
 const IMPORTS = globSync("{protocol,local,client,server,bin}/**/*.{ts,tsx}", { cwd: ROOT }).flatMap((file) => {
@@ -110,10 +115,10 @@ test("each folder imports only what its list allows", () => {
 });
 
 test("a private folder is reached only through its entry point", () => {
-  const strays = PRIVATE.flatMap(({ folder, but, to = folder }) =>
+  const strays = PRIVATE.flatMap(({ folder, but, to = [] }) =>
     IMPORTS.filter(
       ({ file, target }) =>
-        target.startsWith(folder) && target !== but && !file.startsWith(folder) && !file.startsWith(to),
+        target.startsWith(folder) && target !== but && ![folder, ...to].some((user) => file.startsWith(user)),
     ),
   );
   expect(strays.map(described)).toEqual([]);
@@ -136,4 +141,12 @@ test("no files or folders import each other, at any level, types included", () =
   });
   expect(uses.get("server/gateway")).toContain("server/commands");
   expect(onCycle).toEqual([]);
+});
+
+test("the extension takes only types from pi, so that it runs in any pi", () => {
+  const lines = globSync("client/extension/*.ts", { cwd: ROOT }).flatMap(
+    (file) => readFileSync(join(ROOT, file), "utf8").match(/^import [^;]*"@earendil-works[^;]*;/gm) ?? [],
+  );
+  expect(lines.length).toBeGreaterThan(0);
+  expect(lines.filter((line) => !line.startsWith("import type "))).toEqual([]);
 });

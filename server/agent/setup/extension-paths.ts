@@ -3,6 +3,7 @@
 import { DefaultPackageManager, getAgentDir, type SettingsManager } from "@earendil-works/pi-coding-agent";
 import { builtInExtensions } from "../patches/command-modules.ts";
 import type { PiOptions } from "./options.ts";
+import { isOwnExtension } from "./own-extension.ts";
 
 export interface ExtensionPaths {
   /** Those of pi's own extensions that the settings leave on, as `builtin:NAME`. */
@@ -30,5 +31,8 @@ export async function extensionPaths(
     extensions
       .filter(({ enabled, metadata }) => enabled && (metadata.source === "builtin") === builtIn)
       .map(({ path }) => path);
-  return { builtIn: pathsOf(true), user: [...given, ...pathsOf(false), ...missing] };
+  return {
+    builtIn: pathsOf(true),
+    user: [...given, ...pathsOf(false), ...missing].filter((path) => !isOwnExtension(path)),
+  };
 }

@@ -6,6 +6,7 @@ import {
   type InlineExtension,
 } from "@earendil-works/pi-coding-agent";
 import type { ChatProfile, PiOptions } from "./options.ts";
+import { isOwnExtension } from "./own-extension.ts";
 
 export type Resources = NonNullable<CreateAgentSessionServicesOptions["resourceLoaderOptions"]>;
 
@@ -34,6 +35,10 @@ export function resourcesFor(options: PiOptions, own: InlineExtension[]): Resour
     ...(systemPrompt !== undefined && { systemPromptOverride: () => systemPrompt }),
     additionalExtensionPaths: extensions.filter((extension) => typeof extension === "string"),
     extensionFactories: [...extensions.filter((extension) => typeof extension !== "string"), ...own],
+    extensionsOverride: (found) => ({
+      ...found,
+      extensions: found.extensions.filter(({ path }) => !isOwnExtension(path)),
+    }),
     additionalSkillPaths: [...skills],
     appendSystemPromptOverride: (found) => found.concat(appendSystemPrompt ?? []),
     agentsFilesOverride: ({ agentsFiles }) => ({ agentsFiles: [...agentsFiles, ...contextFiles] }),
