@@ -49,3 +49,12 @@ export function oneOf<Choice extends string>(choices: readonly Choice[]): (text:
     return choice;
   };
 }
+
+/** Whatever follows `pier pi` is pi's, including the flags that Pier has too. Only `--data-dir` can come before `pi`. */
+export function splitAtPi(args: string[]): { forPier: string[]; forPi: string[] } {
+  let at = 0;
+  if (args[0] === "--data-dir") at = 2;
+  if (args[0]?.startsWith("--data-dir=")) at = 1;
+  if (args[at] !== "pi") return { forPier: args, forPi: [] };
+  return { forPier: args.slice(0, at + 1), forPi: args.slice(at + 1) };
+}

@@ -13,7 +13,7 @@ import { warn } from "../client/cli/terminal.ts";
 import { expandPath, FILES } from "../local/paths.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { LOG_LEVELS } from "../server/options.ts";
-import { between, flag, listFlag, oneOf, switchFlag } from "./flags.ts";
+import { between, flag, listFlag, oneOf, splitAtPi, switchFlag } from "./flags.ts";
 import { addPromptingCommands, PROMPTING_HELP } from "./prompting.ts";
 import { tuneRuntime } from "./runtime.ts";
 import { hideSqliteWarning } from "./warnings.ts";
@@ -27,9 +27,12 @@ Examples:
   pier -p "Why does the build fail?"   ask in a new session
   git diff | pier -c -p "Review this"  go on in the latest one
   pier --mode json "List the files" | jq -c 'select(.type == "message_end")'
+  pier pi                              pi's own terminal, live in the browser too
   pier attach ID                       follow a session, and take part
 
 Commands find the server through the data directory, or by PIER_URL and PIER_TOKEN.`;
+
+const { forPier, forPi } = splitAtPi(process.argv.slice(2));
 
 const program = new Command("pier")
   .description("A session server for the pi coding agent.")
@@ -81,6 +84,14 @@ program
   });
 
 addPromptingCommands(program);
+
+program
+  .command("pi [args...]")
+  .description("run pi's own terminal, live in Pier; --session [id] takes a hosted session into it")
+  .action(async () => {
+    const { runPi } = await import("../client/cli/pi/pi.ts");
+    process.exitCode = await runPi(program.opts(), forPi);
+  });
 
 program
   .command("ls")
@@ -164,7 +175,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 process.stderr.on("error", () => {});
 hideSqliteWarning();
 try {
-  await program.parseAsync();
+  await program.parseAsync(forPier, { from: "user" });
 } catch (error) {
   warn(messageOf(error));
   process.exitCode = 1;

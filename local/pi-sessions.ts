@@ -20,6 +20,7 @@ export interface PiFiles {
 /** The header of a session file. Only `type` has been checked. */
 export interface PiHeader {
   type: "session";
+  version?: unknown;
   id?: unknown;
   cwd?: unknown;
 }
@@ -29,14 +30,18 @@ export interface PiHeader {
  * never goes deeper, and extensions such as pi-subagents keep their child runs and logs in deeper folders.
  */
 export async function findPiFiles(): Promise<PiFiles> {
-  const agentDir = piPath(process.env.PI_CODING_AGENT_DIR || "~/.pi/agent");
-  const chosen = process.env.PI_CODING_AGENT_SESSION_DIR || (await directoryInSettings(agentDir));
-  const directory = chosen ? piPath(chosen) : join(agentDir, "sessions");
-  const folders = chosen ? [directory] : await pathsIn(directory);
+  const { directory, isChosen } = await sessionsDirectory();
+  const folders = isChosen ? [directory] : await pathsIn(directory);
   const paths = await Promise.all(folders.map(pathsIn));
   const files = paths.flat().filter((path) => path.endsWith(".jsonl"));
   // pi's file names start with the time, so sorting puts each folder's oldest files first.
   return { directory, files: files.sort() };
+}
+
+/** The folder in which pi keeps the sessions of one working directory. */
+export async function piFolderFor(cwd: string): Promise<string> {
+  const { directory, isChosen } = await sessionsDirectory();
+  return isChosen ? directory : join(directory, `--${cwd.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`);
 }
 
 /** Undefined for a file that pi does not list, because it is unreadable or its first JSON value is not a header. */
@@ -57,6 +62,12 @@ export async function sessionFilesIn(directory: string): Promise<string[]> {
   // macOS writes "._" files beside the real ones, on other file systems and into archives.
   const files = found.filter((entry) => !entry.isDirectory() && /^(?!\._).*\.jsonl$/i.test(entry.name));
   return files.map((entry) => join(entry.parentPath, entry.name)).sort();
+}
+
+async function sessionsDirectory(): Promise<{ directory: string; isChosen: boolean }> {
+  const agentDir = piPath(process.env.PI_CODING_AGENT_DIR || "~/.pi/agent");
+  const chosen = process.env.PI_CODING_AGENT_SESSION_DIR || (await directoryInSettings(agentDir));
+  return { directory: chosen ? piPath(chosen) : join(agentDir, "sessions"), isChosen: Boolean(chosen) };
 }
 
 async function firstJsonIn(path: string): Promise<{ type?: unknown } | undefined> {
