@@ -168,7 +168,8 @@ function StopButton({ session }: { session: Session }): JSX.Element {
 
 function placeholderFor(session: Session | undefined, running: boolean): string {
   if (!session) return "What shall we work on?";
-  return running ? "Steer the agent, or queue a prompt" : "Prompt, /command, @file or !shell";
+  if (running) return "Steer the agent, or queue a prompt";
+  return session.snapshot.hold ? "Prompt or /command" : "Prompt, /command, @file or !shell";
 }
 
 function attach(draft: Draft, chosen: FileList | null): void {

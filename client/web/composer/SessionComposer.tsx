@@ -14,9 +14,10 @@ import { type Message, prepare, type Timing } from "./sending.ts";
 export function SessionComposer({ actions }: { actions: Action[] }): JSX.Element {
   const pier = usePier();
   const session = useSession();
-  const { run, model, thinkingLevel } = useSnapshot();
-  const { owns } = useRights();
+  const { run, model, thinkingLevel, hold } = useSnapshot();
+  const { owns, configures } = useRights();
   const draft = Draft.of(session.id);
+  const choosesModel = configures && hold?.reachable !== false;
   const [, prepareOnce] = useOnce();
 
   const onSend = async (message: Message, timing: Timing): Promise<void> => {
@@ -39,8 +40,8 @@ export function SessionComposer({ actions }: { actions: Action[] }): JSX.Element
       running={run !== null}
       onSend={(...what) => prepareOnce(() => onSend(...what))}
     >
-      {owns && <SessionModelSelect />}
-      {owns && model && model.thinkingLevels.length > 1 && (
+      {choosesModel && <SessionModelSelect />}
+      {choosesModel && model && model.thinkingLevels.length > 1 && (
         <select
           className="quiet"
           aria-label="Thinking"
@@ -54,12 +55,12 @@ export function SessionComposer({ actions }: { actions: Action[] }): JSX.Element
           ))}
         </select>
       )}
-      {!owns && <small className="model">{model?.name}</small>}
+      {!choosesModel && <small className="model">{model?.name}</small>}
     </Composer>
   );
 }
 
-/** Only the owner may list the models. */
+/** Only somebody who may choose the model may list the models. */
 function SessionModelSelect(): JSX.Element {
   const session = useSession();
   const snapshot = useSnapshot();

@@ -38,7 +38,9 @@ export function useCompletions(
   const typingCommand = command !== undefined;
   const commands = useLoad(() => (typingCommand ? session?.commands() : undefined), [session, typingCommand]).value;
   const findPaths = async (): Promise<{ path: string; found: string[] } | undefined> =>
-    path === undefined || !session ? undefined : { path, found: await session.files.complete(path) };
+    path === undefined || !session || session.snapshot.hold
+      ? undefined
+      : { path, found: await session.files.complete(path) };
   const paths = useLoad(findPaths, [session, path], TYPING_MS).value;
 
   if (command !== undefined) {

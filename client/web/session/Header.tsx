@@ -20,7 +20,7 @@ const FACES = 3;
 export function Header({ actions }: { actions: Action[] }): JSX.Element {
   const { id } = useSession();
   const snapshot = useSnapshot();
-  const { owns, drives } = useRights();
+  const { owns, drivesHere } = useRights();
   const showsFiles = useSignal(filesShown);
   const showsTerminals = useSignal(terminalsShown) === id;
   return (
@@ -34,7 +34,7 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
           onClick={() => openOverlay(<Share session={id} />)}
         />
       )}
-      {drives && (
+      {drivesHere && (
         <IconButton
           icon={FileDiff}
           className="icon wide-only"
@@ -42,7 +42,7 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
           onClick={() => reviewSince.set("start")}
         />
       )}
-      {drives && (
+      {drivesHere && (
         <IconButton
           icon={SquareTerminal}
           className="icon wide-only"
@@ -51,7 +51,7 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
           onClick={() => toggleTerminals(id)}
         />
       )}
-      {drives && (
+      {drivesHere && (
         <IconButton
           icon={PanelRight}
           className="icon wide-only"

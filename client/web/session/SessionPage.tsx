@@ -56,13 +56,13 @@ function Absent({ reason }: { reason: string | undefined }): JSX.Element {
 function Attached({ item }: { item: string | undefined }): JSX.Element {
   const session = useSession();
   const snapshot = useSnapshot();
-  const { drives } = useRights();
+  const { drives, drivesHere } = useRights();
   const actions = useSessionActions();
   const deleted = useSessionPart(({ error }) => error?.code === "not_found");
   const confirmed = useSessionPart(({ view }) => view.confirmed);
   const movedTo = useSessionPart(({ movedTo }) => movedTo);
-  const showFiles = useSignal(filesShown) && drives;
-  const showTerminals = useSignal(terminalsShown) === session.id && drives;
+  const showFiles = useSignal(filesShown) && drivesHere;
+  const showTerminals = useSignal(terminalsShown) === session.id && drivesHere;
   const since = useSignal(reviewSince);
 
   const mark = snapshot.dialogs.length > 0 ? "⏸ Waiting · " : snapshot.run ? "● Running · " : "";
@@ -107,7 +107,7 @@ function Attached({ item }: { item: string | undefined }): JSX.Element {
         <Announcer />
       </main>
       {showFiles && <FilesPanel />}
-      {since !== undefined && drives && <Review since={since} />}
+      {since !== undefined && drivesHere && <Review since={since} />}
     </>
   );
 }

@@ -17,19 +17,21 @@ import { exportActions } from "./exporting.ts";
 import { reload } from "./reloading.ts";
 import { SafetySettings } from "./SafetySettings.tsx";
 import { Share } from "./Share.tsx";
+import { askToTakeOver } from "./taking-over.tsx";
 
 export function useSessionActions(): Action[] {
   const pier = usePier();
   const session = useSession();
   const snapshot = useSnapshot();
-  const { owns, drives } = useRights();
+  const { owns, drives, configures } = useRights();
   const actions = useMemo(
     () => [
       ...(drives ? driverActions(session, snapshot) : []),
       ...(pier.error ? [] : exportActions(pier, session)),
+      ...(configures ? configuringActions(session, snapshot) : []),
       ...(owns ? ownerActions(pier, session, snapshot) : []),
     ],
-    [pier, session, snapshot, owns, drives],
+    [pier, session, snapshot, owns, drives, configures],
   );
   useEffect(() => {
     sessionActions.set(actions);
@@ -38,16 +40,10 @@ export function useSessionActions(): Action[] {
   return actions;
 }
 
-function driverActions(session: Session, { run }: Snapshot): Action[] {
+function driverActions(session: Session, { run, hold }: Snapshot): Action[] {
   return [
     ...(run ? [{ label: "Stop the run", run: () => session.abort() }] : []),
-    { label: "Files and changes", run: () => filesShown.set(!filesShown.get()) },
-    { label: "Review the changes", run: () => reviewSince.set("start") },
-    { label: "Terminals", run: () => toggleTerminals(session.id) },
-    {
-      label: "Undo a rewind or a discard",
-      run: () => openFrom(import("../undo/Undo.tsx"), ({ UndoHistory }) => <UndoHistory session={session} />),
-    },
+    ...(hold ? [] : directoryActions(session)),
     {
       label: "Compact the context",
       slash: "compact",
@@ -56,8 +52,19 @@ function driverActions(session: Session, { run }: Snapshot): Action[] {
   ];
 }
 
-function ownerActions(pier: Pier, session: Session, snapshot: Snapshot): Action[] {
-  const { name, preview, trust } = snapshot;
+function directoryActions(session: Session): Action[] {
+  return [
+    { label: "Files and changes", run: () => filesShown.set(!filesShown.get()) },
+    { label: "Review the changes", run: () => reviewSince.set("start") },
+    { label: "Terminals", run: () => toggleTerminals(session.id) },
+    {
+      label: "Undo a rewind or a discard",
+      run: () => openFrom(import("../undo/Undo.tsx"), ({ UndoHistory }) => <UndoHistory session={session} />),
+    },
+  ];
+}
+
+function configuringActions(session: Session, { name, preview }: Snapshot): Action[] {
   const askName = (): void =>
     openOverlay(
       <Ask title="Rename the session" verb="Rename" onSubmit={(form) => session.rename(String(form.get("name")))}>
@@ -76,21 +83,28 @@ function ownerActions(pier: Pier, session: Session, snapshot: Snapshot): Action[
       ? session.setModel(rest)
       : setTimeout(() => document.querySelector<HTMLElement>("[aria-label=Model]")?.focus());
   return [
-    { label: "Share", slash: "share", run: () => openOverlay(<Share session={session.id} />) },
     { label: "Rename", slash: "name", run: (rest) => (rest ? session.rename(rest) : askName()) },
-    { label: "Fork", slash: "fork", run: () => forkAndOpen(pier, session) },
-    {
-      label: "Fork into a worktree",
-      run: () => openFrom(import("../worktree/ForkDialog.tsx"), ({ ForkDialog }) => <ForkDialog session={session} />),
-    },
     { label: "Choose a model", slash: "model", run: chooseModel },
+  ];
+}
+
+function ownerActions(pier: Pier, session: Session, snapshot: Snapshot): Action[] {
+  const { trust, hold } = snapshot;
+  const forkIntoWorktree = (): Promise<void> =>
+    openFrom(import("../worktree/ForkDialog.tsx"), ({ ForkDialog }) => <ForkDialog session={session} />);
+  return [
+    { label: "Share", slash: "share", run: () => openOverlay(<Share session={session.id} />) },
+    { label: "Fork", slash: "fork", run: () => forkAndOpen(pier, session) },
+    hold
+      ? { label: "Take over from the terminal", run: () => askToTakeOver(session, hold) }
+      : { label: "Fork into a worktree", run: forkIntoWorktree },
     {
       label: "Approvals and spending cap",
       slash: "settings",
       run: () => openOverlay(<SafetySettings session={session} />),
     },
     ...(trust ? [{ label: "Project trust", slash: "trust", run: () => askAboutTrust(session) }] : []),
-    { label: "Reload extensions and skills", slash: "reload", run: () => reload(session) },
+    ...(hold ? [] : [{ label: "Reload extensions and skills", slash: "reload", run: () => reload(session) }]),
     ...endingActions(pier, session, snapshot),
     { label: "New session", slash: "new", run: () => location.assign(NEW_SESSION_LINK) },
   ];

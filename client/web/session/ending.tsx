@@ -14,8 +14,8 @@ import type { RemovalDialog } from "../worktree/Removal.tsx";
 type Wording = Omit<ComponentProps<typeof RemovalDialog>, "session" | "worktree">;
 
 export function endingActions(pier: Pier, session: Session, snapshot: Snapshot): Action[] {
-  const { archived, problemCode } = snapshot;
-  const worktree = problemCode === "bad_directory" ? undefined : snapshot.worktree;
+  const { archived, problemCode, hold } = snapshot;
+  const worktree = problemCode === "bad_directory" || hold ? undefined : snapshot.worktree;
   const offerRemoval = async (wording: Wording): Promise<void> => {
     requireServer(pier, "The worktree cannot be looked at");
     await openFrom(import("../worktree/Removal.tsx"), ({ RemovalDialog: Dialog }) =>
@@ -43,7 +43,7 @@ export function endingActions(pier: Pier, session: Session, snapshot: Snapshot):
   };
   const removeWorktree = (): Promise<void> => offerRemoval({ title: "Remove the worktree?", verb: "Remove" });
   return [
-    ...(snapshot.worktree ? [{ label: "Remove the worktree", run: removeWorktree }] : []),
+    ...(snapshot.worktree && !hold ? [{ label: "Remove the worktree", run: removeWorktree }] : []),
     { label: archived ? "Unarchive" : "Archive", run: archive },
     { label: "Delete", run: remove },
   ];

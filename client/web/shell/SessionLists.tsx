@@ -1,6 +1,6 @@
 /** The sidebar's lists: recent sessions, those still in pi's own files, and the archived ones. */
 
-import { GitFork } from "lucide-react";
+import { GitFork, SquareTerminal } from "lucide-react";
 import { type JSX, type ReactNode, useState, useSyncExternalStore } from "react";
 import { type PiSession, projectOf, type SessionSummary } from "../../index.ts";
 import { requireServer, useNow, usePier, useStatus } from "../state/context.ts";
@@ -137,6 +137,9 @@ function SessionLink({ session, current }: { session: SessionSummary; current: b
         aria-current={current ? "page" : undefined}
         onClick={() => drawerOpen.set(false)}
       >
+        {session.heldOn !== undefined && (
+          <SquareTerminal size={13} role="img" aria-label={`In a terminal on ${session.heldOn}`} />
+        )}
         {session.forkOf && <GitFork size={13} role="img" aria-label="Fork" />}
         <span className="subject">
           {titleOf(session)}

@@ -63,11 +63,30 @@ export function useView(): View {
   return view;
 }
 
-/** What the person may do now. A control that would be refused is not shown. */
-export function useRights(): { owns: boolean; drives: boolean } {
-  const { role } = usePier().access;
+export interface Rights {
+  owns: boolean;
+  drives: boolean;
+  /** Drives, and no terminal holds the session. Its directory, its branches and `!` need this. */
+  drivesHere: boolean;
+  /** May rename the session, and choose its model. */
+  configures: boolean;
+}
+
+const NO_SESSION = (): (() => void) => () => {};
+
+/** What the person may do now, in the open session if there is one. A control that would be refused is not shown. */
+export function useRights(): Rights {
+  const { access, link = "" } = usePier();
+  const session = use(SessionContext);
   const signedIn = useStatus() !== "closed";
-  return { owns: signedIn && role === "owner", drives: signedIn && role !== "viewer" };
+  // Undefined unless a terminal holds the session.
+  const isAllowed = useSyncExternalStore(session?.subscribe ?? NO_SESSION, () =>
+    session?.snapshot.hold?.drivers.includes(link),
+  );
+  const owns = signedIn && access.role === "owner";
+  const drives = owns || (signedIn && access.role === "driver" && isAllowed !== false);
+  const isHeld = isAllowed !== undefined;
+  return { owns, drives, drivesHere: drives && !isHeld, configures: owns || (drives && isHeld) };
 }
 
 /** The server's time, renewed every `everyMs` while `ticking`. */

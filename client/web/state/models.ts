@@ -15,7 +15,8 @@ const listsByProject = new Signal<Lists>(new Map());
 export function useModels(snapshot?: Snapshot): ListedModel[] {
   const pier = usePier();
   const lists = useSignal(listsByProject);
-  const project = snapshot ? `${snapshot.trust} ${snapshot.cwd}` : "";
+  // A terminal has models of its own.
+  const project = snapshot ? `${snapshot.hold?.machine} ${snapshot.trust} ${snapshot.cwd}` : "";
   return useLoad(() => read(pier, lists, project, snapshot?.session), [pier, lists, project]).value ?? [];
 }
 

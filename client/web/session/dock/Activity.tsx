@@ -3,7 +3,7 @@
 import { LoaderCircle } from "lucide-react";
 import { type JSX, useEffect, useState } from "react";
 import { type Item, isFailedReply, type Person, type Snapshot } from "../../../index.ts";
-import { useNow, usePier, useSession, useSessionPart, useSnapshot } from "../../state/context.ts";
+import { useNow, usePier, useRights, useSession, useSessionPart, useSnapshot } from "../../state/context.ts";
 import { explain, explainReply } from "../../transcript/rows/explanations.ts";
 import { deedOf, textOf } from "../../transcript/text.ts";
 import { seconds } from "../../util/format.ts";
@@ -18,6 +18,8 @@ export function Activity(): JSX.Element {
   const typists = useSessionPart(({ presence }) => presence.typing).filter(({ id }) => id !== you && confirmed);
   const busy = snapshot.phase !== "idle" || snapshot.starting !== undefined;
   const doing = describe(snapshot, useNow(busy && confirmed));
+  const { hold } = snapshot;
+  const { drives } = useRights();
   const verb = typists.length === 1 ? "is" : "are";
   return (
     <div className="activity">
@@ -27,6 +29,12 @@ export function Activity(): JSX.Element {
       )}
       {!doing && access.role === "viewer" && (
         <span className="subject">You are watching. This link cannot prompt.</span>
+      )}
+      {!doing && hold && access.role !== "viewer" && (
+        <span className="subject">
+          Runs in pi's terminal on {hold.machine}.
+          {!drives && ` You only view it until ${hold.by.name} allows you there.`}
+        </span>
       )}
       {typists.length > 0 && (
         <span className="typing">{`${people.format(typists.map(nameAndRole))} ${verb} typing…`}</span>
@@ -40,8 +48,9 @@ function nameAndRole({ name, role }: Person): string {
 }
 
 function describe(snapshot: Snapshot, now: number): string | undefined {
-  const { phase, phaseSince, silentSince, retry, dialogs, starting } = snapshot;
+  const { phase, phaseSince, silentSince, retry, dialogs, starting, hold } = snapshot;
   if (dialogs.length > 0) return "Waiting for an answer";
+  if (hold?.customScreen) return "Waiting in the terminal, where an extension shows a screen of its own";
   if (starting) {
     const stage = starting.waiting ? "Waiting, since every worker is busy" : "Starting the agent";
     return `${stage} · ${seconds(now - starting.since)}`;

@@ -11,6 +11,7 @@ import { DirectoryPicker } from "../../ui/DirectoryPicker.tsx";
 import { notLoaded, reload } from "../reloading.ts";
 import { capWarning, SafetySettings } from "../SafetySettings.tsx";
 import { useDirectoryWarning } from "../sharing-directory.ts";
+import { askToTakeOver } from "../taking-over.tsx";
 
 const PAUSES = {
   interrupted: "The run was interrupted.",
@@ -26,13 +27,13 @@ export function Banners(): JSX.Element {
   const snapshot = useSnapshot();
   const { problem, problemCode, paused, queue, run, trust, archived, undelivered, usage, spendingCap, model } =
     snapshot;
-  const { extensionErrors = [] } = snapshot;
+  const { extensionErrors = [], hold, otherBranch } = snapshot;
   const { owns, drives } = useRights();
   const capped = isCapped({ usage, spendingCap });
   const last = session.view.items.at(-1);
   const lostDirectory = last?.kind === "notice" && last.code === "bad_directory";
   const midTurn = paused === "interrupted" || paused === "capped" || lostDirectory;
-  const waits = paused && !run && !capped && (queue.length > 0 || midTurn);
+  const waits = paused && !run && (!capped || hold) && (queue.length > 0 || midTurn);
   const canMove = owns && problemCode === "bad_directory";
   // The warning is for whoever is about to start a run, or has. A guest's list has no other sessions, so the server says.
   const draft = Draft.of(session.id);
@@ -54,7 +55,20 @@ export function Banners(): JSX.Element {
           {canMove && button("Choose a directory", move)}
         </Banner>
       )}
-      {drives && sharing ? <Banner text={sharing} /> : null}
+      {hold && !hold.reachable && (
+        <Banner
+          text={`pi's terminal on ${hold.machine} is out of reach. It may still be working, and prompts wait for it.`}
+        >
+          {owns && button("Take over", () => askToTakeOver(session, hold))}
+        </Banner>
+      )}
+      {otherBranch && (
+        <Banner text="This session has also gone on in pi's terminal. That part is kept, as another branch.">
+          {owns && !run && button("Switch to pi's branch", () => session.chooseBranch("other"))}
+          {owns && button("Stay on this one", () => session.chooseBranch("current"))}
+        </Banner>
+      )}
+      {drives && !hold && sharing ? <Banner text={sharing} /> : null}
       {extensionErrors.length > 0 && (
         <Banner
           text={`${notLoaded(extensionErrors)}. Tools run without any guards in ${extensionErrors.length === 1 ? "it" : "them"}.`}

@@ -20,7 +20,7 @@ interface Props {
 /** Steps between the items that have the same parent. A viewer only sees that there are others. */
 export function Branches({ group, current, onSwitch, arrivedBy }: Props): JSX.Element {
   const idle = useSessionPart(({ snapshot }) => snapshot.run === null);
-  const { drives } = useRights();
+  const { drivesHere } = useRights();
   const pressed = useRef<HTMLButtonElement>(null);
   useEffect(() => {
     if (document.activeElement === document.body) pressed.current?.focus({ preventScroll: true });
@@ -41,11 +41,11 @@ export function Branches({ group, current, onSwitch, arrivedBy }: Props): JSX.El
   };
   return (
     <div className="branches">
-      {drives && button(-1, "Previous branch")}
+      {drivesHere && button(-1, "Previous branch")}
       <small>
         Branch {index + 1} of {group.length}
       </small>
-      {drives && button(1, "Next branch")}
+      {drivesHere && button(1, "Next branch")}
     </div>
   );
 }

@@ -83,7 +83,7 @@ function Explained({ explanation: { source, title, meaning }, error, mild, child
 
 function WayOn({ item, advice }: { item: string; advice: string }): JSX.Element | null {
   const session = useSession();
-  const { owns, drives } = useRights();
+  const { owns, drivesHere } = useRights();
   const { run, paused, queue } = useSnapshot();
   // During a run, the activity line already says what is being done about the failure.
   if (run) return null;
@@ -92,7 +92,7 @@ function WayOn({ item, advice }: { item: string; advice: string }): JSX.Element 
   return (
     <>
       <p>{advice}</p>
-      {drives && (
+      {drivesHere && (
         <p className="retry">
           <Button label="Retry" className="primary" act={retry} />
           {queueFollows && <small>If it works, the queue runs next.</small>}

@@ -12,7 +12,7 @@ import { wholeTypedText } from "../text.ts";
 export function ResendButton({ item }: { item: Item }): JSX.Element | null {
   const pier = usePier();
   const session = useSession();
-  const { owns, drives } = useRights();
+  const { owns, drivesHere } = useRights();
   const idle = useSessionPart(({ snapshot }) => snapshot.run === null);
   const edit = async (): Promise<void> => {
     requireServer(pier, "A prompt cannot be resent");
@@ -34,5 +34,5 @@ export function ResendButton({ item }: { item: Item }): JSX.Element | null {
       );
     });
   };
-  return drives && idle ? <Button icon={Pencil} label="Edit and resend" act={edit} /> : null;
+  return drivesHere && idle ? <Button icon={Pencil} label="Edit and resend" act={edit} /> : null;
 }
