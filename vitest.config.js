@@ -8,7 +8,11 @@ const ON_WORKERS = process.env.PIER_TEST_SOAK
 
 /** What every run of the tests has in common. */
 export const common = {
-  globalSetup: ["test/support/services/programs.ts", "test/support/release/releases.ts"],
+  globalSetup: [
+    "test/support/services/programs.ts",
+    "test/support/release/releases.ts",
+    "test/support/previous-pi/install.ts",
+  ],
   setupFiles: "test/support/isolate.ts",
   // By default a machine with two cores runs one file at a time, though the tests spend much of it waiting.
   maxWorkers: Math.max(2, availableParallelism() - 1),
