@@ -1,10 +1,11 @@
-/** The commands that work in one session: `-p`, `--mode` and `attach`. */
+/**
+ * The commands that work in one session: `-p`, `--mode` and `attach`.
+ * `attach` and each mode are loaded only when they are used, since every `pier` command would otherwise wait for them.
+ */
 
 import { type Command, Option } from "commander";
-import { attach } from "../client/cli/attach.ts";
 import { chooseSession, existingSession, type SessionFlags } from "../client/cli/choosing.ts";
 import { readPrompt } from "../client/cli/input.ts";
-import { printEvents } from "../client/cli/json.ts";
 import { locate, withServer } from "../client/cli/locate.ts";
 import { printAnswer } from "../client/cli/print.ts";
 import { withStartupReports } from "../client/cli/startup.ts";
@@ -42,6 +43,7 @@ export function addPromptingCommands(program: Command): void {
       withServer(program.opts(), async (pier) => {
         const session = await existingSession(pier, { ...flags, session: id ?? flags.session });
         if (session === undefined) throw new Error("Name a session. To see the ids: pier ls");
+        const { attach } = await import("../client/cli/attach.ts");
         await attach(pier, await chooseSession(pier, { ...flags, session, continue: false, cwd: undefined }));
       }),
     );
@@ -85,7 +87,10 @@ async function ask(program: Command, words: string[], { print, mode, ...given }:
   }
 
   const { id } = await withServer(where, (pier) => chooseSession(pier, flags, text));
-  if (mode === "json") return withStartupReports(server, id, () => printEvents(server, id, text));
+  if (mode === "json") {
+    const { printEvents } = await import("../client/cli/json.ts");
+    return withStartupReports(server, id, () => printEvents(server, id, text));
+  }
   const { relayRpc } = await import("../client/cli/rpc.ts");
   return withStartupReports(server, id, () => relayRpc(server, id));
 }

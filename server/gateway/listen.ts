@@ -1,7 +1,6 @@
 /** Binds the server's ports. */
 
 import { once } from "node:events";
-import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { FastifyInstance } from "fastify";
 import { messageOf } from "../../protocol/errors.ts";
@@ -25,6 +24,8 @@ export async function listen(app: FastifyInstance, host: string, port: number): 
  * could seldom verify the server's certificate, since it does not name the loopback address.
  */
 export async function listenLocally(app: FastifyInstance): Promise<{ url: string; close(): void }> {
+  // An `import` of this module makes Node load all of `fetch` and `WebSocket` too, which would slow every start.
+  const { createServer } = process.getBuiltinModule("node:http");
   const server = createServer(app.routing).on("upgrade", (...upgrade) => app.server.emit("upgrade", ...upgrade));
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = server.address() as AddressInfo;
