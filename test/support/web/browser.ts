@@ -7,7 +7,37 @@ import { startSession } from "../pier.ts";
 import { findProgram } from "../services/programs.ts";
 import { startProxy } from "../services/proxy.ts";
 
-const FLAGS = ["--disable-background-networking", "--disable-quic", "--disable-component-update", "--disable-sync"];
+/** For each profile, Chromium would render its address bar's pop-ups and start a spare process: a second of CPU. */
+const COSTLY_FEATURES = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"];
+
+/** What Playwright turns off. Chromium heeds only the last `--disable-features`, so ours has to repeat them. */
+const PLAYWRIGHTS_FEATURES = [
+  "AimEnabled",
+  "AvoidCorsURLLoaderRestartOnRedirect",
+  "AvoidUnnecessaryBeforeUnloadCheckSync",
+  "DestroyProfileOnBrowserClose",
+  "HttpsFirstBalancedModeAutoEnable",
+  "HttpsUpgrades",
+  "LensOverlay",
+  "MediaRouter",
+  "NetworkTimeServiceQuerying",
+  "OptimizationHints",
+  "PaintHolding",
+  "PreconnectToSearch",
+  "SuppressFullscreenFromUnfocusedView",
+  "ThirdPartyStoragePartitioning",
+];
+
+const FLAGS = [
+  "--disable-background-networking",
+  "--disable-quic",
+  "--disable-component-update",
+  "--disable-sync",
+  // The app draws nothing in 3D, so no GPU needs to be emulated.
+  "--disable-gpu",
+  "--disable-software-rasterizer",
+  `--disable-features=${[...PLAYWRIGHTS_FEATURES, ...COSTLY_FEATURES].join(",")}`,
+];
 
 /** Chromium logs each connection that fails, and tests of outages make many fail. */
 const OUTAGE = /net::ERR_|WebSocket connection to .* failed/;
