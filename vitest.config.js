@@ -12,6 +12,7 @@ export const common = {
     "test/support/services/programs.ts",
     "test/support/release/releases.ts",
     "test/support/previous-pi/install.ts",
+    "test/support/bundles/setup.ts",
   ],
   setupFiles: "test/support/isolate.ts",
   // By default a machine with two cores runs one file at a time, though the tests spend much of it waiting.

@@ -75,7 +75,7 @@ export function isRunning(pid) {
   return state !== "" && !state.startsWith("Z");
 }
 
-/** Options that have a Node process run `source` first. */
+/** Options that have a Node process run `source` first. It loads the dependencies from their own files, unbundled. */
 export function preloading(source) {
   return { env: { NODE_OPTIONS: `--expose-gc --require ${put(process.env.HOME, "preload.cjs", source)}` } };
 }

@@ -1,9 +1,10 @@
 /** Gives every test an empty home and environment, so that pi finds none of the developer's keys or settings. */
 
 import { mkdirSync } from "node:fs";
-import { enableCompileCache } from "node:module";
+import { createRequire, enableCompileCache } from "node:module";
 import { join } from "node:path";
 import { beforeEach } from "vitest";
+import { HOOK, USES_BUNDLES } from "./bundles/setup.ts";
 import { temporaryDirectory } from "./files.ts";
 
 const KEPT = /^(PATH|LANG|TMPDIR|NODE_ENV|VITEST.*|PIER_TEST_.*)$/;
@@ -13,11 +14,13 @@ function emptyEnvironment() {
     if (!KEPT.test(name)) delete process.env[name];
   }
   process.env.PI_OFFLINE = "1";
+  if (USES_BUNDLES) process.env.NODE_OPTIONS = `--require ${JSON.stringify(HOOK)}`;
 }
 
 emptyEnvironment();
 // Each file of tests loads pi and Fastify afresh.
 enableCompileCache();
+if (USES_BUNDLES) createRequire(import.meta.url)(HOOK);
 
 beforeEach(() => {
   emptyEnvironment();
