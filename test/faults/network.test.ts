@@ -1,10 +1,13 @@
 import { describe, expect, test } from "vitest";
+import { TIMING } from "../../protocol/limits.ts";
 import { PIXEL } from "../support/files.ts";
 import { connectTo, startSession } from "../support/pier.ts";
 import { greet } from "../support/raw.ts";
 import { gate, say } from "../support/services/model.ts";
 import { startProxy } from "../support/services/proxy.ts";
+import { SOAKING } from "../support/soak.ts";
 import { ask, lines, liveText, until } from "../support/views.ts";
+import { shorten } from "../support/workers.ts";
 
 async function start(options) {
   const world = await startSession();
@@ -59,6 +62,7 @@ describe.each(CUTS)("P4: a connection that is cut %s", (_, direction, bytes) => 
 });
 
 test("P7: a network that silently swallows everything is noticed, and the prompt sent into it runs once", async () => {
+  if (!SOAKING) shorten({ heartbeatMs: 500, serverSilenceMs: 3000 }, TIMING);
   const { model, session, proxy, remote, viewer } = await start();
   const hold = gate();
   model.reply(say("Half"), hold);

@@ -2,6 +2,7 @@
 
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { put, ROOT, temporaryDirectory } from "./files.ts";
@@ -71,8 +72,21 @@ export async function spawnServer(flags = [], options = {}) {
 
 /** A zombie, which waits only for its parent to notice, is not. */
 export function isRunning(pid) {
-  const state = spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" }).stdout.trim();
+  const state = stateOf(pid);
   return state !== "" && !state.startsWith("Z");
+}
+
+/** Empty if there is no such process. Tests poll this, and starting `ps` for each poll would keep a core busy. */
+function stateOf(pid) {
+  if (process.platform !== "linux") {
+    return spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" }).stdout.trim();
+  }
+  try {
+    return /^State:\s+(\S)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1];
+  } catch (error) {
+    if (error.code !== "ENOENT" && error.code !== "ESRCH") throw error;
+    return "";
+  }
 }
 
 /** Options that have a Node process run `source` first. It loads the dependencies from their own files, unbundled. */

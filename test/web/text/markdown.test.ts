@@ -5,8 +5,9 @@ import { unified } from "unified";
 import { expect, test } from "vitest";
 import { Splitter } from "../../../client/web/text/blocks.ts";
 import { PLUGINS, UNFINISHED_PLUGINS } from "../../../client/web/text/dialect.ts";
+import { SOAKING } from "../../support/soak.ts";
 
-const RUNS = 750;
+const RUNS = SOAKING ? 750 : 200;
 /** Fixed, so that a run fails only when the code has changed. */
 const SEED = 1;
 

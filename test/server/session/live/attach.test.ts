@@ -1,10 +1,12 @@
 import { describe, expect, test } from "vitest";
+import { TIMING } from "../../../../protocol/limits.ts";
 import { callback } from "../../../support/callback.ts";
 import { installExtension, put } from "../../../support/files.ts";
 import { startSession } from "../../../support/pier.ts";
 import { editingSocket, greet } from "../../../support/raw.ts";
 import { call, gate, say, think } from "../../../support/services/model.ts";
 import { ask, lines, liveText, until } from "../../../support/views.ts";
+import { shorten } from "../../../support/workers.ts";
 
 const THINKING = ["Let ", "me ", "思考", "."];
 // The emoji is split between two deltas, in the middle of its surrogate pair.
@@ -132,6 +134,7 @@ describe("P2: progress is disposable", () => {
   });
 
   test("a heartbeat reveals that the last frame was lost", async () => {
+    shorten({ heartbeatMs: 1000 }, TIMING);
     const { model, host, session } = await startSession();
     const [first, last] = [gate(), gate()];
     model.reply(say("kept "), first, say("lost"), last);

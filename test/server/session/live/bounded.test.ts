@@ -5,14 +5,15 @@ import { connectTo, scriptModel, startServer, startSession } from "../../../supp
 import { greet } from "../../../support/raw.ts";
 import { bash, call, gate, say, think } from "../../../support/services/model.ts";
 import { startProxy } from "../../../support/services/proxy.ts";
+import { SOAKING } from "../../../support/soak.ts";
 import { seedSession, watchQueries } from "../../../support/store.ts";
 import { ask, liveText, loadAll, textOf, until } from "../../../support/views.ts";
 
 describe("P6: long sessions", () => {
-  test("attach, history, reconnect and a rename cost the same at 200 items and at 20,000", async () => {
+  test("attach, history, reconnect and a rename cost the same at 200 items and at thousands", async () => {
     const host = await startServer();
     await host.stop();
-    const sessions = [await seedSession(host, 200), await seedSession(host, 20_000)];
+    const sessions = [await seedSession(host, 200), await seedSession(host, SOAKING ? 20_000 : 2000)];
     await host.start();
 
     const costs = [];
