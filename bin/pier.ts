@@ -14,6 +14,7 @@ import { expandPath, FILES } from "../local/paths.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { LOG_LEVELS } from "../server/options.ts";
 import { between, flag, listFlag, oneOf, splitAtPi, switchFlag } from "./flags.ts";
+import { addAcpCommand } from "./acp.ts";
 import { addPromptingCommands, PROMPTING_HELP } from "./prompting.ts";
 import { tuneRuntime } from "./runtime.ts";
 import { hideSqliteWarning } from "./warnings.ts";
@@ -84,6 +85,7 @@ program
   });
 
 addPromptingCommands(program);
+addAcpCommand(program, version);
 
 program
   .command("pi [args...]")

@@ -11,8 +11,9 @@ import { printAnswer } from "../client/cli/print.ts";
 import { withStartupReports } from "../client/cli/startup.ts";
 import { warn } from "../client/cli/terminal.ts";
 import { oneOf } from "./flags.ts";
+import { acceptScreenFlags } from "./screen-flags.ts";
 
-const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 
 export const PROMPTING_HELP = `
 Prompting:
@@ -48,7 +49,7 @@ export function addPromptingCommands(program: Command): void {
       }),
     );
 
-  withSessionFlags(program.command("ask [text...]", { isDefault: true, hidden: true }))
+  const asking = withSessionFlags(program.command("ask [text...]", { isDefault: true, hidden: true }))
     .showHelpAfterError("(put -- before a prompt that starts with a dash)")
     .option("-p, --print")
     .option("--worktree")
@@ -57,6 +58,7 @@ export function addPromptingCommands(program: Command): void {
     .option("--mode <mode>", "", oneOf(["text", "json", "rpc"]))
     .addOption(new Option("--no-session").default(undefined))
     .action((words: string[], flags: AskFlags) => ask(program, words, flags));
+  acceptScreenFlags(asking);
 }
 
 function withSessionFlags(command: Command): Command {

@@ -62,7 +62,7 @@ const ALLOWED = {
   "server/": [...BASE, "fastify", "prom-client"],
 
   "client/web/util/": [...web(), "local/coalescer.ts"],
-  "client/web/state/": web("util"),
+  "client/web/state/": [...web("util"), "client/react/index.ts"],
   "client/web/ui/": web("util", "state"),
   "client/web/text/": web("util", "ui"),
   "client/web/composer/": web("util", "state", "ui"),
@@ -76,8 +76,19 @@ const ALLOWED = {
   "client/web/session/": [
     ...web("util", "state", "ui", "composer", "files", "shell", "transcript"),
     ...web("review", "terminal", "undo", "worktree"),
+    "client/react/index.ts",
   ],
   "client/web/": web(),
+  "client/react/": ["client/index.ts", "local/coalescer.ts", "react"],
+  "client/cli/acp/": [
+    "client/index.ts",
+    "client/cli/",
+    "protocol/",
+    "local/",
+    "node:",
+    "@agentclientprotocol/",
+    "diff",
+  ],
   "client/cli/": ["client/index.ts", "client/address.ts", "protocol/", "local/", "node:", "ws", "wrap-ansi"],
   "client/extension/": [
     ...["client/index.ts", "client/requests.ts", "client/cli/", "protocol/", "local/", "node:"],
