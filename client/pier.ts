@@ -31,6 +31,8 @@ export interface ConnectOptions {
   name?: string | undefined;
   /** How long to keep trying for the first connection. Default: 10 seconds. `Infinity` is allowed. */
   connectTimeoutMs?: number | undefined;
+  /** Ends the attempt to make the first connection, which then rejects with `closed`. It has no effect afterwards. */
+  signal?: AbortSignal | undefined;
   /** Where to keep unanswered commands, such as `sessionStorage`. Commands that are already there are sent again. */
   storage?: OutboxStorage | undefined;
   /** Called with the reason why an attempt to connect failed, when the reason is known. The client keeps trying. */
@@ -91,7 +93,11 @@ export class Pier {
     const timeoutMs = options.connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
     const giveUp = (): void => pier.#connection.giveUp();
     const timer = Number.isFinite(timeoutMs) ? setTimeout(giveUp, timeoutMs) : undefined;
+    const abandon = (): void => pier.close();
+    options.signal?.addEventListener("abort", abandon);
+    if (options.signal?.aborted) abandon();
     await pier.#emitter.until(() => pier.status !== "connecting");
+    options.signal?.removeEventListener("abort", abandon);
     clearTimeout(timer);
     if (pier.error?.code === "unauthorized") options.onUnsent?.(pier.outbox.view);
     if (pier.error) throw pier.error;

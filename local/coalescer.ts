@@ -6,6 +6,15 @@ export interface Timers {
   after(ms: number, action: () => void): () => void;
 }
 
+/** The timers that browsers and Node both have. */
+export const STANDARD_TIMERS: Timers = {
+  now: () => performance.now(),
+  after(ms, action) {
+    const timer = setTimeout(action, ms);
+    return () => clearTimeout(timer);
+  },
+};
+
 export class Coalescer {
   private timer: { dueAt: number; cancel(): void } | undefined;
   private lastRunAt = Number.NEGATIVE_INFINITY;

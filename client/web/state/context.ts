@@ -1,8 +1,8 @@
 /** The client and the open session, and hooks that follow them. */
 
-import { createContext, use, useEffect, useState, useSyncExternalStore } from "react";
+import { createContext, use, useEffect, useState } from "react";
 import type { Pier, Session, Snapshot, Status, View } from "../../index.ts";
-import { coalesce } from "../util/paced.ts";
+import * as hooks from "../../react/index.ts";
 
 export const PierContext = createContext<Pier | null>(null);
 export const SessionContext = createContext<Session | null>(null);
@@ -19,8 +19,7 @@ export function useSession(): Session {
 }
 
 export function useStatus(): Status {
-  const pier = usePier();
-  return useSyncExternalStore(pier.subscribe, () => pier.status);
+  return hooks.useStatus(usePier());
 }
 
 /**
@@ -33,8 +32,7 @@ export function requireServer(pier: Pier, what: string): void {
 
 /** Redraws only when the part that is read has changed. */
 export function useSessionPart<Part>(read: (session: Session) => Part): Part {
-  const session = useSession();
-  return useSyncExternalStore(session.subscribe, () => read(session));
+  return hooks.useSessionPart(useSession(), read);
 }
 
 /** The latest snapshot. Streaming text does not cause a redraw. */
@@ -43,24 +41,7 @@ export function useSnapshot(): Snapshot {
 }
 
 export function useView(): View {
-  const session = useSession();
-  const [view, setView] = useState(session.view);
-  useEffect(() => {
-    let drawn = session.view;
-    const updates = coalesce(() => {
-      drawn = session.view;
-      setView(drawn);
-    });
-    const unsubscribe = session.subscribe(() => {
-      if (drawn !== session.view) updates.throttle(REDRAW_MS);
-    });
-    setView(drawn);
-    return () => {
-      unsubscribe();
-      updates.cancel();
-    };
-  }, [session]);
-  return view;
+  return hooks.useView(useSession(), { throttleMs: REDRAW_MS });
 }
 
 export interface Rights {

@@ -1,32 +1,21 @@
 /** Limits how often the page redraws something that changes quickly. */
 
 import { useEffect, useLayoutEffect, useRef, useState } from "react";
-import { Coalescer, type Timers } from "../../../local/coalescer.ts";
+import { Coalescer, STANDARD_TIMERS } from "../../../local/coalescer.ts";
 
 /** Delaying a value by less than a frame or two gains nothing. */
 const NEGLIGIBLE_MS = 30;
-
-const TIMERS: Timers = {
-  now: () => performance.now(),
-  after(ms, action) {
-    const timer = setTimeout(action, ms);
-    return () => clearTimeout(timer);
-  },
-};
-
-export function coalesce(action: () => void): Coalescer {
-  return new Coalescer(TIMERS, action);
-}
 
 /** Follows `value`, but changes no more often than once in `waitMs`. */
 export function usePaced<Value>(value: Value, waitMs: number): Value {
   const values = useRef({ latest: value, shown: value }).current;
   const [, redraw] = useState({});
-  const [updates] = useState(() =>
-    coalesce(() => {
-      values.shown = values.latest;
-      redraw({});
-    }),
+  const [updates] = useState(
+    () =>
+      new Coalescer(STANDARD_TIMERS, () => {
+        values.shown = values.latest;
+        redraw({});
+      }),
   );
   values.latest = value;
   if (waitMs < NEGLIGIBLE_MS) values.shown = value;
