@@ -78,7 +78,7 @@ test("embedding.md", async () => {
   const model = await scriptModel();
   model.reply(call("stock", { product: "anchor" }));
   expect(await runPrograms("embedding.md")).toEqual([
-    expect.stringContaining("echo: anchor: 12 in stock"),
+    expect.stringMatching(/^Session [\w-]+ asks about anchor\n.*echo: anchor: 12 in stock/s),
     "echo: Say hello\n\n",
   ]);
   expect(model.requests[0].body.tools.map((tool) => tool.function.name)).toEqual(["stock"]);
