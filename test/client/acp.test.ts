@@ -326,6 +326,13 @@ describe("sessions", () => {
     await session.edit(promptsIn(session).at(-1).id, "Instead");
     await loader.shows("echo: Instead");
     expect(loader.said()).toMatch(/^Reading. Done. Half and half\s+The session has moved to [^\n]+\s+echo: Instead$/);
+
+    // This reply is older than the page that the resumed editor's process was given.
+    resumer.updates.length = 0;
+    await session.navigate(session.view.items[1].id);
+    await session.prompt("From the start");
+    await resumer.shows("echo: From the start");
+    expect(resumer.said()).not.toContain("Reading");
   });
 
   test("sessions are listed by directory, renamed, closed and deleted", async () => {

@@ -19,6 +19,8 @@ const ANSWER_NOTICES = ["allowed", "denied", "answered"];
 
 export class Transcript {
   private readonly sent = new Set<string>();
+  /** In a resumed session, the editor also has the items from before this time, which were never loaded here. */
+  private skippedBefore = 0;
   private head: string | null = null;
   /** The reply that is being streamed. */
   private reply: Reply | undefined;
@@ -36,7 +38,7 @@ export class Transcript {
       await untilView(this.session, isUnbroken);
       const { view } = this.session;
       if (!isUnbroken(view)) continue;
-      if (!view.hasOlder || view.items.findLast(({ id }) => this.sent.has(id))) return view;
+      if (!view.hasOlder || view.items.findLast((item) => this.editorHas(item))) return view;
       await this.session.loadOlder();
     }
   }
@@ -46,11 +48,12 @@ export class Transcript {
     await untilView(this.session, isUnbroken);
     const { items, head } = this.session.view;
     for (const { id } of items) this.sent.add(id);
+    this.skippedBefore = items[0]?.time ?? 0;
     this.head = head;
   }
 
   async send(view: View): Promise<void> {
-    const known = view.items.findLastIndex(({ id }) => this.sent.has(id));
+    const known = view.items.findLastIndex((item) => this.editorHas(item));
     if ((view.items[known]?.id ?? null) !== this.head) {
       this.editor.say("The session has moved to another branch. Reopen it to see only that branch.");
     }
@@ -64,6 +67,10 @@ export class Transcript {
     const live = view.live.find((item) => item.kind === "assistant");
     if (live) this.replyFor(live.id).extend(live.content);
     this.calls.showProgress(view);
+  }
+
+  private editorHas({ id, time }: Item): boolean {
+    return this.sent.has(id) || time < this.skippedBefore;
   }
 
   private replyFor(id: string): Reply {
