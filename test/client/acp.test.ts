@@ -7,6 +7,7 @@ import { PIXEL, put, putInPi, temporaryDirectory } from "../support/files.ts";
 import { invite, scriptModel, startServer } from "../support/pier.ts";
 import { bash, call, fail, gate, say, textOfMessage, think } from "../support/services/model.ts";
 import { startProxy } from "../support/services/proxy.ts";
+import { SOAKING } from "../support/soak.ts";
 
 const IMAGE = { type: "image", mimeType: "image/png", data: Buffer.from(PIXEL).toString("base64") };
 const NOTICES = { session: { notices: {} } };
@@ -341,11 +342,13 @@ describe("sessions", () => {
     mkdirSync(other);
     symlinkSync(host.workspace, link);
     await editor.request("session/set_title", { title: "Mine" });
-    await Promise.all(Array.from({ length: 50 }, () => client.create({ cwd: other })));
+    // Filling the list's first page takes seconds.
+    await Promise.all(Array.from({ length: SOAKING ? 50 : 1 }, () => client.create({ cwd: other })));
     const list = (params) => editor.agent.request("session/list", params);
     expect((await list({ cwd: link })).sessions).toMatchObject([{ sessionId: session.id, title: "Mine" }]);
     const first = await list({});
-    expect([first.sessions.length, (await list({ cursor: first.nextCursor })).sessions.length]).toEqual([50, 1]);
+    expect(first.sessions).toHaveLength(SOAKING ? 50 : 2);
+    if (SOAKING) expect((await list({ cursor: first.nextCursor })).sessions).toHaveLength(1);
 
     model.reply(say("Start"), gate());
     const turn = editor.prompt("Go");
