@@ -1,6 +1,6 @@
 /** The client and the open session, and hooks that follow them. */
 
-import { createContext, use, useEffect, useState } from "react";
+import { createContext, use, useEffect, useState, useSyncExternalStore } from "react";
 import type { Pier, Session, Snapshot, Status, View } from "../../index.ts";
 import * as hooks from "../../react/index.ts";
 

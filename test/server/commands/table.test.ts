@@ -12,9 +12,11 @@ test("an ordered command has a key, since a cluster may send it twice", () => {
   expect(namesWhere(({ routing, keyed }) => routing === "ordered" && !keyed)).toEqual([]);
 });
 
-test("a session's keyed commands keep their order, but for those that must get past a stuck one", () => {
+test("a session's keyed commands keep their order, but for those that must not wait or be waited for", () => {
   const unordered = namesWhere(
     ({ routing, keyed, params }) => keyed && params?.properties.session && routing !== "ordered",
   );
-  expect(unordered.sort()).toEqual(["answer", "delete"]);
+  const getPastAStuckOne = ["answer", "delete", "openTerminal"];
+  const waitForGitsHooks = ["commit", "push"];
+  expect(unordered.sort()).toEqual([...getPastAStuckOne, ...waitForGitsHooks].sort());
 });
