@@ -7,12 +7,16 @@ import { LIMITS, type Session, type Terminal, type TerminalSize } from "../../in
 import { theme } from "../state/preferences.ts";
 import { attempt } from "../state/toasts.ts";
 import { Signal } from "../util/signal.ts";
+import { followCursor, scrollByTouch } from "./scrolling.ts";
 import { openUnderPolicy } from "./strict-styles.ts";
 import "@xterm/xterm/css/xterm.css";
 
 /** With more characters than this waiting to be drawn, output is skipped, and a new screen is asked for afterwards. */
 const UNDRAWN_LENGTH = 1024 * 1024;
+/** The `reset` of xterm.js leaves a hidden cursor hidden, and a new screen takes it to be visible. */
 const SHOW_CURSOR = "\x1b[?25h";
+/** Apple's systems copy with Command, which leaves Ctrl+C to the shell. */
+const CONTROL_COPIES = !/Mac|iPhone|iPad/.test(navigator.userAgent);
 const DARK = matchMedia("(prefers-color-scheme: dark)");
 
 /** The server answers a program's questions. If each viewer did too, the program would take the answers for typing. */
@@ -93,7 +97,14 @@ export class TerminalView {
     xterm.onData((keys) => this.terminal?.write(this.withControl(keys)));
     xterm.onKey(() => this.claimSize());
     xterm.attachCustomKeyEventHandler((event) => !this.isForThePage(event));
-    element.addEventListener("focusin", () => this.claimSize(), { signal });
+    // A touch keyboard and a paste give text with no key. xterm.js stops these events, so they are captured.
+    for (const type of ["focusin", "input", "paste"]) {
+      element.addEventListener(type, () => this.claimSize(), { signal, capture: true });
+    }
+    // With the selection gone, the next Ctrl+C interrupts.
+    element.addEventListener("copy", () => xterm.clearSelection(), { signal });
+    scrollByTouch(xterm, element, signal);
+    followCursor(xterm, element, signal);
 
     const observer = new ResizeObserver(() => this.hasFocus && this.claimSize());
     observer.observe(element);
@@ -147,7 +158,8 @@ export class TerminalView {
 
   /** Ctrl+` leaves the terminal, and Ctrl+C copies if text is selected. */
   private isForThePage({ ctrlKey, key, code }: KeyboardEvent): boolean {
-    return ctrlKey && (code === "Backquote" || (key === "c" && this.xterm.hasSelection()));
+    const copies = CONTROL_COPIES && key === "c" && this.xterm.hasSelection();
+    return ctrlKey && (code === "Backquote" || copies);
   }
 
   private theme(): ITheme {

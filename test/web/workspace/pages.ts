@@ -22,3 +22,5 @@ export async function startProjectPage(files, options = {}) {
 }
 
 export const terminalShows = (page, text) => page.locator(".xterm-rows").getByText(text).first().waitFor();
+
+export const isFocused = (locator) => locator.evaluate((element) => element === document.activeElement);
