@@ -1,6 +1,6 @@
 /** A session's directory on the server, and its repository. Paths are relative to that directory. */
 
-import type { Result } from "../../protocol/commands.ts";
+import type { Params, Result } from "../../protocol/commands.ts";
 import { joinBytes } from "../../protocol/text.ts";
 import type { BranchStatus } from "../../protocol/workspace/review.ts";
 import type { Restored } from "../../protocol/workspace/undo.ts";
@@ -73,13 +73,20 @@ export class Files {
     return this.#requests.send("branch", { session: this.#session });
   }
 
-  /** Commits these files alone. If git or a hook refuses, this rejects with `git_refused` and all that was printed. */
-  commit(paths: string[], message: string): Promise<Result<"commit">> {
-    return this.#requests.send("commit", { session: this.#session, key: newKey(), paths, message });
+  /**
+   * Commits these files alone. If git or a hook refuses, this rejects with `git_refused` and all that was printed. With
+   * `expect`, the files' versions, it rejects with `changed` if one of them has another by now.
+   */
+  commit(
+    paths: string[],
+    message: string,
+    { expect }: Pick<Params<"commit">, "expect"> = {},
+  ): Promise<Result<"commit">> {
+    return this.#requests.send("commit", { session: this.#session, key: newKey(), paths, message, expect });
   }
 
-  /** Pushes the current branch. It rejects as `commit` does. */
-  push(): Promise<Result<"push">> {
-    return this.#requests.send("push", { session: this.#session, key: newKey() });
+  /** Pushes the current branch. It rejects as `commit` does. `expect` is from `branch()`. */
+  push({ expect }: Pick<Params<"push">, "expect"> = {}): Promise<Result<"push">> {
+    return this.#requests.send("push", { session: this.#session, key: newKey(), expect });
   }
 }

@@ -4,12 +4,15 @@ import Type, { type Static } from "typebox";
 import { command, flag, key, Path } from "../command.ts";
 import { ChangedFile } from "../finding.ts";
 import { LIMITS } from "../limits.ts";
-import { Count, Id, Nullable } from "../scalars.ts";
+import { Count, Id, Nullable, STRICT } from "../scalars.ts";
 
 /** "commit", the default, is the last commit. "start" is the session's start. A prompt's id is that one turn. */
 const since = Type.Optional(Id);
 
 const truncated = Type.Boolean();
+
+/** A session's commit or push that is under way or, with `refusal`, that git has refused. */
+const Publication = Type.Object({ action: Type.Enum(["commit", "push"]), refusal: Type.Optional(Type.String()) });
 
 /** The branch that a session's directory is on, and how it stands to its remote as of the last fetch or push. */
 export const BranchStatus = Type.Object({
@@ -24,6 +27,10 @@ export const BranchStatus = Type.Object({
   ahead: Count,
   /** The forge's page for opening a pull request, if Pier knows the forge. */
   pullRequestUrl: Nullable(Type.String()),
+  /** The branch's last commit. */
+  head: Type.Optional(Type.String()),
+  /** A refusal is kept until the session's next commit or push, or until `head` changes. */
+  publication: Type.Optional(Publication),
 });
 export type BranchStatus = Static<typeof BranchStatus>;
 
@@ -45,6 +52,8 @@ export const REVIEWING = {
       unchecked: Type.Optional(Type.Array(Type.String())),
       /** Git ignores the session's directory, so new files in it are not listed. */
       ignored: Type.Optional(Type.Boolean()),
+      /** New paths that checkpoints leave out, such as large files, and that `files` therefore lacks. */
+      notCovered: Type.Optional(Type.Array(Type.String())),
     }),
   ),
   /** `from` is the old name of a renamed file. `context` is the number of unchanged lines around each change. */
@@ -65,8 +74,24 @@ export const REVIEWING = {
       key,
       paths: Type.Array(Path, { maxItems: 2 * LIMITS.fileEntries }),
       message: Type.String({ maxLength: LIMITS.commitMessageLength }),
+      /** The `version` of each file, as `changes` gave it. */
+      expect: Type.Optional(Type.Array(Id, { maxItems: LIMITS.fileEntries })),
     },
     Type.Object({ commit: Type.String(), output }),
   ),
-  push: command({ session: Id, key }, Type.Object({ output, pullRequestUrl: Nullable(Type.String()) })),
+  push: command(
+    {
+      session: Id,
+      key,
+      /** As `branch` gave them. */
+      expect: Type.Optional(Type.Object({ branch: Path, remote: Path, head: Id }, STRICT)),
+    },
+    Type.Object({
+      output,
+      pullRequestUrl: Nullable(Type.String()),
+      /** What was pushed, and where. Both are absent in the answer to a command that is sent again. */
+      branch: Type.Optional(Type.String()),
+      remote: Type.Optional(Type.String()),
+    }),
+  ),
 };

@@ -31,6 +31,8 @@ export const WorktreeStatus = Type.Object({
   unmerged: Count,
   /** What cannot be saved, such as ignored files and nested repositories. Removing those takes `force`. */
   unsaved: Names,
+  /** Why removal would be refused now, even if the session's own run were stopped. */
+  obstacle: Type.Optional(Type.String()),
 });
 export type WorktreeStatus = Static<typeof WorktreeStatus>;
 

@@ -7,7 +7,7 @@ import type { Span } from "../workspace/checkpoints/spans.ts";
 import type { Checkpoint, Place } from "../workspace/checkpoints/store.ts";
 import type { Confine } from "../workspace/confine.ts";
 import { commitBefore, emptyTree, isRepository } from "../workspace/git/commits.ts";
-import { changesBetween, diffBetween, withoutUncovered } from "../workspace/review/between.ts";
+import { changesBetween, diffBetween, newlyOmitted, withoutUncovered } from "../workspace/review/between.ts";
 import * as workingTree from "../workspace/review/changes.ts";
 import { findPrompt, promptsFrom } from "./checkpoints/prompts.ts";
 import type { Workflow } from "./workflow.ts";
@@ -31,7 +31,12 @@ export async function changes(workflow: Workflow, params: Params<"changes">): Pr
   if (origin.type === "nothing") return { repository, files: [], truncated: false };
   return withSpan(workflow, confine, origin, async (place, span) => {
     const listing = await changesBetween(place, span, detailed);
-    return { repository, ...(origin.after ? listing : await withoutUncovered(place, listing)) };
+    const notCovered = await newlyOmitted(place, span);
+    return {
+      repository,
+      ...(origin.after ? listing : await withoutUncovered(place, listing)),
+      ...(notCovered.length > 0 && { notCovered }),
+    };
   });
 }
 

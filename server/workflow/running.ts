@@ -57,18 +57,32 @@ export class Running {
     await Promise.allSettled(holders.map(({ done }) => done));
   }
 
-  /** The store is asked, since another node of a cluster may see the same directory. */
-  private async assertNoneRunning(directory: string, shellsCount: boolean): Promise<void> {
+  /**
+   * Says what is at work in the directory, if anything. Guests can read this, so it does not say which session. The
+   * store is asked, since another node of a cluster may see the same directory.
+   *
+   * @param options.exceptRunOf A session whose run does not count.
+   */
+  async obstacleIn(directory: string, { shellsCount = false, exceptRunOf = "" }): Promise<string | undefined> {
     const { store, directories } = this.deps;
     if ([...this.inUseByGit].some((entry) => overlap(entry.directory, directory))) {
-      throw new PierError("busy", "git is committing or pushing in this directory. Wait for it.");
+      return "git is committing or pushing in this directory. Wait for it.";
     }
     for (const id of await store.running()) {
       const other = await store.read(id);
-      if (!other || other.state.chat || !(other.state.run || (shellsCount && other.state.shells.length > 0))) continue;
+      if (!other || other.state.chat) continue;
+      const runs = other.state.run && id !== exceptRunOf;
+      const hasShell = shellsCount && other.state.shells.length > 0;
+      if (!runs && !hasShell) continue;
       if (!overlap(directory, await directories.resolve(other.cwd).catch(() => other.cwd))) continue;
-      // Guests can read this, so it does not say which session.
-      throw new PierError("busy", "A session is running in this directory. Wait for it, or stop it first.");
+      const session = exceptRunOf ? "Another session" : "A session";
+      return `${runs ? session : "A `!` command"} is running in this directory. Wait for it, or stop it first.`;
     }
+    return undefined;
+  }
+
+  private async assertNoneRunning(directory: string, shellsCount: boolean): Promise<void> {
+    const obstacle = await this.obstacleIn(directory, { shellsCount });
+    if (obstacle) throw new PierError("busy", obstacle);
   }
 }

@@ -22,12 +22,14 @@ const LISTED = 20;
 
 export function status(workflow: Workflow, { session }: Params<"worktree">): Promise<WorktreeStatus> {
   return workflow.sessions.peek(session, async (one) => {
-    const { exists, uncommitted, unmerged, unsaved } = await inspectWorktree(reachable(recordOf(workflow, one)));
+    const worktree = reachable(recordOf(workflow, one));
+    const { exists, uncommitted, unmerged, unsaved } = await inspectWorktree(worktree);
+    const obstacle = await workflow.running.obstacleIn(worktree.path, { shellsCount: true, exceptRunOf: session });
     const some = (names: string[]): WorktreeStatus["unsaved"] => ({
       first: names.slice(0, LISTED),
       total: names.length,
     });
-    return { exists, uncommitted: some(uncommitted), unmerged, unsaved: some(unsaved) };
+    return { exists, uncommitted: some(uncommitted), unmerged, unsaved: some(unsaved), ...(obstacle && { obstacle }) };
   });
 }
 

@@ -6,9 +6,10 @@ import type { Result } from "../../../protocol/commands.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { byteLength, firstBytes } from "../../../protocol/text.ts";
 import type { Span } from "../checkpoints/spans.ts";
-import { gitIn, type Place } from "../checkpoints/store.ts";
+import { detailsOf, gitIn, type Place } from "../checkpoints/store.ts";
 import { Confine } from "../confine.ts";
 import { inBatches, statsOf } from "../disk.ts";
+import { toText } from "../git/paths.ts";
 import { pathspecs } from "../git/repository.ts";
 import { AS_LIST, asPatch, DIFF, type DiffOptions, newShortlist, RENAMES, readChanges } from "./format.ts";
 
@@ -30,6 +31,14 @@ export async function withoutUncovered({ root }: Place, { files, truncated }: Li
     async ({ path, status }) => status === "deleted" && (await statsOf(join(root, path)))?.isFile(),
   );
   return { files: files.filter((_, index) => !stillThere[index]), truncated };
+}
+
+/** What the span's end leaves out and its start did not, such as a new large file. */
+export async function newlyOmitted({ store }: Place, { before, after }: Span): Promise<string[]> {
+  if (before.details === after.details) return [];
+  const earlier = new Map((await detailsOf(store, before)).omitted);
+  const added = (await detailsOf(store, after)).omitted.filter(([path]) => !earlier.has(path));
+  return added.slice(0, LIMITS.fileEntries).map(([path]) => toText(path));
 }
 
 export async function diffBetween(

@@ -1,5 +1,6 @@
 /** The current branch and its remote. */
 
+import type { Params } from "../../../protocol/commands.ts";
 import { PierError } from "../../../protocol/errors.ts";
 import type { BranchStatus } from "../../../protocol/workspace/review.ts";
 import { commitAt, countCommits, currentBranch, isRepository } from "../git/commits.ts";
@@ -17,8 +18,8 @@ const NO_BRANCH: BranchStatus = {
 };
 
 export interface Pushed {
-  /** As in "main to origin". */
-  what: string;
+  branch: string;
+  remote: string;
   output: string;
   pullRequestUrl: string | null;
 }
@@ -28,21 +29,26 @@ export async function branchStatus(root: string): Promise<BranchStatus> {
   const branch = await currentBranch(root).catch(() => null);
   if (branch === null) return { ...NO_BRANCH, repository: await isRepository(root) };
   const remote = await remoteFor(root, branch);
-  if (remote === null || !(await commitAt(root))) return { ...NO_BRANCH, branch, remote };
+  const head = await commitAt(root, `refs/heads/${branch}`);
+  if (head === null) return { ...NO_BRANCH, branch, remote };
+  if (remote === null) return { ...NO_BRANCH, branch, head };
 
   const published = (await commitAt(root, `refs/remotes/${remote}/${branch}`)) !== null;
   const onRemote = published ? `refs/remotes/${remote}/${branch}` : `--remotes=${remote}`;
-  const ahead = await countCommits(root, ["HEAD", "--not", onRemote]);
+  const ahead = await countCommits(root, [head, "--not", onRemote]);
   const url = await new Git(root).line(["remote", "get-url", "--", remote]);
-  return { repository: true, branch, remote, published, ahead, pullRequestUrl: pullRequestUrl(url, branch) };
+  return { repository: true, branch, head, remote, published, ahead, pullRequestUrl: pullRequestUrl(url, branch) };
 }
 
 /**
  * Pushes the current branch to the branch of the same name, and never by force. A branch that was made from `main`
  * may follow `main`, so its upstream is not where it is meant to go.
  */
-export async function pushBranch(root: string): Promise<Pushed> {
-  const { branch, remote, pullRequestUrl: known } = await branchStatus(root);
+export async function pushBranch(root: string, expected?: Params<"push">["expect"]): Promise<Pushed> {
+  const { branch, head, remote, pullRequestUrl: known } = await branchStatus(root);
+  if (expected && (expected.branch !== branch || expected.head !== head || expected.remote !== remote)) {
+    throw new PierError("changed", "The branch, its commits or its remote have changed. Nothing was pushed.");
+  }
   if (branch === null) throw new PierError("invalid_request", "There is no branch to push. Switch to one first.");
   if (remote === null) {
     const advice = "Add one named origin, or set remote.pushDefault.";
@@ -56,7 +62,7 @@ export async function pushBranch(root: string): Promise<Pushed> {
     remote,
     `refs/heads/${branch}:refs/heads/${branch}`,
   ]);
-  return { what: `${branch} to ${remote}`, output, pullRequestUrl: pullRequestUrlIn(output) ?? known };
+  return { branch, remote, output, pullRequestUrl: pullRequestUrlIn(output) ?? known };
 }
 
 /** In the order in which git chooses. */

@@ -52,6 +52,8 @@ test("a turn can be reviewed in a directory with no repository", async () => {
     files: [{ path: "a", status: "added", added: 1, removed: 0 }],
     truncated: false,
   });
+  await runTurn(model, session, "truncate -s 20M large");
+  expect((await session.files.changes({ since: "start" })).notCovered).toEqual(["large"]);
 });
 
 test("in detail, a moved file is one entry, whether or not git was told, and more context can be had", async () => {
@@ -96,6 +98,18 @@ test("a commit has the chosen files alone, the user's identity and hooks, and a 
     expect.stringMatching(/^first line\nsecond line\n1\n.*\n2000$/s),
   ]);
   expect(git("status", "--porcelain")).toBe(status);
+
+  expect((await session.files.branch()).publication).toEqual({
+    action: "commit",
+    refusal: expect.stringMatching(/^first line/),
+  });
+
+  const versions = (await session.files.changes({ detailed: true })).files.map(({ version }) => version);
+  put(root, "a.txt", "not seen\n");
+  await expect(session.files.commit(["a.txt", "*.txt"], "Late", { expect: versions })).rejects.toMatchObject({
+    code: "changed",
+    message: expect.stringContaining("listed: a.txt."),
+  });
 
   putProgram(root, ".git/hooks/pre-commit", "echo checked");
   const { commit, output } = await session.files.commit(["a.txt", "*.txt"], "--amend $(x)\r\n\r\n# Body");
@@ -146,11 +160,20 @@ describe("a push", () => {
       ahead: 1,
     });
 
+    const seen = { branch: "main", remote: "origin", head: (await session.files.branch()).head };
+    for (const other of [{ branch: "private" }, { remote: "fork" }, { head: "0".repeat(40) }]) {
+      await expect(session.files.push({ expect: { ...seen, ...other } })).rejects.toMatchObject({ code: "changed" });
+    }
+
     putProgram(remote.root, "hooks/pre-receive", "echo main is protected; echo ask an admin; exit 1");
     await expect(session.files.push()).rejects.toThrow(/main is protected.*ask an admin.*pre-receive hook declined/s);
 
     putProgram(remote.root, "hooks/pre-receive", "echo '  https://forge.example/pulls/new/main'");
-    expect((await session.files.push()).pullRequestUrl).toBe("https://forge.example/pulls/new/main");
+    expect(await session.files.push({ expect: seen })).toMatchObject({
+      branch: "main",
+      remote: "origin",
+      pullRequestUrl: "https://forge.example/pulls/new/main",
+    });
     expect(remote.git("rev-parse", "main")).toBe(git("rev-parse", "main@{upstream}"));
     expect(await session.files.branch()).toMatchObject({ published: true, ahead: 0 });
   });

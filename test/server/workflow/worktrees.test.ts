@@ -227,6 +227,7 @@ test("a shared worktree stays while a fork's command runs, and its name and reco
   const fork = await client.fork(session.id);
   const { id } = await fork.shell("sleep 600");
   await expect(session.removeWorktree()).rejects.toMatchObject({ code: "busy" });
+  expect((await session.worktreeStatus()).obstacle).toMatch(/^A `!` command is running/);
   await fork.abortShell(id);
   await until(fork, ({ live }) => live.length === 0);
   await session.removeWorktree();
