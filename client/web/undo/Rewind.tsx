@@ -2,11 +2,11 @@
 
 import { type JSX, useState } from "react";
 import type { Item, Session } from "../../index.ts";
-import { Draft } from "../composer/draft.ts";
 import type { Message } from "../composer/sending.ts";
 import { Ask } from "../ui/Ask.tsx";
 import { count, oneLine } from "../util/format.ts";
 import { Preview, restoreWith, usePreview } from "./Preview.tsx";
+import { takeBack } from "./taken-back.ts";
 import { announce } from "./Undo.tsx";
 
 interface Props {
@@ -25,7 +25,7 @@ export function RewindDialog({ session, prompt, message }: Props & { message: Me
     const rewound = await restoreWith(form, (options) =>
       session.rewind(prompt.id, { ...options, files, conversation }),
     );
-    if (conversation) Draft.of(session.id).takeBack(message);
+    if (conversation) takeBack(session.id, rewound.id, message);
     const what = [conversation && "the conversation", files && count(rewound.files, "file")].filter(Boolean);
     announce(session, rewound, `Rewound ${what.join(" and ")}.`);
   };
@@ -38,11 +38,17 @@ export function RewindDialog({ session, prompt, message }: Props & { message: Me
         The conversation. What follows is kept as a branch.
       </label>
       <label className="check">
-        <input type="checkbox" checked={wantsFiles} onChange={({ target }) => setWantsFiles(target.checked)} />
+        <input
+          type="checkbox"
+          checked={wantsFiles && error === undefined}
+          disabled={error !== undefined}
+          onChange={({ target }) => setWantsFiles(target.checked)}
+        />
         The files that this session has changed since
       </label>
-      {wantsFiles &&
-        (preview ? <Preview preview={preview} /> : <p className="muted">{error ?? "Looking at the files…"}</p>)}
+      {error !== undefined && <p className="callout warning">The files cannot be rewound. {error}</p>}
+      {wantsFiles && preview && <Preview preview={preview} />}
+      {wantsFiles && !known && <p className="muted">Looking at the files…</p>}
       {files && !conversation && (
         <small>The agent is not told, and may believe that its changes are still there.</small>
       )}

@@ -9,6 +9,7 @@ import { Ask } from "../ui/Ask.tsx";
 import { Modal } from "../ui/Modal.tsx";
 import { clock, count } from "../util/format.ts";
 import { Preview, restoreWith, usePreview } from "./Preview.tsx";
+import { undoTakeBack } from "./taken-back.ts";
 
 const KINDS = { rewind: "Rewind", discard: "Discard", undo: "Undo" };
 
@@ -47,8 +48,11 @@ export function UndoHistory({ session }: { session: Session }): JSX.Element {
 function UndoDialog({ session, id }: { session: Session; id: string }): JSX.Element {
   const { value: preview, error } = usePreview(() => session.previewUndo(id));
   const restore = useLoad(() => session.restores(), [session]).value?.find((one) => one.id === id);
-  const undo = async (form: FormData): Promise<void> =>
-    announce(session, await restoreWith(form, (options) => session.undo(id, options)), "Undone.");
+  const undo = async (form: FormData): Promise<void> => {
+    const undone = await restoreWith(form, (options) => session.undo(id, options));
+    undoTakeBack(session.id, id);
+    announce(session, undone, "Undone.");
+  };
   return (
     <Ask title="Undo" verb="Undo" ready={preview !== undefined} onSubmit={undo}>
       {restore?.conversation && <p>The conversation goes back to where it was.</p>}

@@ -33,6 +33,8 @@ export function RemovalDialog({ session, worktree, title, verb, act, danger, chi
       setAttempts(attempts + 1);
       throw new Error("The worktree has changed, so nothing was done. Look again.");
     }
+    // The run must not be stopped for a removal that would then be refused.
+    if (now.obstacle) throw new Error(`Nothing was done. ${now.obstacle}`);
     await session.abort();
     const { saved } = await session.removeWorktree({ force: now.unsaved.total > 0 });
     toast(saved ? `The worktree is removed. What was not committed is on ${saved}.` : "The worktree is removed.");

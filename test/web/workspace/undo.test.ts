@@ -38,6 +38,7 @@ describeInBrowser("undo and worktrees", () => {
     await button(page, "Undo").press("Enter");
     await shows(page, "Done.");
     expect(contentsOf(root)).toEqual({ a: "1", b: "mine" });
+    await expect.poll(() => promptBox(page).inputValue()).toBe("");
 
     await button(page, "Edit and resend").click();
     await page.getByLabel("Prompt to resend").fill("Try again");
@@ -79,6 +80,26 @@ describeInBrowser("undo and worktrees", () => {
     await button(page, "Restore the worktree").click();
     await shows(page, "restored the worktree");
     expect(contentsOf(cwd).a).toBe("1");
+    held.open();
+  });
+
+  test("a removal that something else stands in the way of does not stop the run", async () => {
+    const { page, model, client } = await startProjectPage({ a: "0" });
+    const session = await client.create({ name: "Branched", worktree: true });
+    const held = gate();
+    model.reply(held, say("Done."));
+    await session.prompt("Long job");
+    await held.reached;
+    const { id } = await session.shell("sleep 600");
+    await sidebar(page)
+      .getByRole("link", { name: /Branched/ })
+      .click();
+    await shows(page, "Long job");
+    await command(page, "remove the worktree");
+    await button(dialog(page, "Remove"), "Remove").click();
+    await dialog(page, "Remove").getByText("Nothing was done. A `!` command is running").waitFor();
+    expect(session.snapshot.run).toBeTruthy();
+    await session.abortShell(id);
     held.open();
   });
 });
