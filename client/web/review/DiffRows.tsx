@@ -1,30 +1,36 @@
 /** One file's rows, with the comments on them. */
 
 import { UnfoldVertical } from "lucide-react";
-import { Fragment, type JSX, memo, useEffect, useMemo, useState } from "react";
+import { Fragment, type JSX, memo, useCallback, useEffect, useMemo, useState } from "react";
 import { languageOf, useHighlight } from "../text/highlight.ts";
 import type { Token } from "../text/highlighter.worker.ts";
 import { count } from "../util/format.ts";
 import { groupBy } from "../util/group.ts";
 import { useSignal } from "../util/signal.ts";
 import { CommentBox } from "./CommentBox.tsx";
-import { type Comments, lineOf } from "./comments.ts";
-import type { DiffLine, Layout } from "./rows.ts";
+import type { Comments } from "./comments.ts";
+import { moveFocus } from "./focus.ts";
+import { findLine, nearestLine, placeOfLine } from "./placing.ts";
+import type { DiffLine, Layout, Row } from "./rows.ts";
 import { piecesOf } from "./words.ts";
 
 /** A longer line is cut, since laying it out would hold the page. */
 const LONGEST_LINE = 5000;
+/** Stands for a line's key when the diff has no line to draw a comment at. */
+const NO_LINE = "";
 
 interface Props {
   path: string;
   layout: Layout;
+  /** The version of the file that `layout` shows. */
+  version: string | undefined;
   /** How many rows to draw. */
   limit: number;
   comments: Comments;
   onMoreContext(): void;
 }
 
-export function DiffRows({ path, layout, limit, comments, onMoreContext }: Props): JSX.Element {
+export function DiffRows({ path, layout, version, limit, comments, onMoreContext }: Props): JSX.Element {
   const rows = useMemo(() => layout.rows.slice(0, limit), [layout, limit]);
   const lines = useMemo(() => {
     const indexes = rows.flatMap((row) => (row.type === "lines" ? row.cells.map((line) => line?.index ?? 0) : []));
@@ -32,25 +38,41 @@ export function DiffRows({ path, layout, limit, comments, onMoreContext }: Props
   }, [layout, rows]);
   const tokens = useHighlight(lines.map(({ text }) => text).join("\n"), languageOf(path));
 
+  const file = useMemo(() => ({ lines: layout.lines, version }), [layout, version]);
   const placed = useSignal(comments)
     .filter((comment) => comment.path === path)
-    .map((comment) => ({ comment, line: lineOf(comment, lines) }));
-  const byLine = new Map(groupBy(placed, ({ line }) => line?.key ?? ""));
+    .map((comment) => {
+      const line = findLine(comment, file);
+      const drawnAt = line && lines.includes(line) ? line : nearestLine(comment, lines);
+      return { comment, line, key: drawnAt?.key ?? NO_LINE, quoted: !line || line !== drawnAt };
+    });
+  const byLine = new Map(groupBy(placed, ({ key }) => key));
   useEffect(() => {
     // Two tabs may show different versions of the file, so only the one in use says where a line is now.
     for (const { comment, line } of document.hasFocus() ? placed : []) {
-      if (line && line.number !== comment.line) comments.change(comment.id, { line: line.number });
+      if (line && comment.version !== version) comments.change(comment.id, { line: line.number, version });
     }
   });
   const commentsAt = (key: string): JSX.Element[] | undefined =>
     byLine
       .get(key)
-      ?.map(({ comment }) => <CommentBox key={comment.id} comment={comment} comments={comments} quoted={key === ""} />);
-  const [comment] = useState(() => (line: DiffLine) => comments.add(path, line));
+      ?.map(({ comment, quoted }) => (
+        <CommentBox key={comment.id} comment={comment} comments={comments} quoted={quoted} />
+      ));
+  const addComment = useCallback(
+    (line: DiffLine) => comments.add(path, placeOfLine(line, file)),
+    [comments, path, file],
+  );
+
+  const [lastFocused, setLastFocused] = useState("");
+  const cellIds = rows.flatMap((row) =>
+    row.type === "lines" ? row.cells.flatMap((line, column) => (line ? cellId(row, column) : [])) : [],
+  );
+  const tabStop = cellIds.includes(lastFocused) ? lastFocused : cellIds[0];
 
   return (
     <>
-      {commentsAt("")}
+      {commentsAt(NO_LINE)}
       {rows.map((row) => (
         <Fragment key={row.key}>
           {row.type === "note" && <p className="diff-note">{row.text}</p>}
@@ -69,7 +91,10 @@ export function DiffRows({ path, layout, limit, comments, onMoreContext }: Props
                     line={line}
                     old={row.cells.length > column + 1}
                     tokens={tokens[line.index]}
-                    onComment={comment}
+                    id={cellId(row, column)}
+                    tabStop={cellId(row, column) === tabStop}
+                    onFocus={setLastFocused}
+                    onComment={addComment}
                   />
                 ) : (
                   <div key={column} className="diff-cell absent" />
@@ -84,15 +109,22 @@ export function DiffRows({ path, layout, limit, comments, onMoreContext }: Props
   );
 }
 
+function cellId({ key }: Row, column: number): string {
+  return `${column} ${key}`;
+}
+
 interface CellProps {
+  id: string;
   line: DiffLine;
   /** The cell is in the column of the old file. */
   old: boolean;
   tokens: Token[] | undefined;
+  tabStop: boolean;
+  onFocus(id: string): void;
   onComment(line: DiffLine): void;
 }
 
-const Cell = memo(function Cell({ line, old, tokens, onComment }: CellProps): JSX.Element {
+const Cell = memo(function Cell({ id, line, old, tokens, tabStop, onFocus, onComment }: CellProps): JSX.Element {
   const { change, number, oldNumber, text } = line;
   const Text = change === "added" ? "ins" : change === "removed" ? "del" : "code";
   return (
@@ -104,6 +136,9 @@ const Cell = memo(function Cell({ line, old, tokens, onComment }: CellProps): JS
         aria-label={`Comment on ${change === "removed" ? "removed " : ""}line ${number}`}
         title="Comment on this line"
         data-number={old ? oldNumber : number}
+        tabIndex={tabStop ? 0 : -1}
+        onFocus={() => onFocus(id)}
+        onKeyDown={(event) => moveFocus(event, ".diff", ".diff-number")}
         onClick={() => onComment(line)}
       />
       <Text>

@@ -5,12 +5,12 @@ import { type JSX, memo, type RefObject, useEffect, useMemo, useRef, useState } 
 import type { ChangedFile } from "../../index.ts";
 import { useSession } from "../state/context.ts";
 import { useLoad } from "../state/loading.ts";
-import { Button } from "../ui/Button.tsx";
 import { FileSummary } from "../ui/FileSummary.tsx";
 import { count } from "../util/format.ts";
 import { Comments } from "./comments.ts";
 import { DiffRows } from "./DiffRows.tsx";
-import { discard } from "./discarding.tsx";
+import { DiscardButton } from "./discarding.tsx";
+import { useFocusHandover } from "./focus.ts";
 import { layOut } from "./rows.ts";
 
 const NEAR = "1200px 0px";
@@ -28,6 +28,14 @@ interface Props {
   scroller: RefObject<HTMLElement | null>;
 }
 
+interface LoadedDiff {
+  wanted: string;
+  version: string | undefined;
+  context: number;
+  patch: string;
+  truncated: boolean;
+}
+
 export const FileSection = memo(function FileSection({ file, since, sideBySide, scroller }: Props): JSX.Element {
   const session = useSession();
   const { path, from, version, added, removed } = file;
@@ -35,15 +43,16 @@ export const FileSection = memo(function FileSection({ file, since, sideBySide, 
   const [widenings, setWidenings] = useState(0);
   const [limit, setLimit] = useState(ROWS_AT_ONCE);
   const { section, body, near, height } = useNearness(scroller);
+  useFocusHandover(section);
 
   const context = CONTEXTS[widenings] ?? 0;
   const wanted = JSON.stringify([version, from, context]);
-  const [loaded, setLoaded] = useState<{ wanted: string; context: number; patch: string; truncated: boolean }>();
+  const [loaded, setLoaded] = useState<LoadedDiff>();
   const { error } = useLoad(
     async () => {
       if (!near || !open || loaded?.wanted === wanted) return;
       // The server answers these in order, so an older diff cannot replace a newer one.
-      setLoaded({ wanted, context, ...(await session.files.diff(path, { since, from, context })) });
+      setLoaded({ wanted, version, context, ...(await session.files.diff(path, { since, from, context })) });
     },
     [near, open, wanted],
     LINGER_MS,
@@ -59,17 +68,17 @@ export const FileSection = memo(function FileSection({ file, since, sideBySide, 
           <ChevronRight size={15} className="chevron" />
           <FileSummary file={file} />
         </button>
-        {since === "commit" && !path.endsWith("/") && (
-          <Button label="Discard" className="quiet" act={() => discard(session, file)} />
-        )}
+        {since === "commit" && !path.endsWith("/") && <DiscardButton file={file} />}
       </header>
       <div ref={body} className="diff" hidden={!open} style={drawn ? undefined : { height: height ?? guess }}>
+        {near && !drawn && <p className="diff-note">Reading…</p>}
         {drawn && error && <p className="diff-note bad">{error}</p>}
         {drawn && layout?.rows.length === 0 && <p className="diff-note">{whyEmpty(file)}</p>}
         {drawn && layout && (
           <DiffRows
             path={path}
             layout={layout}
+            version={loaded?.version}
             limit={limit}
             comments={Comments.of(session.id)}
             onMoreContext={() => setWidenings(Math.min(widenings + 1, CONTEXTS.length - 1))}

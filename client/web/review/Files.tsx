@@ -4,7 +4,9 @@ import { type JSX, memo, type RefObject, useCallback, useEffect, useLayoutEffect
 import type { ChangedFile } from "../../index.ts";
 import { FileSummary } from "../ui/FileSummary.tsx";
 import { ReadingPlace } from "./anchor.ts";
+import { DiscardGuard } from "./discarding.tsx";
 import { FileSection } from "./FileSection.tsx";
+import { moveFocus } from "./focus.ts";
 
 interface Props {
   files: ChangedFile[];
@@ -20,6 +22,8 @@ export function Files({ files, since, sideBySide, listShown, onChosen }: Props):
   const list = useRef<HTMLElement>(null);
   const place = useRef<ReadingPlace>(undefined);
   const [current, setCurrent] = useState<string>();
+  const [lastFocused, setLastFocused] = useState<string>();
+  const tabStop = files.find(({ path }) => path === (lastFocused ?? current)) ?? files[0];
   const keepPlace = useCallback(() => setCurrent(place.current?.keep()?.getAttribute("data-path") ?? undefined), []);
 
   useLayoutEffect(() => {
@@ -48,13 +52,22 @@ export function Files({ files, since, sideBySide, listShown, onChosen }: Props):
       {listShown && (
         <nav ref={list} className="listing" aria-label="Changed files">
           {files.map((file) => (
-            <ListedFile key={file.path} file={file} current={file.path === current} onChoose={goTo} />
+            <ListedFile
+              key={file.path}
+              file={file}
+              current={file.path === current}
+              tabStop={file === tabStop}
+              onFocus={setLastFocused}
+              onChoose={goTo}
+            />
           ))}
         </nav>
       )}
       <section ref={scroller} className="review-scroller" aria-label="Diff" tabIndex={0} onScroll={keepPlace}>
         <div ref={content}>
-          <Sections files={files} since={since} sideBySide={sideBySide} scroller={scroller} />
+          <DiscardGuard files={files}>
+            <Sections files={files} since={since} sideBySide={sideBySide} scroller={scroller} />
+          </DiscardGuard>
         </div>
       </section>
     </div>
@@ -70,12 +83,21 @@ const Sections = memo(function Sections({ files, ...shared }: SectionsProps): JS
 interface ListedProps {
   file: ChangedFile;
   current: boolean;
+  tabStop: boolean;
+  onFocus(path: string): void;
   onChoose(path: string): void;
 }
 
-const ListedFile = memo(function ListedFile({ file, current, onChoose }: ListedProps): JSX.Element {
+const ListedFile = memo(function ListedFile({ file, current, tabStop, onFocus, onChoose }: ListedProps): JSX.Element {
   return (
-    <button type="button" aria-current={current || undefined} onClick={() => onChoose(file.path)}>
+    <button
+      type="button"
+      aria-current={current || undefined}
+      tabIndex={tabStop ? 0 : -1}
+      onFocus={() => onFocus(file.path)}
+      onKeyDown={(event) => moveFocus(event, "nav", "button")}
+      onClick={() => onChoose(file.path)}
+    >
       <FileSummary file={file} />
     </button>
   );

@@ -1,7 +1,8 @@
 /** The review of a session's changes. It covers the page, and is read again as the agent works. */
 
 import { Columns2, ListTree, X } from "lucide-react";
-import { type JSX, useCallback, useRef, useState, useSyncExternalStore } from "react";
+import { type JSX, useCallback, useEffect, useMemo, useRef, useState, useSyncExternalStore } from "react";
+import type { ChangedFile } from "../../index.ts";
 import { useSession, useSessionPart, useSnapshot } from "../state/context.ts";
 import { useLoad, usePoll } from "../state/loading.ts";
 import { openOverlay } from "../state/overlay.ts";
@@ -15,7 +16,8 @@ import { Stored, useSignal } from "../util/signal.ts";
 import { useNarrow } from "../util/viewport.ts";
 import { Comments, written } from "./comments.ts";
 import { Files } from "./Files.tsx";
-import { CommitDialog, PullRequestLink, PushDialog } from "./Publishing.tsx";
+import { CommitDialog, PublicationNote, PullRequestLink, PushDialog } from "./Publishing.tsx";
+import { readBranch } from "./publication.ts";
 import { SendComments } from "./SendComments.tsx";
 import "./review.css";
 
@@ -42,7 +44,7 @@ export function Review({ since }: { since: string }): JSX.Element {
     REREAD_MS,
   );
   const version = `${progress} ${usePoll(POLL_MS)} ${rereads}`;
-  useBackToClose(narrow, close);
+  useBackToClose(true, close);
 
   return (
     <Modal title="Review" className="panel review" onClose={close}>
@@ -117,9 +119,10 @@ function Changes({ version, ...props }: Omit<Parameters<typeof Files>[0], "files
   // A reading that fails, as when the agent removes a file under it, must not take the reader's place away.
   const last = useRef(value);
   last.current = value ?? last.current;
+  const files = useWithCommentedFile(last.current?.files);
   if (!last.current) return <p className="notice review-body">{error ?? "Reading…"}</p>;
 
-  const { files, repository, truncated, unchecked } = last.current;
+  const { repository, truncated, unchecked, notCovered } = last.current;
   const none =
     !repository && since === "commit" ? "This directory is not in a git repository." : "Nothing has changed.";
   return (
@@ -131,25 +134,52 @@ function Changes({ version, ...props }: Omit<Parameters<typeof Files>[0], "files
           Only the repository's own filter could tell whether these have changed: {unchecked.join(", ")}
         </p>
       )}
-      {files.length === 0 ? <p className="notice review-body">{none}</p> : <Files files={files} {...props} />}
+      {notCovered && (
+        <p className="banner">
+          Not shown, since checkpoints leave out large files, unreadable files and other repositories:{" "}
+          {notCovered.join(", ")}
+        </p>
+      )}
+      {files.length === 0 ? (
+        <p className="notice review-body" tabIndex={-1}>
+          {none}
+        </p>
+      ) : (
+        <Files files={files} {...props} />
+      )}
     </>
   );
+}
+
+/** A file that has left the changes, as when the agent commits it, stays while a comment on it is being written. */
+function useWithCommentedFile(changed: ChangedFile[] | undefined): ChangedFile[] {
+  const comments = Comments.of(useSession().id);
+  const focused = useSignal(comments.focused);
+  const path = comments.get().find(({ id }) => id === focused)?.path;
+  const drawn = useRef<ChangedFile[]>([]);
+  const files = useMemo(() => {
+    const listed = changed ?? [];
+    const index = drawn.current.findIndex((file) => file.path === path);
+    const commented = drawn.current[index];
+    return commented && !listed.some((file) => file.path === path) ? listed.toSpliced(index, 0, commented) : listed;
+  }, [changed, path]);
+  drawn.current = files;
+  useEffect(() => () => comments.focused.set(undefined), [comments]);
+  return files;
 }
 
 function Actions({ version, onDone }: { version: string; onDone(): void }): JSX.Element {
   const session = useSession();
   const comments = written(useSignal(Comments.of(session.id))).length;
-  const { value: status } = useLoad(() => session.files.branch(), [version]);
+  const { value: status } = useLoad(() => readBranch(session), [version]);
   const canPush = status?.remote && (status.ahead > 0 || !status.published);
   return (
     <footer className="review-actions">
       <small className="subject">{status?.branch}</small>
+      <PublicationNote session={session} />
       {status?.published && status.pullRequestUrl && <PullRequestLink url={status.pullRequestUrl} className="button" />}
       {canPush && (
-        <button
-          type="button"
-          onClick={() => openOverlay(<PushDialog session={session} status={status} onDone={onDone} />)}
-        >
+        <button type="button" onClick={() => openOverlay(<PushDialog session={session} onDone={onDone} />)}>
           Push
         </button>
       )}

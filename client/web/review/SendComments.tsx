@@ -1,4 +1,4 @@
-import { type JSX, useState } from "react";
+import type { JSX } from "react";
 import type { Session } from "../../index.ts";
 import { prepare } from "../composer/sending.ts";
 import { usePier, useRights } from "../state/context.ts";
@@ -15,7 +15,7 @@ export function SendComments({ session }: { session: Session }): JSX.Element {
   const { owns } = useRights();
   const comments = Comments.of(session.id);
   const all = useSignal(comments);
-  const [note, setNote] = useState("");
+  const note = useSignal(comments.note);
   const ready = written(all);
 
   const submit = async (): Promise<boolean> => {
@@ -26,8 +26,10 @@ export function SendComments({ session }: { session: Session }): JSX.Element {
     // From here the outbox holds them, so a reload must not find them again. A refusal brings them back.
     const sending = send();
     comments.remove(all.map(({ id }) => id));
+    comments.note.set("");
     await sending.catch((refusal: unknown) => {
       comments.set([...ready, ...comments.get()]);
+      comments.note.set(note);
       throw refusal;
     });
     reviewSince.set(undefined);
@@ -40,7 +42,7 @@ export function SendComments({ session }: { session: Session }): JSX.Element {
       ready={ready.length > 0}
       onSubmit={submit}
     >
-      <div className="all-comments">
+      <div className="all-comments" tabIndex={-1}>
         {all.map((comment) => (
           <CommentBox key={comment.id} comment={comment} comments={comments} quoted />
         ))}
@@ -50,7 +52,7 @@ export function SendComments({ session }: { session: Session }): JSX.Element {
         placeholder="Anything else (optional)"
         rows={2}
         value={note}
-        onChange={({ target }) => setNote(target.value)}
+        onChange={({ target }) => comments.note.set(target.value)}
       />
     </Ask>
   );

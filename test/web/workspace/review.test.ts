@@ -15,9 +15,16 @@ import {
   send,
   shows,
 } from "../../support/web/browser.ts";
-import { numbered, startProjectPage } from "./pages.ts";
+import { isFocused, numbered, startProjectPage } from "./pages.ts";
+
+const WAIT_FOR_GO = "while [ -d .git ] && [ ! -e .git/go ]; do sleep 0.05; done";
 
 const file = (page, name) => page.getByRole("region", { name, exact: true });
+
+async function openReview(page) {
+  await button(page, "Review").press("Enter");
+  await page.getByLabel("Changes to review").selectOption("commit");
+}
 
 describeInBrowser("the review", () => {
   test("shows words, renames and more context, and sends comments that outlasted a reload as one prompt", async () => {
@@ -41,6 +48,9 @@ describeInBrowser("the review", () => {
     expect(await page.getByLabel("Comment on a.txt:31").inputValue()).toBe("Use <b>digits</b>");
 
     await button(page, "Send 2 comments").click();
+    await page.getByLabel("Anything else").fill("Be brief.");
+    await page.keyboard.press("Escape");
+    await button(page, "Send 2 comments").press("Enter");
     await doubleClick(button(dialog(page, "Send the comments"), "Send 2 comments"));
     await shows(page, "echo: Please address");
     expect(
@@ -49,15 +59,47 @@ describeInBrowser("the review", () => {
         .slice(2)
         .map(textOfMessage),
     ).toEqual([
-      "Please address these review comments.\n\na.txt, removed line 30\n> line 30\n\nKeep this\n\na.txt:31\n> line thirty\n\nUse <b>digits</b>",
+      "Please address these review comments.\n\nBe brief.\n\na.txt, removed line 30\n> line 30\n\nKeep this\n\na.txt:31\n> line thirty\n\nUse <b>digits</b>",
     ]);
+  });
+
+  test("a comment keeps its line among equal ones, and its text and the focus when the line or the file goes", async () => {
+    const source = Array.from({ length: 30 }, (_, at) => `function f${at}() {\n  return null;\n}\n`).join("");
+    const { page, root, turn } = await startProjectPage({ "a.js": source, "b.txt": "" });
+    put(root, "a.js", source.replace("f20", "g20"));
+    put(root, "b.txt", numbered(60));
+    await openReview(page);
+    const [a, b] = [file(page, "a.js"), file(page, "b.txt")];
+    await button(a, /unchanged lines/).click();
+    await button(a, "Comment on line 44").first().click();
+    await page.keyboard.type("Not null");
+    await page.goBack();
+    await dialog(page, "Review").waitFor({ state: "detached" });
+    await openReview(page);
+    await a.locator(".comment").getByText("a.js:44 return null;").waitFor();
+
+    await button(b, "Comment on line 49").focus();
+    await page.keyboard.press("ArrowDown");
+    expect(await b.locator(".diff-number[tabindex='0']").getAttribute("data-number")).toBe("50");
+    await page.keyboard.press("Enter");
+    await page.keyboard.type("one ");
+    await turn("sed -i 's/^line 50$/fifty/' b.txt");
+    await b.locator(".diff-row:has-text('fifty') + .comment").waitFor();
+    await page.keyboard.type("two ");
+    await turn("git commit -qm b b.txt; echo 1 > c.txt");
+    await file(page, "c.txt").waitFor();
+    await page.keyboard.type("three");
+    expect(await page.getByLabel("Comment on b.txt:50").inputValue()).toBe("one two three");
+    await page.keyboard.press("Escape");
+    await b.waitFor({ state: "detached" });
+    expect(await isFocused(file(page, "c.txt").locator("[aria-expanded]"))).toBe(true);
+    expect(await page.getByLabel("Comment on a.js:44").count()).toBe(1);
   });
 
   test("draws only what is near among 500 files, and keeps the reader's line in place while the agent works above it", async () => {
     const { page, root, turn } = await startProjectPage({ "file-250": numbered(80) });
     for (let number = 100; number < 600; number++) put(root, `file-${number}`, numbered(40, "new"));
-    await button(page, "Review").click();
-    await page.getByLabel("Changes to review").selectOption("commit");
+    await openReview(page);
     await button(page.getByRole("navigation", { name: "Changed files" }), /file-400/).click();
     const reading = file(page, "file-400").getByText("new 20", { exact: true });
     await reading.evaluate((line) => line.scrollIntoView());
@@ -65,6 +107,7 @@ describeInBrowser("the review", () => {
     await drawn(page);
     const { y } = await reading.boundingBox();
     expect(await page.locator(".diff-row").count()).toBeLessThan(400);
+    expect(await page.locator(".review nav [tabindex='0']").count()).toBe(1);
 
     await turn("seq 25 > file-000; seq 9 >> file-399; sed -i '1i inserted' file-400");
     await file(page, "file-400").getByText("inserted").waitFor();
@@ -88,25 +131,52 @@ describeInBrowser("the review", () => {
     expect(contentsOf(root)).toEqual({ "a.txt": "0", "b.txt": "1" });
     await button(review, "Undo").click();
     await dialog(page, "Undo").getByText("a.txt", { exact: true }).waitFor();
+    // The file that comes back takes the place of another, so its Discard does not work at first.
+    const disabledAtFirst = page.waitForFunction(() => document.querySelector("[data-path='a.txt'] .quiet")?.outerHTML);
     await dialog(page, "Undo").locator("[type=submit]").click();
-    await file(page, "a.txt").waitFor();
+    expect(await (await disabledAtFirst).jsonValue()).toContain('aria-disabled="true"');
 
-    putProgram(root, ".git/hooks/pre-commit", "echo '<b>lint</b> failed'; exit 1");
+    putProgram(root, ".git/hooks/pre-commit", `${WAIT_FOR_GO}; echo '<b>lint</b> failed'; exit 1`);
     await button(review, "Commit").click();
     await page.getByLabel("Commit message").fill("Change a");
     await page.getByRole("checkbox", { name: /b\.txt/ }).uncheck();
     await button(page, "Commit 1 file").click();
+    await button(page, "Hide").click();
+    await review.getByText("Committing…").waitFor();
+    await page.reload();
+    await openReview(page);
+    await review.getByText("Committing…").waitFor();
+    put(root, ".git/go", "");
+    await expect
+      .poll(async () => {
+        // The review is read again when the window gets the focus, which saves waiting for its next reading.
+        await page.evaluate(() => dispatchEvent(new Event("focus")));
+        return button(review, "The commit was refused").count();
+      })
+      .toBe(1);
+    await button(review, "Commit").click();
     await page.getByRole("alert").getByText("<b>lint</b> failed").waitFor();
+    await page.getByRole("checkbox", { name: /b\.txt/ }).uncheck();
     rmSync(join(root, ".git/hooks/pre-commit"));
-    await page.getByLabel("Commit message").focus();
+    put(root, "a.txt", "1\n2\n");
+    await button(page, "Commit 1 file").press("Enter");
+    await dialog(page, "Commit").getByText("changed since they were listed: a.txt").waitFor();
+    await page.getByRole("checkbox", { name: /a\.txt.*\+2/ }).waitFor();
     await button(page, "Commit 1 file").press("Enter");
     await file(page, "a.txt").waitFor({ state: "detached" });
 
     await button(review, "Push").press("Enter");
-    await button(dialog(page, "Push"), "Push").press("Enter");
+    const push = dialog(page, "Push");
+    await push.getByText("of main to origin").waitFor();
+    git("checkout", "-b", "other");
+    await button(push, "Push").press("Enter");
+    await push.getByText("of other to origin").waitFor();
+    expect(remote.git("branch")).toBe("");
+    await button(push, "Push").press("Enter");
+    await dialog(page, "Pushed other to origin").waitFor();
     const link = page.getByRole("link", { name: "Open a pull request" });
     expect(await link.getAttribute("href")).toBe("https://forge.example/pull/new/main");
-    expect(remote.git("log", "-1", "--format=%s", "--name-only", "main")).toBe("Change a\n\na.txt\n");
+    expect(remote.git("log", "-1", "--format=%s", "--name-only", "other")).toBe("Change a\n\na.txt\n");
   });
 
   test("any file can be attached to a prompt, and is still attached after a reload", async () => {
