@@ -20,6 +20,7 @@ const CONTEXTS = [3, 23, 100, 500, 5000, 1_000_000];
 const ROWS_AT_ONCE = 400;
 /** For guessing the height of a diff that has not been drawn. */
 const ROW_PX = 20;
+const HEADING_PX = 40;
 
 interface Props {
   file: ChangedFile;
@@ -62,7 +63,13 @@ export const FileSection = memo(function FileSection({ file, since, sideBySide, 
   const drawn = near && (layout !== undefined || error !== undefined);
   const guess = Math.min((added ?? 0) + (removed ?? 0) + 2, ROWS_AT_ONCE) * ROW_PX;
   return (
-    <section ref={section} className="review-file" aria-label={path} data-path={path}>
+    <section
+      ref={section}
+      className={near ? "review-file" : "review-file far"}
+      style={{ containIntrinsicBlockSize: `auto ${guess + HEADING_PX}px` }}
+      aria-label={path}
+      data-path={path}
+    >
       <header>
         <button type="button" aria-expanded={open} onClick={() => setOpen(!open)}>
           <ChevronRight size={15} className="chevron" />

@@ -126,8 +126,10 @@ describeInBrowser("the review", () => {
     await button(page, "Review all").click();
     const review = dialog(page, "Review");
 
+    await button(file(page, "a.txt"), "Discard").focus();
     await doubleClick(button(file(page, "a.txt"), "Discard"));
     await file(page, "a.txt").waitFor({ state: "detached" });
+    expect(await isFocused(file(page, "b.txt").locator("[aria-expanded]"))).toBe(true);
     expect(contentsOf(root)).toEqual({ "a.txt": "0", "b.txt": "1" });
     await button(review, "Undo").click();
     await dialog(page, "Undo").getByText("a.txt", { exact: true }).waitFor();

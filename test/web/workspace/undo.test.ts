@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { contentsOf } from "../../server/workspace/directories.ts";
 import { put } from "../../support/files.ts";
@@ -46,6 +46,11 @@ describeInBrowser("undo and worktrees", () => {
     await button(page, "Resend").click();
     await shows(page, "echo: Try again");
     expect(contentsOf(root)).toEqual({ a: "0", b: "0" });
+
+    rmSync(root, { recursive: true });
+    await button(page, "Rewind to here").click();
+    await rewind.getByText("The files cannot be rewound.").waitFor();
+    expect(await rewind.getByRole("checkbox", { name: /^The files/ }).isChecked()).toBe(false);
   });
 
   test("New session warns of a running session, one switch gives a worktree, and archiving offers to remove it", async () => {
