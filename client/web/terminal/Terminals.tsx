@@ -2,7 +2,6 @@
 
 import { ChevronDown, Plus, Trash2 } from "lucide-react";
 import { type JSX, type RefObject, useEffect, useEffectEvent, useLayoutEffect, useRef, useState } from "react";
-import { focusPromptBox } from "../composer/prompt-box.ts";
 import { requireServer, usePier, useSession, useSessionPart, useSnapshot } from "../state/context.ts";
 import { terminalsShown } from "../state/panels.ts";
 import { messageOf } from "../state/toasts.ts";
@@ -75,12 +74,8 @@ export function Terminals(): JSX.Element {
     if (shown) pane.current?.focus();
     else open();
   });
-  useLayoutEffect(() => {
-    start();
-    return () => {
-      if (hasFocus(pane.current) && !TOUCH.matches) focusPromptBox();
-    };
-  }, []);
+  useFocusReturn(pane);
+  useLayoutEffect(() => start(), []);
 
   const absence =
     terminals.length === 0
@@ -121,6 +116,21 @@ export function Terminals(): JSX.Element {
       {content}
     </section>
   );
+}
+
+/** When the pane goes while it has the focus, the focus returns to where it last was on the page. */
+function useFocusReturn(pane: RefObject<HTMLElement | null>): void {
+  useLayoutEffect(() => {
+    let last = document.activeElement;
+    const note = ({ target }: FocusEvent): void => {
+      if (target instanceof Element && !target.closest(".terminals, dialog")) last = target;
+    };
+    addEventListener("focusin", note);
+    return () => {
+      removeEventListener("focusin", note);
+      if (hasFocus(pane.current) && last instanceof HTMLElement) last.focus();
+    };
+  }, [pane]);
 }
 
 function hasFocus(element: HTMLElement | null): boolean {
