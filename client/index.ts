@@ -9,6 +9,7 @@ export { LIMITS } from "../protocol/limits.ts";
 export type { LiveBlock, LiveItem } from "../protocol/live.ts";
 export type { Access, Actor, GuestRole, Link, Person, Presence, Role } from "../protocol/people.ts";
 export { isEmptyReply, isFailedReply } from "../protocol/replies.ts";
+export type { RunOutcome } from "../protocol/result.ts";
 export type {
   Approvals,
   ExtensionError,

@@ -97,6 +97,14 @@ export const LIMITS = {
   promptFiles: 20,
   /** Prompts that wait in one session. Every snapshot carries their previews. */
   queueLength: 100,
+  /** A task's `outputSchema`, as JSON. The model is sent it with the prompt, and again with each retry. */
+  outputSchemaBytes: 64 * KiB,
+  /** An answer that is checked against that schema. */
+  outputBytes: 1 * MiB,
+  /** How often the model is asked again for an answer that fits. A model that has failed three times seldom recovers. */
+  outputRetries: 2,
+  /** How long one request can wait for a prompt's result. */
+  resultWaitSeconds: 3600,
   /** A session's name, in characters. */
   nameLength: 200,
   /** A person's name, or a link's label, in characters. */
@@ -175,4 +183,6 @@ export const TIMING = {
   holdPollMs: 2000,
   /** A terminal that has not polled for this long is out of reach. */
   holderSilenceMs: 6000,
+  /** How long checking one answer against an `outputSchema` may take. The session's next write waits for the check. */
+  outputCheckMs: 1000,
 } as const;

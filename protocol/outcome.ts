@@ -1,9 +1,12 @@
 /** Works out a prompt's outcome from the transcript. */
 
 import type { Item } from "./items.ts";
+import { isCorrectionOf } from "./result.ts";
 import type { Pause } from "./snapshot.ts";
 
 export const STILL_QUEUED = " The prompt is still queued.";
+export const STOPPED = "The run was stopped.";
+export const INTERRUPTED = "The run was interrupted.";
 
 const ENDING_NOTICES = ["interrupted", "aborted", "bad_directory", "agent_failed"];
 
@@ -26,7 +29,7 @@ export function exchangeOf(items: readonly Item[], prompt: string): Exchange | u
   let ended = command;
   const end = later.findIndex((item) => {
     // A prompt that an extension sends has no `by`.
-    if (item.kind === "user") return ended && item.by !== undefined;
+    if (item.kind === "user") return ended && item.by !== undefined && !isCorrectionOf(prompt, item.replaces);
     if (item.kind === "notice" && item.code === "command") return true;
     ended = item.kind !== "tool" && (ended || mayEnd(item));
     return false;
@@ -35,15 +38,15 @@ export function exchangeOf(items: readonly Item[], prompt: string): Exchange | u
 }
 
 /** Why an exchange did not end well, or null if it did. */
-export function failureIn({ items, command }: Exchange): string | null {
+export function failureIn({ items, command }: Omit<Exchange, "over">): string | null {
   const refusal = noticeIn(items, "command_failed") ?? noticeIn(items, "agent_failed") ?? noticeIn(items, "not_rerun");
   if (command && (refusal || !items.some(mayEnd))) return refusal ?? null;
 
   const last = items.findLast(mayEnd);
-  if (last?.kind === "notice" && last.code === "aborted") return "The run was stopped.";
+  if (last?.kind === "notice" && last.code === "aborted") return STOPPED;
   if (last?.kind === "notice" && last.code === "bad_directory") return noticeIn([last], last.code) ?? null;
-  if (last?.kind !== "assistant") return noticeIn(items, "agent_failed") ?? "The run was interrupted.";
-  if (last.stopReason === "aborted") return "The run was stopped.";
+  if (last?.kind !== "assistant") return noticeIn(items, "agent_failed") ?? INTERRUPTED;
+  if (last.stopReason === "aborted") return STOPPED;
   if (last.stopReason === "error") return `The model failed: ${last.error ?? "it gave no reason"}.`;
   if (last.stopReason === "length") return "The answer was cut short, at the model's limit for output.";
   return last.stopReason === "toolUse" ? (noticeIn(items, "spending_cap") ?? null) : null;

@@ -5,6 +5,7 @@ import { Dialog } from "./dialogs.ts";
 import { Usage } from "./items.ts";
 import { LiveItem } from "./live.ts";
 import { Actor } from "./people.ts";
+import { RunOutcome } from "./result.ts";
 import { Count, Id, Nullable, Time } from "./scalars.ts";
 
 export const ThinkingLevel = Type.Enum(["off", "minimal", "low", "medium", "high", "xhigh", "max"]);
@@ -157,6 +158,10 @@ export const SessionSummary = Type.Object({
   waiting: Type.Boolean(),
   /** Present while a terminal holds the session: the name of its machine. */
   heldOn: Type.Optional(Type.String()),
+  /** How the work on the last prompt ended. Absent while it goes on, and if no prompt has run on this server. */
+  outcome: Type.Optional(RunOutcome),
+  /** What the whole session has cost, in US dollars. */
+  cost: Type.Optional(Type.Number()),
   archived: Type.Boolean(),
   /** The session that this one was forked from, which may be gone. A guest is not told. */
   forkOf: Type.Optional(Id),

@@ -1,6 +1,6 @@
 /** Tracks a conversation's turns as they are committed. A reply enters the outbox in the commit that stores it. */
 
-import type { NewEntry } from "../common/entries.ts";
+import { replyTextIn } from "../common/entries.ts";
 import type { Change, Chat, ChatTurn, QueuedPrompt, Run } from "../common/state.ts";
 import type { Deps, StoredView } from "../session/index.ts";
 import type { Store } from "../store/store.ts";
@@ -27,7 +27,7 @@ export async function withReplies({ store, clock }: Deps, stored: StoredView, ch
     if (!turn || turn.silent) continue;
     if (item?.kind === "tool" && item.name === STAY_SILENT && !item.failed) chat.turn = { ...turn, silent: true };
     if (item?.kind === "assistant" && ["stop", "length"].includes(item.stopReason)) {
-      chat.turn = { ...turn, held: replyIn(textIn(entry), turn.addressed) };
+      chat.turn = { ...turn, held: replyIn(replyTextIn(entry), turn.addressed) };
     }
   }
 
@@ -53,10 +53,4 @@ async function release(store: Store, draft: Draft): Promise<void> {
   if (text === "" && parts.length === 0) return;
   draft.reply(text, turn.replyTo, parts);
   chat.lastReply = { at: draft.now, to: turn.sender.id, since: 0 };
-}
-
-/** Reads the text from the entry, since an item holds only the start of a long text. */
-function textIn({ json }: NewEntry): string {
-  const { content } = JSON.parse(json).message as { content: { type: string; text?: string }[] };
-  return content.flatMap(({ type, text }) => (type === "text" ? (text ?? "") : [])).join("\n");
 }

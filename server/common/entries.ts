@@ -61,6 +61,12 @@ export const NewEntry = Type.Object(
 );
 export type NewEntry = Static<typeof NewEntry>;
 
+/** Reads a reply's text from its entry, since an item holds only the start of a long text. */
+export function replyTextIn({ json }: NewEntry): string {
+  const { content } = JSON.parse(json).message as { content: { type: string; text?: string }[] };
+  return content.flatMap(({ type, text }) => (type === "text" ? (text ?? "") : [])).join("\n");
+}
+
 /** An entry that Pier has pi append: a new name, or a notice to the reader. */
 export const PierEntry = Type.Union([
   variant("name", { name: Type.String() }),

@@ -3,6 +3,7 @@
 import type { Actor } from "../../protocol/people.ts";
 import type { Approvals, Pause, PromptMode, Worktree } from "../../protocol/snapshot.ts";
 import type { Facts, LargeValue, NewEntry, NewSession, OpenCall } from "./entries.ts";
+import type { OutputCheck, Results } from "./results.ts";
 import type { PromptContent, Task, Tuning } from "./work.ts";
 
 export interface Run {
@@ -99,6 +100,8 @@ export interface SessionState extends Facts, Choices {
   interruption: Interruption | null;
   /** How many times the current prompt has been resumed automatically. */
   resumes: number;
+  results?: Results;
+  outputCheck?: OutputCheck;
   worktree?: Worktree | undefined;
   hold?: StoredHold | undefined;
   /** The end of what pi has added outside Pier, after the session had gone on here too. */
@@ -140,6 +143,8 @@ export function chatNeedsAttention({ chat, paused }: SessionState): boolean {
 
 export interface Prompt extends PromptContent {
   turn?: ChatTurn | undefined;
+  /** The JSON Schema that the answer must fit, as JSON. */
+  outputSchema?: string | undefined;
   /** If an extension has failed to load, a person is asked before this runs. */
   askIfExtensionsFail?: boolean | undefined;
 }

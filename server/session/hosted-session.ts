@@ -19,6 +19,7 @@ import type { Pacer } from "./live/pacer.ts";
 import type { RecentItems } from "./live/recent-items.ts";
 import { Room } from "./live/room.ts";
 import { findSession } from "./queries/history.ts";
+import { Waiters } from "./results/waiters.ts";
 import { Runner } from "./run/runner.ts";
 import type { RunState } from "./run/states.ts";
 import { Session } from "./session.ts";
@@ -87,7 +88,7 @@ export class HostedSession {
     const directory = new SessionDirectory(deps, stored, listener);
     const runner = new Runner(deps, stored, live, directory, listener, record.aliveAt);
     const holder = new Holder(deps.clock, live, listener.changed);
-    this.parts = { id, deps, stored, live, directory, runner, holder };
+    this.parts = { id, deps, stored, live, directory, runner, holder, waiters: new Waiters(deps.clock) };
     this.admission = new Admission(this.parts, receipts);
     const room = new Room(deps.clock, id, this.broadcaster, {
       values: [live.display.panel, live.display.notifications],
@@ -209,6 +210,7 @@ export class HostedSession {
     const { id, runner, live, holder } = this.parts;
     this.broadcaster.changed();
     const status = { run: runner.state, runsInTerminal: holder.run !== null, waiting: live.dialogs.waiting };
+    this.parts.waiters.changed();
     // A copy that may not write is not the registry's copy of the session, so it must not report a status.
     if (!this.parts.stored.isFenced) this.host.statusChanged(id, status);
   }

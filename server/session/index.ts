@@ -4,6 +4,7 @@ export type { Admitted } from "./commands/admission.ts";
 export { isAllowed } from "./commands/hold-rights.ts";
 export type { Outcome } from "./commands/listening.ts";
 export { checkPrompt, toQueued } from "./commands/prompt-checks.ts";
+export type { ResultQuery } from "./commands/results.ts";
 export {
   type Deps,
   type DirectoryHooks,
@@ -27,5 +28,6 @@ export { exportJsonl, headerFor } from "./registry/export.ts";
 export { Importer } from "./registry/import.ts";
 export { OwnedElsewhere, type Ownership } from "./registry/ownership.ts";
 export { Sessions } from "./registry/sessions.ts";
+export type { ResultReport } from "./results/report.ts";
 export type { Scheduler } from "./run/scheduler.ts";
 export type { Session } from "./session.ts";

@@ -29,10 +29,12 @@ import { mergeFile } from "./commands/merge-file.ts";
 import type { Parts } from "./commands/parts.ts";
 import { tidyName } from "./commands/prompt-checks.ts";
 import * as prompts from "./commands/prompts.ts";
+import { awaitResult, type ResultQuery, type SearchTurn } from "./commands/results.ts";
 import * as settings from "./commands/settings.ts";
 import type { Room } from "./live/room.ts";
 import { Outside } from "./outside/outside.ts";
 import type { SessionFile } from "./port/jobs.ts";
+import type { ResultReport } from "./results/report.ts";
 import { snapshotOf } from "./snapshot.ts";
 
 export class Session {
@@ -116,6 +118,10 @@ export class Session {
     // An interrupted run has no outcome until it is recovered. Admitting any command, even an empty one, recovers it.
     await this.admission.run(async () => {});
     return listening.outcomeOf(this.parts, prompt);
+  }
+
+  result(query: ResultQuery, inTurn: SearchTurn): Promise<ResultReport> {
+    return awaitResult(this.parts, this.admission, query, inTurn);
   }
 
   /**

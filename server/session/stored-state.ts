@@ -9,6 +9,7 @@ import { held, storageFailed } from "../common/errors.ts";
 import type { Change, QueuedPrompt, SessionState, StoredSession } from "../common/state.ts";
 import type { Deps, QueuePolicy, StoredView } from "./deps.ts";
 import { RecentItems } from "./live/recent-items.ts";
+import { withResults } from "./results/tracker.ts";
 
 /** Works out a change from the stored state. It is called when the write reaches the front of the write queue. */
 export type Plan = () => Change | undefined | Promise<Change | undefined>;
@@ -83,7 +84,8 @@ export class StoredState implements StoredView {
       const planned = await plan();
       if (!planned) return;
       if (this.fenced) throw this.fenced;
-      const change = await Promise.resolve(this.deps.hooks.beforeCommit(this, planned)).catch(storageFailed);
+      const hooked = await Promise.resolve(this.deps.hooks.beforeCommit(this, planned)).catch(storageFailed);
+      const change = await withResults(this.deps.store, this, hooked).catch(storageFailed);
 
       const items = change.entries?.flatMap((entry) => entry.item ?? []) ?? [];
       const state = { ...this.state, ...change.state, shells: shellsAfter(this.state.shells, change) };

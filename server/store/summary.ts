@@ -1,6 +1,7 @@
 /** A session's line in a list, from its row. */
 
 import type { SessionSummary } from "../../protocol/snapshot.ts";
+import { resultsOf } from "../common/results.ts";
 import type { SessionState } from "../common/state.ts";
 import type { Tables } from "./tables.ts";
 
@@ -9,7 +10,9 @@ export const SUMMARY_COLUMNS = ["sessions.id", "cwd", "header", "state", "create
 type SummaryRow = Pick<Tables["sessions"], "id" | "cwd" | "header" | "state" | "created_at" | "updated_at">;
 
 export function summarise(row: SummaryRow): SessionSummary {
-  const { name, preview, head, run, archived, worktree, hold } = JSON.parse(row.state) as SessionState;
+  const state = JSON.parse(row.state) as SessionState;
+  const { name, preview, head, run, archived, worktree, hold } = state;
+  const work = resultsOf(state)?.work;
   return {
     id: row.id,
     name,
@@ -21,6 +24,8 @@ export function summarise(row: SummaryRow): SessionSummary {
     // Dialogs are not stored.
     waiting: false,
     ...(hold && { heldOn: hold.machine }),
+    ...(work?.usageAfter && { outcome: work.ending?.outcome }),
+    cost: state.usage.cost,
     archived,
     ...forkOf(row.header),
     createdAt: row.created_at,

@@ -10,6 +10,7 @@ import { FILES } from "./files.ts";
 import { HOLDING } from "./holding.ts";
 import { MANAGING } from "./managing.ts";
 import { READING } from "./reading.ts";
+import { RESULTS } from "./results.ts";
 import { REVIEW } from "./review.ts";
 import { SHARING } from "./sharing.ts";
 import { TERMINALS } from "./terminals.ts";
@@ -26,6 +27,7 @@ export const TABLE = {
   ...CONNECTION,
   ...READING,
   ...DRIVING,
+  ...RESULTS,
   ...CONFIGURING,
   ...SHARING,
   ...FILES,

@@ -13,13 +13,16 @@ import { type Caller, callerFor, type Services } from "../../commands/caller.ts"
 import { call } from "../../commands/dispatch.ts";
 import { TABLE } from "../../commands/table/index.ts";
 import { chunksOf } from "../../commands/values.ts";
+import { assertUsableSchema } from "../../common/output-schema/check.ts";
 import type { SessionEvent } from "../../common/session-events.ts";
 import { checkPrompt } from "../../session/index.ts";
 import { EventSubscription } from "../event-subscription.ts";
 import { JsonImages, toImages } from "../images.ts";
 import type { OpenConnections } from "../open-connections.ts";
 import { PiRecordWriter } from "../pi-records.ts";
-import { content, InSession, Keyed, readBodiesAsJson, route } from "./schemas.ts";
+import { dialogRoutes } from "./dialogs.ts";
+import { resultRoute } from "./result.ts";
+import { content, InSession, Keyed, keyOf, readBodiesAsJson, route } from "./schemas.ts";
 import { type Format, NDJSON, Stream, TEXT } from "./stream.ts";
 import { streamTask } from "./task.ts";
 
@@ -30,7 +33,12 @@ const { key: _key, ...NEW_SESSION } = COMMANDS.create.params.properties;
 const PROMPT = { prompt: Type.String(), images: Type.Optional(JsonImages) };
 
 const NewSession = Type.Object(NEW_SESSION, STRICT);
-const NewTask = Type.Object({ ...PROMPT, ...NEW_SESSION }, STRICT);
+const TASK = {
+  stream: Type.Optional(Type.Boolean({ description: "With false, the route answers once the prompt is stored." })),
+  outputSchema: Type.Optional(Type.Object({}, { description: "A JSON Schema that the answer must fit." })),
+};
+const NewTask = Type.Object({ ...PROMPT, ...NEW_SESSION, ...TASK }, STRICT);
+const StartedTask = Type.Object({ session: Id, prompt: Id }, { description: "The task has been stored." });
 const NewPrompt = Type.Object({ ...PROMPT, mode: Type.Optional(PromptMode) }, STRICT);
 const Abort = Type.Object({ run: Type.Optional(Id) }, STRICT);
 const History = Type.Object({ from: Type.Optional(Id), newer: Type.Optional(Type.Boolean()) }, STRICT);
@@ -53,6 +61,8 @@ export async function apiRoutes(
     return new Stream(reply, format, services.clock, connections);
   };
   readBodiesAsJson(app);
+  resultRoute(app, services, connections);
+  dialogRoutes(app, services);
 
   app.get<{ Querystring: Static<typeof COMMANDS.list.params> }>(
     "/api/sessions",
@@ -148,9 +158,11 @@ export async function apiRoutes(
       const { prompt: text, images, mode = "prompt" } = request.body;
       const prompt = { session: request.params.id, key: keyOf(request), text, images: toImages(images) };
       const format = formatOf(request);
-      if (!format) return call(callerOf(request), mode, prompt);
+      const send = (): Promise<{ id: string }> => call(callerOf(request), mode, prompt);
+      if (!format) return send();
       connections.checkCapacity();
-      return streamTask(callerOf(request), mode, prompt, (repeated) => stream(reply, format, prompt.session, repeated));
+      const respond = (repeated: boolean): Stream => stream(reply, format, prompt.session, repeated);
+      return streamTask(callerOf(request), prompt.session, send, respond);
     },
   );
   app.post<Session & { Body: Static<typeof Abort> }>(
@@ -169,23 +181,35 @@ export async function apiRoutes(
   );
   app.post<{ Body: Static<typeof NewTask> }>(
     "/api/tasks",
-    route(TABLE.create, "runTask", "Make a session, send it a prompt, and stream the answer", {
+    route(TABLE.create, "runTask", "Make a session, send it a prompt, and stream the answer unless told not to", {
       headers: Keyed,
       body: NewTask,
-      response: { 200: content(`The answer. The ${SESSION_HEADER} header names the session.`, ANSWERS) },
+      response: {
+        200: content(`The answer. The ${SESSION_HEADER} header names the session.`, ANSWERS),
+        202: StartedTask,
+      },
     }),
     async (request, reply) => {
-      const { prompt: text, images: encoded, ...options } = request.body;
+      const { prompt: text, images: encoded, stream: streams = true, outputSchema, ...options } = request.body;
       const [caller, key, images] = [callerOf(request), keyOf(request), toImages(encoded)];
-      connections.checkCapacity();
+      if (streams) connections.checkCapacity();
       // A prompt that would be refused must not leave an empty session behind.
       checkPrompt(text, images?.length ?? 0);
+      if (outputSchema) await assertUsableSchema(outputSchema);
       const label = (options.name ?? text).slice(0, LIMITS.nameLength).toWellFormed();
       if (options.worktree) options.worktree = { label, ...(options.worktree !== true && options.worktree) };
       const { session } = await call(caller, "create", { ...options, key });
       reply.header(SESSION_HEADER, session);
+
+      const prompt = { session, key, text, images };
+      const send = (): Promise<{ id: string }> =>
+        outputSchema ? call(caller, "askForOutput", { ...prompt, outputSchema }) : call(caller, "followUp", prompt);
+      if (!streams) {
+        const { id } = await send();
+        return reply.code(202).send({ session, prompt: id });
+      }
       const respond = (repeated: boolean): Stream => stream(reply, formatOf(request) ?? TEXT, session, repeated);
-      return streamTask(caller, "followUp", { session, key, text, images }, respond);
+      return streamTask(caller, session, send, respond);
     },
   );
 }
@@ -205,11 +229,6 @@ async function streamEvents(caller: Caller, session: string, respond: () => Stre
   };
   stream.writeRecord(header.json);
   early.forEach(relay);
-}
-
-/** The standard for this header puts its value in quotation marks, and most clients do not. */
-function keyOf({ headers }: FastifyRequest): string | undefined {
-  return (headers["idempotency-key"] as string | undefined)?.replace(/^"(.+)"$/, "$1");
 }
 
 /** Undefined unless Accept lists a stream before JSON. Some HTTP libraries list text after JSON by default. */

@@ -19,6 +19,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
   forbidden_host: 403,
   forbidden_origin: 403,
   not_found: 404,
+  already_answered: 409,
   busy: 409,
   held: 409,
   key_conflict: 409,

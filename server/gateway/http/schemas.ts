@@ -2,7 +2,7 @@
 
 import { createRequire } from "node:module";
 import swagger from "@fastify/swagger";
-import type { FastifyInstance, FastifySchema } from "fastify";
+import type { FastifyInstance, FastifyRequest, FastifySchema } from "fastify";
 import Type, { type TSchema } from "typebox";
 import { Value } from "typebox/value";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
@@ -23,6 +23,11 @@ export const Keyed = Type.Object({
     Type.String({ ...Id, description: "Sent again with the same key, a request takes effect once." }),
   ),
 });
+
+/** The standard for this header puts its value in quotation marks, and most clients do not. */
+export function keyOf({ headers }: FastifyRequest): string | undefined {
+  return (headers["idempotency-key"] as string | undefined)?.replace(/^"(.+)"$/, "$1");
+}
 
 export async function installSchemas(app: FastifyInstance, base: () => string | null): Promise<void> {
   app.setValidatorCompiler<TSchema>(({ schema, httpPart = "body" }) => (data: unknown) => {

@@ -2,10 +2,9 @@
 
 import { PierError } from "../../../protocol/errors.ts";
 import type { Item } from "../../../protocol/items.ts";
-import type { PromptMode } from "../../../protocol/snapshot.ts";
 import { decodeText } from "../../../protocol/text.ts";
 import type { Caller } from "../../commands/caller.ts";
-import { call, type Input } from "../../commands/dispatch.ts";
+import { call } from "../../commands/dispatch.ts";
 import { readValue } from "../../commands/values.ts";
 import { forClient } from "../../common/errors.ts";
 import type { SessionEvent } from "../../common/session-events.ts";
@@ -14,18 +13,20 @@ import { EventSubscription, type Matcher } from "../event-subscription.ts";
 import { PiRecordWriter } from "../pi-records.ts";
 import { NDJSON, type Stream } from "./stream.ts";
 
-/** @param respond Opens the response. It is called once the prompt is stored. A refusal before that is thrown. */
+/**
+ * @param send Stores the prompt.
+ * @param respond Opens the response. It is called once the prompt is stored. A refusal before that is thrown.
+ */
 export async function streamTask(
   caller: Caller,
-  mode: PromptMode,
-  prompt: Input<PromptMode>,
+  session: string,
+  send: () => Promise<{ id: string }>,
   respond: (repeated: boolean) => Stream,
 ): Promise<void> {
-  const { session } = prompt;
   const header = await call(caller, "header", { session });
   const subscription = await EventSubscription.open(caller, session, () => {});
   const begin = async (withheld: readonly SessionEvent[]): Promise<void> => {
-    const { id } = await call(caller, mode, prompt);
+    const { id } = await send();
     const repeated = !withheld.some((event) => event.type === "queued" && event.prompt === id);
     const stream = respond(repeated);
     void stream.ended.then(() => subscription.close());

@@ -2,11 +2,13 @@
 
 import type { Item } from "../../../protocol/items.ts";
 import { exchangeOf, failureIn, whyStillQueued } from "../../../protocol/outcome.ts";
+import { isUnderWay } from "../../../protocol/result.ts";
 import { type Cancel, nextTurn, settlesWithin } from "../../common/clock.ts";
 import type { Inquiry } from "../../common/port/pi-rpc.ts";
 import type { Listener } from "../../common/session-events.ts";
 import { inquireIdle } from "../port/jobs.ts";
 import type { Parts } from "./parts.ts";
+import { resultOf } from "./results.ts";
 
 const AGENT_WAIT_MS = 1000;
 
@@ -48,7 +50,18 @@ function subscribe({ id: session, stored, live, runner, deps }: Parts, listener:
 }
 
 /** Resolves with null while the prompt is waiting or running. */
-export async function outcomeOf({ id: session, stored, runner, deps }: Parts, prompt: string): Promise<Outcome | null> {
+export async function outcomeOf(parts: Parts, prompt: string): Promise<Outcome | null> {
+  if (parts.stored.state.outputCheck?.prompt !== prompt) return outcomeInTranscript(parts, prompt);
+  // The transcript does not say whether an answer fitted its schema.
+  const result = await resultOf(parts, prompt);
+  const outcome = isUnderWay(result) ? null : await outcomeInTranscript(parts, prompt);
+  return outcome && { ...outcome, failure: result.error };
+}
+
+async function outcomeInTranscript(
+  { id: session, stored, runner, deps }: Parts,
+  prompt: string,
+): Promise<Outcome | null> {
   const { queue, state, recent } = stored;
   if (runner.isHanded(prompt)) return null;
   if (queue.some(({ id }) => id === prompt)) {

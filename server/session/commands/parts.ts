@@ -2,6 +2,7 @@ import type { Deps } from "../deps.ts";
 import type { SessionDirectory } from "../directory.ts";
 import type { Holder } from "../live/holder.ts";
 import type { LiveState } from "../live/live-state.ts";
+import type { Waiters } from "../results/waiters.ts";
 import type { Runner } from "../run/runner.ts";
 import type { StoredState } from "../stored-state.ts";
 
@@ -14,4 +15,5 @@ export interface Parts {
   readonly runner: Runner;
   readonly holder: Holder;
   readonly directory: SessionDirectory;
+  readonly waiters: Waiters;
 }

@@ -10,6 +10,7 @@ import { newId } from "../../common/ids.ts";
 import type { Change, Prompt, QueuedPrompt } from "../../common/state.ts";
 import { notQueued } from "../../store/store.ts";
 import { findItem } from "../queries/history.ts";
+import { withOutputRequest } from "../results/output.ts";
 import { isChore } from "../run/recovery.ts";
 import { newRun } from "../run/transitions.ts";
 import { mergeChanges } from "../stored-state.ts";
@@ -30,7 +31,10 @@ export async function submit(
   if (prompt.editing) await checkEditable(admitted, prompt.editing.item);
   const enqueue = (proceedWith: (change: Change) => Change): Change => {
     checkRoom(admitted, mode);
-    const change = proceedWith({ enqueue: { queued, prompt }, receipt: admitted.receipt(prompt.id) });
+    const change = proceedWith({
+      enqueue: { queued, prompt: withOutputRequest(prompt) },
+      receipt: admitted.receipt(prompt.id),
+    });
     return mergeChanges(change, { state: { preview: admitted.state.preview ?? queued.preview, archived: false } });
   };
   // A terminal that holds the session takes prompts from the queue by itself.

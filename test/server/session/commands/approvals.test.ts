@@ -2,9 +2,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { approvalGate } from "../../../../server/agent/extensions/approvals.ts";
-import { installExtension, put, putInPi } from "../../../support/files.ts";
+import { installExtension, put } from "../../../support/files.ts";
 import { invite, scriptModel, startServer, startSession } from "../../../support/pier.ts";
 import { bash, call, say, textOfMessage, usage } from "../../../support/services/model.ts";
+import { addPaidModel } from "../../../support/tasks.ts";
 import { ask, lines, nextDialog, textOf, until } from "../../../support/views.ts";
 
 vi.mock("../../../../server/agent/extensions/approvals.ts", { spy: true });
@@ -157,10 +158,7 @@ describe("a spending cap", () => {
   /** Each reply costs a dollar. */
   async function startPriced(spendingCap) {
     const model = await scriptModel();
-    const models = [{ id: "m", cost: { input: 1, output: 0, cacheRead: 0, cacheWrite: 0 }, contextWindow: 1e8 }];
-    putInPi("models.json", {
-      providers: { paid: { baseUrl: model.url, api: "openai-completions", apiKey: "k", models } },
-    });
+    addPaidModel(model);
     model.otherwise = () => [bash("true"), usage(1e6, 0)];
     const host = await startServer();
     return { model, host, session: await (await host.connect()).create({ model: "paid/m", spendingCap }) };

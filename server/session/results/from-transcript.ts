@@ -1,0 +1,58 @@
+/** Works out the result of a prompt that has none stored: one that was imported, forked, or run by an older release. */
+
+import { PierError } from "../../../protocol/errors.ts";
+import type { Item } from "../../../protocol/items.ts";
+import { exchangeOf, failureIn } from "../../../protocol/outcome.ts";
+import { nextTurn } from "../../common/clock.ts";
+import type { Store } from "../../store/store.ts";
+import type { StoredView } from "../deps.ts";
+import { endingFor } from "./endings.ts";
+import { type ResultReport, totalUsage } from "./report.ts";
+
+/** @param named By default, the last prompt of the current branch. */
+export async function resultFromTranscript(
+  store: Store,
+  { session, state }: StoredView,
+  named: string | undefined,
+): Promise<ResultReport> {
+  const [first, ...later] = await itemsFromPrompt(store, session.id, state.head, named);
+  const prompt = first?.replaces ?? first?.id ?? "";
+  const exchange = first && exchangeOf([{ ...first, replaces: prompt }, ...later], prompt);
+  if (!exchange) {
+    const message = named === undefined ? "This session has had no prompt." : "This session has no such prompt.";
+    throw new PierError("not_found", message);
+  }
+
+  const replies = exchange.items.filter((item) => item.kind === "assistant");
+  const common = { prompt, usage: totalUsage(replies.map(({ usage }) => usage)), output: null };
+  const goesOn = !exchange.over && ["prompt", "continue", "extension"].includes(state.run?.task.type ?? "");
+  const nextIsStarting = state.run?.task.type === "prompt" && state.run.task.id !== prompt;
+  if (goesOn && !nextIsStarting) return { ...common, status: "running", reply: null, error: null };
+
+  const unchecked = state.outputCheck?.prompt === prompt;
+  const failure = unchecked ? "The task ran on an older node, which does not check answers." : null;
+  const { outcome, error } = endingFor(failureIn(exchange) ?? failure);
+  return { ...common, status: outcome, reply: replies.at(-1)?.id ?? null, error };
+}
+
+/** The prompt's item and all that follow it, or nothing if the branch has no such prompt. */
+async function itemsFromPrompt(
+  store: Store,
+  session: string,
+  head: string | null,
+  named: string | undefined,
+): Promise<Item[]> {
+  const newestFirst: Item[] = [];
+  for (let from = head; from !== null; ) {
+    const page = await store.page(session, from);
+    for (const item of page.toReversed()) {
+      // Only a notice's text decides the result, and a whole session's text might not fit in memory.
+      newestFirst.push(item.kind === "notice" ? item : { ...item, content: [] });
+      const isPrompt = item.kind === "user" || (item.kind === "notice" && item.code === "command");
+      if (isPrompt && (named === undefined || named === (item.replaces ?? item.id))) return newestFirst.reverse();
+    }
+    from = page[0]?.parent ?? null;
+    await nextTurn();
+  }
+  return [];
+}
