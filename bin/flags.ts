@@ -42,6 +42,14 @@ export function between(least: number, most: number): (text: string) => number {
   };
 }
 
+/** Returns "none" as it is, since Commander would turn a null into an empty string. */
+export function dollarsOrNone(text: string): number | "none" {
+  if (text.toLowerCase() === "none") return "none";
+  const amount = /^\$?(\d{1,12}(\.\d*)?|\.\d+)$/.exec(text)?.[1];
+  if (amount === undefined) throw new InvalidArgumentError("Give an amount of US dollars, such as 2.50, or none.");
+  return Number(amount);
+}
+
 export function oneOf<Choice extends string>(choices: readonly Choice[]): (text: string) => Choice {
   return (text) => {
     const choice = choices.find((candidate) => candidate === text.toLowerCase());

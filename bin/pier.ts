@@ -8,12 +8,13 @@ import { doctor } from "../client/cli/doctor.ts";
 import { type ExportOptions, exportFile, type ImportOptions, importFiles } from "../client/cli/files.ts";
 import { dataDirOf, withServer } from "../client/cli/locate.ts";
 import { type ListOptions, listSessions } from "../client/cli/ls.ts";
-import { listLinks, printOwnerLink, type ShareOptions, share } from "../client/cli/share.ts";
+import { listLinks, printOwnerLink, revokeLink, type ShareOptions, share } from "../client/cli/share.ts";
 import { warn } from "../client/cli/terminal.ts";
 import { expandPath, FILES } from "../local/paths.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { LOG_LEVELS } from "../server/options.ts";
 import { addAcpCommand } from "./acp.ts";
+import { addEndingCommands } from "./ending.ts";
 import { between, flag, listFlag, oneOf, splitAtPi, switchFlag } from "./flags.ts";
 import { addPromptingCommands, PROMPTING_HELP } from "./prompting.ts";
 import { tuneRuntime } from "./runtime.ts";
@@ -31,6 +32,7 @@ Examples:
   pier pi                              pi's own terminal, live in the browser too
   pier attach ID                       follow a session, and take part
 
+Any unique start of an id will do.
 Commands find the server through the data directory, or by PIER_URL and PIER_TOKEN.`;
 
 const { forPier, forPi } = splitAtPi(process.argv.slice(2));
@@ -85,6 +87,7 @@ program
   });
 
 addPromptingCommands(program);
+addEndingCommands(program);
 addAcpCommand(program, version);
 
 program
@@ -118,7 +121,7 @@ program
 program
   .command("revoke <link>")
   .description("end a link, by its id, and disconnect those who use it")
-  .action((link: string) => withServer(program.opts(), (pier) => pier.revoke(link.trim())));
+  .action((link: string) => withServer(program.opts(), (pier) => revokeLink(pier, link)));
 
 program
   .command("token")

@@ -10,7 +10,7 @@ import { locate, withServer } from "../client/cli/locate.ts";
 import { printAnswer } from "../client/cli/print.ts";
 import { withStartupReports } from "../client/cli/startup.ts";
 import { warn } from "../client/cli/terminal.ts";
-import { oneOf } from "./flags.ts";
+import { dollarsOrNone, oneOf } from "./flags.ts";
 import { acceptScreenFlags } from "./screen-flags.ts";
 
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
@@ -26,6 +26,8 @@ Prompting:
   --model <name>      provider/id, or an id with or without --provider <name>
   --thinking <level>  ${THINKING_LEVELS.join(", ")}
   -n, --name <name>   name the session
+  --approvals <mode>  ask: tools that change things wait for a person; or off
+  --spending-cap <n>  pause once the session has cost n US dollars; or none
   --worktree          work on a new branch, in a git worktree of its own
   --base <ref>        start that branch here (default: the last commit)
   --branch <name>     and name it so`;
@@ -69,6 +71,8 @@ function withSessionFlags(command: Command): Command {
     .option("--provider <name>", "the provider of --model")
     .option("--model <name>", "use this model")
     .option("--thinking <level>", THINKING_LEVELS.join(", "), oneOf(THINKING_LEVELS))
+    .option("--approvals <mode>", "ask: tools that change things wait for a person; or off", oneOf(["off", "ask"]))
+    .option("--spending-cap <n>", "pause once the session has cost n US dollars; or none", dollarsOrNone)
     .option("-n, --name <name>", "name the session");
 }
 

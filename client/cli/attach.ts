@@ -3,21 +3,26 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf } from "../../protocol/errors.ts";
 import { exchangeOf, failureIn } from "../../protocol/outcome.ts";
-import type { Dialog, LiveItem, Pier, Session, View } from "../index.ts";
+import type { Dialog, Pier, Session, View } from "../index.ts";
+import { Diffs } from "./diffs.ts";
 import { Follower } from "./follower.ts";
 import { toAnswer, toQuestion } from "./questions.ts";
 import { paint, Screen } from "./screen.ts";
+import { checkedPrompt, helpFor } from "./slash-commands.ts";
 import { reportStartup } from "./startup.ts";
+import { isRunningShell, stopWork } from "./stopping.ts";
 import { inert, oneLine } from "./terminal.ts";
 
 const POLL_MS = 20;
 
-const HELP = "Type a prompt, !command, /queue TEXT, /abort, /resume or /quit. The session goes on when you leave.";
+const HELP = "Type a prompt, or /help. Escape stops the run. The session goes on when you leave.";
 
 /** Resolves when the person leaves. With piped input, resolves when all the work that the input asked for is done. */
 export async function attach(pier: Pier, session: Session): Promise<void> {
   const screen = new Screen();
-  const follower = new Follower(screen);
+  const drives = pier.access.role !== "viewer";
+  const diffs = new Diffs(session, () => draw());
+  const follower = new Follower(screen, diffs);
   const asker = new Asker(session, screen);
   const lost = Promise.withResolvers<never>();
   let notifications = session.notifications;
@@ -35,14 +40,16 @@ export async function attach(pier: Pier, session: Session): Promise<void> {
   };
   const { name, cwd, problem } = session.view;
   screen.writeLine(`${paint("bold", oneLine(name ?? session.id))} ${paint("dim", oneLine(cwd))}`);
-  if (pier.access.role !== "viewer") screen.writeLine(paint("dim", HELP));
+  if (drives) screen.writeLine(paint("dim", HELP));
   if (problem) screen.writeLine(paint("red", inert(problem)));
   const unsubscribe = session.subscribe(draw);
   draw();
   const stopReporting = reportStartup(session, (message) => screen.warn(message));
+  if (drives) screen.onEscape(() => void stopWork(session).catch((error: unknown) => showError(screen, error)));
 
   try {
-    await Promise.race([takeLines(session, screen, asker), lost.promise]);
+    await Promise.race([takeLines(session, screen, asker, drives), lost.promise]);
+    if (!process.stdin.isTTY) await diffs.allFetched();
   } finally {
     unsubscribe();
     stopReporting();
@@ -50,17 +57,22 @@ export async function attach(pier: Pier, session: Session): Promise<void> {
   }
 }
 
-async function takeLines(session: Session, screen: Screen, asker: Asker): Promise<void> {
+async function takeLines(session: Session, screen: Screen, asker: Asker, drives: boolean): Promise<void> {
   const piped = !process.stdin.isTTY;
   const prompts: string[] = [];
   let lines = 0;
   for await (const line of screen.entries()) {
     if (line.trim() === "/quit") return;
     lines++;
+    if (line.trim() === "/help") {
+      const showing = helpFor(session, drives).then((help) => screen.writeLine(help));
+      if (piped) await showing;
+      continue;
+    }
     const obeying = obey(session, asker.asked, line).then(
       (made) => made && prompts.push(made.id),
       (error: unknown) => {
-        screen.writeLine(paint("red", oneLine(messageOf(error))));
+        showError(screen, error);
         if (piped) process.exitCode = 1;
       },
     );
@@ -88,18 +100,18 @@ async function rest(session: Session, wanted: () => boolean): Promise<void> {
 async function obey(session: Session, dialog: Dialog | undefined, line: string): Promise<{ id: string } | undefined> {
   const text = line.trim();
   const [, bangs, command] = /^(!!?) *(\S.*)$/.exec(text) ?? [];
-  const shell = session.view.live.find(isRunningShell);
-  if (text === "/abort") await Promise.all([session.abort(), shell && session.abortShell(shell.id)]);
+  const queued = /^\/queue(\s|$)/.test(text) ? text.slice("/queue".length).trim() : undefined;
+  if (text === "/abort") await stopWork(session);
   else if (dialog) await session.answer(dialog.id, toAnswer(dialog, line));
   else if (text === "/resume") await session.resume();
   else if (command) await session.shell(command, { exclude: bangs === "!!" });
-  else if (/^\/queue(\s|$)/.test(text)) return session.followUp(text.slice("/queue".length).trim());
-  else if (text !== "") return session.steer(text);
+  else if (queued !== undefined) return session.followUp(await checkedPrompt(session, queued));
+  else if (text !== "") return session.steer(await checkedPrompt(session, text));
   return undefined;
 }
 
-function isRunningShell(item: LiveItem): boolean {
-  return item.kind === "shell" && item.status === "running";
+function showError(screen: Screen, error: unknown): void {
+  screen.writeLine(paint("red", oneLine(messageOf(error))));
 }
 
 class Asker {

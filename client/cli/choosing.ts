@@ -3,6 +3,7 @@
 import { realpath } from "node:fs/promises";
 import { expandPath } from "../../local/paths.ts";
 import {
+  type Approvals,
   type CreateOptions,
   LIMITS,
   type Pier,
@@ -11,6 +12,7 @@ import {
   type Session,
   type ThinkingLevel,
 } from "../index.ts";
+import { sessionId } from "./ids.ts";
 import { serverIsLocal } from "./locate.ts";
 import { warn } from "./terminal.ts";
 
@@ -22,6 +24,8 @@ export interface SessionFlags {
   model?: string | undefined;
   thinking?: ThinkingLevel | undefined;
   name?: string | undefined;
+  approvals?: Approvals | undefined;
+  spendingCap?: number | "none" | undefined;
   worktree?: boolean | undefined;
   /** These two imply `worktree`. */
   base?: string | undefined;
@@ -35,7 +39,8 @@ export interface SessionFlags {
  * @param prompt Names a worktree's branch, if nothing else does.
  */
 export async function chooseSession(pier: Pier, flags: SessionFlags, prompt = ""): Promise<Session> {
-  const { name, thinking: thinkingLevel } = flags;
+  const { name, thinking: thinkingLevel, approvals } = flags;
+  const spendingCap = flags.spendingCap === "none" ? null : flags.spendingCap;
   if (flags.provider && !flags.model) throw new Error("--provider needs --model too.");
   const model = flags.provider ? `${flags.provider}/${flags.model}` : flags.model;
   const id = await existingSession(pier, flags);
@@ -43,11 +48,13 @@ export async function chooseSession(pier: Pier, flags: SessionFlags, prompt = ""
   const label = (name ?? prompt).slice(0, LIMITS.nameLength).toWellFormed();
   const wantsWorktree = flags.worktree || base !== undefined || branch !== undefined;
   if (wantsWorktree && id !== undefined) throw new Error("--worktree, --base and --branch are only for a new session.");
-  if (wantsWorktree)
-    return createInWorktree(pier, { name, model, thinkingLevel, worktree: { base, branch, label } }, flags);
-  if (id === undefined) return create(pier, { name, model, thinkingLevel }, flags);
+  const options = { name, model, thinkingLevel, approvals, spendingCap: spendingCap ?? undefined };
+  if (wantsWorktree) return createInWorktree(pier, { ...options, worktree: { base, branch, label } }, flags);
+  if (id === undefined) return create(pier, options, flags);
 
   const session = await pier.attach(id);
+  if (approvals) await session.setApprovals(approvals);
+  if (spendingCap !== undefined) await session.setSpendingCap(spendingCap);
   if (model) await session.setModel(model);
   if (thinkingLevel) await session.setThinkingLevel(thinkingLevel);
   if (name) await session.rename(name);
@@ -56,9 +63,8 @@ export async function chooseSession(pier: Pier, flags: SessionFlags, prompt = ""
 
 export async function existingSession(pier: Pier, flags: SessionFlags): Promise<string | undefined> {
   if (flags.session === undefined) return pier.access.session ?? (flags.continue ? latest(pier, flags.cwd) : undefined);
-  if (flags.session.trim() === "") throw new Error("The session's id is empty. Find it with: pier ls");
   if (flags.continue || flags.cwd) throw new Error("A session's id goes with neither --continue nor --cwd.");
-  return flags.session.trim();
+  return sessionId(pier, flags.session);
 }
 
 /**

@@ -9,6 +9,7 @@ import { findPiFiles, readPiHeader, sessionFilesIn } from "../../local/pi-sessio
 import { fileTooLarge, messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { type Pier, PierError } from "../index.ts";
+import { sessionId } from "./ids.ts";
 import { serverIsLocal } from "./locate.ts";
 import { ProgressBar, warn } from "./terminal.ts";
 
@@ -53,7 +54,8 @@ export async function importFiles(pier: Pier, paths: string[], options: ImportOp
 }
 
 export async function exportFile(pier: Pier, id: string, { html }: ExportOptions): Promise<void> {
-  const { body } = await persist(pier, () => pier.export(id.trim(), { format: html ? "html" : "jsonl" }));
+  const session = await sessionId(pier, id);
+  const { body } = await persist(pier, () => pier.export(session, { format: html ? "html" : "jsonl" }));
   if (body) await pipeline(body, process.stdout, { end: false });
 }
 

@@ -1,6 +1,7 @@
 /** Writes a session out as it goes on. What has been written cannot be taken back, so nothing is written twice. */
 
 import type { Block, Item, LiveBlock, LiveItem, View } from "../index.ts";
+import { type Diffs, fileOfCall } from "./diffs.ts";
 import { paint, type Screen } from "./screen.ts";
 import { inert, oneLine } from "./terminal.ts";
 
@@ -18,28 +19,34 @@ export class Follower {
   /** The live shell command whose start has been written. */
   private shell: string | undefined;
 
-  constructor(private readonly screen: Screen) {}
+  constructor(
+    private readonly screen: Screen,
+    private readonly diffs: Diffs,
+  ) {}
 
   show(view: View): void {
     const fresh = this.freshIn(view);
     if (!fresh) return;
+    // Every item is asked, so that all the missing diffs are fetched at once.
+    if (fresh.map((item) => this.diffs.isReady(item)).includes(false)) return;
+    if (this.hasMoved(view)) this.screen.writeLine(paint("yellow", "The session has moved to another branch."));
     for (const item of fresh) this.showItem(item);
     this.head = view.head;
     for (const item of view.live) this.showLive(item);
   }
 
   /** Returns the items that have not been written yet, or undefined while some of them are still being fetched. */
-  private freshIn({ items, gaps }: View): readonly Item[] | undefined {
-    if (this.head === undefined) return items.slice(-ITEMS_AT_START);
-    const index = items.findLastIndex(({ id }) => id === this.head);
-    if (index === -1 && this.head !== null) {
-      this.screen.writeLine(paint("yellow", "The session has moved to another branch."));
-      return items.slice(-ITEMS_AT_START);
-    }
-    const fresh = items.slice(index + 1);
+  private freshIn(view: View): readonly Item[] | undefined {
+    const { items, gaps } = view;
+    if (this.head === undefined || this.hasMoved(view)) return items.slice(-ITEMS_AT_START);
+    const fresh = items.slice(items.findLastIndex(({ id }) => id === this.head) + 1);
     const unfetched = (item: Item): boolean =>
       item.kind === "assistant" && item.content.some((block) => isProse(block) && block.full);
     return fresh.some((item) => gaps.includes(item.id) || unfetched(item)) ? undefined : fresh;
+  }
+
+  private hasMoved({ items }: View): boolean {
+    return typeof this.head === "string" && items.findLastIndex(({ id }) => id === this.head) === -1;
   }
 
   private showLive(item: LiveItem): void {
@@ -65,7 +72,7 @@ export class Follower {
         this.showReply(item);
         break;
       case "tool":
-        screen.writeLine(paint(item.failed ? "red" : "dim", lastLines(first)));
+        screen.writeLine(this.diffs.take(item) ?? paint(item.failed ? "red" : "dim", lastLines(first)));
         break;
       case "shell":
         if (!item.replaces || item.replaces !== this.shell) screen.writeLine(paint("magenta", `$ ${inert(first)}`));
@@ -89,8 +96,9 @@ export class Follower {
     screen.endLine();
 
     for (const block of content) {
-      if (block.type === "toolCall")
-        screen.writeLine(`${paint("green", oneLine(block.name))} ${oneLine(block.text).slice(0, CALL_LENGTH)}`);
+      if (block.type !== "toolCall") continue;
+      const subject = fileOfCall(block.name, block.text) ?? block.text;
+      screen.writeLine(`${paint("green", oneLine(block.name))} ${oneLine(subject).slice(0, CALL_LENGTH)}`);
     }
     if (error) screen.writeLine(paint("red", inert(error)));
   }

@@ -1,6 +1,7 @@
 /** Dialogs in a terminal: how each is shown, and how a typed line is read as an answer. */
 
 import type { Answer, Dialog } from "../index.ts";
+import { drawProposedEdit } from "./diffs.ts";
 import { inert, oneLine } from "./terminal.ts";
 
 const HINTS: Record<Dialog["kind"], string> = {
@@ -15,7 +16,8 @@ const HINTS: Record<Dialog["kind"], string> = {
 export function toQuestion({ kind, title, options = [] }: Dialog, text: string): string {
   const choices = options.map((option, index) => `  ${index + 1}. ${oneLine(option)}`);
   const heading = kind === "approval" ? `Allow ${oneLine(title)}?` : inert(title);
-  return [heading, inert(text), ...choices, HINTS[kind]].filter(Boolean).join("\n");
+  const edit = kind === "approval" && title === "edit" ? drawProposedEdit(text) : undefined;
+  return [heading, edit ?? inert(text), ...choices, HINTS[kind]].filter(Boolean).join("\n");
 }
 
 /** Throws if the line is not a valid answer, since the person may have meant it as a prompt. */

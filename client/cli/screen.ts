@@ -20,6 +20,9 @@ export function paint(style: Style, text: string): string {
 /** Escape codes that make the terminal mark the start and the end of a paste. */
 const BRACKETED_PASTE = { on: "\x1b[?2004h", off: "\x1b[?2004l" };
 
+/** An arrow key also begins with an escape character, so Escape counts only if nothing follows it for this long. */
+const ESCAPE_MS = 150;
+
 export class Screen {
   /** Undefined without a terminal. */
   private readonly editor: Interface | undefined;
@@ -27,15 +30,24 @@ export class Screen {
   private unfinished = "";
   private label = "> ";
   private pasting = false;
+  private closed = false;
   private pasted: string[] = [];
 
   constructor() {
     const { stdin, stdout } = process;
     if (!stdin.isTTY || !stdout.isTTY) return;
-    this.editor = createInterface({ input: stdin, output: stdout });
+    this.editor = createInterface({ input: stdin, output: stdout, escapeCodeTimeout: ESCAPE_MS });
     stdout.write(BRACKETED_PASTE.on);
     stdin.on("keypress", (_, { name }: Key) => {
       if (name === "paste-start" || name === "paste-end") this.pasting = name === "paste-start";
+    });
+  }
+
+  /** Does nothing without a terminal. */
+  onEscape(listener: () => void): void {
+    if (!this.editor) return;
+    process.stdin.on("keypress", (_, { name }: Key) => {
+      if (name === "escape" && !this.pasting) listener();
     });
   }
 
@@ -57,6 +69,8 @@ export class Screen {
   }
 
   write(text: string): void {
+    // An answer from the server can arrive after the person has left.
+    if (this.closed) return;
     const { editor } = this;
     // Wrap the text here, so that only its last row is ever redrawn. Earlier rows may have scrolled off the screen.
     const all = editor ? wrap(this.unfinished + text) : this.unfinished + text;
@@ -88,6 +102,7 @@ export class Screen {
   }
 
   close(): void {
+    this.closed = true;
     if (this.editor || this.unfinished) process.stdout.write(this.editor ? `${BRACKETED_PASTE.off}\n` : "\n");
     this.editor?.close();
     process.stdin.destroy();

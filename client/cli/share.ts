@@ -2,6 +2,7 @@
 
 import { toMs } from "../../local/duration.ts";
 import { type GuestRole, type Link, type Pier, PierError } from "../index.ts";
+import { linkId, sessionId } from "./ids.ts";
 import { locate, type ServerLocation, withServer } from "./locate.ts";
 import { localTime, oneLine, warn } from "./terminal.ts";
 
@@ -16,7 +17,7 @@ export async function share(pier: Pier, id: string, { role, expires, label }: Sh
   const expiresInMs = expires === undefined ? undefined : Math.ceil(toMs(expires, "--expires"));
   if (expiresInMs === 0)
     throw new PierError("invalid_request", "--expires must be above zero. Leave it out for never.");
-  const { url, link } = await pier.share(id.trim(), { role, expiresInMs, label });
+  const { url, link } = await pier.share(await sessionId(pier, id), { role, expiresInMs, label });
   process.stdout.write(`${url}\n`);
 
   warn(`a ${role}'s link, which ${expiry(link)}. To end it: pier revoke ${link.id}`);
@@ -27,12 +28,16 @@ export async function share(pier: Pier, id: string, { role, expires, label }: Sh
 }
 
 export async function listLinks(pier: Pier, id: string | undefined): Promise<void> {
-  const links = await pier.links(id?.trim());
+  const links = await pier.links(id === undefined ? undefined : await sessionId(pier, id));
   if (links.length === 0) process.stderr.write("No links. Make one with: pier share ID\n");
   for (const link of links) {
     const columns = [link.id, link.role, link.session, expiry(link), oneLine(link.label ?? "")];
     process.stdout.write(`${columns.join("  ").trimEnd()}\n`);
   }
+}
+
+export async function revokeLink(pier: Pier, id: string): Promise<void> {
+  await pier.revoke(await linkId(pier, id));
 }
 
 export async function printOwnerLink(where: ServerLocation, rotate: boolean): Promise<void> {
