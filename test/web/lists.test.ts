@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { putInPi } from "../support/files.ts";
-import { gate, say } from "../support/services/model.ts";
+import { fail, gate, say } from "../support/services/model.ts";
 import { conversation, header, toJsonl } from "../support/session-files.ts";
 import { ask } from "../support/views.ts";
 import { button, describeInBrowser, dialog, sidebar, startPage } from "../support/web/browser.ts";
@@ -22,6 +22,21 @@ describeInBrowser("every list is live", () => {
     await archived.getByRole("link", { name: /New name/ }).waitFor();
     await client.delete(other.id);
     await archived.getByText("Nothing is archived.").waitFor();
+  });
+
+  test("a session's line shows how its last prompt ended, and the cost", async () => {
+    const { client, host, model, page } = await startPage();
+    const { session: id } = await client.import(toJsonl([header({ cwd: host.workspace }), ...conversation(2)]));
+    const line = sidebar(page)
+      .getByRole("link", { name: /text 0/ })
+      .locator(".last-run");
+    await expect.poll(() => line.textContent()).toBe("$0.50");
+    const session = await client.attach(id);
+    model.reply(fail(401, "Bad key"));
+    await ask(session, "Go");
+    await expect.poll(() => line.textContent()).toBe("Failed · $0.50");
+    await ask(session, "Again");
+    await expect.poll(() => line.textContent()).toBe("Done · $0.50");
   });
 
   test("search results lose a session that is deleted", async () => {

@@ -12,6 +12,7 @@ import { attempt, toast } from "../state/toasts.ts";
 import { age, baseName, titleOf } from "../util/format.ts";
 import { groupBy } from "../util/group.ts";
 import { useSignal } from "../util/signal.ts";
+import { SessionOutcome } from "./SessionOutcome.tsx";
 
 const PI_POLL_MS = 15_000;
 const AGE_TICK_MS = 15_000;
@@ -144,6 +145,7 @@ function SessionLink({ session, current }: { session: SessionSummary; current: b
         <span className="subject">
           {titleOf(session)}
           {session.worktree && <small className="branch">{session.worktree.branch}</small>}
+          <SessionOutcome session={session} />
         </span>
         {mark ? (
           <span className="mark" role="img" aria-label={mark} title={mark} />
