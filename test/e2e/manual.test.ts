@@ -7,7 +7,7 @@ import { SECRET, startBridge } from "../support/chat.ts";
 import { launch, PI, PIER, pier, spawnServer } from "../support/command.ts";
 import { put, putInPi, ROOT, temporaryDirectory } from "../support/files.ts";
 import { scriptModel } from "../support/pier.ts";
-import { call, say } from "../support/services/model.ts";
+import { bash, call, say, textOfMessage } from "../support/services/model.ts";
 import { startNginx } from "../support/services/nginx.ts";
 import { reservePort } from "../support/services/ports.ts";
 import { findProgram } from "../support/services/programs.ts";
@@ -86,18 +86,27 @@ test("embedding.md", async () => {
 
 test.skipIf(!hasTools)("http.md", async () => {
   const model = await scriptModel();
+  const echo = model.otherwise;
+  model.otherwise = (body) => {
+    const prompt = textOfMessage(body.messages.at(-1));
+    if (prompt.startsWith("How many tests")) return say('{"failing": 2}');
+    return prompt === "Clean up" ? bash("true") : echo(body);
+  };
   const host = await spawnServer();
   const patterns = [
     /"\/api\/tasks"/,
     /pier-session: .*echo: What is in.*agent_settled/s,
+    /^done\necho: Run the tests\n$/,
+    /^2\n$/,
+    /^{"revision":\d+}$/,
     /^echo: Hello\nuser\nassistant\n.*"added":[1-9]/,
     /^(echo: Once only\n){2}$/,
-    /pier_runs_total 4/,
+    /pier_runs_total 7/,
   ];
   expect(await runInShell("http.md", host, { PIER_URL: host.url, PIER_TOKEN: host.token })).toEqual(
     patterns.map((one) => expect.stringMatching(one)),
   );
-  expect(model.requests).toHaveLength(4);
+  expect(model.requests).toHaveLength(8);
 });
 
 test.skipIf(!hasTools)("cli.md", async () => {
