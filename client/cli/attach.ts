@@ -8,7 +8,7 @@ import { Diffs } from "./diffs.ts";
 import { Follower } from "./follower.ts";
 import { toAnswer, toQuestion } from "./questions.ts";
 import { paint, Screen } from "./screen.ts";
-import { checkedPrompt, helpFor } from "./slash-commands.ts";
+import { helpFor, type PromptCheck, promptCheckFor } from "./slash-commands.ts";
 import { reportStartup } from "./startup.ts";
 import { isRunningShell, stopWork } from "./stopping.ts";
 import { inert, oneLine } from "./terminal.ts";
@@ -59,6 +59,7 @@ export async function attach(pier: Pier, session: Session): Promise<void> {
 
 async function takeLines(session: Session, screen: Screen, asker: Asker, drives: boolean): Promise<void> {
   const piped = !process.stdin.isTTY;
+  const check = promptCheckFor(session);
   const prompts: string[] = [];
   let lines = 0;
   for await (const line of screen.entries()) {
@@ -69,7 +70,7 @@ async function takeLines(session: Session, screen: Screen, asker: Asker, drives:
       if (piped) await showing;
       continue;
     }
-    const obeying = obey(session, asker.asked, line).then(
+    const obeying = obey(session, asker.asked, line, check).then(
       (made) => made && prompts.push(made.id),
       (error: unknown) => {
         showError(screen, error);
@@ -97,7 +98,12 @@ async function rest(session: Session, wanted: () => boolean): Promise<void> {
   if (!wanted()) await session.settled();
 }
 
-async function obey(session: Session, dialog: Dialog | undefined, line: string): Promise<{ id: string } | undefined> {
+async function obey(
+  session: Session,
+  dialog: Dialog | undefined,
+  line: string,
+  check: PromptCheck,
+): Promise<{ id: string } | undefined> {
   const text = line.trim();
   const [, bangs, command] = /^(!!?) *(\S.*)$/.exec(text) ?? [];
   const queued = /^\/queue(\s|$)/.test(text) ? text.slice("/queue".length).trim() : undefined;
@@ -105,8 +111,8 @@ async function obey(session: Session, dialog: Dialog | undefined, line: string):
   else if (dialog) await session.answer(dialog.id, toAnswer(dialog, line));
   else if (text === "/resume") await session.resume();
   else if (command) await session.shell(command, { exclude: bangs === "!!" });
-  else if (queued !== undefined) return session.followUp(await checkedPrompt(session, queued));
-  else if (text !== "") return session.steer(await checkedPrompt(session, text));
+  else if (queued !== undefined) return session.followUp(await check(queued));
+  else if (text !== "") return session.steer(await check(text));
   return undefined;
 }
 

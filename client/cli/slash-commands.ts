@@ -23,7 +23,7 @@ const FOR_EVERYONE: Row[] = [
 /** A first word with a second slash is a path, and not a command. */
 const COMMAND = /^\/([^\s/]*)(?:\s+(.*))?$/s;
 
-/** Lists the command's own commands, and then the session's: those of its extensions, templates and skills. */
+/** Lists the built-in commands, and then the session's: those of its extensions, templates and skills. */
 export async function helpFor(session: Session, drives: boolean): Promise<string> {
   if (!drives) return toTable(FOR_EVERYONE);
   const own = [...FOR_DRIVERS, ...FOR_EVERYONE];
@@ -35,8 +35,20 @@ export async function helpFor(session: Session, drives: boolean): Promise<string
   }
 }
 
-/** Returns the text to send. Throws if it is a command that the session lacks, which pi would pass to the model. */
-export async function checkedPrompt(session: Session, text: string): Promise<string> {
+/** Resolves with the text to send. Rejects a command that the session lacks, which pi would pass to the model. */
+export type PromptCheck = (text: string) => Promise<string>;
+
+/** The checks finish in order, so that a prompt does not overtake a command that is still being looked up. */
+export function promptCheckFor(session: Session): PromptCheck {
+  let previous: Promise<unknown> = Promise.resolve();
+  return (text) => {
+    const checking = previous.then(() => checkedPrompt(session, text));
+    previous = checking.catch(() => {});
+    return checking;
+  };
+}
+
+async function checkedPrompt(session: Session, text: string): Promise<string> {
   const [, name, rest] = COMMAND.exec(text) ?? [];
   if (name === undefined) return text;
   if (text === "/cancel") throw new Error("No question is open. To stop the run, use /abort.");

@@ -10,7 +10,7 @@ import type { Ending, PromptWork } from "../../common/results.ts";
 const ERROR_BYTES = 2500;
 
 /** Notices whose own text is the reason for a failure. */
-const FAILURE_NOTICES = ["run_failed", "agent_failed", "bad_directory", "not_rerun", "command_failed"];
+const FAILURE_NOTICES = ["run_failed", "agent_failed", "bad_directory", "command_failed"];
 
 export const DONE: Ending = { outcome: "done", error: null };
 export const REMOVED: Ending = { outcome: "stopped", error: "The prompt was taken off the queue." };
@@ -51,7 +51,7 @@ function endingAfterNotice(work: PromptWork, { code, content }: Extract<Item, { 
   // A run that has reached the cap has still succeeded if the model had finished, and may have failed for another reason.
   if (code === "spending_cap") return work.turn === "asked" && !work.ending?.error ? failed(text) : undefined;
   // The notice goes on to quote the prompt, and the arguments of a command may be secret.
-  if (code === "not_rerun") return failed(text.replace(/:\n.*/s, "."));
+  if (code === "not_rerun") return work.turn ? undefined : failed(text.replace(/:\n.*/s, "."));
   return FAILURE_NOTICES.includes(code) ? failed(text) : undefined;
 }
 
