@@ -115,10 +115,10 @@ export class Mirror {
   /** What has been collected can still be reported. */
   close(): void {
     if (this.closed) return;
+    this.prompts.runEnded();
     this.refresh();
     this.closed = true;
     clearInterval(this.timer);
-    this.prompts.runEnded();
     this.run.end();
     this.dialogs.unwrap();
   }
@@ -177,7 +177,8 @@ export class Mirror {
   }
 
   private refresh(): boolean {
-    const grew = this.entries.collect(this.pi.context, (entry) => this.live.replaceWith(entry));
+    const { entries, prompts, live, pi } = this;
+    const grew = !prompts.awaitsMessage && entries.collect(pi.context, (entry) => live.replaceWith(entry));
     return this.run.refresh() || grew;
   }
 

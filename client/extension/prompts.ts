@@ -31,12 +31,19 @@ export class Prompts {
   private readonly taken = new Set<string>();
   private current: { prompt: Taken; handedAt?: number } | undefined;
   private inputs: Input[] = [];
+  /** The id of the newest marker that was made for a user message. */
+  private markerOfMessage: string | null | undefined;
 
   /** @param isAsking Whether the terminal waits for a person. */
   constructor(
     private readonly pi: Pi,
     private readonly isAsking: () => boolean,
   ) {}
+
+  /** pi has yet to append the message that belongs to its last entry. The two are reported together. */
+  get awaitsMessage(): boolean {
+    return this.pi.context.sessionManager.getLeafId() === this.markerOfMessage;
+  }
 
   /** The prompt to take now, if any. */
   choose({ queue, paused }: Pick<Result<"pollHold">, "queue" | "paused">): Queued | undefined {
@@ -104,11 +111,13 @@ export class Prompts {
     this.inputs = inputs.filter((other) => other !== input);
     if (!input?.prompt) return;
     this.mark(input.prompt);
+    this.markerOfMessage = this.pi.context.sessionManager.getLeafId();
     if (this.current?.prompt === input.prompt) this.current = undefined;
   }
 
   /** Called when pi has come to rest, or is leaving the session. */
   runEnded(): void {
+    this.markerOfMessage = undefined;
     this.inputs = this.inputs.filter(({ prompt }) => prompt && prompt === this.current?.prompt);
     this.giveBack();
   }

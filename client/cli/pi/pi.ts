@@ -8,6 +8,7 @@ import { constants as system } from "node:os";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { PierError } from "../../index.ts";
+import { sessionId } from "../ids.ts";
 import { dataDirOf, type ServerLocation, withServer } from "../locate.ts";
 import { pickSession, takeSession } from "./taking.ts";
 
@@ -20,7 +21,7 @@ export async function runPi(where: ServerLocation, args: string[]): Promise<numb
 
   const holder = randomUUID();
   const taken = await withServer(where, async (pier) => {
-    const id = wanted === "" ? await pickSession(pier) : wanted;
+    const id = wanted === "" ? await pickSession(pier) : await sessionId(pier, wanted);
     return takeSession(pier, id, holder);
   }).catch((error: unknown) => {
     if (!(error instanceof PierError) || error.code !== "not_found") throw error;

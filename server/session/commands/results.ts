@@ -3,11 +3,12 @@
 import { whyStillQueued } from "../../../protocol/outcome.ts";
 import { isCorrectionOf } from "../../../protocol/result.ts";
 import { nextTurn } from "../../common/clock.ts";
+import { NO_USAGE } from "../../common/entries.ts";
 import { type PromptWork, resultsOf } from "../../common/results.ts";
 import type { StoredView } from "../deps.ts";
 import { resultFromTranscript } from "../results/from-transcript.ts";
 import { readRecord } from "../results/records.ts";
-import { NO_USAGE, type ResultReport, usageBetween } from "../results/report.ts";
+import { type ResultReport, usageBetween } from "../results/report.ts";
 import type { Admission } from "./admission.ts";
 import type { Parts } from "./parts.ts";
 
@@ -51,34 +52,36 @@ export async function awaitResult(
 }
 
 /** Changes whenever the status of any prompt may have changed, and seldom otherwise. */
-function progressOf({ stored, live, runner }: Parts): string {
+function progressOf({ stored, live, runner, holder }: Parts): string {
   const { run, paused, results } = stored.state;
   const work = results?.work;
-  return [run?.id, paused, runner.state, live.dialogs.waiting, stored.queue.length, work?.prompt].join();
+  const inTerminal = holder.status ? holder.run : stored.state.hold?.id;
+  return [run?.id, inTerminal, paused, runner.state, live.dialogs.waiting, stored.queue.length, work?.prompt].join();
 }
 
 /** The status is never "waiting", since dialogs are not stored. */
 export async function resultOf(
-  { id: session, deps: { store }, stored }: Parts,
+  { id: session, deps: { store }, stored, holder }: Parts,
   named: string | undefined,
   inTurn: SearchTurn = (search) => search(),
 ): Promise<ResultReport> {
   // These are replaced at each commit, so copies taken together stay consistent across the reads below.
   const { state, queue, recent } = stored;
   const view: StoredView = { session: stored.session, state, queue };
+  const inTerminal = state.hold !== undefined && holder.mayBeRunning(recent.lastTurn());
   const prompt = named ?? resultsOf(state)?.lastPrompt ?? queue.at(-1)?.id;
-  if (prompt === undefined) return inTurn(() => resultFromTranscript(store, view, undefined));
+  if (prompt === undefined) return inTurn(() => resultFromTranscript(store, view, undefined, inTerminal));
 
   const work = await workOn(prompt);
   const usage = work ? usageBetween(work.usageBefore, work.usageAfter ?? state.usage) : NO_USAGE;
   const running: ResultReport = { prompt, usage, status: "running", reply: null, output: null, error: null };
-  const pause = state.run ? null : state.paused;
+  const pause = state.run || holder.run ? null : state.paused;
   if (queue.some(({ id }) => id === prompt)) {
     if (!pause) return running;
     const status = pause === "aborted" ? "stopped" : "failed";
     return { ...running, status, error: whyStillQueued(recent.after(null), pause) };
   }
-  if (!work) return inTurn(() => resultFromTranscript(store, view, prompt));
+  if (!work) return inTurn(() => resultFromTranscript(store, view, prompt, inTerminal));
   const retryIsDue = !pause && queue.some(({ id }) => isCorrectionOf(work.prompt, id));
   if (!work.usageAfter || !work.ending || retryIsDue) return running;
 

@@ -3,6 +3,7 @@
 import pLimit from "p-limit";
 import { PierError } from "../../../protocol/errors.ts";
 import type { HolderProgress, HolderRequest, HolderResult, HolderStatus } from "../../../protocol/holding.ts";
+import type { Item } from "../../../protocol/items.ts";
 import { LIMITS, TIMING } from "../../../protocol/limits.ts";
 import { firstBytes } from "../../../protocol/text.ts";
 import { type Cancel, type Clock, settlesWithin } from "../../common/clock.ts";
@@ -54,6 +55,12 @@ export class Holder {
 
   get requests(): HolderRequest[] {
     return [...this.pending.values()].map(({ request }) => request);
+  }
+
+  /** Of a terminal that is out of reach, only the session's last turn can tell. */
+  mayBeRunning(lastTurn: Item | undefined): boolean {
+    if (this.status) return this.run !== null;
+    return lastTurn !== undefined && (lastTurn.kind !== "assistant" || lastTurn.stopReason === "toolUse");
   }
 
   heard(): void {

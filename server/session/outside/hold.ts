@@ -87,8 +87,7 @@ async function closeWork(admitted: AdmittedCommand, notices: PierEntry[]): Promi
   }
 
   const last = stored.recent.lastTurn();
-  const mayBeRunning = holder.status === undefined || holder.run !== null;
-  const midTurn = calls.length > 0 || (mayBeRunning && (last?.kind === "user" || last?.kind === "tool"));
+  const midTurn = calls.length > 0 || (holder.mayBeRunning(last) && last !== undefined && last.kind !== "assistant");
   const change = deps.transcripts.appendEntries(state, calls, [...notices, ...unsure]);
   const pause: Partial<SessionState> = {
     paused: "interrupted",

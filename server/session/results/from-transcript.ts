@@ -9,11 +9,15 @@ import type { StoredView } from "../deps.ts";
 import { endingFor } from "./endings.ts";
 import { type ResultReport, totalUsage } from "./report.ts";
 
-/** @param named By default, the last prompt of the current branch. */
+/**
+ * @param named By default, the last prompt of the current branch.
+ * @param runsInTerminal A terminal that holds the session is running it, or may be.
+ */
 export async function resultFromTranscript(
   store: Store,
   { session, state }: StoredView,
   named: string | undefined,
+  runsInTerminal: boolean,
 ): Promise<ResultReport> {
   const [first, ...later] = await itemsFromPrompt(store, session.id, state.head, named);
   const prompt = first?.replaces ?? first?.id ?? "";
@@ -25,7 +29,8 @@ export async function resultFromTranscript(
 
   const replies = exchange.items.filter((item) => item.kind === "assistant");
   const common = { prompt, usage: totalUsage(replies.map(({ usage }) => usage)), output: null };
-  const goesOn = !exchange.over && ["prompt", "continue", "extension"].includes(state.run?.task.type ?? "");
+  const runsHere = ["prompt", "continue", "extension"].includes(state.run?.task.type ?? "");
+  const goesOn = !exchange.over && (runsHere || runsInTerminal);
   const nextIsStarting = state.run?.task.type === "prompt" && state.run.task.id !== prompt;
   if (goesOn && !nextIsStarting) return { ...common, status: "running", reply: null, error: null };
 

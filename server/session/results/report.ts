@@ -10,8 +10,6 @@ export interface ResultReport extends Pick<PromptResult, "prompt" | "status" | "
   output: string | null;
 }
 
-export const NO_USAGE: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 };
-
 /** Sums and differences of costs are rounded to this many decimals, which removes the errors of floating point. */
 const COST_DECIMALS = 10;
 

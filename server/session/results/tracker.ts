@@ -22,6 +22,8 @@ import { type RecordValues, readRecord, toRecord } from "./records.ts";
 export async function withResults(store: Store, before: StoredView, change: Change): Promise<Change> {
   const { entries, enqueue, dequeue, state = {} } = change;
   if (!entries && !enqueue && !dequeue && !("run" in state) && !("head" in state)) return change;
+  // Those entries are not on the branch that the session is working on.
+  if (state.otherBranch) return change;
   return new Tracker(store, before, change).track();
 }
 
@@ -93,7 +95,7 @@ class Tracker {
 
   private promptArrived({ id, replaces, by }: Item): void {
     if (!this.before.state.run) {
-      // An import has added prompts that did not run here. Their results are read from the transcript.
+      // An import or a terminal has added prompts that did not run here. Their results are read from the transcript.
       this.replaceWork(undefined);
       this.lastPrompt = undefined;
       return;
@@ -123,6 +125,10 @@ class Tracker {
       if (await readRecord(this.store, this.session, "result", prompt)) return;
       // Only recovery removes such a prompt and ends the run at once.
       ending = after.run ? DONE : failed("The run was interrupted while an extension was handling the prompt.");
+      // A terminal adds a notice unless the prompt was an extension's command.
+      const isExplained = change.entries?.some(({ item }) => item?.kind === "notice");
+      if (before.state.hold)
+        ending = isExplained ? failed("The terminal gave no answer. The transcript says why.") : DONE;
     }
     const work = { prompt, usageBefore: after.usage, usageAfter: after.usage, ending };
     if (prompt === this.work?.prompt) this.work = work;

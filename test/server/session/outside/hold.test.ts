@@ -110,3 +110,28 @@ test("a session that is deleted while it is held does not come back with the nex
   await expect(terminal.report([user("c", "b")])).rejects.toMatchObject({ code: "not_found" });
   await expect(holdSession(client, "../outside")).rejects.toMatchObject({ code: "invalid_request" });
 });
+
+test("a prompt's result waits for the terminal's run, and a late branch does not change it", async () => {
+  const { model, host, terminal, session } = await startHeld();
+  const resultOf = async (prompt) => {
+    const url = `${host.url}/api/sessions/${session.id}/result?prompt=${prompt}`;
+    return (await fetch(url, { headers: { authorization: `Bearer ${host.token}` } })).json();
+  };
+  const { id } = await session.prompt("there");
+  const { prompt } = await terminal.send("takePrompt", { id });
+  await terminal.report([marker("m", "b", id, prompt.by), user("c", "m")], { status: { ...IDLE, run: "r" } });
+  expect(await resultOf(id)).toMatchObject({ status: "running" });
+  await terminal.report([assistant("d", "c", "There.")], { status: IDLE });
+  expect(await resultOf(id)).toMatchObject({ status: "done", text: "There." });
+
+  await session.takeOver();
+  const working = gate();
+  model.reply(working, say("Here."));
+  const here = await session.prompt("here");
+  await working.reached;
+  await terminal.report([user("e", "d"), assistant("f", "e", "Late.")]);
+  expect(await resultOf(here.id)).toMatchObject({ status: "running" });
+  working.open();
+  await session.settled();
+  expect(await resultOf(here.id)).toMatchObject({ status: "done", text: "Here." });
+});
