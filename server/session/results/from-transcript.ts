@@ -2,12 +2,15 @@
 
 import { PierError } from "../../../protocol/errors.ts";
 import type { Item } from "../../../protocol/items.ts";
-import { exchangeOf, failureIn } from "../../../protocol/outcome.ts";
+import { type Exchange, exchangeOf, failureIn } from "../../../protocol/outcome.ts";
+import type { Actor } from "../../../protocol/people.ts";
 import { nextTurn } from "../../common/clock.ts";
 import type { Store } from "../../store/store.ts";
 import type { StoredView } from "../deps.ts";
 import { endingFor } from "./endings.ts";
 import { type ResultReport, totalUsage } from "./report.ts";
+
+const UNKNOWN_AUTHOR: Actor = { name: "", role: "owner" };
 
 /**
  * @param named By default, the last prompt of the current branch.
@@ -21,7 +24,7 @@ export async function resultFromTranscript(
 ): Promise<ResultReport> {
   const [first, ...later] = await itemsFromPrompt(store, session.id, state.head, named);
   const prompt = first?.replaces ?? first?.id ?? "";
-  const exchange = first && exchangeOf([{ ...first, replaces: prompt }, ...later], prompt);
+  const exchange = first && exchangeAfter(first, prompt, later);
   if (!exchange) {
     const message = named === undefined ? "This session has had no prompt." : "This session has no such prompt.";
     throw new PierError("not_found", message);
@@ -38,6 +41,12 @@ export async function resultFromTranscript(
   const failure = unchecked ? "The task ran on an older node, which does not check answers." : null;
   const { outcome, error } = endingFor(failureIn(exchange) ?? failure);
   return { ...common, status: outcome, reply: replies.at(-1)?.id ?? null, error };
+}
+
+/** Imported prompts have no author, which `exchangeOf` needs in order to see where the next exchange begins. */
+function exchangeAfter(first: Item, prompt: string, later: Item[]): Exchange | undefined {
+  const attributed = first.by ? later : later.map((item) => ({ ...item, by: UNKNOWN_AUTHOR }));
+  return exchangeOf([{ ...first, replaces: prompt }, ...attributed], prompt);
 }
 
 /** The prompt's item and all that follow it, or nothing if the branch has no such prompt. */

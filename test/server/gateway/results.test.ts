@@ -164,6 +164,7 @@ test("a prompt with no stored result is read from the transcript, and a stored r
   const entries = conversation(300, (index) => (index === 299 ? long : `text ${index}`));
   const { session: imported } = await client.import(toJsonl([header({ cwd: host.workspace }), ...entries]));
   expect(await script.result(imported)).toMatchObject({ status: "done", text: long, usage: { cost: 0.5 } });
+  expect((await script.result(imported, { prompt: "e0" })).text).toBe("text 1");
 
   const { id: prompt } = (await script.post(`/api/sessions/${imported}/prompt`, { prompt: "Mine" })).body;
   await script.result(imported);
