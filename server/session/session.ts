@@ -77,6 +77,11 @@ export class Session {
     return { snapshot, items: page.after(null) };
   }
 
+  /** Throws `held` while pi's own terminal holds the session. */
+  assertNotHeld(): void {
+    this.parts.stored.assertNotHeld();
+  }
+
   /** Resolves with the real path of the session's directory, or rejects with `bad_directory`. */
   async checkDirectory(): Promise<string> {
     const { directory, stored } = this.parts;

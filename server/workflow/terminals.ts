@@ -18,7 +18,8 @@ const LINGER_MS = 2000;
 
 export type TerminalTarget = Params<"closeTerminal">;
 
-interface Held {
+/** One session's terminals. */
+interface Group {
   session: Session;
   process: TerminalProcess;
   terminals: (OpenTerminal & { cwd: string })[];
@@ -26,7 +27,7 @@ interface Held {
 }
 
 export class Terminals {
-  private readonly bySession = new Map<string, Held>();
+  private readonly bySession = new Map<string, Group>();
   private readonly openings = new KeyedQueue();
   private readonly stopping = new Set<Promise<void>>();
 
@@ -43,12 +44,12 @@ export class Terminals {
     const open = async (session: Session): Promise<Result<"openTerminal">> => {
       if (!this.isOpen({ session: id, terminal })) {
         const cwd = await session.prepareShell();
-        const held = this.hold(session);
+        const group = this.groupFor(session);
         try {
-          await held.process.open(terminal, cwd, { cols, rows });
-          held.terminals.push({ id: terminal, number: freeNumber(held.terminals), cwd });
+          await group.process.open(terminal, cwd, { cols, rows });
+          group.terminals.push({ id: terminal, number: freeNumber(group.terminals), cwd });
         } finally {
-          this.changed(held);
+          this.changed(group);
         }
       }
       return { id: terminal, revision: session.revision };
@@ -59,8 +60,9 @@ export class Terminals {
   /** Does nothing if the terminal has ended. */
   close({ session: id, terminal }: TerminalTarget): Promise<Result<"closeTerminal">> {
     return this.sessions.use(id, (session) => {
-      const held = this.bySession.get(id);
-      if (held) this.hangUp(held, terminal);
+      session.assertNotHeld();
+      const group = this.bySession.get(id);
+      if (group) this.hangUp(group, terminal);
       return { revision: session.revision };
     });
   }
@@ -70,28 +72,28 @@ export class Terminals {
   }
 
   async send(session: string, message: Extract<ToProcess, { type: "write" | "resize" }>): Promise<void> {
-    const held = await this.find(session);
-    const terminal = held?.terminals.find(({ id }) => id === message.terminal);
-    if (!held || !terminal) throw new PierError("not_found", "That terminal has ended.");
+    const group = await this.find(session);
+    const terminal = group?.terminals.find(({ id }) => id === message.terminal);
+    if (!group || !terminal) throw new PierError("not_found", "That terminal has ended.");
     if (message.type === "write" && /[\r\n]/.test(message.data)) this.entered(terminal.cwd);
-    held.process.send(message);
+    group.process.send(message);
   }
 
   /** Closes the terminals of every session that were opened in or below a directory. */
   closeIn(directory: string): void {
-    for (const held of this.bySession.values()) {
-      const inside = held.terminals.filter(({ cwd }) => cwd.length >= directory.length && overlap(directory, cwd));
-      for (const { id } of inside) this.hangUp(held, id);
+    for (const group of this.bySession.values()) {
+      const inside = group.terminals.filter(({ cwd }) => cwd.length >= directory.length && overlap(directory, cwd));
+      for (const { id } of inside) this.hangUp(group, id);
     }
   }
 
   endSession(session: string): void {
-    const held = this.bySession.get(session);
-    if (!held) return;
+    const group = this.bySession.get(session);
+    if (!group) return;
     this.bySession.delete(session);
-    held.cancelStop?.();
-    held.session.showTerminals([]);
-    const stopped = held.process.stop().finally(() => this.stopping.delete(stopped));
+    group.cancelStop?.();
+    group.session.showTerminals([]);
+    const stopped = group.process.stop().finally(() => this.stopping.delete(stopped));
     this.stopping.add(stopped);
   }
 
@@ -105,11 +107,13 @@ export class Terminals {
   }
 
   /** In a cluster, this throws if another node has the session, which sends the command there. */
-  private async find(session: string): Promise<Held | undefined> {
-    return this.bySession.get(session) ?? this.sessions.peek(session, () => this.bySession.get(session));
+  private async find(session: string): Promise<Group | undefined> {
+    const group = this.bySession.get(session) ?? (await this.sessions.peek(session, () => this.bySession.get(session)));
+    group?.session.assertNotHeld();
+    return group;
   }
 
-  private hold(session: Session): Held {
+  private groupFor(session: Session): Group {
     const known = this.bySession.get(session.id);
     if ((known?.terminals.length ?? 0) >= LIMITS.terminals) {
       throw new PierError("busy", `A session can have ${LIMITS.terminals} terminals. Close one first.`);
@@ -124,35 +128,35 @@ export class Terminals {
     }
 
     const process = new TerminalProcess({
-      ended: (terminal) => this.forget(held, terminal),
+      ended: (terminal) => this.forget(group, terminal),
       lost: (stderr) => {
-        if (this.bySession.get(session.id) !== held) return;
+        if (this.bySession.get(session.id) !== group) return;
         this.deps.log.error({ session: session.id, stderr }, "the process for a session's terminals has ended");
         this.endSession(session.id);
       },
     });
-    const held: Held = { session, process, terminals: [] };
-    this.bySession.set(session.id, held);
-    return held;
+    const group: Group = { session, process, terminals: [] };
+    this.bySession.set(session.id, group);
+    return group;
   }
 
-  private hangUp(held: Held, terminal: string): void {
-    held.process.send({ type: "close", terminal });
-    this.forget(held, terminal);
+  private hangUp(group: Group, terminal: string): void {
+    group.process.send({ type: "close", terminal });
+    this.forget(group, terminal);
   }
 
-  private forget(held: Held, terminal: string): void {
-    if (!held.terminals.some(({ id }) => id === terminal)) return;
-    held.terminals = held.terminals.filter(({ id }) => id !== terminal);
-    this.changed(held);
+  private forget(group: Group, terminal: string): void {
+    if (!group.terminals.some(({ id }) => id === terminal)) return;
+    group.terminals = group.terminals.filter(({ id }) => id !== terminal);
+    this.changed(group);
   }
 
-  private changed(held: Held): void {
-    const { session, terminals } = held;
-    if (this.bySession.get(session.id) !== held) return;
+  private changed(group: Group): void {
+    const { session, terminals } = group;
+    if (this.bySession.get(session.id) !== group) return;
     session.showTerminals(terminals.map(({ id, number }) => ({ id, number })));
-    held.cancelStop?.();
-    if (terminals.length === 0) held.cancelStop = this.deps.clock.after(LINGER_MS, () => this.endSession(session.id));
+    group.cancelStop?.();
+    if (terminals.length === 0) group.cancelStop = this.deps.clock.after(LINGER_MS, () => this.endSession(session.id));
   }
 }
 

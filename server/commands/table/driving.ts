@@ -2,7 +2,6 @@
 
 import { COMMANDS, type Params, type Result } from "../../../protocol/commands.ts";
 import type { PromptMode } from "../../../protocol/snapshot.ts";
-import { held } from "../../common/errors.ts";
 import type { Prompt } from "../../common/state.ts";
 import { saveAll, withPaths } from "../../workflow/attachments.ts";
 import { type CommandEntry, type Context, changing, command, inSession, internal, starting } from "../define.ts";
@@ -98,7 +97,7 @@ function submit(
     const content = { text: withPaths(text, folder, files), images, askIfExtensionsFail, ...(editing && { editing }) };
     const prompt = await session.prompt(command, mode, content, async () => {
       // The terminal's machine would not have the files.
-      if (session.state.hold && files.length > 0) throw held(session.state.hold);
+      if (files.length > 0) session.assertNotHeld();
       await saveAll(folder, files);
     });
     return { id: prompt, revision: session.revision };
