@@ -17,6 +17,12 @@ export const LEAF_MARKER = "pier.leaf";
  */
 export const PROMPT_MARKER = "pier.prompt";
 
+/** An entry of this `customType` records `/pier off`. The server reads nothing that follows it in pi's file. */
+export const OFF_MARKER = "pier.off";
+
+/** An entry of this `customType` records the approvals setting, for a pi that starts while the server is away. */
+export const APPROVALS_MARKER = "pier.approvals";
+
 export interface PromptMarker {
   id: string;
   by: Actor;

@@ -100,7 +100,7 @@ export const HOLDING = {
       /** This session is a fork of `from`. */
       forked: flag,
     },
-    Type.Object({ waitsFor: Nullable(Type.Enum(["run", "terminal"])), head: Nullable(Id) }),
+    Type.Object({ waitsFor: Nullable(Type.Enum(["run", "terminal"])), head: Nullable(Id), approvals: Approvals }),
   ),
   missingEntries: command({ session: Id, ids: Ids }, Type.Object({ ids: Type.Array(Id) })),
   /** Send one report at a time. If the hold has ended, the entries are kept as a branch, and the rest is ignored. */
@@ -160,8 +160,7 @@ export const HOLDING = {
       ),
     }),
   ),
-  /** With `unfollow`, the server does not follow the session's file either. */
-  release: command({ ...target, unfollow: flag }, Applied),
+  release: command(target, Applied),
   takeOver: command({ session: Id, key }, Applied),
   /** Settles `otherBranch`. Both branches are kept, whichever is chosen. */
   chooseBranch: command({ session: Id, key, branch: Type.Enum(["current", "other"]) }, Applied),

@@ -7,16 +7,18 @@ import { warn } from "./terminal.ts";
 
 const LAST_SNAPSHOT_MS = 1000;
 const WAITING = "every worker is busy, so the agent waits for one";
+const OUT_OF_REACH = "the terminal that holds this session is out of reach, so prompts wait for it or for a takeover";
 const SHARED = "another session is running in this directory; --worktree gives a new session files of its own";
 
 /** Says each thing once, however many snapshots repeat it. Returns a function that stops the reports. */
 export function reportStartup(session: Session, tell: (message: string) => void = warn): () => void {
   const told = new Set<string>();
   const report = (): void => {
-    const { starting, othersRunning, extensionErrors = [] } = session.snapshot;
+    const { starting, othersRunning, hold, extensionErrors = [] } = session.snapshot;
     const messages = extensionErrors.map(({ path, error }) => `an extension did not load: ${path}: ${error}`);
     if (starting?.waiting) messages.push(WAITING);
     if (othersRunning) messages.push(SHARED);
+    if (hold && !hold.reachable) messages.push(OUT_OF_REACH);
     for (const message of messages) {
       if (!told.has(message)) tell(message);
       told.add(message);

@@ -2,7 +2,7 @@
 
 import type { ToolCallEvent, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
 import { isReadOnly, verdictOf } from "../../local/approvals.ts";
-import { answerNotice } from "../../local/pier-entries.ts";
+import { APPROVALS_MARKER, answerNotice } from "../../local/pier-entries.ts";
 import type { Result } from "../../protocol/commands.ts";
 import type { Answer } from "../../protocol/dialogs.ts";
 import type { Actor } from "../../protocol/people.ts";
@@ -18,7 +18,7 @@ export type Policy = Pick<Result<"pollHold">, "approvals" | "allowedTools">;
 export class Approvals {
   /** The tools that people have allowed for good, and that the server has not been told of. */
   unreported: string[] = [];
-  private policy: Policy = { approvals: "off", allowedTools: [] };
+  private policy: Policy;
   private readonly waiting = new Map<AbortController, string>();
 
   /** @param holder The person at the terminal. */
@@ -26,10 +26,21 @@ export class Approvals {
     private readonly pi: Pi,
     private readonly dialogs: Dialogs,
     private readonly holder: Actor,
-  ) {}
+  ) {
+    const recorded = pi.context.sessionManager
+      .getEntries()
+      .findLast((entry) => entry.type === "custom" && entry.customType === APPROVALS_MARKER);
+    const asks = recorded?.type === "custom" && recorded.data === "ask";
+    this.policy = { approvals: asks ? "ask" : "off", allowedTools: [] };
+  }
+
+  setMode(approvals: Policy["approvals"]): void {
+    this.follow({ ...this.policy, approvals });
+  }
 
   /** Lets the waiting calls that no longer need approval run. */
   follow(policy: Policy): void {
+    if (policy.approvals !== this.policy.approvals) this.pi.api.appendEntry(APPROVALS_MARKER, policy.approvals);
     this.policy = policy;
     for (const [allowed, tool] of this.waiting) if (!this.isNeeded(tool)) allowed.abort();
   }

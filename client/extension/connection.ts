@@ -1,6 +1,7 @@
 /** Connects one of pi's sessions to Pier, when it starts or when the person types `/pier`, and shows how that stands. */
 
 import type { SessionShutdownEvent, SessionStartEvent } from "@earendil-works/pi-coding-agent";
+import { OFF_MARKER } from "../../local/pier-entries.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { locate } from "../cli/locate.ts";
 import { Hold, type HoldOptions } from "./hold.ts";
@@ -27,15 +28,17 @@ export class Connection {
     return this.current?.mirror.closed ? undefined : this.current;
   }
 
-  /** @param holder The id of a hold that `pier pi` has already begun. */
-  start({ reason }: SessionStartEvent, holder: string | undefined): void {
-    const from = reason === "reload" ? undefined : this.shared.lastSession;
-    this.connect({ holder, from, forked: reason === "fork" });
+  /** @param taken What `pier pi --session` has passed on, if this is the session that it has taken. */
+  start({ reason }: SessionStartEvent, taken: Pick<HoldOptions, "holder" | "approvals">): void {
+    const { reloading: previous, lastSession } = this.shared;
+    this.shared.reloading = undefined;
+    this.connect(reason === "reload" ? { previous } : { ...taken, from: lastSession, forked: reason === "fork" });
   }
 
   async shutDown({ reason }: SessionShutdownEvent): Promise<void> {
     const { hold } = this;
-    hold?.end(false);
+    if (reason === "reload") this.shared.reloading = hold?.passOn();
+    else hold?.end();
     if (reason === "quit") await hold?.beforeExit();
   }
 
@@ -72,7 +75,7 @@ export class Connection {
 
   private turnOn(): undefined {
     const { base, token } = locate({ dataDir: process.env.PIER_DATA_DIR?.trim() || undefined });
-    if (this.hold?.stage.name === "takenOver") this.hold.end(false);
+    if (this.hold?.stage.name === "takenOver") this.hold.end();
     const { session } = this.hold ?? this.connect({});
     this.showLink(`${base}/#${new URLSearchParams({ token, session })}`, "Your own link. For others, use /pier share.");
   }
@@ -81,13 +84,14 @@ export class Connection {
     const { hold, shared, pi } = this;
     shared.isOn = false;
     if (!hold) return "This session is not connected.";
-    hold.end(true);
+    pi.api.appendEntry(OFF_MARKER);
+    hold.end();
     shared.drivers.delete(hold.session);
     pi.context.ui.setStatus(KEY, undefined);
     return "Disconnected. Pier keeps the session as it is now.";
   }
 
-  private connect(how: Pick<HoldOptions, "holder" | "from" | "forked">): Hold {
+  private connect(how: Omit<HoldOptions, "drivers" | "changed" | "leftBranch">): Hold {
     const { pi, shared } = this;
     const session = pi.context.sessionManager.getSessionId();
     const drivers = shared.drivers.get(session) ?? new Set();

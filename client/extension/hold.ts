@@ -6,10 +6,11 @@ import { messageOf, PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { machineName, ownName } from "../cli/holder.ts";
 import { locate } from "../cli/locate.ts";
-import { connect, type Pier } from "../index.ts";
+import { type Approvals, connect, type Pier } from "../index.ts";
 import { newKey } from "../requests.ts";
 import { Mirror } from "./mirror.ts";
 import type { Pi } from "./pi.ts";
+import type { Continuation } from "./process-state.ts";
 
 const RETRY_MS = 1000;
 
@@ -32,6 +33,10 @@ export type Stage =
 export interface HoldOptions extends Pick<Params<"hold">, "from" | "forked"> {
   /** The id of a hold that `pier pi` has already begun. */
   holder?: string | undefined;
+  /** The hold that was under way when pi reloaded its extensions. This one carries it on. */
+  previous?: Continuation | undefined;
+  /** The session's approvals setting, if `pier pi` has learnt it. */
+  approvals?: Approvals | undefined;
   drivers: Set<string>;
   /** Called when `stage` or `isAway` may have changed. */
   changed(): void;
@@ -50,15 +55,16 @@ export class Hold {
   private polled: Result<"pollHold"> | undefined;
   private needsWhole = true;
   private reports = 0;
-  private unfollow = false;
+  private releases = true;
 
   constructor(
     private readonly pi: Pi,
     private readonly options: HoldOptions,
   ) {
     this.session = pi.context.sessionManager.getSessionId();
-    this.target = { session: this.session, holder: options.holder ?? newKey() };
+    this.target = { session: this.session, holder: options.previous?.holder ?? options.holder ?? newKey() };
     this.mirror = new Mirror(pi, { name: ownName(), role: "owner" }, options.drivers, () => this.wake());
+    if (options.approvals) this.mirror.approvals.setMode(options.approvals);
     this.done = this.live(this.request()).then(
       () => this.client?.close(),
       (error: unknown) => this.fail(error),
@@ -75,10 +81,16 @@ export class Hold {
   }
 
   /** Sends what is left and gives the session up, in the background. pi is not used after this. */
-  end(unfollow: boolean): void {
-    this.unfollow = unfollow;
+  end(): void {
     this.mirror.close();
     this.wake();
+  }
+
+  /** Like `end`, but the session stays held, for the copy of the extension that pi is about to load. */
+  passOn(): Continuation {
+    this.releases = false;
+    this.end();
+    return { holder: this.target.holder, lastReport: this.done.then(() => this.reports) };
   }
 
   /** Resolves when `end` has had its effect, or soon. If the server is away, the hold stays until a takeover. */
@@ -95,6 +107,7 @@ export class Hold {
   }
 
   private async live(request: Params<"hold">): Promise<void> {
+    this.reports = (await this.options.previous?.lastReport) ?? 0;
     const client = await this.untilDone(() => this.connect());
     if (!client || !(await this.begin(client, request))) return;
     await this.retrying(() => this.dropStored(client));
@@ -111,7 +124,7 @@ export class Hold {
     }
     do await this.report(client);
     while (this.mirror.entries.count > 0);
-    await this.retrying(() => client.sendAsHolder("release", { ...this.target, unfollow: this.unfollow }));
+    if (this.releases) await this.retrying(() => client.sendAsHolder("release", this.target));
   }
 
   private async connect(): Promise<Pier> {
@@ -128,9 +141,11 @@ export class Hold {
   /** Resolves with false if the person gave up waiting. */
   private async begin(client: Pier, request: Params<"hold">): Promise<boolean> {
     while (!this.mirror.closed) {
-      const { waitsFor, head } = await this.retrying(() => client.sendAsHolder("hold", request));
+      const { waitsFor, head, approvals } = await this.retrying(() => client.sendAsHolder("hold", request));
+      if (!this.mirror.closed) this.mirror.approvals.setMode(approvals);
       if (!waitsFor) {
-        if (head !== null && !this.mirror.entries.ids.includes(head)) this.options.leftBranch();
+        const hasMore = head !== null && !this.mirror.entries.ids.includes(head);
+        if (hasMore && !this.options.previous) this.options.leftBranch();
         return true;
       }
       this.enter({ name: "waiting", for: waitsFor });
@@ -220,7 +235,7 @@ export class Hold {
 
   private fail(error: unknown): void {
     if (!this.mirror.closed) this.enter({ name: "failed", reason: messageOf(error) });
-    this.end(false);
+    this.end();
     this.client?.close();
   }
 }

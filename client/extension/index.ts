@@ -28,6 +28,7 @@ export default function pier(api: ExtensionAPI): void {
 
   api.registerFlag("pier", { type: "boolean", description: "Connect each session to Pier" });
   api.registerFlag("pier-holder", { type: "string", description: "Set by pier pi --session" });
+  api.registerFlag("pier-approvals", { type: "string", description: "Set by pier pi --session" });
   api.registerEntryRenderer<Partial<PromptMarker>>(PROMPT_MARKER, (entry, _, theme) => drawSender(entry, theme));
   api.registerEntryRenderer<Partial<Notice>>(NOTICE, (entry, _, theme) => drawNotice(entry, theme));
   api.registerCommand("pier", {
@@ -42,9 +43,9 @@ export default function pier(api: ExtensionAPI): void {
 
   api.on("session_start", async (event, context) => {
     if (context.mode !== "tui") return;
-    const holder = shared.isOn === undefined ? api.getFlag("pier-holder") : undefined;
+    const taken = shared.isOn === undefined ? takenSession(api) : {};
     shared.isOn ??= api.getFlag("pier") === true;
-    if (shared.isOn) (await load(context)).start(event, typeof holder === "string" ? holder : undefined);
+    if (shared.isOn) (await load(context)).start(event, taken);
   });
   api.on("session_shutdown", (event) => connection?.shutDown(event));
   api.on("agent_start", () => connection?.hideLink());
@@ -53,4 +54,10 @@ export default function pier(api: ExtensionAPI): void {
   // pi's types have one overload for each event, so they cannot express one handler for many.
   const on = api.on as (name: string, handler: (event: ExtensionEvent) => Promise<void> | undefined) => void;
   for (const name of OBSERVED) on(name, (event) => connection?.hold?.mirror.observe(event));
+}
+
+function takenSession(api: ExtensionAPI): Parameters<Connection["start"]>[1] {
+  const holder = api.getFlag("pier-holder");
+  if (typeof holder !== "string") return {};
+  return { holder, approvals: api.getFlag("pier-approvals") === "ask" ? "ask" : "off" };
 }

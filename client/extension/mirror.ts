@@ -61,7 +61,7 @@ export class Mirror {
       },
     });
     this.approvals = new Approvals(pi, this.dialogs, holder);
-    this.prompts = new Prompts(pi, () => this.dialogs.waiting);
+    this.prompts = new Prompts(pi, drivers, () => this.dialogs.waiting);
     this.run = new Run(pi, changed);
     this.refresh();
   }

@@ -29,14 +29,20 @@ export class Prompts {
   readonly returned: string[] = [];
   /** The ids of the prompts that have been taken. A poll's answer can be older than that. */
   private readonly taken = new Set<string>();
+  /** A prompt that was given back can still be listed as handed, and must not pass for an earlier terminal's. */
+  private readonly givenBack = new Set<string>();
   private current: { prompt: Taken; handedAt?: number } | undefined;
   private inputs: Input[] = [];
   /** The id of the newest marker that was made for a user message. */
   private markerOfMessage: string | null | undefined;
 
-  /** @param isAsking Whether the terminal waits for a person. */
+  /**
+   * @param drivers The ids of the links whose users may drive.
+   * @param isAsking Whether the terminal waits for a person.
+   */
   constructor(
     private readonly pi: Pi,
+    private readonly drivers: ReadonlySet<string>,
     private readonly isAsking: () => boolean,
   ) {}
 
@@ -47,7 +53,9 @@ export class Prompts {
 
   /** The prompt to take now, if any. */
   choose({ queue, paused }: Pick<Result<"pollHold">, "queue" | "paused">): Queued | undefined {
-    const fresh = queue.filter(({ id }) => !this.taken.has(id));
+    const fresh = queue
+      .filter(({ id }) => !this.taken.has(id))
+      .map((queued) => ({ ...queued, handed: queued.handed && !this.givenBack.has(queued.id) }));
     const abandoned = fresh.find(({ handed }) => handed);
     if (abandoned) return abandoned;
     const [first] = fresh;
@@ -62,6 +70,8 @@ export class Prompts {
     if (handed) {
       this.mark(prompt);
       appendNotice(this.pi, notRerunNotice(text, "An earlier terminal was given this prompt, and may have run it"));
+    } else if (!this.isAllowed(prompt)) {
+      this.returned.push(id);
     } else if (/^pier(:\d+)?$/.test(command ?? "")) {
       this.mark(prompt);
       appendNotice(this.pi, { type: "notice", code: "run_failed", text: "/pier can be used only in the terminal." });
@@ -85,7 +95,10 @@ export class Prompts {
 
   /** Called when the server has put the first `count` of `returned` back. */
   reported(count: number): void {
-    for (const id of this.returned.splice(0, count)) this.taken.delete(id);
+    for (const id of this.returned.splice(0, count)) {
+      this.taken.delete(id);
+      this.givenBack.add(id);
+    }
   }
 
   /** Gives pi the prompt that is waiting here, and returns whether there was one. */
@@ -93,7 +106,13 @@ export class Prompts {
     const { current } = this;
     if (!current || current.handedAt !== undefined) return false;
     const { prompt } = current;
+    if (!this.isAllowed(prompt)) {
+      this.giveBack();
+      return false;
+    }
     current.handedAt = performance.now();
+    // An idle pi has nothing waiting, so any earlier input was consumed by an extension.
+    if (this.pi.context.isIdle()) this.inputs = [];
     this.inputs.push({ text: prompt.text, isFollowUp: false, prompt });
     this.send(prompt);
     return true;
@@ -137,6 +156,11 @@ export class Prompts {
     this.mark(current.prompt);
     const text = `pi has not begun a run for this prompt. The terminal may say why.\n\n${current.prompt.text}`;
     appendNotice(this.pi, { type: "notice", code: "not_started", text });
+  }
+
+  /** The server checks this too, but the holder may have withdrawn consent since. */
+  private isAllowed({ by }: Taken): boolean {
+    return by.role === "owner" || this.drivers.has(by.link ?? "");
   }
 
   private giveBack(): void {

@@ -106,8 +106,6 @@ export interface SessionState extends Facts, Choices {
   hold?: StoredHold | undefined;
   /** The end of what pi has added outside Pier, after the session had gone on here too. */
   otherBranch?: { leaf: string; head: string } | undefined;
-  /** The holder has disconnected on purpose, so what pi adds to the session's file stays private. */
-  unfollowed?: boolean | undefined;
   /** The session has stalled a shared worker, so its agent always gets a worker of its own. */
   ownWorker?: boolean;
 }

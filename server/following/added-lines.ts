@@ -1,6 +1,7 @@
 /** Finds what pi has added to a session file, by reading it backwards until an entry that Pier has. */
 
 import { type FileHandle, open } from "node:fs/promises";
+import { OFF_MARKER } from "../../local/pier-entries.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 
 const CHUNK_BYTES = 64 * 1024;
@@ -15,21 +16,25 @@ export interface AddedLines {
   /** The id of the last entry that Pier has, or null if it has none of the file's. */
   after: string | null;
   lines: Line[];
+  /** The person has typed `/pier off` since. What came after that is left out. */
+  isOff: boolean;
 }
 
 /** A last line that has no line feed yet is left for the next time, since pi may still be writing it. */
 export async function readAdded(path: string, isStored: (id: string) => Promise<boolean>): Promise<AddedLines> {
   const file = await open(path);
-  const lines: Line[] = [];
+  let lines: Line[] = [];
+  let isOff = false;
   try {
     for await (const bytes of linesBackwards(file)) {
       const json = new TextDecoder().decode(bytes).trim();
-      const id = entryIdIn(json);
-      if (id === undefined) continue;
-      if (await isStored(id)) return { after: id, lines: lines.reverse() };
-      lines.push({ id, json });
+      const entry = entryIn(json);
+      if (!entry) continue;
+      if (entry.customType === OFF_MARKER) [lines, isOff] = [[], true];
+      if (await isStored(entry.id)) return { after: entry.id, lines: lines.reverse(), isOff };
+      lines.push({ id: entry.id, json });
     }
-    return { after: null, lines: lines.reverse() };
+    return { after: null, lines: lines.reverse(), isOff };
   } finally {
     await file.close();
   }
@@ -56,10 +61,10 @@ async function* linesBackwards(file: FileHandle): AsyncGenerator<Buffer> {
 }
 
 /** Undefined for a header, and for a line that pi would skip. */
-function entryIdIn(json: string): string | undefined {
+function entryIn(json: string): { id: string; customType: unknown } | undefined {
   try {
-    const { type, id } = JSON.parse(json) as { type?: unknown; id?: unknown };
-    return type !== "session" && typeof id === "string" ? id : undefined;
+    const { type, id, customType } = JSON.parse(json) as Record<string, unknown>;
+    return type !== "session" && typeof id === "string" ? { id, customType } : undefined;
   } catch {
     return undefined;
   }

@@ -30,6 +30,8 @@ export class Follower {
   private readonly sizes = new Map<string, number>();
   private readonly watchers = new Map<string, FSWatcher>();
   private readonly changed = new Set<string>();
+  /** The files in which the person has typed `/pier off`. They are looked at again only by the next scan. */
+  private readonly disconnected = new Set<string>();
   private readonly inOrder = pLimit(1);
   private cancelScan: Cancel | undefined;
   private cancelCheck: Cancel | undefined;
@@ -86,6 +88,7 @@ export class Follower {
 
   private async findFiles(): Promise<void> {
     const { files } = await findPiFiles();
+    this.disconnected.clear();
     for (const path of files) this.changed.add(path);
     for (const folder of new Set(files.map((path) => dirname(path)))) this.watchFolder(folder);
   }
@@ -109,17 +112,18 @@ export class Follower {
   private async check(path: string): Promise<void> {
     const { store } = this.deps;
     const size = (await stat(path).catch(() => undefined))?.size;
-    if (size === undefined || size === this.sizes.get(path)) return;
+    if (size === undefined || size === this.sizes.get(path) || this.disconnected.has(path)) return;
     const id = (await readPiHeader(path))?.id;
     const stored = typeof id === "string" ? await store.read(id) : undefined;
     // A holder reports its own entries. If it is taken over before it has, they are found here afterwards.
     if (stored?.state.hold) return;
-    if (stored && !stored.state.unfollowed) {
+    if (stored) {
       // A file that cannot be read is tried again only when it has changed.
       this.sizes.set(path, size);
       const isStored = async (entry: string): Promise<boolean> =>
         (await store.storedEntries(stored.id, [entry])).length > 0;
-      const { after, lines } = await readAdded(path, isStored);
+      const { after, lines, isOff } = await readAdded(path, isStored);
+      if (isOff) this.disconnected.add(path);
       this.sizes.delete(path);
       await this.add(stored.id, lines, after);
     }

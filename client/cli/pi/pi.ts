@@ -7,17 +7,26 @@ import { accessSync, constants, statSync } from "node:fs";
 import { constants as system } from "node:os";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { PierError } from "../../index.ts";
+import { connect, PierError } from "../../index.ts";
 import { sessionId } from "../ids.ts";
-import { dataDirOf, type ServerLocation, withServer } from "../locate.ts";
+import { dataDirOf, locate, type ServerLocation, withServer } from "../locate.ts";
 import { pickSession, takeSession } from "./taking.ts";
 
 const EXTENSION = fileURLToPath(new URL("../../extension/index.js", import.meta.url));
 
+/** In this order, since pi would take a prompt that came right after `--pier` for the value of that flag. */
+const CONNECTED = ["--pier", "--extension", EXTENSION];
+
+/** pi knows these only as its first argument, and they open no session. */
+const SUBCOMMANDS = ["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
+
+const GIVE_BACK_MS = 1000;
+
 /** Resolves with pi's exit status. */
 export async function runPi(where: ServerLocation, args: string[]): Promise<number> {
+  if (SUBCOMMANDS.includes(args[0] ?? "")) return launch(where, args);
   const { wanted, rest } = sessionIn(args);
-  if (wanted === undefined) return launch(where, args);
+  if (wanted === undefined) return launch(where, [...CONNECTED, ...args]);
 
   const holder = randomUUID();
   const taken = await withServer(where, async (pier) => {
@@ -27,17 +36,24 @@ export async function runPi(where: ServerLocation, args: string[]): Promise<numb
     if (!(error instanceof PierError) || error.code !== "not_found") throw error;
   });
   // The id may be that of a session which only pi has.
-  if (!taken) return launch(where, args);
+  if (!taken) return launch(where, [...CONNECTED, ...args]);
 
-  const { session, file, cwd } = taken;
-  let status = 1;
+  const { session, file, cwd, approvals } = taken;
+  const flags = [...CONNECTED, "--pier-holder", holder, "--pier-approvals", approvals, "--session", file];
+  return launch(where, [...flags, ...rest], cwd).finally(() => giveBack(where, session, holder));
+}
+
+/** For a pi that has not done so itself: one that failed, was killed, or had no screen. Otherwise it has no effect. */
+async function giveBack(where: ServerLocation, session: string, holder: string): Promise<void> {
   try {
-    status = await launch(where, ["--pier-holder", holder, "--session", file, ...rest], cwd);
-    return status;
-  } finally {
-    // A pi that could not start, or was killed, has not given the session back. If this fails too, the owner takes over.
-    if (status !== 0)
-      await withServer(where, (pier) => pier.sendAsHolder("release", { session, holder })).catch(() => {});
+    const pier = await connect({ ...locate(where), connectTimeoutMs: GIVE_BACK_MS });
+    const timer = setTimeout(() => pier.close(), GIVE_BACK_MS);
+    await pier.sendAsHolder("release", { session, holder }).finally(() => {
+      clearTimeout(timer);
+      pier.close();
+    });
+  } catch {
+    // The server is away. The owner can take the session over when it is back.
   }
 }
 
@@ -56,8 +72,7 @@ function sessionIn(args: string[]): { wanted: string | undefined; rest: string[]
 
 async function launch(where: ServerLocation, args: string[], cwd?: string): Promise<number> {
   const [program = "", ...first] = piCommand();
-  // pi would take a prompt that came right after `--pier` for the value of that flag.
-  const all = [...first, "--pier", "--extension", EXTENSION, ...args];
+  const all = [...first, ...args];
   const child = spawn(program, all, {
     cwd,
     stdio: "inherit",

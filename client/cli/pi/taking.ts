@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { createInterface } from "node:readline/promises";
 import { setTimeout as delay } from "node:timers/promises";
-import type { Pier } from "../../index.ts";
+import type { Approvals, Pier } from "../../index.ts";
 import { machineName } from "../holder.ts";
 import { localTime, oneLine, warn } from "../terminal.ts";
 import { writeSessionFile } from "./session-file.ts";
@@ -20,6 +20,7 @@ export interface Taken {
   session: string;
   file: string;
   cwd: string;
+  approvals: Approvals;
 }
 
 export async function pickSession(pier: Pier): Promise<string> {
@@ -39,23 +40,27 @@ export async function pickSession(pier: Pier): Promise<string> {
 
 /** The session is held before it is read, so that nothing can be added to it in between. */
 export async function takeSession(pier: Pier, session: string, holder: string): Promise<Taken> {
-  let told: string | undefined;
-  while (true) {
-    const { waitsFor } = await pier.sendAsHolder("hold", { session, holder, machine: machineName() });
-    if (!waitsFor) break;
-    if (waitsFor !== told) warn(WAITS[waitsFor]);
-    told = waitsFor;
-    await delay(RETRY_MS);
-  }
-
+  const approvals = await waitForHold(pier, session, holder);
   try {
     const exported = await (await pier.export(session)).text();
     const { cwd: own } = JSON.parse(exported.slice(0, exported.indexOf("\n"))) as { cwd: string };
     const cwd = existsSync(own) ? own : process.cwd();
     if (cwd !== own) warn(`this machine has no ${own}, so the session goes on in ${cwd}`);
-    return { session, file: await writeSessionFile(exported, cwd), cwd };
+    return { session, file: await writeSessionFile(exported, cwd), cwd, approvals };
   } catch (error) {
     await pier.sendAsHolder("release", { session, holder });
     throw error;
+  }
+}
+
+/** Resolves with the session's approvals setting. */
+async function waitForHold(pier: Pier, session: string, holder: string): Promise<Approvals> {
+  let told: string | undefined;
+  while (true) {
+    const { waitsFor, approvals } = await pier.sendAsHolder("hold", { session, holder, machine: machineName() });
+    if (!waitsFor) return approvals;
+    if (waitsFor !== told) warn(WAITS[waitsFor]);
+    told = waitsFor;
+    await delay(RETRY_MS);
   }
 }

@@ -19,9 +19,7 @@ export const HOLDING = {
       const { session: id, holder, machine, from } = params;
       await createIfMissing(params, context);
       const hold = { id: holder, by: actor, machine: tidyLabel(machine), drivers: [] };
-      const result = await sessions.use(id, async (session) => {
-        return { waitsFor: await session.outside.hold(hold), head: session.state.head };
-      });
+      const result = await sessions.use(id, ({ outside }) => outside.hold(hold));
       // That session may have been deleted, and the hold does not depend on it.
       if (from && !result.waitsFor) await sessions.use(from, ({ room }) => room.announceMove(id)).catch(() => {});
       return result;
@@ -60,7 +58,7 @@ export const HOLDING = {
   release: command(COMMANDS.release, {
     role: "owner",
     routing: "direct",
-    run: thenFollow(changing(({ outside }, { holder, unfollow = false }) => outside.release(holder, unfollow))),
+    run: thenFollow(changing(({ outside }, { holder }) => outside.release(holder))),
   }),
   takeOver: command(COMMANDS.takeOver, {
     role: "owner",

@@ -18,7 +18,6 @@ export async function mergeFile(admitted: AdmittedCommand, file: SessionFile): P
     preview: before.preview ?? preview,
     interruption: null,
     otherBranch: undefined,
-    unfollowed: undefined,
   };
   await admitted.commit(() => ({ state, entries }));
   return addition;

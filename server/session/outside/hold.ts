@@ -31,7 +31,7 @@ export async function beginHold(admitted: AdmittedCommand, hold: StoredHold): Pr
     const { paused } = admitted.state;
     const staysPaused = admitted.queue.length > 0 && !holder.pausedQueue;
     const rest = { paused: staysPaused ? paused : null, interruption: null, archived: false };
-    return { state: { ...rest, hold, otherBranch: undefined, unfollowed: undefined }, receipt: admitted.receipt() };
+    return { state: { ...rest, hold, otherBranch: undefined }, receipt: admitted.receipt() };
   });
   holder.pausedQueue = false;
   holder.end(ENDED);
@@ -43,8 +43,11 @@ export async function beginHold(admitted: AdmittedCommand, hold: StoredHold): Pr
   return null;
 }
 
-export async function release(admitted: AdmittedCommand, holder: string, unfollow: boolean): Promise<void> {
-  if (admitted.state.hold?.id === holder) await endHold(admitted, [], unfollow ? { unfollowed: true } : {});
+/** A session in which nothing was said is archived, since each start of pi would otherwise leave one in the list. */
+export async function release(admitted: AdmittedCommand, holder: string): Promise<void> {
+  const { hold, head, name } = admitted.state;
+  const isUnused = head === null && name === null && admitted.queue.length === 0;
+  if (hold?.id === holder) await endHold(admitted, [], isUnused ? { archived: true } : {});
 }
 
 /** Does nothing if no terminal holds the session, so a second click is harmless. */

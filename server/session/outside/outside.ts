@@ -24,10 +24,11 @@ export class Outside {
   ) {}
 
   /** The hold's id is the command's key, so a request that comes again after a takeover does not undo the takeover. */
-  async hold(hold: StoredHold): Promise<Result<"hold">["waitsFor"]> {
+  async hold(hold: StoredHold): Promise<Result<"hold">> {
     const command = { key: `hold ${hold.id}`, content: "hold" };
-    const waitsFor = await this.admission.once(command, async (admitted) => (await beginHold(admitted, hold)) ?? "");
-    return waitsFor === "run" || waitsFor === "terminal" ? waitsFor : null;
+    const outcome = await this.admission.once(command, async (admitted) => (await beginHold(admitted, hold)) ?? "");
+    const { state, approvals } = this.parts.stored;
+    return { waitsFor: outcome === "run" || outcome === "terminal" ? outcome : null, head: state.head, approvals };
   }
 
   report(given: Params<"report">): Promise<boolean> {
@@ -45,8 +46,8 @@ export class Outside {
     return takePrompt(this.parts, holder, id);
   }
 
-  release(holder: string, unfollow: boolean): Promise<void> {
-    return this.admission.run((admitted) => release(admitted, holder, unfollow));
+  release(holder: string): Promise<void> {
+    return this.admission.run((admitted) => release(admitted, holder));
   }
 
   takeOver(command: Command): Promise<void> {

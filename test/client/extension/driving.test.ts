@@ -84,12 +84,22 @@ test("a guest drives only once the holder has allowed it in the terminal", async
   await ask(guest, "/pier off");
   expect(lines(guest).at(-1)).toBe("notice: run_failed");
 
+  // A steer that the terminal has already taken does not run once consent is withdrawn.
+  const working = gate();
+  model.reply(working, bash("true"));
+  await guest.prompt("work");
+  await working.reached;
+  const steer = await guest.steer("too late");
+  await until(guest, ({ queue }) => queue.some(({ id, handed }) => id === steer.id && handed));
   terminal.type("/pier deny");
   await terminal.shows("only to view again");
   terminal.press("\r");
   await until(guest, ({ hold }) => hold.drivers.length === 0);
+  working.open();
+  await until(session, ({ run, queue }) => !run && !queue[0].handed);
+  await session.removeQueued(steer.id);
   await expect(guest.prompt("late")).rejects.toThrow("/pier allow");
-  expect(model.context.filter(({ role }) => role === "user").map(textOfMessage)).toEqual(["allowed"]);
+  expect(model.context.filter(({ role }) => role === "user").map(textOfMessage)).toEqual(["allowed", "work"]);
 
   terminal.type("/pier share driver Sam");
   await terminal.shows("can run any command on this machine");
@@ -137,8 +147,10 @@ test("another extension's dialogs show on both sides, and the first answer wins"
   await session.settled();
   expect(textOfMessage(model.context.at(-1))).toBe("The user denied this call, and it did not run. Not now.");
 
-  // With the server away, the terminal asks alone.
+  // With the server away, the terminal asks alone, even after it has loaded its extensions anew.
   proxy.goOffline();
+  terminal.type("/reload");
+  await terminal.shows("Reloaded");
   model.reply(bash("echo alone"));
   terminal.type("second");
   await terminal.shows("Allow bash?");
@@ -149,4 +161,14 @@ test("another extension's dialogs show on both sides, and the first answer wins"
   proxy.heal();
   await until(session, (view) => lines({ view }).at(-1) === "assistant: echo: alone");
   await until(session, ({ allowedTools }) => allowedTools.includes("bash"));
+
+  await session.takeOver();
+  await terminal.shows("taken over");
+  const connections = proxy.connections;
+  terminal.type("/reload");
+  await expect.poll(() => proxy.connections).toBeGreaterThan(connections);
+  await terminal.hides("Reloading");
+  terminal.type("still apart");
+  await until(session, ({ otherBranch }) => otherBranch);
+  expect(session.view.hold).toBeUndefined();
 });

@@ -5,7 +5,7 @@ import { getSupportedThinkingLevels } from "@earendil-works/pi-ai";
 import { expect, test } from "vitest";
 import { describeModel } from "../../../client/extension/pi.ts";
 import { findPiFiles } from "../../../local/pi-sessions.ts";
-import { PI, PIER } from "../../support/command.ts";
+import { PI, PIER, pier } from "../../support/command.ts";
 import { putInPi, ROOT } from "../../support/files.ts";
 import { attachHeld, givePiModel, pathWith, pierPi, runInTerminal, startHeld } from "../../support/pi-terminal.ts";
 import { startSession } from "../../support/pier.ts";
@@ -96,6 +96,19 @@ test("the picker takes a hosted session into the terminal when its turn ends, wi
   expect((await findPiFiles()).files).toEqual(files);
   expect(readFileSync(files[0], "utf8").startsWith(before)).toBe(true);
   expect((await client.list()).sessions).toHaveLength(1);
+  again.type("/quit");
+  await again.ended;
+
+  // A pi that has no screen holds nothing afterwards, and its turn comes in through the file.
+  const printed = await pier(["--data-dir", host.dataDir, "pi", "--session", session.id.slice(0, 13), "-p", "bare"], {
+    env,
+  });
+  expect(printed.stdout).toContain("echo: bare");
+  await until(session, (view) => !view.hold && lines({ view }).at(-1) === "assistant: echo: bare");
+});
+
+test("pi's subcommands are passed on as they are", async () => {
+  expect((await pier(["pi", "list"], { env: { PATH: pathWith(undefined) } })).stdout).toMatch(/No packages/);
 });
 
 test("as a pi package it does nothing until /pier, stops at /pier off, and is skipped by the server's agents", async () => {
@@ -119,6 +132,7 @@ test("as a pi package it does nothing until /pier, stops at /pier off, and is sk
   terminal.type("/pier off");
   await until(session, ({ hold }) => !hold);
   await terminal.hides("watching");
+  expect(await (await client.export(session.id)).text()).toContain("pier.off");
   expect(readFileSync((await findPiFiles()).files[0], "utf8")).not.toContain(host.token);
 });
 

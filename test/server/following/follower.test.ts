@@ -2,10 +2,9 @@ import { appendFileSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { readAdded } from "../../../server/following/added-lines.ts";
 import { put, putInPi, temporaryDirectory } from "../../support/files.ts";
-import { holdSession } from "../../support/holder.ts";
 import { startSession } from "../../support/pier.ts";
 import { textOfMessage } from "../../support/services/model.ts";
-import { assistant, conversation, header, toJsonl, user } from "../../support/session-files.ts";
+import { assistant, conversation, entry, header, toJsonl, user } from "../../support/session-files.ts";
 import { ask, lines, until } from "../../support/views.ts";
 
 async function importFile({ host, client }, id) {
@@ -51,10 +50,11 @@ test("a session that was deleted, or disconnected on purpose, is not followed", 
     await importFile(world, "3"),
   ];
   await client.delete("1");
-  await (await holdSession(client, "2")).send("release", { unfollow: true });
+  secret.append(user("before", "b"), entry("custom", "off", "before", { customType: "pier.off" }));
   for (const { append } of [deleted, secret, last]) append(user("c", "b"));
   await until(last.session, ({ head }) => head === "c");
-  expect(secret.session.view.head).toBe("b");
+  await until(secret.session, ({ head }) => head !== "b");
+  expect(await (await client.export("2")).text()).not.toContain('"id":"c"');
   await expect(client.attach("1")).rejects.toMatchObject({ code: "not_found" });
 });
 

@@ -30,7 +30,7 @@ export function Activity(): JSX.Element {
       {!doing && access.role === "viewer" && (
         <span className="subject">You are watching. This link cannot prompt.</span>
       )}
-      {!doing && hold && access.role !== "viewer" && (
+      {hold && access.role !== "viewer" && (!doing || !drives) && (
         <span className="subject">
           Runs in pi's terminal on {hold.machine}.
           {!drives && ` You only view it until ${hold.by.name} allows you there.`}

@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
 import { holdSession, IDLE, marker } from "../../../support/holder.ts";
 import { invite, startSession } from "../../../support/pier.ts";
+import { greet } from "../../../support/raw.ts";
 import { gate, say, textOfMessage } from "../../../support/services/model.ts";
 import { assistant, fromJsonl, user } from "../../../support/session-files.ts";
+import { watchTerminal } from "../../../support/terminals.ts";
 import { ask, lines, liveText, until } from "../../../support/views.ts";
 
 async function startHeld() {
@@ -134,4 +136,23 @@ test("a prompt's result waits for the terminal's run, and a late branch does not
   working.open();
   await session.settled();
   expect(await resultOf(here.id)).toMatchObject({ status: "done", text: "Here." });
+});
+
+test("a shell that was open before the hold is out of everybody's reach until the hold ends", async () => {
+  const world = await startSession();
+  const { session } = world;
+  const guest = await invite(world, "driver");
+  const { id } = await session.terminals.open();
+  const raw = await greet({ ...world.host, token: guest.token });
+  const target = { session: session.id, terminal: id };
+
+  const terminal = await holdSession(world.client, session.id);
+  for (const [command, more] of [["closeTerminal"], ["resizeTerminal", { cols: 10, rows: 10 }]]) {
+    expect((await raw.request(command, { ...target, ...more })).error.code).toBe("held");
+  }
+  await terminal.send("release");
+  const viewer = await watchTerminal(guest.session, id);
+  viewer.terminal.write("echo still $((6*7))\r");
+  await viewer.shows("still 42");
+  expect(session.view.archived).toBe(true);
 });
