@@ -35,6 +35,8 @@ export function Composer({ draft, session, actions = [], running = false, onSend
   /** Undefined while suggestions are dismissed. */
   const [caret, setCaret] = useState<number>();
   const caretToSet = useRef<number>(undefined);
+  // The machine of a terminal that holds the session would not have any other file.
+  const onlyImages = session?.snapshot.hold !== undefined;
   const blank = text.trim() === "" && images.length + files.length === 0;
 
   const [directory, setDirectory] = useState<ChosenDirectory>();
@@ -117,6 +119,7 @@ export function Composer({ draft, session, actions = [], running = false, onSend
         <input
           ref={fileInput}
           type="file"
+          accept={onlyImages ? "image/*" : undefined}
           multiple
           hidden
           onChange={({ target }) => {
@@ -124,7 +127,11 @@ export function Composer({ draft, session, actions = [], running = false, onSend
             target.value = "";
           }}
         />
-        <IconButton icon={Paperclip} label="Attach files" onClick={() => fileInput.current?.click()} />
+        <IconButton
+          icon={Paperclip}
+          label={onlyImages ? "Attach images" : "Attach files"}
+          onClick={() => fileInput.current?.click()}
+        />
         {children}
         <span className="sending">
           {running && !blank && (

@@ -3,7 +3,7 @@
 import { LoaderCircle } from "lucide-react";
 import { type JSX, useEffect, useState } from "react";
 import { type Item, isFailedReply, type Person, type Snapshot } from "../../../index.ts";
-import { useNow, usePier, useRights, useSession, useSessionPart, useSnapshot } from "../../state/context.ts";
+import { useNow, usePier, useSession, useSessionPart, useSnapshot } from "../../state/context.ts";
 import { explain, explainReply } from "../../transcript/rows/explanations.ts";
 import { deedOf, textOf } from "../../transcript/text.ts";
 import { seconds } from "../../util/format.ts";
@@ -19,7 +19,6 @@ export function Activity(): JSX.Element {
   const busy = snapshot.phase !== "idle" || snapshot.starting !== undefined;
   const doing = describe(snapshot, useNow(busy && confirmed));
   const { hold } = snapshot;
-  const { drives } = useRights();
   const verb = typists.length === 1 ? "is" : "are";
   return (
     <div className="activity">
@@ -30,11 +29,8 @@ export function Activity(): JSX.Element {
       {!doing && access.role === "viewer" && (
         <span className="subject">You are watching. This link cannot prompt.</span>
       )}
-      {hold && access.role !== "viewer" && (!doing || !drives) && (
-        <span className="subject">
-          Runs in pi's terminal on {hold.machine}.
-          {!drives && ` You only view it until ${hold.by.name} allows you there.`}
-        </span>
+      {!doing && hold && access.role !== "viewer" && (
+        <span className="subject">Runs in pi's terminal on {hold.machine}.</span>
       )}
       {typists.length > 0 && (
         <span className="typing">{`${people.format(typists.map(nameAndRole))} ${verb} typing…`}</span>

@@ -4,7 +4,7 @@ import { type JSX, type ReactNode, useSyncExternalStore } from "react";
 import type { ExtensionError } from "../../../index.ts";
 import { Draft } from "../../composer/draft.ts";
 import { isCapped, settleTrust } from "../../composer/questions.tsx";
-import { useRights, useSession, useSnapshot } from "../../state/context.ts";
+import { usePier, useRights, useSession, useSnapshot } from "../../state/context.ts";
 import { openOverlay } from "../../state/overlay.ts";
 import { Button } from "../../ui/Button.tsx";
 import { DirectoryPicker } from "../../ui/DirectoryPicker.tsx";
@@ -25,6 +25,7 @@ const SHARED = "Another session was running in this directory when this run bega
 export function Banners(): JSX.Element {
   const session = useSession();
   const snapshot = useSnapshot();
+  const { access, error } = usePier();
   const { problem, problemCode, paused, queue, run, trust, archived, undelivered, usage, spendingCap, model } =
     snapshot;
   const { extensionErrors = [], hold, otherBranch } = snapshot;
@@ -61,6 +62,9 @@ export function Banners(): JSX.Element {
         >
           {owns && button("Take over", () => askToTakeOver(session, hold))}
         </Banner>
+      )}
+      {hold && !drives && access.role === "driver" && !error && (
+        <Banner text={`You only view this session until ${hold.by.name} allows you to drive, in pi's terminal.`} />
       )}
       {otherBranch && (
         <Banner text="This session has also gone on in pi's terminal. That part is kept, as another branch.">
