@@ -1,9 +1,11 @@
 /** `pier -p`: sends one prompt and prints the answer. */
 
 import { exchangeOf, failureIn, whyStillQueued } from "../../protocol/outcome.ts";
-import type { Item, Session } from "../index.ts";
+import type { Item, Session, View } from "../index.ts";
+import { RemovalWatch } from "./removal.ts";
 import { reportStartup } from "./startup.ts";
 import { inert, warn } from "./terminal.ts";
+import { untilView } from "./waiting.ts";
 
 /** Throws if the run does not end with a whole answer. */
 export async function printAnswer(session: Session, text: string): Promise<void> {
@@ -12,10 +14,18 @@ export async function printAnswer(session: Session, text: string): Promise<void>
   passOnAsides(session);
   // Sent as a follow-up, so that the prompt waits its turn if somebody else's run is in progress.
   const { id } = await session.followUp(text);
-  await Promise.race([session.settled(), overtaken(session, id)]);
+  const removal = new RemovalWatch(id);
+  let removed = false;
+  const isOver = (view: View): boolean => {
+    removed = removal.isRemoved(view);
+    // The agent may go on to somebody else's prompt without coming to rest.
+    return removed || exchangeOf(view.items, id)?.over === true;
+  };
+  await Promise.race([session.settled(), untilView(session, isOver)]);
 
   const { items, queue, paused } = session.view;
   const where = `The session is ${session.id}.`;
+  if (removed) throw new Error(`The prompt was taken off the queue. ${where}`);
   if (queue.some((entry) => entry.id === id)) throw new Error(`${whyStillQueued(items, paused)} ${where}`);
   // If an extension's input hook handles the prompt, the transcript has no item for it, only the extension's output.
   const since = items.slice(items.findIndex((item) => item.id === start) + 1);
@@ -43,15 +53,6 @@ function passOnAsides(session: Session): void {
   };
   session.subscribe(tell);
   tell();
-}
-
-/** Resolves once the agent has gone on to somebody else's prompt. */
-function overtaken(session: Session, prompt: string): Promise<void> {
-  return new Promise((resolve) => {
-    session.subscribe(() => {
-      if (exchangeOf(session.view.items, prompt)?.over) resolve();
-    });
-  });
 }
 
 async function textOf(item: Item, session: Session): Promise<string> {

@@ -145,6 +145,30 @@ describe("prompts", () => {
     expect(await stopped).toBe("cancelled");
     expect(editor.said()).toContain("Bo stopped the run.");
   });
+
+  test("a turn ends when somebody takes its prompt out of the queue, and a cancel then stops nothing", async () => {
+    const { model, editor, session } = await startEditor();
+    const theirs = gate();
+    model.reply(theirs, say("Theirs"));
+    await session.prompt("From the browser");
+    await theirs.reached;
+    const queueAndRemove = async () => {
+      const turn = editor.prompt("Mine");
+      await expect.poll(() => session.view.queue.map(({ preview }) => preview)).toEqual(["Mine"]);
+      await session.removeQueued(session.view.queue[0].id);
+      return { turn };
+    };
+
+    const cancelled = await queueAndRemove();
+    await editor.cancel();
+    expect(await cancelled.turn).toBe("cancelled");
+    const leftAlone = await queueAndRemove();
+    expect(await leftAlone.turn).toBe("cancelled");
+    theirs.open();
+    await session.settled();
+    expect(session.view.paused).toBeNull();
+    await editor.shows("Theirs");
+  });
 });
 
 describe("tools", () => {

@@ -43,6 +43,19 @@ test("a cap is an amount or none", () => {
   for (const text of ["", "-1", "1,5", "lots"]) expect(() => dollarsOrNone(text), text).toThrow(/US dollars/);
 });
 
+test("-p fails if its prompt is taken off the queue, and does not print another prompt's answer", async () => {
+  const { model, host, session } = await startSession();
+  const theirs = gate();
+  model.reply(theirs, say("Theirs"));
+  await session.prompt("From the browser");
+  await theirs.reached;
+  const printing = pier(["-p", "Mine", "--session", session.id], { env: envFor(host) });
+  await until(session, ({ queue }) => queue[0]?.preview === "Mine");
+  await session.removeQueued(session.view.queue[0].id);
+  expect(await printing).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("taken off the queue") });
+  theirs.open();
+});
+
 test("the flags set approvals and the cap, ls shows the outcome and the cost, and abort and rm take prefixes", async () => {
   const model = await scriptModel();
   addPaidModel(model);

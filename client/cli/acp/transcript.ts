@@ -5,12 +5,12 @@
 
 import type { ContentBlock } from "@agentclientprotocol/sdk";
 import type { Item, Session, View } from "../../index.ts";
+import { isUnbroken, untilView } from "../waiting.ts";
 import { fenced, toContent } from "./content.ts";
 import type { Editor } from "./editor.ts";
 import { Reply } from "./reply.ts";
 import type { ToolCalls } from "./tool-calls.ts";
 import type { Turns } from "./turns.ts";
-import { isUnbroken, untilView } from "./waiting.ts";
 
 type ItemOf<Kind extends Item["kind"]> = Extract<Item, { kind: Kind }>;
 

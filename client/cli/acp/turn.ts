@@ -4,9 +4,10 @@ import type { StopReason } from "@agentclientprotocol/sdk";
 import { messageOf } from "../../../protocol/errors.ts";
 import { type Exchange, exchangeOf, failureIn, whyStillQueued } from "../../../protocol/outcome.ts";
 import { type Item, PierError, type Session, type View } from "../../index.ts";
+import { isWaiting, RemovalWatch } from "../removal.ts";
 import { warn } from "../terminal.ts";
+import { isUnbroken, untilView } from "../waiting.ts";
 import type { Prompt } from "./content.ts";
-import { isUnbroken, untilView } from "./waiting.ts";
 
 export class Turn {
   cancelled = false;
@@ -14,6 +15,7 @@ export class Turn {
   /** Resolves with the prompt's id, or with undefined if the server refused the prompt. */
   private submission: Promise<string | undefined> | undefined;
   private promptId: string | undefined;
+  private removed = false;
   private runsCommand = false;
 
   constructor(
@@ -47,11 +49,16 @@ export class Turn {
     const { id } = await sending;
     this.promptId = id;
 
-    await untilView(session, (view) => isOver(view, id));
+    const removal = new RemovalWatch(id);
+    await untilView(session, (view) => {
+      this.removed = removal.isRemoved(view);
+      return this.removed || isOver(view, id);
+    });
     await this.catchUp();
+    if (this.removed) return "cancelled";
     const { items, queue, paused } = session.view;
     if (queue.some((entry) => entry.id === id)) throw new Error(whyStillQueued(items, paused));
-    // The prompt has no item if an extension's input hook handled it, or if somebody took it out of the queue.
+    // The prompt has no item if an extension's input hook handled it.
     const since = items.slice(items.findIndex((item) => item.id === start) + 1);
     const exchange = exchangeOf(items, id) ?? { items: since, over: true, command: true };
     return stopReasonOf(exchange, paused === "interrupted");
@@ -88,15 +95,20 @@ export class Turn {
     const id = await this.submission;
     if (id === undefined && !this.runsCommand) return;
     await untilView(session, (view) => view.confirmed && isUnbroken(view));
-    if (id !== undefined && ((await this.unqueue(id)) || isOver(session.view, id))) return;
+    if (id !== undefined) {
+      if (await this.unqueue(id)) return;
+      // Until the view shows where the prompt has gone, the run that it shows may be somebody else's.
+      await untilView(session, (view) => !isWaiting(view, id) || isOver(view, id));
+      if (this.removed || isOver(session.view, id)) return;
+    }
     const { run } = session.view;
     await session.abort();
     if (run !== null) await untilView(session, (view) => view.run !== run);
   }
 
-  /** Returns false if the agent already has the prompt. */
+  /** Returns false if the prompt is no longer waiting in the queue. */
   private async unqueue(id: string): Promise<boolean> {
-    if (!this.session.view.queue.some((entry) => entry.id === id && !entry.handed)) return false;
+    if (!isWaiting(this.session.view, id)) return false;
     try {
       await this.session.removeQueued(id);
       return true;

@@ -2,8 +2,8 @@
 
 import type { StopReason } from "@agentclientprotocol/sdk";
 import type { Item, Session } from "../../index.ts";
+import { untilView } from "../waiting.ts";
 import { Turn } from "./turn.ts";
-import { untilView } from "./waiting.ts";
 
 /** The JSON-RPC error code that the SDK gives as the reason when an editor sends `$/cancel_request`. */
 const REQUEST_CANCELLED = -32800;

@@ -1,6 +1,6 @@
 /** Waits for a session to reach some state. */
 
-import type { Session, View } from "../../index.ts";
+import type { Session, View } from "../index.ts";
 
 /** Resolves once `holds` is true of the view. Rejects if the session stops updating. */
 export function untilView(session: Session, holds: (view: View) => boolean): Promise<void> {
