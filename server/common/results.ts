@@ -2,6 +2,7 @@
 
 import type { Usage } from "../../protocol/items.ts";
 import type { RunOutcome } from "../../protocol/result.ts";
+import type { Pause } from "../../protocol/snapshot.ts";
 
 export interface Ending {
   outcome: RunOutcome;
@@ -36,6 +37,8 @@ export interface Results {
   run: string | undefined;
   /** The prompt that was sent last, which may still be queued. */
   lastPrompt?: string | undefined;
+  /** Whether it is still queued. The list needs this, and does not read the queue. */
+  lastIsQueued?: boolean | undefined;
   work?: PromptWork | undefined;
 }
 
@@ -52,6 +55,11 @@ interface WithResults {
   head: string | null;
   run: { id: string } | null;
   results?: Results;
+}
+
+/** The outcome of a prompt that waits in a paused queue. */
+export function outcomeOfPause(pause: Pause): RunOutcome {
+  return pause === "aborted" ? "stopped" : "failed";
 }
 
 /** A node of an older release changes a session without updating `results`, which then no longer count. */

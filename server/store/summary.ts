@@ -1,7 +1,8 @@
 /** A session's line in a list, from its row. */
 
+import type { RunOutcome } from "../../protocol/result.ts";
 import type { SessionSummary } from "../../protocol/snapshot.ts";
-import { resultsOf } from "../common/results.ts";
+import { outcomeOfPause, resultsOf } from "../common/results.ts";
 import type { SessionState } from "../common/state.ts";
 import type { Tables } from "./tables.ts";
 
@@ -12,7 +13,7 @@ type SummaryRow = Pick<Tables["sessions"], "id" | "cwd" | "header" | "state" | "
 export function summarise(row: SummaryRow): SessionSummary {
   const state = JSON.parse(row.state) as SessionState;
   const { name, preview, head, run, archived, worktree, hold } = state;
-  const work = resultsOf(state)?.work;
+  const outcome = lastOutcome(state);
   return {
     id: row.id,
     name,
@@ -24,13 +25,20 @@ export function summarise(row: SummaryRow): SessionSummary {
     // Dialogs are not stored.
     waiting: false,
     ...(hold && { heldOn: hold.machine }),
-    ...(work?.usageAfter && { outcome: work.ending?.outcome }),
+    ...(outcome && { outcome }),
     cost: state.usage.cost,
     archived,
     ...forkOf(row.header),
     createdAt: row.created_at,
     updatedAt: row.updated_at,
   };
+}
+
+/** Undefined while the last prompt is running or about to run. */
+function lastOutcome(state: SessionState): RunOutcome | undefined {
+  const { lastIsQueued, work } = resultsOf(state) ?? {};
+  if (lastIsQueued) return state.paused && !state.run ? outcomeOfPause(state.paused) : undefined;
+  return work?.usageAfter && work.ending?.outcome;
 }
 
 /** In an imported session, `parentSession` is the path of one of pi's files and not an id, so it is ignored. */

@@ -4,7 +4,7 @@ import { whyStillQueued } from "../../../protocol/outcome.ts";
 import { isCorrectionOf } from "../../../protocol/result.ts";
 import { nextTurn } from "../../common/clock.ts";
 import { NO_USAGE } from "../../common/entries.ts";
-import { type PromptWork, resultsOf } from "../../common/results.ts";
+import { outcomeOfPause, type PromptWork, resultsOf } from "../../common/results.ts";
 import type { StoredView } from "../deps.ts";
 import { resultFromTranscript } from "../results/from-transcript.ts";
 import { readRecord } from "../results/records.ts";
@@ -78,8 +78,7 @@ export async function resultOf(
   const pause = state.run || holder.run ? null : state.paused;
   if (queue.some(({ id }) => id === prompt)) {
     if (!pause) return running;
-    const status = pause === "aborted" ? "stopped" : "failed";
-    return { ...running, status, error: whyStillQueued(recent.after(null), pause) };
+    return { ...running, status: outcomeOfPause(pause), error: whyStillQueued(recent.after(null), pause) };
   }
   if (!work) return inTurn(() => resultFromTranscript(store, view, prompt, inTerminal));
   const retryIsDue = !pause && queue.some(({ id }) => isCorrectionOf(work.prompt, id));

@@ -204,7 +204,8 @@ class Tracker {
 
   private extendedChange(): Change {
     const { change, records, dequeued, enqueue, lastPrompt, work, check } = this;
-    const results = { head: this.after.head, run: this.after.run?.id, lastPrompt, work };
+    const lastIsQueued = lastPrompt !== undefined && this.isQueued(lastPrompt);
+    const results = { head: this.after.head, run: this.after.run?.id, lastPrompt, lastIsQueued, work };
     const extended: Change = { ...change, state: { ...change.state, results, ...(check && { outputCheck: check }) } };
     if (enqueue) extended.enqueue = enqueue;
     if (dequeued.length > 0) extended.dequeue = dequeued;

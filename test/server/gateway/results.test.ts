@@ -55,6 +55,21 @@ test("a task that does not stream is answered at once, and its result and the li
   expect(await script.result(capped.session)).toMatchObject({ status: "failed", error: expect.stringMatching(/cap/) });
 });
 
+test("the list does not say done while the last prompt is held up in a paused queue", async () => {
+  const model = await scriptModel();
+  addPaidModel(model);
+  const script = scriptFor(await startServer());
+  const hold = gate();
+  model.reply(hold, say("Costly"), usage(1e6, 0));
+  const { session, prompt } = await script.start({ model: "paid/m", spendingCap: 0.5 });
+  await hold.reached;
+  await script.post(`/api/sessions/${session}/prompt`, { prompt: "More", mode: "followUp" });
+  hold.open();
+  expect(await script.result(session)).toMatchObject({ status: "failed", error: expect.stringMatching(/queued/) });
+  expect((await script.result(session, { prompt })).status).toBe("done");
+  expect((await script.line(session)).outcome).toBe("failed");
+});
+
 test("bad requests are refused, and JSON in Accept still gets a task's stream", async () => {
   const { script, session } = await start();
   const statusOf = async (query) => (await script.get(`/api/sessions/${session.id}/result?${query}`)).status;
