@@ -146,6 +146,25 @@ describe("prompts", () => {
     expect(editor.said()).toContain("Bo stopped the run.");
   });
 
+  test("a cancel that comes as the next person's prompt is starting does not stop it", async () => {
+    const [mine, hook] = [gate(), gate()];
+    const slow = (pi) => pi.on("input", ({ text }) => (text === "Theirs" ? hook() : undefined));
+    const { model, editor, session } = await startEditor({ server: { extensions: [slow] } });
+    model.reply(mine, say("Done."));
+    const turn = editor.prompt("Mine");
+    await mine.reached;
+    await session.followUp("Theirs");
+    mine.open();
+    await Promise.all([hook.reached, editor.shows("Done.")]);
+    // The editor's client has this snapshot once it shows a later change.
+    await session.rename("Seen");
+    await expect.poll(() => editor.all("session_info_update").at(-1)?.title).toBe("Seen");
+    await editor.cancel();
+    expect(await turn).toBe("cancelled");
+    hook.open();
+    await editor.shows("echo: Theirs");
+  });
+
   test("a turn ends when somebody takes its prompt out of the queue, and a cancel then stops nothing", async () => {
     const { model, editor, session } = await startEditor();
     const theirs = gate();

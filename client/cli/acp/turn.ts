@@ -99,7 +99,7 @@ export class Turn {
       if (await this.unqueue(id)) return;
       // Until the view shows where the prompt has gone, the run that it shows may be somebody else's.
       await untilView(session, (view) => !isWaiting(view, id) || isOver(view, id));
-      if (this.removed || isOver(session.view, id)) return;
+      if (this.removed || isOver(session.view, id) || isNextStarting(session.view, id)) return;
     }
     const { run } = session.view;
     await session.abort();
@@ -124,6 +124,13 @@ function isOver(view: View, prompt: string): boolean {
   if (!view.confirmed || !isUnbroken(view)) return false;
   if (view.phase === "idle" && (view.queue.length === 0 || view.paused !== null)) return true;
   return exchangeOf(view.items, prompt)?.over ?? false;
+}
+
+/** Whether the prompt has been answered, and the agent has somebody else's, which has no item yet. */
+function isNextStarting({ items, queue }: View, prompt: string): boolean {
+  const last = exchangeOf(items, prompt)?.items.findLast(({ kind }) => kind === "assistant" || kind === "tool");
+  const isAnswered = last?.kind === "assistant" && last.stopReason !== "toolUse";
+  return isAnswered && queue.some(({ handed }) => handed);
 }
 
 function stopReasonOf(exchange: Exchange, resumable: boolean): StopReason {
