@@ -2,9 +2,14 @@
 
 import { stripVTControlCharacters } from "node:util";
 
+/** These can show a command in another order than the one in which it runs. */
+const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
+
 /** Removes escape sequences and control characters, apart from tabs and line feeds. */
 export function inert(text: string): string {
-  return stripVTControlCharacters(text).replace(/[^\P{Cc}\t\n]/gu, "");
+  return stripVTControlCharacters(text)
+    .replace(/[^\P{Cc}\t\n]/gu, "")
+    .replace(REORDERING, "");
 }
 
 export function oneLine(text: string): string {

@@ -49,7 +49,7 @@ function checkAnswer(schema: string, answer: string): Verdict {
 
 /** Models often put JSON in a Markdown code block, even when told not to. The last such block is the answer. */
 function jsonIn(answer: string): string {
-  const blocks = [...answer.matchAll(/^```(\w*)[ \t]*\r?\n(.*?)^```/gms)];
+  const blocks = [...answer.matchAll(/^[ \t]*`{3,}(\w*)[ \t]*\r?\n(.*?)^[ \t]*```/gms)];
   const block = blocks.findLast(([, language = ""]) => ["", "json"].includes(language.toLowerCase()));
   return (block?.[2] ?? answer).trim();
 }

@@ -39,6 +39,7 @@ test("references are followed, and JSON is found in a block of Markdown", async 
   const check = (answer) => checkAnswer(JSON.stringify(schema), answer);
   const json = '{"type": [{"note": "```"}]}';
   expect(await check(`\`\`\`sh\nls\n\`\`\`\nSo:\n\`\`\`json\n${json}\n\`\`\`\nDone.`)).toEqual({ type: "fits", json });
+  expect(await check(`  \`\`\`\`json\n  ${json}\n  \`\`\`\``)).toEqual({ type: "fits", json });
   expect(await check('{"type": [1]}')).toEqual({ type: "wrong", reason: expect.stringMatching(/^\/type\/0 must be/) });
   expect((await check(`{}${" ".repeat(LIMITS.outputBytes)}`)).reason).toMatch(/longer than/);
 });
