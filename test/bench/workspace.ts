@@ -13,6 +13,7 @@ const FILES = 20_000;
 const FILES_PER_DIRECTORY = 20;
 const REPEATS = 31;
 const KEYS = 300;
+const TOKENS = 4000;
 
 /** Longer than the time for which a changed file is read again at each checkpoint. */
 const SETTLE_MS = 2500;
@@ -87,10 +88,10 @@ export async function terminals(model, start) {
   terminal.write("yes\r");
   await delay(5000);
   const early = server.residentBytes();
-  const [other, job] = [await server.create(), model.job({ tokens: 4000, rate: 200 })];
+  const [other, job] = [await server.create(), model.job({ tokens: TOKENS, rate: 200 })];
   await viewers.open([other], 1);
   await server.prompt(other, job.prompt);
-  const [{ arrivals }] = await viewers.expect(job.sentAt.length);
+  const [{ arrivals }] = await viewers.expect(TOKENS);
   const late = server.residentBytes();
   await session.terminals.close(terminal.id);
 
