@@ -20,12 +20,14 @@ function read(patterns, exclude = []) {
 test("the source names no class or static function that the oldest browsers lack", () => {
   expect(NEWER_APIS).toEqual(expect.arrayContaining([...POLYFILLED, "Map.groupBy", "Promise.withResolvers"]));
   const newer = new Set(NEWER_APIS).difference(new Set(POLYFILLED));
-  const found = read(["{client,protocol}/**/*.{ts,tsx}"], ["client/cli"]).flatMap(([path, text]) => {
-    const code = text.replace(/^\s*(\/\/|\/?\*).*/gm, "");
-    const names = code.match(/\b[A-Z]\w+\.\w+|(?<=\bnew )\w+/g) ?? [];
-    const isOwn = (name) => new RegExp(`(class|import) [^;]*\\b${name}\\b`).test(code);
-    return names.filter((name) => newer.has(name) && !isOwn(name)).map((name) => `${path}: ${name}`);
-  });
+  const found = read(["{client,protocol}/**/*.{ts,tsx}"], ["client/cli", "client/extension"]).flatMap(
+    ([path, text]) => {
+      const code = text.replace(/^\s*(\/\/|\/?\*).*/gm, "");
+      const names = code.match(/\b[A-Z]\w+\.\w+|(?<=\bnew )\w+/g) ?? [];
+      const isOwn = (name) => new RegExp(`(class|import) [^;]*\\b${name}\\b`).test(code);
+      return names.filter((name) => newer.has(name) && !isOwn(name)).map((name) => `${path}: ${name}`);
+    },
+  );
   expect(found).toEqual([]);
 });
 

@@ -13,7 +13,7 @@ export async function readCommandLine(build) {
   const { stdout: overview } = await pier("--help");
   const commands = commandsIn(overview);
   const [helps, choices, unlisted] = await Promise.all([
-    Promise.all(commands.map(async (command) => describeHelp((await pier(`${command} --help`)).stdout))),
+    Promise.all(commands.map(async (command) => describeHelp((await pier(helpFor(command))).stdout))),
     Promise.all(FLAGS_WITH_CHOICES.map(async (flag) => choicesIn(flag, await pier(`${flag} wrong`)))),
     Promise.all(UNLISTED_FLAGS.map(async (flag) => ifKnown(flag, await pier(`${flag} -p Hello`)))),
   ]);
@@ -23,6 +23,11 @@ export async function readCommandLine(build) {
     atLeast: Object.assign({}, ...parts.map(({ atLeast }) => atLeast)),
     atMost: Object.assign({}, ...parts.map(({ atMost }) => atMost)),
   };
+}
+
+/** `pier pi` passes `--help` on to pi, like any other argument. */
+function helpFor(command) {
+  return command === "pi" ? "help pi" : `${command} --help`;
 }
 
 function commandsIn(help) {
