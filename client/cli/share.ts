@@ -3,7 +3,7 @@
 import { toMs } from "../../local/duration.ts";
 import { type GuestRole, type Link, type Pier, PierError } from "../index.ts";
 import { linkId, sessionId } from "./ids.ts";
-import { locate, type ServerLocation, withServer } from "./locate.ts";
+import { isLoopback, locate, type ServerLocation, withServer } from "./locate.ts";
 import { localTime, oneLine, warn } from "./terminal.ts";
 
 export interface ShareOptions {
@@ -22,7 +22,7 @@ export async function share(pier: Pier, id: string, { role, expires, label }: Sh
 
   warn(`a ${role}'s link, which ${expiry(link)}. To end it: pier revoke ${link.id}`);
   if (role === "driver") warn("a driver can run any command as the server's user");
-  if (/^(localhost$|127\.|\[::1\])/.test(new URL(url).hostname)) {
+  if (isLoopback(url)) {
     warn("this address works only on this machine; for others, start the server with --public-url");
   }
 }

@@ -3,7 +3,8 @@
 import type { SessionShutdownEvent, SessionStartEvent } from "@earendil-works/pi-coding-agent";
 import { OFF_MARKER } from "../../local/pier-entries.ts";
 import { messageOf } from "../../protocol/errors.ts";
-import { locate } from "../cli/locate.ts";
+import { locateServer } from "../cli/holder.ts";
+import { isLoopback } from "../cli/locate.ts";
 import { Hold, type HoldOptions } from "./hold.ts";
 import type { Pi } from "./pi.ts";
 import type { ProcessState } from "./process-state.ts";
@@ -13,7 +14,6 @@ import { choose, share } from "./sharing.ts";
 const KEY = "pier";
 
 const USAGE = "Use /pier, /pier off, /pier share [viewer|driver] [NAME], /pier allow or /pier deny.";
-const LOOPBACK = /^(localhost$|127\.|\[::1\])/;
 
 export class Connection {
   private current: Hold | undefined;
@@ -74,7 +74,7 @@ export class Connection {
   }
 
   private turnOn(): undefined {
-    const { base, token } = locate({ dataDir: process.env.PIER_DATA_DIR?.trim() || undefined });
+    const { base, token } = locateServer();
     if (this.hold?.stage.name === "takenOver") this.hold.end();
     const { session } = this.hold ?? this.connect({});
     this.showLink(`${base}/#${new URLSearchParams({ token, session })}`, "Your own link. For others, use /pier share.");
@@ -116,7 +116,7 @@ export class Connection {
   }
 
   private showLink(url: string, caption: string): void {
-    const reach = LOOPBACK.test(new URL(url).hostname) ? " It works only on this machine; see --public-url." : "";
+    const reach = isLoopback(url) ? " It works only on this machine; see --public-url." : "";
     this.pi.context.ui.setWidget(KEY, () => drawLink(url, caption + reach));
   }
 

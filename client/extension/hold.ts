@@ -4,8 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Params, Result } from "../../protocol/commands.ts";
 import { messageOf, PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { machineName, ownName } from "../cli/holder.ts";
-import { locate } from "../cli/locate.ts";
+import { locateServer, machineName, ownName } from "../cli/holder.ts";
 import { type Approvals, connect, type Pier } from "../index.ts";
 import { newKey } from "../requests.ts";
 import { Mirror } from "./mirror.ts";
@@ -14,7 +13,7 @@ import type { Continuation } from "./process-state.ts";
 
 const RETRY_MS = 1000;
 
-/** The shortest time between two reports. The server sends viewers their frames no faster. */
+/** The shortest time between two reports. Tokens that come meanwhile share a report. */
 const REPORT_GAP_MS = 15;
 
 /** How long pi's exit waits for a server that is connected to confirm that it has everything. */
@@ -108,12 +107,11 @@ export class Hold {
 
   private async live(request: Params<"hold">): Promise<void> {
     this.reports = (await this.options.previous?.lastReport) ?? 0;
-    const client = await this.untilDone(() => this.connect());
+    const client = await this.retrying(async () => (this.mirror.closed ? undefined : this.connect()));
     if (!client || !(await this.begin(client, request))) return;
     await this.retrying(() => this.dropStored(client));
     // The queue is read only once the server has every entry, since those show which prompts have been used up.
-    do await this.report(client);
-    while (this.mirror.entries.count > 0);
+    await this.reportAll(client);
     this.keepPolling(client).catch((error: unknown) => this.fail(error));
 
     while (!this.mirror.closed) {
@@ -122,14 +120,12 @@ export class Hold {
       await this.report(client);
       await delay(REPORT_GAP_MS);
     }
-    do await this.report(client);
-    while (this.mirror.entries.count > 0);
+    await this.reportAll(client);
     if (this.releases) await this.retrying(() => client.sendAsHolder("release", this.target));
   }
 
   private async connect(): Promise<Pier> {
-    const server = locate({ dataDir: process.env.PIER_DATA_DIR?.trim() || undefined });
-    this.client = await connect({ ...server, name: ownName() });
+    this.client = await connect({ ...locateServer(), name: ownName() });
     this.client.subscribe(() => {
       this.needsWhole = true;
       this.wake();
@@ -162,6 +158,11 @@ export class Hold {
       for (const id of (await client.sendAsHolder("missingEntries", asked)).ids) stored.delete(id);
     }
     this.mirror.entries.drop(stored);
+  }
+
+  private async reportAll(client: Pier): Promise<void> {
+    do await this.report(client);
+    while (this.mirror.entries.count > 0);
   }
 
   private report(client: Pier): Promise<void> {
@@ -221,11 +222,6 @@ export class Hold {
         await delay(RETRY_MS);
       }
     }
-  }
-
-  /** Like `retrying`, but resolves with undefined once the hold has been ended. */
-  private untilDone<Value>(attempt: () => Promise<Value>): Promise<Value | undefined> {
-    return this.retrying(async () => (this.mirror.closed ? undefined : attempt()));
   }
 
   private enter(stage: Stage): void {

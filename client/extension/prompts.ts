@@ -7,6 +7,7 @@
 
 import type { InputEvent } from "@earendil-works/pi-coding-agent";
 import { notRerunNotice, PROMPT_MARKER, type PromptMarker } from "../../local/pier-entries.ts";
+import { commandIn, isAllowed } from "../../local/prompts.ts";
 import type { Result } from "../../protocol/commands.ts";
 import { appendNotice, type Pi } from "./pi.ts";
 
@@ -66,7 +67,7 @@ export class Prompts {
   accept(prompt: Taken): void {
     const { id, text, mode, handed } = prompt;
     this.taken.add(id);
-    const command = /^\/([^ ]*)/.exec(text)?.[1];
+    const command = commandIn(text);
     if (handed) {
       this.mark(prompt);
       appendNotice(this.pi, notRerunNotice(text, "An earlier terminal was given this prompt, and may have run it"));
@@ -160,7 +161,7 @@ export class Prompts {
 
   /** The server checks this too, but the holder may have withdrawn consent since. */
   private isAllowed({ by }: Taken): boolean {
-    return by.role === "owner" || this.drivers.has(by.link ?? "");
+    return isAllowed({ drivers: [...this.drivers] }, by);
   }
 
   private giveBack(): void {

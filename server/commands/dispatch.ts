@@ -1,10 +1,10 @@
 /** The one way in to the command table: checks the caller's rights and the params, and routes the command. */
 
+import { isAllowed } from "../../local/prompts.ts";
 import { COMMANDS, type CommandName } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
 import { assertCan } from "../access/can.ts";
 import { checked } from "../common/validate.ts";
-import { isAllowed } from "../session/index.ts";
 import type { Caller } from "./caller.ts";
 import type { CommandEntry } from "./define.ts";
 import { TABLE } from "./table/index.ts";

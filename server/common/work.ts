@@ -52,8 +52,3 @@ export const Tuning = Type.Object({
   autoRetry: Type.Optional(Type.Boolean()),
 });
 export type Tuning = Static<typeof Tuning>;
-
-/** If the prompt starts with a slash, returns the command name that follows it, parsed as pi parses it. */
-export function commandIn(text: string): string | undefined {
-  return /^\/([^ ]*)/.exec(text)?.[1];
-}

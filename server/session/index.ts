@@ -1,7 +1,6 @@
 /** All that the rest of the server may use of this folder. */
 
 export type { Admitted } from "./commands/admission.ts";
-export { isAllowed } from "./commands/hold-rights.ts";
 export type { Outcome } from "./commands/listening.ts";
 export { checkPrompt, toQueued } from "./commands/prompt-checks.ts";
 export type { ResultQuery } from "./commands/results.ts";

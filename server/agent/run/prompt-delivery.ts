@@ -2,8 +2,9 @@
 
 import type { ImageContent } from "@earendil-works/pi-ai";
 import { NOTICE } from "../../../local/pier-entries.ts";
+import { commandIn } from "../../../local/prompts.ts";
 import type { Actor } from "../../../protocol/people.ts";
-import { commandIn, type PromptContent } from "../../common/work.ts";
+import type { PromptContent } from "../../common/work.ts";
 import { promptWithPreflight } from "../patches/preflight.ts";
 import { type Message, outputOf } from "../transcript/items.ts";
 import type { AgentContext } from "./context.ts";

@@ -1,12 +1,9 @@
 /** Driving a held session runs commands on the holder's machine, so a guest needs the holder's consent as well. */
 
+import { isAllowed } from "../../../local/prompts.ts";
 import { PierError } from "../../../protocol/errors.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import type { StoredHold } from "../../common/state.ts";
-
-export function isAllowed({ drivers }: StoredHold, { role, link }: Actor): boolean {
-  return role === "owner" || (link !== undefined && drivers.includes(link));
-}
 
 export function assertMayDrive(hold: StoredHold | undefined, by: Actor): void {
   if (!hold || isAllowed(hold, by)) return;

@@ -4,9 +4,9 @@
  * All of this skips admission, since the command that is admitted may be waiting for the terminal.
  */
 
+import { isAllowed } from "../../../local/prompts.ts";
 import type { Params, Result } from "../../../protocol/commands.ts";
 import type { Change, QueuedPrompt, SessionState, StoredHold } from "../../common/state.ts";
-import { isAllowed } from "../commands/hold-rights.ts";
 import type { Parts } from "../commands/parts.ts";
 import { addAsBranch, outsideEntries } from "./entries.ts";
 

@@ -5,6 +5,7 @@
  * store always says whether the session is running. A stored record that no process is running needs recovery.
  */
 
+import { commandIn } from "../../../local/prompts.ts";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import type { PromptMode } from "../../../protocol/snapshot.ts";
@@ -13,7 +14,7 @@ import { shuttingDown } from "../../common/errors.ts";
 import { AgentFailure } from "../../common/port/port.ts";
 import type { ForkPoint } from "../../common/port/to-agent.ts";
 import type { Change, Prompt, Run } from "../../common/state.ts";
-import { commandIn, type Work } from "../../common/work.ts";
+import type { Work } from "../../common/work.ts";
 import type { Deps } from "../deps.ts";
 import type { SessionDirectory } from "../directory.ts";
 import type { LiveState } from "../live/live-state.ts";
