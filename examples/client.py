@@ -1,117 +1,144 @@
-"""Sends one prompt over Pier's WebSocket protocol and prints the answer. See docs/protocol.md.
+"""Send one prompt to a new Pier session, and print the reply as it streams.
 
 Needs cbor2 and websockets (Debian: python3-cbor2, python3-websockets).
 
-    PIER_URL=http://127.0.0.1:4141 PIER_TOKEN=... python3 client.py "Why does the build fail?"
+Usage: PIER_URL=http://127.0.0.1:4141 PIER_TOKEN=... python3 client.py "PROMPT"
 """
 
 import asyncio
-import base64
 import os
 import sys
-import uuid
 
 import cbor2
 import websockets
 
 
-class PierError(Exception):
-    pass
-
-
 class Connection:
-    """Makes one request at a time, and keeps the newest snapshot of one session."""
-
     def __init__(self, socket):
-        self.socket = socket
-        self.unread = b""
-        self.last_id = 0
-        self.snapshot = None
+        self.socket, self.buffer, self.backlog = socket, bytearray(), []
 
-    async def send(self, message):
+    async def send(self, **message):
         body = cbor2.dumps(message)
         await self.socket.send(len(body).to_bytes(4, "big") + body)
 
-    async def read(self, count):
-        # A frame may be split over WebSocket messages, or share one with other frames.
-        while len(self.unread) < count:
-            self.unread += await self.socket.recv()
-        data, self.unread = self.unread[:count], self.unread[count:]
+    async def read(self, size):
+        # Frames may be split or joined anywhere, so messages are read as one stream.
+        while len(self.buffer) < size:
+            self.buffer += await self.socket.recv()
+        data = self.buffer[:size]
+        del self.buffer[:size]
         return data
 
     async def receive(self):
-        length = int.from_bytes(await self.read(4), "big")
-        message = cbor2.loads(await self.read(length))
+        message = cbor2.loads(await self.read(int.from_bytes(await self.read(4), "big")))
         if message["type"] == "error":
-            raise PierError(message["message"])
-        if message["type"] == "deleted":
-            raise PierError("The session was deleted.")
-        if message["type"] == "snapshot":
-            snapshot = message["snapshot"]
-            if self.snapshot is None or snapshot["revision"] >= self.snapshot["revision"]:
-                self.snapshot = snapshot
+            raise RuntimeError(message["message"])
         return message
 
     async def request(self, command, **params):
-        self.last_id += 1
-        await self.send({"type": "request", "id": self.last_id, "command": command, "params": params})
-        while True:
-            message = await self.receive()
-            if message["type"] != "response" or message["id"] != self.last_id:
-                continue
-            if "error" in message:
-                raise PierError(message["error"]["message"])
-            return message["result"]
-
-    async def fetch(self, session, reference):
-        data = b""
-        while len(data) < reference["bytes"]:
-            chunk = await self.request("fetch", session=session, value=reference["id"], offset=len(data))
-            data += chunk["data"]
-        return data
-
-    async def text_of(self, session, item):
-        blocks = item["content"]
-        if "more" in item:
-            blocks = blocks + cbor2.loads(await self.fetch(session, item["more"]))
-        texts = []
-        for block in blocks:
-            if block["type"] == "text":
-                texts.append((await self.fetch(session, block["full"])).decode() if "full" in block else block["text"])
-        return "\n".join(texts)
+        # Only one request is unanswered at a time, so one id is enough.
+        await self.send(type="request", id=0, command=command, params=params)
+        while (message := await self.receive())["type"] != "response":
+            self.backlog.append(message)
+        if "error" in message:
+            raise RuntimeError(message["error"]["message"])
+        return message.get("result")
 
 
-async def ask(pier, text):
-    await pier.send({"type": "hello", "protocol": "pier", "version": 1, "name": "Python"})
-    await pier.receive()
-    session = (await pier.request("create", key=str(uuid.uuid4())))["session"]
-    await pier.request("attach", session=session)
-    accepted = await pier.request("prompt", session=session, key=str(uuid.uuid4()), text=text)
-
-    # An older snapshot is idle too, because it is from before the prompt.
-    while pier.snapshot["revision"] < accepted["revision"] or pier.snapshot["phase"] != "idle":
-        await pier.receive()
-
-    head, paused = pier.snapshot["head"], pier.snapshot["paused"]
-    items = (await pier.request("history", session=session, **{"from": head}))["items"] if head else []
-    reply = next((item for item in reversed(items) if item["kind"] == "assistant"), {})
-    if paused or reply.get("stopReason") != "stop":
-        raise PierError(f"The run did not finish: {reply.get('error') or paused or reply.get('stopReason')}")
-    return await pier.text_of(session, reply)
+async def fetch(pier, session, value):
+    data = b""
+    while len(data) < value["bytes"]:
+        data += (await pier.request("fetch", session=session, value=value["id"], offset=len(data)))["data"]
+    return data
 
 
-async def main(url, token, text):
-    # The option for headers has different names in different versions of websockets, so this uses the subprotocols.
-    encoded = base64.urlsafe_b64encode(token.encode()).decode().rstrip("=")
+async def text_of(pier, session, item):
+    blocks = item["content"]
+    if "more" in item:
+        blocks = blocks + cbor2.loads(await fetch(pier, session, item["more"]))
+    text = ""
+    for block in blocks:
+        if block["type"] == "text":
+            text += (await fetch(pier, session, block["full"])).decode() if "full" in block else block["text"]
+    return text
+
+
+def show(text, shown):
+    # A retry or an extension can replace text that is already printed.
+    print(text[len(shown):] if text.startswith(shown) else "\n" + text, end="", flush=True)
+    return text
+
+
+async def unseen_items(pier, session, message, seen):
+    items = message["items"]
+    while (older := items[0]["parent"] if items else message["snapshot"]["head"]) not in seen:
+        page = await pier.request("history", session=session, **{"from": older})
+        items = page["items"] + items
+    return [item for item in items if item["id"] not in seen]
+
+
+def draw(append, snapshot, live):
+    # After a gap, appends are dropped: the next snapshot or the finished item supplies their text.
+    if append["revision"] != snapshot["revision"] or append["item"] != live["id"]:
+        return
+    blocks, index = live["content"], append["block"]
+    if index == len(blocks) and "opens" in append:
+        blocks.append({**append["opens"], "text": "", "position": 0})
+    if index < len(blocks) and append["offset"] == blocks[index]["position"]:
+        blocks[index]["text"] += append["text"]
+        blocks[index]["position"] += len(append["text"].encode())
+
+
+async def follow(pier, session, revision):
+    snapshot = {"revision": -1, "live": []}
+    seen = {None}
+    # What has been printed of the live reply, the last finished reply, and the last notice's text.
+    shown, reply, notice = "", {}, ""
+    while snapshot["revision"] < revision or snapshot["phase"] != "idle":
+        message = pier.backlog.pop(0) if pier.backlog else await pier.receive()
+        if message["type"] == "deleted":
+            raise RuntimeError("The session was deleted.")
+        if message["type"] == "snapshot" and message["snapshot"]["revision"] >= snapshot["revision"]:
+            snapshot = message["snapshot"]
+            for item in await unseen_items(pier, session, message, seen):
+                seen.add(item["id"])
+                if item["kind"] == "notice":
+                    notice = await text_of(pier, session, item)
+                elif item["kind"] == "assistant":
+                    if show(await text_of(pier, session, item), shown) or item["stopReason"] == "stop":
+                        print(flush=True)
+                    reply, shown = item, ""
+
+        live = next((item for item in snapshot["live"] if item["kind"] == "assistant"), None)
+        if live and message["type"] == "append":
+            draw(message, snapshot, live)
+        text = "".join(block["text"] for block in live["content"] if block["type"] == "text") if live else ""
+        if text.startswith(shown):
+            shown = show(text, shown)
+
+    if shown:
+        print(flush=True)
+    if snapshot["paused"] or reply.get("stopReason") != "stop":
+        ending = snapshot["paused"] or reply.get("stopReason")
+        raise RuntimeError(reply.get("error") or notice or f"The run ended: {ending}")
+
+
+async def main(url, token, prompt):
     address = url.rstrip("/").replace("http", "ws", 1) + "/ws"
-    async with websockets.connect(address, subprotocols=["pier", f"pier.token.{encoded}"], max_size=None) as socket:
-        print(await ask(Connection(socket), text))
+    headers = {"Authorization": f"Bearer {token}"}
+    async with websockets.connect(address, extra_headers=headers, max_size=None) as socket:
+        pier = Connection(socket)
+        await pier.send(type="hello", protocol="pier", version=1)
+        await pier.receive()
+        session = (await pier.request("create"))["session"]
+        await pier.request("attach", session=session)
+        accepted = await pier.request("prompt", session=session, text=prompt)
+        await follow(pier, session, accepted["revision"])
 
 
-if __name__ == "__main__":
-    if len(sys.argv) != 2 or not os.environ.get("PIER_TOKEN"):
-        sys.exit(__doc__)
-    try:
-        asyncio.run(main(os.environ.get("PIER_URL", "http://127.0.0.1:4141"), os.environ["PIER_TOKEN"], sys.argv[1]))
-    except (PierError, OSError, websockets.WebSocketException) as error:
-        sys.exit(str(error))
+if len(sys.argv) != 2 or not {"PIER_URL", "PIER_TOKEN"} <= set(os.environ):
+    sys.exit(__doc__)
+try:
+    asyncio.run(main(os.environ["PIER_URL"], os.environ["PIER_TOKEN"], sys.argv[1]))
+except (RuntimeError, OSError, asyncio.TimeoutError, websockets.WebSocketException) as error:
+    sys.exit(str(error) or repr(error))

@@ -32,7 +32,7 @@ test("the embedded server's tool answers for its own session", async () => {
 });
 
 test.skipIf(!hasPython && !process.env.PIER_TEST_REQUIRE_PROGRAMS)(
-  "the Python client prints a long answer, and reports a failure or a bad token",
+  "the Python client streams each reply once, and reports a failure or a bad token",
   async () => {
     const model = await scriptModel();
     const host = await startServer();
@@ -42,7 +42,7 @@ test.skipIf(!hasPython && !process.env.PIER_TEST_REQUIRE_PROGRAMS)(
     const long = "Grüße. ".repeat(40_000);
     model.reply(say("First a tool."), bash("true"));
     model.reply(say(long));
-    expect(await ask(host.token)).toEqual({ code: 0, stdout: `${long}\n`, stderr: "" });
+    expect(await ask(host.token)).toEqual({ code: 0, stdout: `First a tool.\n${long}\n`, stderr: "" });
     model.reply(fail(400, "Out of credit"));
     expect(await ask(host.token)).toMatchObject({ code: 1, stderr: expect.stringContaining("Out of credit") });
     expect(await ask("wrong")).toMatchObject({ code: 1, stderr: expect.stringMatching(/^[^\n]*401\n$/) });
