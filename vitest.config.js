@@ -1,10 +1,27 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
-/** These suites run a second time, with their agents in workers. Starting those takes seconds, so most wait for the soak. */
-const ON_WORKERS = process.env.PIER_TEST_SOAK
-  ? ["server/session/**/*", "server/agent/{extensions,setup}/*", "server/gateway/pi-rpc", "faults/*", "e2e/parity"]
-  : ["server/session/run/queue"];
+const SOAKING = Boolean(process.env.PIER_TEST_SOAK);
+
+/** The soak runs these suites a second time, with their agents in workers. */
+const ON_WORKERS = [
+  "server/session/**/*",
+  "server/agent/{extensions,setup}/*",
+  "server/gateway/pi-rpc",
+  "faults/*",
+  "e2e/parity",
+];
+
+/**
+ * These files change their process for good: they mock a module, or need one that nothing has patched yet.
+ * All others share processes, since loading and warming up pi for each file would take a quarter of the time.
+ */
+const ISOLATED = [
+  "server/access/roles",
+  "server/agent/patches/*",
+  "server/session/commands/approvals",
+  "server/workspace/large",
+];
 
 /** What every run of the tests has in common. */
 export const common = {
@@ -15,8 +32,11 @@ export const common = {
     "test/support/bundles/setup.ts",
   ],
   setupFiles: "test/support/isolate.ts",
-  // By default a machine with two cores runs one file at a time, though the tests spend much of it waiting.
-  maxWorkers: Math.max(2, availableParallelism() - 1),
+  // The tests spend much of their time waiting, so two cores carry three files.
+  maxWorkers: Math.max(3, availableParallelism() - 1),
+  restoreMocks: true,
+  unstubEnvs: true,
+  unstubGlobals: true,
   // Only a hung test should ever meet these, even on a slow machine.
   testTimeout: 60_000,
   hookTimeout: 60_000,
@@ -24,21 +44,18 @@ export const common = {
 };
 
 const { globalSetup, ...forEachProject } = common;
+const project = (name, options) => ({ test: { ...forEachProject, name, ...options } });
+const files = (patterns) => patterns.map((pattern) => `test/${pattern}.test.ts`);
+
+const quick = [
+  project("isolated", { include: files(ISOLATED) }),
+  project("shared", { include: files(["**/*"]), exclude: [...files(ISOLATED), "**/node_modules"], isolate: false }),
+];
+const soak = [
+  project("isolated", { include: files(["**/*"]) }),
+  project("workers", { include: files(ON_WORKERS), env: { PIER_TEST_WORKERS: "1" } }),
+];
 
 export default defineConfig({
-  test: {
-    globalSetup,
-    maxWorkers: common.maxWorkers,
-    projects: [
-      { test: { ...forEachProject, name: "all", include: ["test/**/*.test.ts"] } },
-      {
-        test: {
-          ...forEachProject,
-          name: "workers",
-          include: ON_WORKERS.map((files) => `test/${files}.test.ts`),
-          env: { PIER_TEST_WORKERS: "1" },
-        },
-      },
-    ],
-  },
+  test: { globalSetup, maxWorkers: common.maxWorkers, projects: SOAKING ? soak : quick },
 });

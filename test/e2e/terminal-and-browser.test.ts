@@ -9,14 +9,15 @@ import { scriptModel } from "../support/pier.ts";
 import { PREVIOUS_PI } from "../support/previous-pi/install.ts";
 import { bash, gate, say, textOfMessage } from "../support/services/model.ts";
 import { startProxy } from "../support/services/proxy.ts";
+import { SOAKING } from "../support/soak.ts";
 import { lines, nextDialog, until } from "../support/views.ts";
 import { button, describeInBrowser, dialog, openTab, send, shows, transcript } from "../support/web/browser.ts";
 
+const VERSIONS = [["the pinned pi", PI]];
+if (SOAKING) VERSIONS.push(["the pi before it", PREVIOUS_PI]);
+
 describeInBrowser("pi's terminal and a browser", () => {
-  test.for([
-    ["the pinned pi", PI],
-    ["the pi before it", PREVIOUS_PI],
-  ])("are two views of one session, with %s", { timeout: 180_000 }, async ([, pi]) => {
+  test.for(VERSIONS)("are two views of one session, with %s", { timeout: 180_000 }, async ([, pi]) => {
     const model = await scriptModel();
     givePiModel(model);
     const host = await spawnServer();

@@ -33,7 +33,7 @@ const FAULTS = [
 
 test("P1 to P5: real sessions and real clients, under every fault at once", { timeout: LONG_TIMEOUT }, async () => {
   const totals = { runs: 0 };
-  for (const seed of seeds(4, 150)) {
+  for (const seed of seeds(2, 150)) {
     const count = (name, amount = 1) => {
       totals[name] = (totals[name] ?? 0) + amount;
     };

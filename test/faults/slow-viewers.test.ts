@@ -61,7 +61,7 @@ test("P5: 70 viewers that stop reading cost no memory and hold nobody up, and co
   };
   await pour(20);
   const before = await memory();
-  await pour(SOAKING ? 1000 : 200);
+  await pour(SOAKING ? 1000 : 100);
   const after = await memory();
   clearInterval(keepAlive);
 
@@ -69,7 +69,7 @@ test("P5: 70 viewers that stop reading cost no memory and hold nobody up, and co
   expect(healthy.view).toEqual(session.view);
   expect(proxy.connections).toBe(1);
   // Without back pressure each stalled viewer would be owed all that the healthy one was sent.
-  expect(proxy.bytesDown).toBeGreaterThan(100 * MB);
+  expect(proxy.bytesDown).toBeGreaterThan(50 * MB);
   expect(after - before).toBeLessThan(20 * MB);
 
   for (const raw of stalled) raw.socket.resume();

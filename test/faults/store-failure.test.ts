@@ -9,7 +9,7 @@ import { http } from "../support/http.ts";
 import { scriptModel, startSession } from "../support/pier.ts";
 import { bash, call, gate, say } from "../support/services/model.ts";
 import { findProgram } from "../support/services/programs.ts";
-import { report } from "../support/soak.ts";
+import { report, SOAKING } from "../support/soak.ts";
 import { query } from "../support/store.ts";
 import { ask, lines, until } from "../support/views.ts";
 
@@ -37,7 +37,7 @@ async function insist(command) {
   }
 }
 
-test.each([1, 2])(
+test.each(SOAKING ? [1, 2] : [1])(
   "P3, P4: a turn with tools survives %i failed writes in a row, wherever they fall",
   async (length) => {
     const { model, host, client } = await startSession();

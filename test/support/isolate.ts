@@ -4,6 +4,7 @@ import { mkdirSync } from "node:fs";
 import { createRequire, enableCompileCache } from "node:module";
 import { join } from "node:path";
 import { beforeEach } from "vitest";
+import { takeSecret } from "../../server/common/secrets.ts";
 import { HOOK, USES_BUNDLES } from "./bundles/setup.ts";
 import { temporaryDirectory } from "./files.ts";
 
@@ -17,12 +18,20 @@ function emptyEnvironment() {
   if (USES_BUNDLES) process.env.NODE_OPTIONS = `--require ${JSON.stringify(HOOK)}`;
 }
 
+/** A process remembers each secret that a server took from the environment, until it is given another value. */
+function forgetSecrets() {
+  for (const name of ["PIER_TOKEN", "OPENAI_COMPATIBLE_API_KEY"]) {
+    process.env[name] = "";
+    takeSecret(name);
+  }
+}
+
 emptyEnvironment();
-// Each file of tests loads pi and Fastify afresh.
 enableCompileCache();
 if (USES_BUNDLES) createRequire(import.meta.url)(HOOK);
 
 beforeEach(() => {
+  forgetSecrets();
   emptyEnvironment();
   process.env.HOME = temporaryDirectory();
   process.env.PI_CODING_AGENT_DIR = join(process.env.HOME, "agent");
