@@ -33,7 +33,14 @@ const TABLES = {
   links: ["id"],
   link_tokens: ["hash"],
   records: ["session_id", "kind", "id"],
+  devices: ["id"],
+  subscriptions: ["id"],
+  secrets: ["name"],
+  workspaces: ["path"],
 } satisfies Partial<Record<keyof Tables, string[]>>;
+
+/** A server that was tried out on the new database may have written to these, though it left no session. */
+const REPLACED = ["subscriptions", "devices", "secrets", "workspaces"] as const;
 
 const BATCH_ROWS = 100;
 
@@ -62,6 +69,7 @@ function copyAll(source: Database, target: Database, ownerToken: string, progres
     await sql`lock table sessions in exclusive mode`.execute(copy);
     if ((await count(copy, "sessions")) > 0)
       throw misconfigured("That database already has sessions. Migrate into an empty one.");
+    for (const table of REPLACED) await copy.deleteFrom(table).execute();
     for (const table of Object.keys(TABLES) as (keyof typeof TABLES)[]) await copyTable(source, copy, table, progress);
     await rebuildIndex(source, copy, progress);
 

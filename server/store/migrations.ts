@@ -160,6 +160,39 @@ async function createCluster(db: Database, kind: DatabaseKind): Promise<void> {
     .execute();
 }
 
+async function createDevices(db: Database): Promise<void> {
+  const key = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.primaryKey().notNull();
+  await db.schema
+    .createTable("pairings")
+    .addColumn("hash", "text", key)
+    .addColumn("issuer", "text", required)
+    .addColumn("expires_at", "bigint", required)
+    .execute();
+  await db.schema
+    .createTable("devices")
+    .addColumn("id", "text", key)
+    .addColumn("hash", "text", (column) => column.notNull().unique())
+    .addColumn("issuer", "text", required)
+    .addColumn("name", "text", required)
+    .addColumn("created_at", "bigint", required)
+    .addColumn("used_at", "bigint", required)
+    .execute();
+  await db.schema
+    .createTable("subscriptions")
+    .addColumn("id", "text", key)
+    .addColumn("issuer", "text")
+    .addColumn("device_id", "text", (column) => column.references("devices.id").onDelete("cascade"))
+    .addColumn("link_id", "text", (column) => column.references("links.id").onDelete("cascade"))
+    .addColumn("renewed_at", "bigint", required)
+    .addColumn("json", "text", required)
+    .execute();
+  for (const column of ["issuer", "device_id", "link_id"]) {
+    await db.schema.createIndex(`subscriptions_by_${column}`).on("subscriptions").column(column).execute();
+  }
+  await db.schema.createTable("secrets").addColumn("name", "text", key).addColumn("value", "text", required).execute();
+  await db.schema.createTable("workspaces").addColumn("path", "text", key).execute();
+}
+
 export interface Migration {
   run(db: Database, kind: DatabaseKind): Promise<void>;
   /**
@@ -176,6 +209,7 @@ export const MIGRATIONS: readonly Migration[] = [
   { run: createSearch },
   { run: createRecords },
   { run: createCluster },
+  { run: createDevices, safeBesideOlderNodes: true },
 ];
 
 /** The step that added the `nodes` table. A database with an earlier schema has no nodes to shut out. */

@@ -63,6 +63,22 @@ export interface Tables {
   };
   open_calls: { session_id: string; id: string; position: number; json: string };
   records: { session_id: string; kind: string; id: string; sequence: number; tag: string; json: string };
+  /** An `issuer` is the fingerprint of an owner token. The row counts only while that token is the owner's. */
+  pairings: { hash: string; issuer: string; expires_at: number };
+  devices: { id: string; hash: string; issuer: string; name: string; created_at: number; used_at: number };
+  /** Web Push. A guest's subscription has a link, and the owner's has an issuer and perhaps a device. */
+  subscriptions: {
+    id: string;
+    issuer: string | null;
+    device_id: string | null;
+    link_id: string | null;
+    renewed_at: number;
+    json: string;
+  };
+  /** Keys that the server made for itself. */
+  secrets: { name: string; value: string };
+  /** The workspaces that the owner added while a server ran. */
+  workspaces: { path: string };
   /** `nodes` and `settings` exist only in PostgreSQL. All nodes share the settings. */
   nodes: { id: string; lease_ends: Date };
   settings: { name: string; value: string };
