@@ -14,6 +14,7 @@ import { expandPath, FILES } from "../local/paths.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { LOG_LEVELS } from "../server/options.ts";
 import { addAcpCommand } from "./acp.ts";
+import { addDeviceCommands } from "./devices.ts";
 import { addEndingCommands } from "./ending.ts";
 import { between, flag, listFlag, oneOf, splitAtPi, switchFlag } from "./flags.ts";
 import { addPromptingCommands, PROMPTING_HELP } from "./prompting.ts";
@@ -123,10 +124,12 @@ program
   .description("end a link, by its id, and disconnect those who use it")
   .action((link: string) => withServer(program.opts(), (pier) => revokeLink(pier, link)));
 
+addDeviceCommands(program);
+
 program
   .command("token")
   .description("print the owner's link")
-  .option("--rotate", "replace the owner token first, and disconnect those who use the old one")
+  .option("--rotate", "replace the owner token first, which signs out its users and every device")
   .action(({ rotate }: { rotate?: boolean }) => printOwnerLink(program.opts(), rotate ?? false));
 
 program

@@ -4,8 +4,12 @@ import { type ErrorCode, PierError } from "../protocol/errors.ts";
 import type { Address } from "./address.ts";
 
 /** Resolves only with a successful response. Otherwise rejects, with the server's error message if there is one. */
-export async function request({ base, token }: Address, path: string, init: RequestInit = {}): Promise<Response> {
-  const headers = { ...init.headers, authorization: `Bearer ${token}` };
+export async function request(
+  { base, token }: Pick<Address, "base"> & Partial<Address>,
+  path: string,
+  init: RequestInit = {},
+): Promise<Response> {
+  const headers = { ...init.headers, ...(token && { authorization: `Bearer ${token}` }) };
   const response = await fetch(`${base}/${path}`, { ...init, headers, cache: "no-store" }).catch((cause: unknown) => {
     throw new PierError("unreachable", `Could not reach ${base}. Is the server running?`, { cause });
   });

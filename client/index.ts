@@ -1,6 +1,7 @@
 /** `pi-pier/client`: the client library, for browsers and Node. */
 
 export type { Attachment, Diagnosis, Image, Imported, ListedModel } from "../protocol/commands.ts";
+export type { Device } from "../protocol/devices.ts";
 export type { Answer, Dialog, Notification, Panel } from "../protocol/dialogs.ts";
 export { type ErrorCode, PierError } from "../protocol/errors.ts";
 export type { ChangedFile, FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "../protocol/finding.ts";
@@ -28,6 +29,7 @@ export type { TerminalSize } from "../protocol/workspace/terminals.ts";
 export type { PreviewedFile, Restore, Restored, RestorePreview } from "../protocol/workspace/undo.ts";
 export type { WorktreeStatus } from "../protocol/workspace/worktrees.ts";
 export type { Status } from "./connection/reconnect.ts";
+export { type Devices, type PairOptions, pair } from "./devices.ts";
 export type { Outbox, PendingCommand } from "./outbox.ts";
 export type { OutboxStorage } from "./outbox-storage.ts";
 export {

@@ -10,6 +10,7 @@ import type { SessionPage } from "../protocol/snapshot.ts";
 import { type Address, resolveAddress } from "./address.ts";
 import { Connection, type Status } from "./connection/reconnect.ts";
 import type { SocketConstructor } from "./connection/socket.ts";
+import { Devices } from "./devices.ts";
 import { Emitter, type Unsubscribe } from "./emitter.ts";
 import { request } from "./http.ts";
 import { type Outbox, type PendingCommand, StoredOutbox } from "./outbox.ts";
@@ -64,6 +65,8 @@ export async function connect(options: ConnectOptions): Promise<Pier> {
 }
 
 export class Pier {
+  /** The owner's paired devices. */
+  readonly devices: Devices;
   readonly #address: Address;
   readonly #connection: Connection;
   readonly #outbox: StoredOutbox;
@@ -77,6 +80,7 @@ export class Pier {
 
   private constructor(address: Address, Socket: SocketConstructor, options: ConnectOptions) {
     this.#address = address;
+    this.devices = new Devices(this.#requests, address);
     this.#outbox = new StoredOutbox(this.#requests, new SavedCommands(options.storage, address.base));
     this.#name = toDisplayName(options.name);
     this.#connection = new Connection(address, Socket, {

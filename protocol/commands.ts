@@ -2,6 +2,7 @@
 
 import Type, { type Static } from "typebox";
 import { Applied, command, flag, key, Nothing, Path } from "./command.ts";
+import { PAIRING } from "./devices.ts";
 import { Answer } from "./dialogs.ts";
 import { FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "./finding.ts";
 import { HOLDING } from "./holding.ts";
@@ -227,6 +228,7 @@ export const COMMANDS = {
   ...DRIVING,
   ...CONFIGURING,
   ...SHARING,
+  ...PAIRING,
   ...BROWSING,
   ...REVIEWING,
   ...UNDOING,

@@ -118,6 +118,8 @@ export const LIMITS = {
   extensionErrorBytes: 1024,
   /** Links to one session that have not expired. */
   links: 200,
+  /** The owner's paired devices. */
+  devices: 100,
   /** People who are named in a session's presence. The rest are counted. */
   namedPeople: 8,
   /** Dialogs that are shown at once. Any more wait their turn. */
@@ -177,6 +179,8 @@ export const TIMING = {
   stallMs: 60_000,
   /** How long somebody counts as typing after they last said so. */
   typingMs: 6000,
+  /** How long a pairing link works. */
+  pairingMs: 10 * 60_000,
   /** A key that reaches the server later than this was typed during an outage, at a screen that may have moved on. */
   staleKeyMs: 3000,
   /** How long `pollHold` waits for a change. */

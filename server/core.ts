@@ -2,7 +2,8 @@
 
 import { realpathSync } from "node:fs";
 import { isWellFormedToken } from "../protocol/handshake.ts";
-import { newToken, type OwnerToken, Tokens } from "./access/tokens.ts";
+import { newToken } from "./access/secrets.ts";
+import { type OwnerToken, Tokens } from "./access/tokens.ts";
 import { Workspaces } from "./access/workspaces.ts";
 import { TRANSCRIPTS } from "./agent/transcripts.ts";
 import { openAgents } from "./agents.ts";

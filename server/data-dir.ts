@@ -16,7 +16,7 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { type Announcement, FILES } from "../local/paths.ts";
 import { messageOf, PierError } from "../protocol/errors.ts";
-import { newToken } from "./access/tokens.ts";
+import { newToken } from "./access/secrets.ts";
 import { misconfigured } from "./common/errors.ts";
 import type { Log } from "./common/log.ts";
 import { openSqlite, reserveFor } from "./store/sqlite/open.ts";

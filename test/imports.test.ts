@@ -89,7 +89,7 @@ const ALLOWED = {
     "@agentclientprotocol/",
     "diff",
   ],
-  "client/cli/": ["client/index.ts", "client/address.ts", "protocol/", "local/", "node:", "ws", "wrap-ansi"],
+  "client/cli/": ["client/index.ts", "client/address.ts", "protocol/", "local/", "node:", "uqr", "ws", "wrap-ansi"],
   "client/extension/": [
     ...["client/index.ts", "client/requests.ts", "client/cli/", "protocol/", "local/", "node:"],
     ...["@earendil-works/pi-coding-agent", "uqr", "wrap-ansi"],

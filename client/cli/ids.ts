@@ -27,6 +27,13 @@ export async function linkId(pier: Pier, given: string): Promise<string> {
   return onlyMatch(start, ids, "links");
 }
 
+export async function deviceId(pier: Pier, given: string): Promise<string> {
+  const ids = (await pier.devices.list()).devices.map(({ id }) => id);
+  const id = given.trim() && onlyMatch(given.trim(), ids, "devices");
+  if (ids.includes(id)) return id;
+  throw new Error(`There is no device ${JSON.stringify(given)}. Find its id with: pier devices`);
+}
+
 export async function* sessionPages(pier: Pier, archived: boolean | undefined): AsyncGenerator<SessionSummary[]> {
   let cursor: string | undefined;
   do {

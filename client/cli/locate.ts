@@ -48,11 +48,6 @@ export function serverIsLocal(): boolean {
   return !process.env.PIER_URL?.trim();
 }
 
-/** Whether a link works only on the machine that made it. */
-export function isLoopback(url: string): boolean {
-  return /^(localhost$|127\.|\[::1\])/.test(new URL(url).hostname);
-}
-
 export interface Located {
   url: string;
   /** The URL at which other people reach the server. */

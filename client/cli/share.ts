@@ -1,9 +1,10 @@
 /** `pier share`, `pier links` and `pier token`. */
 
 import { toMs } from "../../local/duration.ts";
+import { isLoopback } from "../../local/reach.ts";
 import { type GuestRole, type Link, type Pier, PierError } from "../index.ts";
 import { linkId, sessionId } from "./ids.ts";
-import { isLoopback, locate, type ServerLocation, withServer } from "./locate.ts";
+import { locate, type ServerLocation, withServer } from "./locate.ts";
 import { localTime, oneLine, warn } from "./terminal.ts";
 
 export interface ShareOptions {

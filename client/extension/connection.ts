@@ -1,10 +1,11 @@
 /** Connects one of pi's sessions to Pier, when it starts or when the person types `/pier`, and shows how that stands. */
 
+import { isLoopback } from "../../local/reach.ts";
 import type { SessionShutdownEvent, SessionStartEvent } from "@earendil-works/pi-coding-agent";
 import { OFF_MARKER } from "../../local/pier-entries.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { locateServer } from "../cli/holder.ts";
-import { isLoopback } from "../cli/locate.ts";
+
 import { Hold, type HoldOptions } from "./hold.ts";
 import type { Pi } from "./pi.ts";
 import type { ProcessState } from "./process-state.ts";

@@ -5,6 +5,7 @@ import { PierError } from "../../protocol/errors.ts";
 import { type Access, type Actor, type Link, ROLES } from "../../protocol/people.ts";
 import { firstBytes } from "../../protocol/text.ts";
 import type { Cancel } from "../common/clock.ts";
+import type { Issuer } from "./secrets.ts";
 
 /** A limit in bytes is needed too, since the limit on a name counts a letter with any number of marks as one. */
 const LABEL_BYTES = 2048;
@@ -23,6 +24,12 @@ export type Authenticate = (
   token: string | undefined,
 ) => Grant | null | undefined | Promise<Grant | null | undefined>;
 
+/** How the owner came in: with the owner token, or with the token of a device that descends from it. */
+export interface OwnerSignIn {
+  issuer: Issuer;
+  device?: { id: string; used(): void };
+}
+
 export class Principal {
   readonly access: Access;
   private endReason: PierError | undefined;
@@ -30,12 +37,17 @@ export class Principal {
 
   /** With neither a link nor a grant, the principal is the owner. */
   constructor(
-    private readonly link?: Link,
+    readonly link?: Link,
     private readonly grant?: Grant,
+    readonly owner?: OwnerSignIn,
   ) {
     const source = link ?? grant;
     const session = source && source.role !== "owner" ? source.session : null;
     this.access = { role: source?.role ?? "owner", session, expiresAt: link?.expiresAt ?? null };
+  }
+
+  static ofOwner(signIn: OwnerSignIn): Principal {
+    return new Principal(undefined, undefined, signIn);
   }
 
   /** Checks the grant, so that a mistake in the host's code cannot give more access than was meant. */

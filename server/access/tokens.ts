@@ -1,6 +1,6 @@
-/** The tokens that open the server: the owner's, and those of guests' links. */
+/** The tokens that open the server: the owner's, those of the owner's devices, and those of guests' links. */
 
-import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { randomBytes, timingSafeEqual } from "node:crypto";
 import type { Params, Result } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -9,7 +9,9 @@ import type { Cancel, Clock } from "../common/clock.ts";
 import { noSuchSession, storageFailed } from "../common/errors.ts";
 import type { Keyed, Receipts } from "../store/receipts.ts";
 import type { Store } from "../store/store.ts";
+import { Devices } from "./devices.ts";
 import { Principal, tidyLabel } from "./principal.ts";
+import { hashOf, Issuer, newToken } from "./secrets.ts";
 
 /** A timer does not count the time that the machine sleeps, so expiry is checked against the clock this often. */
 const EXPIRY_CHECK_MS = 500;
@@ -27,7 +29,8 @@ export interface OwnerToken {
 export class Tokens {
   /** Called after a revocation, so that a cluster can tell its other nodes. */
   onRevocation: (() => void) | undefined;
-  private owner = new Principal();
+  devices: Devices;
+  private owner: Principal;
   /** The principal of each link that has been used, by the link's id. */
   private readonly guests = new Map<string, Principal>();
   private revocations = 0;
@@ -37,14 +40,20 @@ export class Tokens {
     private readonly deps: { store: Store; clock: Clock },
     private readonly receipts: Receipts,
     readonly ownerToken: OwnerToken,
-  ) {}
+  ) {
+    this.devices = new Devices(deps, new Issuer(ownerToken.value));
+    this.owner = Principal.ofOwner({ issuer: this.devices.issuer });
+  }
 
   async authenticate(token: string): Promise<Principal | undefined> {
-    const hash = digest(token);
-    if (timingSafeEqual(hash, digest(this.ownerToken.value))) return this.owner;
+    const hash = hashOf(token);
+    // Hashes have equal lengths, which a comparison in constant time needs.
+    if (timingSafeEqual(Buffer.from(hash), Buffer.from(hashOf(this.ownerToken.value)))) return this.owner;
+    const device = await this.devices.authenticate(token);
+    if (device) return device;
 
     const { revocations } = this;
-    const link = await this.deps.store.linkOf(hash.toString("base64url"));
+    const link = await this.deps.store.linkOf(hash);
     // This link may have been revoked during the read, when it had no principal yet for the revocation to end.
     if (revocations !== this.revocations) return this.authenticate(token);
     if (!link || this.hasExpired(link)) return undefined;
@@ -69,7 +78,7 @@ export class Tokens {
       return id;
     });
     const token = newToken();
-    const link = await store.addToken(id, digest(token).toString("base64url")).catch(storageFailed);
+    const link = await store.addToken(id, hashOf(token)).catch(storageFailed);
     if (!link) throw noSuchLink(id);
     return { link, token };
   }
@@ -89,6 +98,11 @@ export class Tokens {
     });
   }
 
+  async signOutDevice(device: string): Promise<void> {
+    await this.devices.signOut(device);
+    this.onRevocation?.();
+  }
+
   sessionDeleted(session: string): void {
     this.dismiss((_, principal) => principal.only === session, "The session that this link opened was deleted.");
   }
@@ -103,17 +117,21 @@ export class Tokens {
     return ownerToken.value;
   }
 
-  /** Makes `token` the owner's, and disconnects everyone who came in with the previous owner token. */
+  /** Makes `token` the owner's, and disconnects everyone who came in with the previous one or with a device's. */
   adopt(token: string): void {
     if (token === this.ownerToken.value) return;
-    const previous = this.owner;
+    const { owner, devices } = this;
     this.ownerToken.value = token;
-    this.owner = new Principal();
+    this.devices = new Devices(this.deps, new Issuer(token));
+    this.owner = Principal.ofOwner({ issuer: this.devices.issuer });
     // Deferred, so that the answer that carries the new token is sent first.
-    this.deps.clock.after(0, () => previous.end("The owner token was changed. Get the new one with: pier token"));
+    this.deps.clock.after(0, () => {
+      owner.end("The owner token was changed. Get the new one with: pier token");
+      devices.retire();
+    });
   }
 
-  /** Disconnects the guests whose links another node has revoked. */
+  /** Disconnects the guests and the devices whose access another node has ended. */
   async recheck(): Promise<void> {
     this.revocations++;
     const inUse = [...this.guests.keys()];
@@ -122,6 +140,7 @@ export class Tokens {
       const alive = new Set(await this.deps.store.survivors(some));
       for (const link of some) if (!alive.has(link)) this.endPrincipal(link, REVOKED);
     }
+    await this.devices.recheck();
   }
 
   close(): void {
@@ -157,15 +176,6 @@ export class Tokens {
   }
 }
 
-export function newToken(): string {
-  return randomBytes(32).toString("base64url");
-}
-
 function noSuchLink(id: string): PierError {
   return new PierError("not_found", `There is no link ${JSON.stringify(id)}. List the links to see their ids.`);
-}
-
-/** Digests have equal lengths, which a comparison in constant time needs. */
-function digest(token: string): Buffer {
-  return createHash("sha256").update(token).digest();
 }

@@ -1,6 +1,7 @@
 /** One node of a cluster. A server on PostgreSQL with no NATS is a cluster of one. */
 
-import { newToken, type OwnerToken } from "../access/tokens.ts";
+import { newToken } from "../access/secrets.ts";
+import type { OwnerToken } from "../access/tokens.ts";
 import type { Caller, Route, Routing, Services } from "../commands/caller.ts";
 import { type Cancel, settlesWithin } from "../common/clock.ts";
 import { noSuchSession } from "../common/errors.ts";

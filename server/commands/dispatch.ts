@@ -33,6 +33,7 @@ export async function call<Named extends Name>(
   const isLowered = mayBeAllowed && (await isAllowedByHolder(caller, session));
   // Rights are checked first, so that no work is spent on a command that the caller may not use.
   assertCan(caller.principal, isLowered ? { role: "driver" } : entry, session);
+  caller.principal.owner?.device?.used();
   if (entry.params) checked(entry.params, params, name);
 
   const route = { name, routing: entry.routing, keyed: entry.keyed };

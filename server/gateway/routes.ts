@@ -19,6 +19,7 @@ import { authenticateRoutes } from "./http/auth.ts";
 import { channelRoutes } from "./http/channels.ts";
 import { answerError } from "./http/errors.ts";
 import { fileRoutes } from "./http/files.ts";
+import { pairRoute } from "./http/pair.ts";
 import { content, installSchemas, route } from "./http/schemas.ts";
 import { OpenConnections } from "./open-connections.ts";
 import { enableSockets, socketRoutes } from "./socket-routes.ts";
@@ -84,7 +85,7 @@ export async function installRoutes(
     });
   }
 
-  // Only the web app's files, /healthz and /readyz are served without a token.
+  // The web app's files, /healthz and /readyz are served to anybody.
   await app.register(staticFiles, {
     root: WEB_APP,
     wildcard: false,
@@ -113,6 +114,8 @@ export async function installRoutes(
     },
   );
 
+  // These two check credentials of their own.
+  await app.register(pairRoute, { tokens });
   if (services.chat) await app.register(channelRoutes, { chat: services.chat });
 
   await app.register(async (guarded) => {

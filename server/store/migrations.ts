@@ -163,12 +163,6 @@ async function createCluster(db: Database, kind: DatabaseKind): Promise<void> {
 async function createDevices(db: Database): Promise<void> {
   const key = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.primaryKey().notNull();
   await db.schema
-    .createTable("pairings")
-    .addColumn("hash", "text", key)
-    .addColumn("issuer", "text", required)
-    .addColumn("expires_at", "bigint", required)
-    .execute();
-  await db.schema
     .createTable("devices")
     .addColumn("id", "text", key)
     .addColumn("hash", "text", (column) => column.notNull().unique())
@@ -176,6 +170,13 @@ async function createDevices(db: Database): Promise<void> {
     .addColumn("name", "text", required)
     .addColumn("created_at", "bigint", required)
     .addColumn("used_at", "bigint", required)
+    .execute();
+  await db.schema
+    .createTable("pairings")
+    .addColumn("hash", "text", key)
+    .addColumn("issuer", "text", required)
+    .addColumn("device_id", "text", (column) => column.references("devices.id").onDelete("cascade"))
+    .addColumn("expires_at", "bigint", required)
     .execute();
   await db.schema
     .createTable("subscriptions")

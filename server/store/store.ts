@@ -6,6 +6,7 @@ import type { Item } from "../../protocol/items.ts";
 import type { SessionPage, SessionSummary } from "../../protocol/snapshot.ts";
 import type { NewSession, OpenCall } from "../common/entries.ts";
 import type { ChatRecord, Prompt, Receipt, RecordKey, StoredSession, Write } from "../common/state.ts";
+import type { DeviceStore } from "./devices.ts";
 import type { LinkStore } from "./links.ts";
 import type { RecordQuery } from "./records.ts";
 
@@ -38,7 +39,7 @@ export interface ListFilter {
 }
 
 /** Each method that writes takes effect whole or not at all, however large, and is durable when it resolves. */
-export interface Store extends LinkStore {
+export interface Store extends LinkStore, DeviceStore {
   create(session: NewSession, first: Write): Promise<void>;
   read(session: string): Promise<StoredSession | undefined>;
   /** Makes the caller the only writer, and returns the epoch that the caller's writes must give. */

@@ -64,8 +64,9 @@ export interface Tables {
   open_calls: { session_id: string; id: string; position: number; json: string };
   records: { session_id: string; kind: string; id: string; sequence: number; tag: string; json: string };
   /** An `issuer` is the fingerprint of an owner token. The row counts only while that token is the owner's. */
-  pairings: { hash: string; issuer: string; expires_at: number };
   devices: { id: string; hash: string; issuer: string; name: string; created_at: number; used_at: number };
+  /** `device_id` is the device that made the pairing link, if a device did. */
+  pairings: { hash: string; issuer: string; device_id: string | null; expires_at: number };
   /** Web Push. A guest's subscription has a link, and the owner's has an issuer and perhaps a device. */
   subscriptions: {
     id: string;

@@ -9,6 +9,7 @@ import { DRIVING } from "./driving.ts";
 import { FILES } from "./files.ts";
 import { HOLDING } from "./holding.ts";
 import { MANAGING } from "./managing.ts";
+import { PAIRING } from "./pairing.ts";
 import { READING } from "./reading.ts";
 import { RESULTS } from "./results.ts";
 import { REVIEW } from "./review.ts";
@@ -30,6 +31,7 @@ export const TABLE = {
   ...RESULTS,
   ...CONFIGURING,
   ...SHARING,
+  ...PAIRING,
   ...FILES,
   ...REVIEW,
   ...UNDO,

@@ -53,6 +53,10 @@ export class SqliteFileStore extends SqlStore {
     return this.withReserve(() => super.removeLink(link, receipt)).finally(() => this.file.reserve.fill());
   }
 
+  override removeDevice(device: string): Promise<void> {
+    return this.withReserve(() => super.removeDevice(device)).finally(() => this.file.reserve.fill());
+  }
+
   override async sweep(): Promise<void> {
     await super.sweep();
     await this.vacuum.started();

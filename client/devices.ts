@@ -1,0 +1,52 @@
+/** Pairing: the owner makes a link that works once, and the device that opens it gets a token of its own. */
+
+import type { Result } from "../protocol/commands.ts";
+import type { Paired } from "../protocol/devices.ts";
+import { PierError } from "../protocol/errors.ts";
+import { type Address, splitAddress } from "./address.ts";
+import { request } from "./http.ts";
+import type { Requests } from "./requests.ts";
+
+export interface PairOptions {
+  /** The pairing link. */
+  url: string;
+  /** What the list of devices calls this one. */
+  name?: string | undefined;
+  /** A random secret of 32 characters or more. With the same key, a call whose answer was lost can be made again. */
+  key?: string | undefined;
+}
+
+/** Uses a pairing link up, and resolves with the token to `connect` with from now on. */
+export async function pair({ url, name, key }: PairOptions): Promise<Paired> {
+  const { base } = splitAddress(url);
+  const code = new URLSearchParams(url.trim().split("#")[1]).get("pair");
+  if (!code) throw new PierError("invalid_request", "That is not a pairing link. Make one with: pier pair");
+  const init = { method: "POST", body: JSON.stringify({ code, name, key }) };
+  return (await request({ base }, "api/pair", init)).json();
+}
+
+export class Devices {
+  readonly #requests: Requests;
+  readonly #address: Address;
+
+  /** @internal */
+  constructor(requests: Requests, address: Address) {
+    this.#requests = requests;
+    this.#address = address;
+  }
+
+  /** Makes a pairing link. */
+  async offer(): Promise<{ url: string; expiresAt: number }> {
+    const { code, expiresAt, base } = await this.#requests.send("pair", {});
+    return { url: `${base ?? this.#address.base}/#pair=${code}`, expiresAt };
+  }
+
+  list(): Promise<Result<"devices">> {
+    return this.#requests.send("devices", {});
+  }
+
+  /** Ends a device's token. With no id it ends this client's own, if this client is a device. */
+  async signOut(device?: string): Promise<void> {
+    await this.#requests.send("signOutDevice", { device });
+  }
+}
