@@ -46,9 +46,11 @@ const ALLOWED = {
     ...["server/options.ts", "server/metrics.ts", "server/log-stream.ts"],
     ...["fastify", "@fastify/", "ws", "content-disposition", "p-limit", "typebox"],
   ],
+  "server/outbox/": [...BASE, SESSION],
   "server/channels/": [
     ...BASE,
     SESSION,
+    "server/outbox/",
     "server/store/",
     "server/access/",
     "server/commands/",

@@ -1,6 +1,6 @@
 /** A server's chat channels: starts the plugins, and gives each conversation its session. */
 
-import { setMaxListeners } from "node:events";
+import { LAST_SENDS_MS, Senders } from "../outbox/senders.ts";
 import type { ChatLayer, Params, Result } from "../../protocol/commands.ts";
 import { messageOf, PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -9,7 +9,7 @@ import type { ChatProfile } from "../agent/setup/options.ts";
 import { type Arrival, type Caller, type ChatService, callerFor, type Services } from "../commands/caller.ts";
 import { call } from "../commands/dispatch.ts";
 import { hash } from "../common/bytes.ts";
-import { type Cancel, settlesWithin } from "../common/clock.ts";
+import { settlesWithin } from "../common/clock.ts";
 import { misconfigured, shuttingDown } from "../common/errors.ts";
 import { KeyedQueue } from "../common/keyed-queue.ts";
 import { type Change, type Chat, chatNeedsAttention, type SessionState } from "../common/state.ts";
@@ -37,10 +37,8 @@ import { find, type Kinds } from "./records.ts";
 import { withReplies } from "./replies.ts";
 
 const ID_PREFIX = "chat-";
-const RETRY_MS = { first: 1000, longest: 60_000 };
-/** When the server drains: how long the last messages get to come in, and the last replies to leave. */
+/** When the server drains: how long the last messages get to come in. */
 const LAST_ARRIVALS_MS = 1000;
-const LAST_SENDS_MS = 2000;
 const STOP_MS = 5000;
 
 const CHAT_QUEUE: QueuePolicy = {
@@ -58,22 +56,13 @@ const KINDS: Record<ChatLayer, keyof Kinds> = {
   audit: "audit",
 };
 
-interface Sending {
-  /** Another delivery was asked for while this one was under way. */
-  again: boolean;
-  done?: Promise<void>;
-}
-
 export class Channels implements SessionHooks, ChatService {
-  private readonly stopping = new AbortController();
+  private readonly senders: Senders;
   private readonly outbox: Outbox;
   private readonly started: ChannelPlugin[] = [];
   private ready = false;
   /** Keeps incoming messages in order, with one queue for each session. */
   private readonly arrivals = new KeyedQueue();
-  /** The conversations whose outboxes are being emptied. */
-  private readonly sending = new Map<string, Sending>();
-  private readonly retries = new Map<string, Cancel>();
   private accepting = true;
 
   private readonly sessions: Sessions;
@@ -88,8 +77,8 @@ export class Channels implements SessionHooks, ChatService {
     this.caller = callerFor(services, new Principal());
     this.sessions = services.sessions;
     checkOptions(options);
-    setMaxListeners(0, this.stopping.signal);
-    this.outbox = new Outbox(options, deps, this.stopping.signal);
+    this.senders = new Senders(deps, "a conversation could not go on");
+    this.outbox = new Outbox(options, deps, this.senders.stopping);
   }
 
   async start(): Promise<void> {
@@ -119,14 +108,13 @@ export class Channels implements SessionHooks, ChatService {
 
   /** Gives the session's last replies a moment to be sent. The session's next owner sends the rest. */
   async beforeRelease(session: string, deadline: Promise<void>): Promise<void> {
-    const sent = this.sending.get(session)?.done;
+    const sent = this.senders.done(session);
     if (sent) await settlesWithin(this.deps.clock, LAST_SENDS_MS, Promise.race([sent, deadline]));
   }
 
   async stop(): Promise<void> {
     const { clock, log } = this.deps;
-    this.stopping.abort();
-    for (const cancel of this.retries.values()) cancel();
+    this.senders.stop();
     const stops = this.started.splice(0).map(async (plugin) => plugin.stop());
     const logged = stops.map((stop) => stop.catch((err: unknown) => log.warn({ err }, "a channel failed to stop")));
     await settlesWithin(clock, STOP_MS, Promise.all([...logged, this.stopAccepting()]));
@@ -162,23 +150,11 @@ export class Channels implements SessionHooks, ChatService {
     if (chatNeedsAttention(state)) this.attend(session);
   }
 
-  /**
-   * Sends the conversation's waiting replies, and resumes its turn if that was interrupted.
-   * @param waitMs How long to wait for the next try, if this one fails.
-   */
-  private attend(id: string, waitMs = RETRY_MS.first): void {
-    if (!this.ready || this.stopping.signal.aborted || !id.startsWith(ID_PREFIX)) return;
-    const failed = (error: unknown): void => this.attendLater(id, error, waitMs);
-    this.sessions.use(id, getGoing).catch(failed);
-
-    const under = this.sending.get(id);
-    if (under) {
-      under.again = true;
-      return;
-    }
-    const work: Sending = { again: true };
-    this.sending.set(id, work);
-    work.done = this.deliver(id, work).catch(failed);
+  /** Sends the conversation's waiting replies, and resumes its turn if that was interrupted. */
+  private attend(id: string): void {
+    if (!this.ready || !id.startsWith(ID_PREFIX)) return;
+    this.senders.run(`${id} turn`, () => this.sessions.use(id, getGoing));
+    this.senders.run(id, () => this.sessions.use(id, (session) => this.outbox.empty(session)));
   }
 
   async read({ session, layer, before }: Params<"readChat">): Promise<Result<"readChat">> {
@@ -223,30 +199,6 @@ export class Channels implements SessionHooks, ChatService {
       // Another node may have made the session first.
       if (!(await this.deps.store.read(id))) throw error;
     }
-  }
-
-  private async deliver(id: string, work: Sending): Promise<void> {
-    try {
-      while (work.again && !this.stopping.signal.aborted) {
-        work.again = false;
-        await this.sessions.use(id, (session) => this.outbox.empty(session));
-      }
-    } finally {
-      this.sending.delete(id);
-    }
-  }
-
-  /** Schedules another `attend`, unless this process is no longer responsible for the conversation. */
-  private attendLater(session: string, err: unknown, waitMs: number): void {
-    const { clock, log } = this.deps;
-    const gone = err instanceof PierError && ["not_found", "shutting_down", "unavailable"].includes(err.code);
-    if (gone || this.stopping.signal.aborted || this.retries.has(session)) return;
-    log.warn({ session, err }, "a conversation could not go on");
-    const retry = (): void => {
-      this.retries.delete(session);
-      this.attend(session, Math.min(2 * waitMs, RETRY_MS.longest));
-    };
-    this.retries.set(session, clock.after(waitMs, retry));
   }
 }
 

@@ -16,6 +16,6 @@ export {
   type MediaPart,
   type Part,
   type ToolProvider,
-  UndeliverableError,
 } from "./plugin.ts";
 export { type WebhookOptions, webhookChannel } from "./webhook.ts";
+export { UndeliverableError } from "../outbox/errors.ts";

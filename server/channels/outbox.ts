@@ -1,75 +1,74 @@
 /** Delivers a conversation's replies: at least once, in order, and from the process that owns its session. */
 
+import { UndeliverableError } from "../outbox/errors.ts";
 import { toMs } from "../../local/duration.ts";
 import { messageOf, PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { firstBytes } from "../../protocol/text.ts";
-import type { Clock } from "../common/clock.ts";
+import { Attempts, DEFAULT_RETRIES } from "../outbox/attempts.ts";
 import type { Chat, ChatRecord, RecordsChange } from "../common/state.ts";
 import { type Deps, type Session, wholeValue } from "../session/index.ts";
 import { type Keyed, UNKEYED } from "../store/receipts.ts";
 import { checkFeatures } from "./incoming.ts";
-import { type ChannelAction, type ChannelOptions, type Part, type Sent, UndeliverableError } from "./plugin.ts";
+import { type ChannelAction, type ChannelOptions, type Part, type Sent } from "./plugin.ts";
 import { type Attachment, Draft, excerpt, find, type Reply, replyTag } from "./records.ts";
 
-const LONGEST_DELAY_MS = 5 * 60_000;
-const SEND_TIMEOUT_MS = 30_000;
 const REDELIVERED_AT_ONCE = 1000;
 
 export class Outbox {
-  private readonly attempts: number;
-  private readonly firstDelayMs: number;
+  private readonly attempts: Attempts;
 
-  /** @param stopping Aborts every wait, and every send whose plugin honours the signal. */
   constructor(
     private readonly options: ChannelOptions,
     private readonly deps: Deps,
     private readonly stopping: AbortSignal,
   ) {
-    this.attempts = options.delivery?.attempts ?? 15;
-    this.firstDelayMs = toMs(options.delivery?.firstDelay ?? "1s", "channels.delivery.firstDelay");
+    const { attempts = DEFAULT_RETRIES.attempts, firstDelay = DEFAULT_RETRIES.firstDelayMs } = options.delivery ?? {};
+    const firstDelayMs = toMs(firstDelay, "channels.delivery.firstDelay");
+    this.attempts = new Attempts(deps.clock, { attempts, firstDelayMs }, stopping);
   }
 
   /** Sends the session's pending replies, and resolves when none is left. */
   async empty(session: Session): Promise<void> {
-    const { store, clock } = this.deps;
     while (!this.stopping.aborted) {
-      const [record] = await find(store, {
+      const [pending] = await find(this.deps.store, {
         kind: "reply",
         tag: replyTag(session.id, "pending"),
         oldestFirst: true,
         limit: 1,
       });
-      if (!record) return;
-      const { dueAt, attempts } = record.value;
-      if (dueAt > clock.now()) await sleep(clock, Math.min(dueAt - clock.now(), LONGEST_DELAY_MS), this.stopping);
-      if (this.stopping.aborted) return;
-
-      // Only the session's owner can store the attempt, so no other process is sending this reply.
-      const counted = { ...record, value: { ...record.value, attempts: attempts + 1 } };
-      await session.storeRecords(() => ({ records: { put: [counted] } }));
-      await this.send(session, counted.value).then(
-        (sent) => this.delivered(session, counted, sent?.transportMessageId),
-        (error: unknown) => (this.stopping.aborted ? undefined : this.failed(session, counted, error)),
-      );
+      if (!pending) return;
+      await this.attempts.untilDue(pending.value);
+      if (!this.stopping.aborted) await this.attempt(session, pending);
     }
   }
 
-  private async send(session: Session, { id, conversationId, text, parts, replyToMessageId }: Reply): Promise<Sent> {
+  private async attempt(session: Session, pending: ChatRecord<Reply>): Promise<void> {
+    const outcome = await this.attempts.make(session, pending, (signal) => this.send(session, pending.value, signal));
+    if (outcome.type === "stopped") return;
+    const { record } = outcome;
+    if (outcome.type === "sent") return this.delivered(session, record, outcome.answer?.transportMessageId);
+
+    const { error } = outcome;
+    const { attempts } = record.value;
+    this.deps.log.warn({ session: session.id, attempts, error }, "could not deliver a reply to its chat");
+    if (outcome.type === "failed") return this.giveUp(session, record, error);
+    await session.storeRecords(() => this.settle(session, record, { error, dueAt: outcome.dueAt }));
+  }
+
+  private async send(session: Session, reply: Reply, signal: AbortSignal): Promise<Sent> {
+    const { id, conversationId, text, parts, replyToMessageId } = reply;
     const name = session.state.chat?.plugin;
     const plugin = this.options.plugins.find((candidate) => candidate.id === name);
     if (!plugin) throw new UndeliverableError(`This server has no channel ${name}.`);
-    checkFeatures(plugin, "send", { text, parts });
+    try {
+      checkFeatures(plugin, "send", { text, parts });
+    } catch (error) {
+      throw new UndeliverableError(messageOf(error));
+    }
     const whole = await Promise.all(parts.map((part) => toPart(this.deps, session.id, part)));
     const action: ChannelAction = { id, conversationId, text, parts: whole, replyToMessageId };
-
-    const giveUp = new AbortController();
-    const signal = AbortSignal.any([giveUp.signal, this.stopping]);
-    const timedOut = sleep(this.deps.clock, SEND_TIMEOUT_MS, signal).then(() => {
-      throw new Error(`There was no answer within ${SEND_TIMEOUT_MS / 1000} seconds.`);
-    });
-    const sending = (async () => plugin.send(action, { signal }))();
-    return Promise.race([sending, timedOut]).finally(() => giveUp.abort());
+    return plugin.send(action, { signal });
   }
 
   private delivered(session: Session, record: ChatRecord<Reply>, platformId: unknown): Promise<void> {
@@ -82,27 +81,16 @@ export class Outbox {
     );
   }
 
-  private async failed(session: Session, record: ChatRecord<Reply>, cause: unknown): Promise<void> {
-    const { attempts, text } = record.value;
-    const error = firstBytes(messageOf(cause), 1000);
-    this.deps.log.warn({ session: session.id, attempts, error }, "could not deliver a reply to its chat");
-    const hopeless =
-      cause instanceof UndeliverableError || (cause instanceof PierError && cause.code === "undeclared_part");
-    if (!hopeless && attempts < this.attempts) {
-      const delayMs = Math.min(this.firstDelayMs * 2 ** (attempts - 1), LONGEST_DELAY_MS) * (0.75 + Math.random() / 4);
-      return session.storeRecords(() =>
-        this.settle(session, record, { error, dueAt: Math.round(this.deps.clock.now() + delayMs) }),
-      );
-    }
-
+  private async giveUp(session: Session, record: ChatRecord<Reply>, error: string): Promise<void> {
+    const { text } = record.value;
     const notice = `This reply could not be delivered to the chat: “${firstBytes(text, LIMITS.previewBytes)}” ${error}`;
-    const giveUp = (): RecordsChange =>
+    const change = (): RecordsChange =>
       this.settle(session, record, { status: "failed", error }, ({ chat }) => {
         chat.unsent--;
         chat.undelivered++;
       });
     await session.admit(UNKEYED, async (admitted) => {
-      await admitted.append([{ type: "notice", code: "undelivered", text: notice }], giveUp);
+      await admitted.append([{ type: "notice", code: "undelivered", text: notice }], change);
     });
   }
 
@@ -150,16 +138,4 @@ async function toPart(deps: Deps, id: string, { attachment, ...part }: Attachmen
   if (!("media" in part)) return part;
   const { media, ...rest } = part;
   return { ...rest, data: await wholeValue(deps.store, id, media) };
-}
-
-function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const wake = (): void => {
-      cancel();
-      signal.removeEventListener("abort", wake);
-      resolve();
-    };
-    const cancel = clock.after(signal.aborted ? 0 : ms, wake);
-    signal.addEventListener("abort", wake);
-  });
 }

@@ -98,11 +98,6 @@ export interface ChannelPlugin<Capabilities extends object = object> {
   receive?(request: { headers: IncomingHttpHeaders; body: Uint8Array }): Promise<object>;
 }
 
-/** Thrown by `send` when trying again cannot help. */
-export class UndeliverableError extends Error {
-  override readonly name = "UndeliverableError";
-}
-
 export interface ToolProvider {
   /** Called whenever a conversation's agent is loaded. A result's `details.parts` can be sent to the chat. */
   tools?(where: {

@@ -1,6 +1,7 @@
 /** A channel for a bridge in any language: JSON over HTTP, signed in both directions. */
 
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { postSigned, SHORTEST_SECRET, sign } from "../outbox/signed-post.ts";
+import { timingSafeEqual } from "node:crypto";
 import { messageOf, PierError } from "../../protocol/errors.ts";
 import { fromBase64 } from "../common/bytes.ts";
 import { misconfigured } from "../common/errors.ts";
@@ -14,14 +15,9 @@ import {
   type DeclaredFeatures,
   type Features,
   type Sent,
-  UndeliverableError,
 } from "./plugin.ts";
 
 const TOLERANCE_SECONDS = 5 * 60;
-const SHORTEST_SECRET = 16;
-
-/** These statuses mean that the action itself is wrong. Other failures are retried, since the bridge may recover. */
-const HOPELESS_STATUSES = [400, 410, 413, 415, 422];
 
 export interface WebhookOptions {
   id: string;
@@ -62,10 +58,6 @@ function withDefaults(features: DeclaredFeatures | undefined): Features {
   return { ...features, receive: features?.receive ?? { text: 1, mention: 1 }, send: features?.send ?? { text: 1 } };
 }
 
-function sign(secret: string, timestamp: string, body: Uint8Array | string): string {
-  return `v1=${createHmac("sha256", secret).update(`${timestamp}.`).update(body).digest("hex")}`;
-}
-
 function verify(secret: string, timestamp: string, signature: string, body: Uint8Array): void {
   const [given, right] = [Buffer.from(signature.toLowerCase()), Buffer.from(sign(secret, timestamp, body))];
   if (given.length !== right.length || !timingSafeEqual(given, right)) {
@@ -95,22 +87,6 @@ async function post(url: URL, secret: string, action: ChannelAction, signal: Abo
   const parts = action.parts.map((part) =>
     "data" in part ? { ...part, data: Buffer.from(part.data).toString("base64") } : part,
   );
-  const body = JSON.stringify({ ...action, parts });
-  const timestamp = String(Math.floor(Date.now() / 1000));
-  const headers = {
-    "content-type": "application/json",
-    "idempotency-key": action.id,
-    "pier-timestamp": timestamp,
-    "pier-signature": sign(secret, timestamp, body),
-  };
-  const response = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual" }).catch(
-    (error: Error) => {
-      throw new Error(`The bridge could not be reached (${messageOf(error.cause ?? error)}).`);
-    },
-  );
-  // An answer that is not JSON is not a failure. It only leaves the platform's id of the message unknown.
-  const answer = (await response.json().catch(() => undefined)) as Sent;
-  if (response.ok) return answer ?? undefined;
-  const Failure = HOPELESS_STATUSES.includes(response.status) ? UndeliverableError : Error;
-  throw new Failure(`The bridge answered with HTTP status ${response.status}.`);
+  const message = { ...action, parts };
+  return (await postSigned({ name: "The bridge", url, secret }, message, signal)) as Sent;
 }

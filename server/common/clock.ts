@@ -48,6 +48,19 @@ export function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<
   });
 }
 
+/** Resolves after `ms`, or as soon as `signal` is aborted. */
+export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = (): void => {
+      cancel();
+      signal.removeEventListener("abort", wake);
+      resolve();
+    };
+    const cancel = clock.after(signal.aborted ? 0 : ms, wake);
+    signal.addEventListener("abort", wake);
+  });
+}
+
 /**
  * Waits for the next turn of the event loop, so that other work can run. Awaiting a SQLite query does not do that,
  * because SQLite answers within the same turn.
