@@ -65,6 +65,8 @@ const ALLOWED = {
 
   "client/web/util/": [...web(), "local/coalescer.ts"],
   "client/web/state/": [...web("util"), "client/react/index.ts"],
+  "client/web/service-worker/": ["workbox-"],
+  "client/web/offline/": [...web("util", "state"), "client/web/service-worker/messages.ts", "local/coalescer.ts"],
   "client/web/ui/": web("util", "state"),
   "client/web/text/": web("util", "ui"),
   "client/web/composer/": web("util", "state", "ui"),

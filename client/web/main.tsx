@@ -7,6 +7,7 @@ import { Connecting } from "./Connecting.tsx";
 import { followOutbox, rescue } from "./composer/pending.ts";
 import { watchEnter } from "./composer/second-enter.ts";
 import { resumeStarting } from "./composer/starting.ts";
+import { joinServiceWorker, keepAppCurrent } from "./offline/service-worker.ts";
 import { SignIn } from "./SignIn.tsx";
 import { PierContext } from "./state/context.ts";
 import { forgetToken, keepToken, outboxStorage, takeTokens } from "./state/credentials.ts";
@@ -50,6 +51,7 @@ async function start([token, ...others]: string[], unsent: string[] = []): Promi
     keepToken(token, pier.access);
     followOutbox(pier, token);
     resumeStarting(pier);
+    keepAppCurrent(pier);
     show(
       <PierContext value={pier}>
         <App />
@@ -67,4 +69,5 @@ followTheme();
 fitToKeyboard();
 watchClicks();
 watchEnter();
+joinServiceWorker();
 void start(takeTokens());

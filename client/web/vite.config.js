@@ -3,6 +3,7 @@ import { brotliCompressSync, gzipSync } from "node:zlib";
 import react from "@vitejs/plugin-react";
 import { defineConfig } from "vite";
 import oldest from "./browsers.json" with { type: "json" };
+import { serviceWorker } from "./service-worker/vite-plugin.js";
 
 const target = [...Object.entries(oldest).map(([name, version]) => name + version), `ios${oldest.safari}`];
 
@@ -22,7 +23,7 @@ const precompress = {
 export default defineConfig({
   // Relative, so that the app works under any path.
   base: "./",
-  plugins: [react(), precompress],
+  plugins: [react(), precompress, serviceWorker(target)],
   worker: { format: "es" },
   build: {
     target,

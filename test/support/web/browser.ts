@@ -56,9 +56,12 @@ export function describeInBrowser(name, define) {
   });
 }
 
-/** A browser profile of its own. `expected` matches console errors that the test brings about on purpose. */
+/**
+ * A browser profile of its own. `expected` matches console errors that the test brings about on purpose. The service
+ * worker would copy the whole app into each profile, so it runs only with `serviceWorkers: "allow"`.
+ */
 export async function newProfile({ expected = undefined, ...options } = {}) {
-  const context = await browser.newContext(options);
+  const context = await browser.newContext({ serviceWorkers: "block", ...options });
   context.setDefaultTimeout(Number(process.env.PIER_TEST_WAIT_MS ?? 30_000));
   const errors = [];
   context.on("weberror", (error) => errors.push(String(error.error())));
