@@ -67,6 +67,7 @@ program
   .addOption(flag("--nats <url>", "and be one node of a cluster, with this NATS"))
   .addOption(flag("--lease <time>", "how long a dead node keeps its sessions (default: 10s)"))
   .addOption(flag("--channels <file>", "connect chat platforms, as this JSON file says"))
+  .addOption(flag("--webhook <url>", "post here when a session waits, finishes, fails or reaches its cap"))
   .addOption(flag("--unload-after <time>", "free an idle session's agent after this long, or never (default: 5m)"))
   .addOption(
     flag("--max-workers <number>", "the most processes that run agents (default: by the memory)").argParser(

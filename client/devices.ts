@@ -3,6 +3,7 @@
 import type { Result } from "../protocol/commands.ts";
 import type { Paired } from "../protocol/devices.ts";
 import { PierError } from "../protocol/errors.ts";
+import { isLoopback } from "../protocol/reach.ts";
 import { type Address, splitAddress } from "./address.ts";
 import { request } from "./http.ts";
 import type { Requests } from "./requests.ts";
@@ -37,8 +38,10 @@ export class Devices {
 
   /** Makes a pairing link. */
   async offer(): Promise<{ url: string; expiresAt: number }> {
-    const { code, expiresAt, base } = await this.#requests.send("pair", {});
-    return { url: `${base ?? this.#address.base}/#pair=${code}`, expiresAt };
+    const { code, expiresAt, base, networkBase } = await this.#requests.send("pair", {});
+    const own = this.#address.base;
+    const reachable = base ?? (networkBase && isLoopback(own) ? networkBase : own);
+    return { url: `${reachable}/#pair=${code}`, expiresAt };
   }
 
   list(): Promise<Result<"devices">> {

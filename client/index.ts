@@ -8,6 +8,7 @@ export type { ChangedFile, FileEntry, Hit, PiSession, SlashCommand, TreeNode } f
 export type { Block, Item, Reference, Usage } from "../protocol/items.ts";
 export { LIMITS } from "../protocol/limits.ts";
 export type { LiveBlock, LiveItem } from "../protocol/live.ts";
+export type { PushMessage } from "../protocol/notify.ts";
 export type { Access, Actor, GuestRole, Link, Person, Presence, Role } from "../protocol/people.ts";
 export { isEmptyReply, isFailedReply } from "../protocol/replies.ts";
 export type { RunOutcome } from "../protocol/result.ts";
@@ -40,6 +41,7 @@ export {
   type Pier,
   type ShareOptions,
 } from "./pier.ts";
+export type { Push } from "./push.ts";
 export type { View } from "./replica.ts";
 export type { PromptOptions, Session } from "./session.ts";
 export type { CommandOptions } from "./session-commands.ts";

@@ -15,6 +15,7 @@ import { Emitter, type Unsubscribe } from "./emitter.ts";
 import { request } from "./http.ts";
 import { type Outbox, type PendingCommand, StoredOutbox } from "./outbox.ts";
 import { type OutboxStorage, SavedCommands } from "./outbox-storage.ts";
+import { Push } from "./push.ts";
 import { Replica } from "./replica.ts";
 import { newKey, Requests } from "./requests.ts";
 import { Session } from "./session.ts";
@@ -67,6 +68,7 @@ export async function connect(options: ConnectOptions): Promise<Pier> {
 export class Pier {
   /** The owner's paired devices. */
   readonly devices: Devices;
+  readonly push: Push;
   readonly #address: Address;
   readonly #connection: Connection;
   readonly #outbox: StoredOutbox;
@@ -80,6 +82,7 @@ export class Pier {
 
   private constructor(address: Address, Socket: SocketConstructor, options: ConnectOptions) {
     this.#address = address;
+    this.push = new Push(this.#requests);
     this.devices = new Devices(this.#requests, address);
     this.#outbox = new StoredOutbox(this.#requests, new SavedCommands(options.storage, address.base));
     this.#name = toDisplayName(options.name);

@@ -11,6 +11,8 @@ export const FILES = {
   worktrees: "worktrees",
   database: "pier.db",
   token: "token",
+  /** Signs the posts of `--webhook`, unless a secret is given. */
+  webhookSecret: "webhook-secret",
   /** Locked for as long as a server uses the directory. */
   lock: "lock",
   /** An `Announcement`, present while a server listens. */

@@ -28,8 +28,16 @@ export const Paired = Type.Object({ token: Type.String(), device: Device });
 export type Paired = Static<typeof Paired>;
 
 export const PAIRING = {
-  /** `base` is the server's public URL, if the server knows it. */
-  pair: command({}, Type.Object({ code: Type.String(), expiresAt: Time, base: Nullable(Type.String()) })),
+  /** `base` is the server's public URL, if it knows one. `networkBase` is its URL on the local network, if it listens there. */
+  pair: command(
+    {},
+    Type.Object({
+      code: Type.String(),
+      expiresAt: Time,
+      base: Nullable(Type.String()),
+      networkBase: Nullable(Type.String()),
+    }),
+  ),
   /** `current` is the caller's own device, if the caller is one. */
   devices: command({}, Type.Object({ devices: Type.Array(Device), current: Nullable(Id) })),
   /** With no `device`, the caller's own. A device that is gone already is no error, so a repeat is harmless. */

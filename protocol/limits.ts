@@ -120,6 +120,10 @@ export const LIMITS = {
   links: 200,
   /** The owner's paired devices. */
   devices: 100,
+  /** The push subscriptions of one token. One more replaces the one that was renewed longest ago. */
+  subscriptions: 10,
+  /** The guests' subscriptions that are told of one session. Those that were renewed last are chosen. */
+  guestSubscriptions: 100,
   /** People who are named in a session's presence. The rest are counted. */
   namedPeople: 8,
   /** Dialogs that are shown at once. Any more wait their turn. */
@@ -179,6 +183,8 @@ export const TIMING = {
   stallMs: 60_000,
   /** How long somebody counts as typing after they last said so. */
   typingMs: 6000,
+  /** How long somebody counts as looking at a session after they last said so. */
+  lookingMs: 2 * 60_000,
   /** How long a pairing link works. */
   pairingMs: 10 * 60_000,
   /** A key that reaches the server later than this was typed during an outage, at a screen that may have moved on. */

@@ -13,12 +13,14 @@ import { localRouting, type Services } from "./commands/caller.ts";
 import { type Cancel, LONGEST_TIMER_MS, systemClock } from "./common/clock.ts";
 import { misconfigured } from "./common/errors.ts";
 import type { Log } from "./common/log.ts";
+import { Looking } from "./common/looking.ts";
 import type { SessionFolders } from "./common/session-folders.ts";
 import { DataDir, makeTemporaryFolder, removeTemporaryFolder } from "./data-dir.ts";
 import { Follower } from "./following/follower.ts";
 import { Metrics } from "./metrics.ts";
+import { Notifications } from "./notifications.ts";
 import type { Settings } from "./options.ts";
-import { type Deps, Importer, modelRelay, NO_DIRECTORY_HOOKS, NO_HOOKS, Sessions } from "./session/index.ts";
+import { type Deps, Importer, joinHooks, modelRelay, NO_DIRECTORY_HOOKS, NO_HOOKS, Sessions } from "./session/index.ts";
 import { openSqlite } from "./store/sqlite/open.ts";
 import { Workflow } from "./workflow/workflow.ts";
 
@@ -104,12 +106,17 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       log,
       routing: cluster ?? localRouting(sessions),
       workers: pool,
+      looking: new Looking(clock),
+      push: async () => (await notifications.load()).push,
       base: settings.publicUrl?.href.slice(0, -1) ?? null,
     };
+    const notifications: Notifications = new Notifications(settings, deps, services, dataDir);
+    undo.push(() => notifications.stop());
+    await notifications.loadIfNeeded();
     if (settings.channels) {
       channels = await openChannels(settings.channels, deps, services);
       services.chat = channels;
-      deps.hooks = channels;
+      deps.hooks = joinHooks(deps.hooks, channels);
       await pool?.chatAgents();
     }
 
@@ -134,6 +141,7 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       async start(): Promise<void> {
         if (settings.resumeWithinMs !== undefined) await sessions.autoResume.start(settings.resumeWithinMs);
         await channels?.start();
+        await notifications.start();
         cluster?.start();
         follower.scan();
       },

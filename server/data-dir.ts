@@ -67,13 +67,12 @@ export class DataDir {
     this.writeWhole(FILES.usesPostgres, "");
   }
 
-  /** The stored owner token, which is made on first use. */
   ownerToken(): string {
-    const file = join(this.path, FILES.token);
-    const stored = existsSync(file) ? readFileSync(file, "utf8").trim() : "";
-    if (!stored) return this.newOwnerToken();
-    chmodSync(file, 0o600);
-    return stored;
+    return this.secret(FILES.token);
+  }
+
+  webhookSecret(): string {
+    return this.secret(FILES.webhookSecret);
   }
 
   newOwnerToken(token = newToken()): string {
@@ -88,6 +87,16 @@ export class DataDir {
   release(): void {
     rmSync(join(this.path, FILES.announcement), { force: true });
     this.lock.close();
+  }
+
+  /** A stored secret, which is made on first use. */
+  private secret(name: string): string {
+    const file = join(this.path, name);
+    const stored = existsSync(file) ? readFileSync(file, "utf8").trim() : "";
+    const secret = stored || newToken();
+    if (stored) chmodSync(file, 0o600);
+    else this.writeWhole(name, `${secret}\n`);
+    return secret;
   }
 
   /** Writes atomically: a reader sees the old file or the new file, never a partial one. */

@@ -9,7 +9,7 @@ import type { ModelEndpoint, PiOptions } from "./agent/setup/options.ts";
 import type { ChannelOptions } from "./channels/plugin.ts";
 import { LONGEST_TIMER_MS } from "./common/clock.ts";
 import { misconfigured } from "./common/errors.ts";
-import { takeSecret } from "./common/secrets.ts";
+import { SHORTEST_SECRET, takeSecret } from "./common/secrets.ts";
 
 export interface ServerOptions extends PiOptions {
   /** The address to bind. Default: 127.0.0.1. */
@@ -28,6 +28,10 @@ export interface ServerOptions extends PiOptions {
   inMemory?: boolean | undefined;
   /** Chat platforms whose conversations become sessions. */
   channels?: ChannelOptions | undefined;
+  /** A URL that is posted to when a session waits, finishes, fails or reaches its cap. */
+  webhook?: string | undefined;
+  /** Signs those posts. Default: PIER_WEBHOOK_SECRET, or else the one in the data directory. */
+  webhookSecret?: string | undefined;
   /** Lets in the host app's own users. */
   authenticate?: Authenticate | undefined;
   /** Sessions run in these directories or below them. Default: the current directory. */
@@ -81,6 +85,7 @@ export interface Settings {
   dataDir: string | undefined;
   authenticate: Authenticate | undefined;
   channels: ChannelOptions | undefined;
+  webhook: { url: URL; secret: string | undefined } | undefined;
   pi: PiOptions;
   workspaces: string[];
   allowOrigins: string[];
@@ -111,6 +116,7 @@ export function resolveOptions(options: ServerOptions): Settings {
     dataDir: options.inMemory ? undefined : expandPath(options.dataDir ?? defaultDataDir()),
     authenticate: options.authenticate,
     channels: options.channels,
+    webhook: toWebhook(options),
     pi: {
       ...options,
       extensions: options.extensions?.map((one) => (typeof one === "string" ? existing(one, "extension") : one)),
@@ -133,6 +139,21 @@ export function resolveOptions(options: ServerOptions): Settings {
     logLevel: options.logLevel ?? "warn",
     endpoint: readEndpoint(),
   };
+}
+
+/** The error messages do not repeat the URL, which often is a secret too. */
+function toWebhook({ webhook, webhookSecret }: ServerOptions): Settings["webhook"] {
+  takeSecret("PIER_WEBHOOK");
+  const secretInEnvironment = takeSecret("PIER_WEBHOOK_SECRET");
+  if (!webhook?.trim()) return undefined;
+  const url = parseWebUrl(webhook);
+  if (!url || url.username || url.password)
+    throw misconfigured("--webhook must be an http or https URL, with no user in it.");
+  const secret = webhookSecret?.trim() || secretInEnvironment;
+  if (secret !== undefined && secret.length < SHORTEST_SECRET) {
+    throw misconfigured(`PIER_WEBHOOK_SECRET must have at least ${SHORTEST_SECRET} characters.`);
+  }
+  return { url, secret };
 }
 
 function toUnloadMs(time: Duration): number {

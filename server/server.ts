@@ -1,6 +1,6 @@
 /** A server that stands alone, with a port of its own. */
 
-import { asUrlHost, HostCheck, isLoopback, isWildcard } from "./access/host-check.ts";
+import { asUrlHost, HostCheck, isLoopback, isWildcard, networkUrl } from "./access/host-check.ts";
 import { readTls } from "./access/tls.ts";
 import { nextTurn } from "./common/clock.ts";
 import { misconfigured, shuttingDown } from "./common/errors.ts";
@@ -71,6 +71,7 @@ export async function createServer(options: ServerOptions = {}): Promise<PierSer
         services.base ??= url;
         local = await listenLocally(app);
       }
+      if (isWildcard(host) && !tls) services.networkBase = networkUrl(bound.port);
       core.announce(local?.url ?? url);
       return url;
     },

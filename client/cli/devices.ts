@@ -2,7 +2,7 @@
 
 import { styleText } from "node:util";
 import { renderUnicodeCompact } from "uqr";
-import { pairingAdvice } from "../../local/reach.ts";
+import { pairingAdvice } from "../../protocol/reach.ts";
 import type { Pier } from "../index.ts";
 import { deviceId } from "./ids.ts";
 import { localTime, oneLine, warn } from "./terminal.ts";

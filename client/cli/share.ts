@@ -1,7 +1,7 @@
 /** `pier share`, `pier links` and `pier token`. */
 
 import { toMs } from "../../local/duration.ts";
-import { isLoopback } from "../../local/reach.ts";
+import { isLoopback } from "../../protocol/reach.ts";
 import { type GuestRole, type Link, type Pier, PierError } from "../index.ts";
 import { linkId, sessionId } from "./ids.ts";
 import { locate, type ServerLocation, withServer } from "./locate.ts";

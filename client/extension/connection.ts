@@ -1,9 +1,9 @@
 /** Connects one of pi's sessions to Pier, when it starts or when the person types `/pier`, and shows how that stands. */
 
-import { isLoopback } from "../../local/reach.ts";
 import type { SessionShutdownEvent, SessionStartEvent } from "@earendil-works/pi-coding-agent";
 import { OFF_MARKER } from "../../local/pier-entries.ts";
 import { messageOf } from "../../protocol/errors.ts";
+import { isLoopback } from "../../protocol/reach.ts";
 import { locateServer } from "../cli/holder.ts";
 
 import { Hold, type HoldOptions } from "./hold.ts";

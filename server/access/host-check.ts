@@ -68,6 +68,14 @@ export function asUrlHost(host: string): string {
   return host.includes(":") ? `[${host}]` : host;
 }
 
+/** This machine's first address that is not loopback, which is the likeliest to be reached by a phone. */
+export function networkUrl(port: number): string | undefined {
+  const found = Object.values(networkInterfaces())
+    .flat()
+    .find((one) => one?.family === "IPv4" && !one.internal);
+  return found && `http://${found.address}:${port}`;
+}
+
 function interfaceAddresses(): string[] {
   return Object.values(networkInterfaces()).flatMap((addresses) => addresses?.map(({ address }) => address) ?? []);
 }

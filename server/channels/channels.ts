@@ -1,6 +1,5 @@
 /** A server's chat channels: starts the plugins, and gives each conversation its session. */
 
-import { LAST_SENDS_MS, Senders } from "../outbox/senders.ts";
 import type { ChatLayer, Params, Result } from "../../protocol/commands.ts";
 import { messageOf, PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -13,6 +12,7 @@ import { settlesWithin } from "../common/clock.ts";
 import { misconfigured, shuttingDown } from "../common/errors.ts";
 import { KeyedQueue } from "../common/keyed-queue.ts";
 import { type Change, type Chat, chatNeedsAttention, type SessionState } from "../common/state.ts";
+import { LAST_SENDS_MS, Senders } from "../outbox/senders.ts";
 import {
   type Deps,
   findSession,
@@ -56,7 +56,7 @@ const KINDS: Record<ChatLayer, keyof Kinds> = {
   audit: "audit",
 };
 
-export class Channels implements SessionHooks, ChatService {
+export class Channels implements Partial<SessionHooks>, ChatService {
   private readonly senders: Senders;
   private readonly outbox: Outbox;
   private readonly started: ChannelPlugin[] = [];

@@ -1,5 +1,6 @@
 /** `pi-pier/channels`: what a chat platform's plugin needs. */
 
+export { UndeliverableError } from "../outbox/errors.ts";
 export { defineChannelPlugin } from "./options.ts";
 export {
   type Activation,
@@ -18,4 +19,3 @@ export {
   type ToolProvider,
 } from "./plugin.ts";
 export { type WebhookOptions, webhookChannel } from "./webhook.ts";
-export { UndeliverableError } from "../outbox/errors.ts";

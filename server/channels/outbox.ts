@@ -1,16 +1,16 @@
 /** Delivers a conversation's replies: at least once, in order, and from the process that owns its session. */
 
-import { UndeliverableError } from "../outbox/errors.ts";
 import { toMs } from "../../local/duration.ts";
 import { messageOf, PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { firstBytes } from "../../protocol/text.ts";
-import { Attempts, DEFAULT_RETRIES } from "../outbox/attempts.ts";
 import type { Chat, ChatRecord, RecordsChange } from "../common/state.ts";
+import { Attempts, DEFAULT_RETRIES } from "../outbox/attempts.ts";
+import { UndeliverableError } from "../outbox/errors.ts";
 import { type Deps, type Session, wholeValue } from "../session/index.ts";
 import { type Keyed, UNKEYED } from "../store/receipts.ts";
 import { checkFeatures } from "./incoming.ts";
-import { type ChannelAction, type ChannelOptions, type Part, type Sent } from "./plugin.ts";
+import type { ChannelAction, ChannelOptions, Part, Sent } from "./plugin.ts";
 import { type Attachment, Draft, excerpt, find, type Reply, replyTag } from "./records.ts";
 
 const REDELIVERED_AT_ONCE = 1000;

@@ -1,10 +1,11 @@
 /** A channel for a bridge in any language: JSON over HTTP, signed in both directions. */
 
-import { postSigned, SHORTEST_SECRET, sign } from "../outbox/signed-post.ts";
 import { timingSafeEqual } from "node:crypto";
 import { messageOf, PierError } from "../../protocol/errors.ts";
 import { fromBase64 } from "../common/bytes.ts";
 import { misconfigured } from "../common/errors.ts";
+import { SHORTEST_SECRET } from "../common/secrets.ts";
+import { postSigned, sign } from "../outbox/signed-post.ts";
 import { defineChannelPlugin } from "./options.ts";
 import {
   CHANNEL_PLUGIN_API_VERSION,

@@ -6,13 +6,14 @@ import type { Caller, Route, Routing, Services } from "../commands/caller.ts";
 import { type Cancel, settlesWithin } from "../common/clock.ts";
 import { noSuchSession } from "../common/errors.ts";
 import { newId } from "../common/ids.ts";
+import type { LookingReport } from "../common/looking.ts";
 import type { DataDir } from "../data-dir.ts";
 import type { ClusterSettings } from "../options.ts";
 import type { Deps, Ownership, Room, Session, Sessions } from "../session/index.ts";
 import { Leases, type SessionLease } from "../store/postgres/leases.ts";
 import { connectPostgres, type Database, migratePostgres, patiently, postgresStore } from "../store/postgres/open.ts";
 import type { Store } from "../store/store.ts";
-import { type Bus, EVERYONE, NO_BUS, subjectOf } from "./bus.ts";
+import { type Bus, EVERYONE, LOOKING, NO_BUS, subjectOf } from "./bus.ts";
 import { EventForwarder } from "./event-forwarder.ts";
 import { NodeLease } from "./lease.ts";
 import { ListUpdates } from "./list-updates.ts";
@@ -86,7 +87,7 @@ export class Cluster implements Node, Routing {
       shouldRelease: (session) => session.lacksDirectory,
       release: (session) => ownedSessions.release(session),
       changed: (session) => this.listUpdates.add(session),
-      isWaiting: (session) => this.listUpdates.isWaiting(session),
+      waitingElsewhere: () => this.listUpdates.waitingElsewhere(),
       isWatched: ({ id }) => this.relays.get(id) !== undefined || ownedSessions.isWatchedElsewhere(id),
     };
   }
@@ -144,6 +145,8 @@ export class Cluster implements Node, Routing {
     }
     this.bus.subscribe<ToEveryone>(EVERYONE, (message) => void this.receiveBroadcast(message));
     services.tokens.onRevocation = () => this.bus.publish(EVERYONE, { type: "revocation" } satisfies ToEveryone);
+    this.bus.subscribe<LookingReport>(LOOKING, (report) => services.looking.add(report));
+    services.looking.onReport = (report) => this.bus.publish(LOOKING, report);
     await this.lease.start();
   }
 

@@ -16,7 +16,7 @@ const REFRESH = 5;
 
 export class ListUpdates {
   private readonly changed = new Set<string>();
-  private readonly waiting = new Map<string, { sessions: Set<string>; age: number }>();
+  private readonly waiting = new Map<string, { sessions: string[]; age: number }>();
   private readonly updates: Coalescer;
   private beats = 0;
 
@@ -32,12 +32,12 @@ export class ListUpdates {
     this.updates.schedule(GATHER_MS);
   }
 
-  isWaiting(session: string): boolean {
-    return [...this.waiting.values()].some(({ sessions }) => sessions.has(session));
+  waitingElsewhere(): string[] {
+    return [...this.waiting.values()].flatMap(({ sessions }) => sessions);
   }
 
   receive({ node, changed, waiting }: Extract<ToEveryone, { type: "news" }>): void {
-    this.waiting.set(node, { sessions: new Set(waiting), age: 0 });
+    this.waiting.set(node, { sessions: waiting, age: 0 });
     for (const session of changed) this.node.sessions.feeds.changed(session);
   }
 

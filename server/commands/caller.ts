@@ -2,12 +2,14 @@
 
 import type { IncomingHttpHeaders } from "node:http";
 import type { Diagnosis, Params, Result } from "../../protocol/commands.ts";
+import type { Subscription } from "../../protocol/notify.ts";
 import type { Actor } from "../../protocol/people.ts";
 import type { Principal } from "../access/principal.ts";
 import type { Tokens } from "../access/tokens.ts";
 import type { Clock } from "../common/clock.ts";
 import type { Directories } from "../common/directories.ts";
 import type { Log } from "../common/log.ts";
+import type { Looking } from "../common/looking.ts";
 import type { Importer, Room, Session, Sessions } from "../session/index.ts";
 import type { Keyed } from "../store/receipts.ts";
 import type { Store } from "../store/store.ts";
@@ -27,6 +29,9 @@ export interface Services {
   routing: Routing;
   /** Absent if the agents run in this process. */
   workers?: { status(): Diagnosis["workers"] } | undefined;
+  looking: Looking;
+  /** Loads the notifier, if this server has not needed it yet. */
+  push(): Promise<PushService>;
   /** Absent on a server with no chat channels. */
   chat?: ChatService | undefined;
   /**
@@ -34,6 +39,8 @@ export interface Services {
    * the one that its clients use.
    */
   base: string | null;
+  /** Its URL on the local network, if it listens on every interface without TLS. */
+  networkBase?: string | undefined;
 }
 
 export interface Caller {
@@ -51,6 +58,7 @@ export function callerFor(services: Services, principal: Principal, name?: strin
 
 /** What commands can do to the caller's own connection. */
 export interface Watcher {
+  readonly id: string;
   /** Sends a snapshot, and resolves with the session's current revision. */
   attach(session: string, knownHead: string | null): Promise<number>;
   detach(session: string): void;
@@ -122,4 +130,11 @@ export interface ChatService {
   read(params: Params<"readChat">): Promise<Result<"readChat">>;
   /** Puts undelivered replies back in the outbox, and resolves with the revision that shows this. */
   redeliver(session: string, command: Keyed): Promise<number>;
+}
+
+/** What commands need of Web Push. */
+export interface PushService {
+  publicKey(): Promise<string>;
+  subscribe(principal: Principal, subscription: Subscription): Promise<void>;
+  unsubscribe(principal: Principal, endpoint: string): Promise<void>;
 }

@@ -1,5 +1,8 @@
 /** Secrets that are given in the environment. */
 
+/** A webhook's secret must have this many characters. */
+export const SHORTEST_SECRET = 16;
+
 /** A secret is removed from the environment when it is read. This keeps it for any later server in the same process. */
 const secrets = new Map<string, string | undefined>();
 

@@ -83,6 +83,14 @@ export interface StoredHold {
   drivers: string[];
 }
 
+/** A session's part of the outbox of notifications. */
+export interface Notifications {
+  /** The number of the newest event. */
+  counter: number;
+  /** How many records wait to be sent to each receiver, by the receiver's id. */
+  unsent: Record<string, number>;
+}
+
 export interface SessionState extends Facts, Choices {
   preview: string | null;
   archived: boolean;
@@ -108,6 +116,7 @@ export interface SessionState extends Facts, Choices {
   otherBranch?: { leaf: string; head: string } | undefined;
   /** The session has stalled a shared worker, so its agent always gets a worker of its own. */
   ownWorker?: boolean;
+  notifications?: Notifications;
 }
 
 export const AT_REST: Omit<SessionState, keyof Facts> = {
@@ -131,7 +140,8 @@ export const AT_REST: Omit<SessionState, keyof Facts> = {
 export function hasWork(state: SessionState): boolean {
   const { run, shells, paused, interruption } = state;
   const handedOver = paused === "interrupted" && interruption?.clean === true;
-  return run !== null || shells.length > 0 || handedOver || chatNeedsAttention(state);
+  const mustNotify = Object.keys(state.notifications?.unsent ?? {}).length > 0;
+  return run !== null || shells.length > 0 || handedOver || mustNotify || chatNeedsAttention(state);
 }
 
 /** No person looks after a chat conversation, so Pier itself must send its waiting replies and restart it. */
@@ -210,8 +220,10 @@ export interface Change {
   receipt?: Receipt;
 }
 
-/** A change to what a chat conversation keeps beside its transcript. */
-export type RecordsChange = Pick<Change, "records" | "values"> & { state?: Pick<SessionState, "chat"> };
+/** A change to what a session keeps beside its transcript, for a chat or for notifications. */
+export type RecordsChange = Pick<Change, "records" | "values"> & {
+  state?: Partial<Pick<SessionState, "chat" | "notifications">>;
+};
 
 /** A change as the store takes it, with the whole state that results. */
 export interface Write extends Change {

@@ -63,7 +63,8 @@ export class Attempts {
     } catch (cause) {
       if (this.stopping.aborted) return { type: "stopped", record };
       const error = firstBytes(messageOf(cause), 1000);
-      if (cause instanceof UndeliverableError || attempts >= this.policy.attempts) return { type: "failed", record, error };
+      if (cause instanceof UndeliverableError || attempts >= this.policy.attempts)
+        return { type: "failed", record, error };
       return { type: "later", record, error, dueAt: Math.round(this.clock.now() + this.delayAfter(attempts, cause)) };
     }
   }

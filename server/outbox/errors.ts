@@ -22,6 +22,8 @@ const HOPELESS_STATUSES = [400, 410, 413, 415, 422];
 export function errorForStatus(receiver: string, status: number, retryAfter: string | null | undefined): Error {
   const message = `${receiver} answered with HTTP status ${status}.`;
   if (HOPELESS_STATUSES.includes(status)) return new UndeliverableError(message);
-  const afterMs = /^\d{1,9}$/.test(retryAfter ?? "") ? Number(retryAfter) * 1000 : Date.parse(retryAfter ?? "") - Date.now();
+  const afterMs = /^\d{1,9}$/.test(retryAfter ?? "")
+    ? Number(retryAfter) * 1000
+    : Date.parse(retryAfter ?? "") - Date.now();
   return afterMs > 0 ? new RetryLater(message, afterMs) : new Error(message);
 }

@@ -4,8 +4,6 @@ import { createHmac } from "node:crypto";
 import { messageOf } from "../../protocol/errors.ts";
 import { errorForStatus } from "./errors.ts";
 
-export const SHORTEST_SECRET = 16;
-
 export interface Webhook {
   /** Names the receiver in errors, which never hold the URL, since that may be secret. */
   name: string;
@@ -18,7 +16,11 @@ export function sign(secret: string, timestamp: string, body: Uint8Array | strin
 }
 
 /** Resolves with the answer's JSON. An answer that is not JSON is no failure, and gives undefined. */
-export async function postSigned({ name, url, secret }: Webhook, message: { id: string }, signal: AbortSignal): Promise<unknown> {
+export async function postSigned(
+  { name, url, secret }: Webhook,
+  message: { id: string },
+  signal: AbortSignal,
+): Promise<unknown> {
   const body = JSON.stringify(message);
   const timestamp = String(Math.floor(Date.now() / 1000));
   const headers = {

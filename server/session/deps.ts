@@ -2,6 +2,7 @@
  * Everything that a session uses from outside this folder. It is passed in, so that a simulation can replace any part.
  */
 
+import type { Item } from "../../protocol/items.ts";
 import type { Approvals } from "../../protocol/snapshot.ts";
 import type { Clock } from "../common/clock.ts";
 import type { Directories } from "../common/directories.ts";
@@ -34,6 +35,11 @@ export interface StoredView {
   readonly session: NewSession;
   readonly state: SessionState;
   readonly queue: readonly QueuedPrompt[];
+}
+
+/** A session as it is just before a commit. */
+export interface BeforeCommit extends StoredView {
+  readonly recent: { lastTurn(): Item | undefined };
 }
 
 /**
@@ -74,13 +80,22 @@ export interface QueuePolicy {
   pausesOnModelError: boolean;
 }
 
+/** What a session is doing that is not stored. */
+export interface LiveStatus {
+  /** A terminal that holds the session is running it. */
+  runsInTerminal: boolean;
+  /** A dialog is open. */
+  waiting: boolean;
+}
+
 /** The points at which an optional part of the server, such as chat, can take part in sessions. */
 export interface SessionHooks {
   queuePolicy(state: SessionState): QueuePolicy;
   /** Runs inside every write. Returns the change, plus anything else that must be stored in the same transaction. */
-  beforeCommit(before: StoredView, change: Change): Change | Promise<Change>;
+  beforeCommit(before: BeforeCommit, change: Change): Change | Promise<Change>;
   /** Runs after every write, and when this node takes the session over from another. */
   stateChanged(session: string, state: SessionState): void;
+  statusChanged(session: string, before: LiveStatus, now: LiveStatus): void;
   /** Runs during a shutdown, after the session's run has ended and while this process still owns the session. */
   beforeRelease(session: string, deadline: Promise<void>): Promise<void>;
 }
@@ -89,8 +104,31 @@ export const NO_HOOKS: SessionHooks = {
   queuePolicy: () => ({ joinsFollowUps: true, pausesOnModelError: true }),
   beforeCommit: (_before, change) => change,
   stateChanged: () => {},
+  statusChanged: () => {},
   beforeRelease: async () => {},
 };
+
+/** Hooks that call `earlier`'s and then `later`'s. */
+export function joinHooks(earlier: SessionHooks, later: Partial<SessionHooks>): SessionHooks {
+  return {
+    queuePolicy: (state) => later.queuePolicy?.(state) ?? earlier.queuePolicy(state),
+    async beforeCommit(before, planned): Promise<Change> {
+      const change = await earlier.beforeCommit(before, planned);
+      return later.beforeCommit?.(before, change) ?? change;
+    },
+    stateChanged(session, state): void {
+      earlier.stateChanged(session, state);
+      later.stateChanged?.(session, state);
+    },
+    statusChanged(session, before, now): void {
+      earlier.statusChanged(session, before, now);
+      later.statusChanged?.(session, before, now);
+    },
+    async beforeRelease(session, deadline): Promise<void> {
+      await Promise.all([earlier.beforeRelease(session, deadline), later.beforeRelease?.(session, deadline)]);
+    },
+  };
+}
 
 export interface Deps {
   hooks: SessionHooks;

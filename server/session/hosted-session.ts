@@ -10,7 +10,7 @@ import type { Receipts } from "../store/receipts.ts";
 import { superseded } from "../store/store.ts";
 import { Admission } from "./commands/admission.ts";
 import type { Parts } from "./commands/parts.ts";
-import type { Deps } from "./deps.ts";
+import type { Deps, LiveStatus } from "./deps.ts";
 import { SessionDirectory } from "./directory.ts";
 import { Broadcaster } from "./live/broadcaster.ts";
 import { Holder } from "./live/holder.ts";
@@ -47,12 +47,8 @@ export interface SessionHost {
   createSession(source: string, point: ForkPoint | undefined): Promise<string>;
 }
 
-export interface Status {
+export interface Status extends LiveStatus {
   run: RunState;
-  /** A terminal that holds the session is running it. */
-  runsInTerminal: boolean;
-  /** A dialog is open. */
-  waiting: boolean;
 }
 
 export class HostedSession {

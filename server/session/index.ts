@@ -5,8 +5,11 @@ export type { Outcome } from "./commands/listening.ts";
 export { checkPrompt, toQueued } from "./commands/prompt-checks.ts";
 export type { ResultQuery } from "./commands/results.ts";
 export {
+  type BeforeCommit,
   type Deps,
   type DirectoryHooks,
+  joinHooks,
+  type LiveStatus,
   type Meter,
   NO_DIRECTORY_HOOKS,
   NO_HOOKS,

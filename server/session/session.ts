@@ -298,7 +298,7 @@ export class Session {
     });
   }
 
-  /** Stores chat records. They cannot affect a run, so this skips admission, and a tool can call it during a run. */
+  /** Stores records. They cannot affect a run, so this skips admission, and a tool can call it during a run. */
   storeRecords(plan: (state: SessionState) => RecordsChange | Promise<RecordsChange>): Promise<void> {
     const { stored } = this.parts;
     return stored.commit(() => plan(stored.state));

@@ -84,8 +84,8 @@ export class StoredState implements StoredView {
       const planned = await plan();
       if (!planned) return;
       if (this.fenced) throw this.fenced;
-      const hooked = await Promise.resolve(this.deps.hooks.beforeCommit(this, planned)).catch(storageFailed);
-      const change = await withResults(this.deps.store, this, hooked).catch(storageFailed);
+      const tracked = await withResults(this.deps.store, this, planned).catch(storageFailed);
+      const change = await Promise.resolve(this.deps.hooks.beforeCommit(this, tracked)).catch(storageFailed);
 
       const items = change.entries?.flatMap((entry) => entry.item ?? []) ?? [];
       const state = { ...this.state, ...change.state, shells: shellsAfter(this.state.shells, change) };

@@ -19,16 +19,16 @@ import type {
   Write,
 } from "../common/state.ts";
 import { isHidden, purge, writeInBatches } from "./bulk.ts";
-import { SqlDevices } from "./devices.ts";
 import type { Dialect, Work } from "./dialect.ts";
 import { findEntries, readEntries, readEntry, readJsonl } from "./entries.ts";
 import * as items from "./items.ts";
 import { findRecords, type RecordQuery, readRecord } from "./records.ts";
 import { type ListFilter, type Match, notQueued, type Query, type Store, Superseded, superseded } from "./store.ts";
+import { SqlSubscriptions } from "./subscriptions.ts";
 import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
 
-export class SqlStore extends SqlDevices implements Store {
+export class SqlStore extends SqlSubscriptions implements Store {
   constructor(
     db: Kysely<Tables>,
     private readonly dialect: Dialect,

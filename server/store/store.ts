@@ -9,6 +9,7 @@ import type { ChatRecord, Prompt, Receipt, RecordKey, StoredSession, Write } fro
 import type { DeviceStore } from "./devices.ts";
 import type { LinkStore } from "./links.ts";
 import type { RecordQuery } from "./records.ts";
+import type { SubscriptionStore } from "./subscriptions.ts";
 
 export interface Query {
   /** Every phrase must occur, with its words in order. */
@@ -39,7 +40,7 @@ export interface ListFilter {
 }
 
 /** Each method that writes takes effect whole or not at all, however large, and is durable when it resolves. */
-export interface Store extends LinkStore, DeviceStore {
+export interface Store extends LinkStore, DeviceStore, SubscriptionStore {
   create(session: NewSession, first: Write): Promise<void>;
   read(session: string): Promise<StoredSession | undefined>;
   /** Makes the caller the only writer, and returns the epoch that the caller's writes must give. */

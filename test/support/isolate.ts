@@ -20,7 +20,7 @@ function emptyEnvironment() {
 
 /** A process remembers each secret that a server took from the environment, until it is given another value. */
 function forgetSecrets() {
-  for (const name of ["PIER_TOKEN", "OPENAI_COMPATIBLE_API_KEY"]) {
+  for (const name of ["PIER_TOKEN", "PIER_WEBHOOK_SECRET", "OPENAI_COMPATIBLE_API_KEY"]) {
     process.env[name] = "";
     takeSecret(name);
   }

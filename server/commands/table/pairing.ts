@@ -7,7 +7,11 @@ export const PAIRING = {
   pair: command(COMMANDS.pair, {
     role: "owner",
     routing: "local",
-    run: async (_, { tokens, principal, base }) => ({ ...(await tokens.devices.offer(principal)), base }),
+    run: async (_, { tokens, principal, base, networkBase = null }) => ({
+      ...(await tokens.devices.offer(principal)),
+      base,
+      networkBase,
+    }),
   }),
   devices: command(COMMANDS.devices, {
     role: "owner",

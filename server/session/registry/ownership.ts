@@ -31,8 +31,8 @@ export interface Ownership {
   release(session: string): Promise<void>;
   /** Called when the session's summary in the list has changed. */
   changed(session: string): void;
-  /** Whether the session has a dialog open in another process. */
-  isWaiting(session: string): boolean;
+  /** The ids of the sessions that have a dialog open in another process. */
+  waitingElsewhere(): string[];
   /** Whether anybody is watching the session, in any process. */
   isWatched(session: Session): boolean;
 }
@@ -47,6 +47,6 @@ export const SOLE_OWNER: Ownership = {
   shouldRelease: () => false,
   release: async () => {},
   changed: () => {},
-  isWaiting: () => false,
+  waitingElsewhere: () => [],
   isWatched: (session) => session.room.size > 0,
 };

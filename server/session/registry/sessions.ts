@@ -80,6 +80,11 @@ export class Sessions {
     return this.idsWhere(({ waiting }) => waiting);
   }
 
+  /** The ids of the sessions that have a dialog open in any process. */
+  get waitingAnywhere(): string[] {
+    return [...new Set([...this.waiting, ...this.ownership.waitingElsewhere()])];
+  }
+
   /** Closes the runs that the previous process left open, so that the list does not show them as alive. */
   async recover(): Promise<void> {
     const { store, log } = this.deps;
@@ -276,14 +281,16 @@ export class Sessions {
   private statusChanged(id: string, status: Status): void {
     const loaded = this.loaded.get(id);
     if (!loaded) return;
-    const { run, runsInTerminal, waiting } = loaded.status;
+    const before = loaded.status;
+    const { run, runsInTerminal, waiting } = before;
     if (status.run === run && status.runsInTerminal === runsInTerminal && status.waiting === waiting) return;
     loaded.status = status;
     this.changed(id);
+    this.deps.hooks.statusChanged(id, before, status);
   }
 
   private isWaiting(id: string): boolean {
-    return this.loaded.get(id)?.status.waiting || this.ownership.isWaiting(id);
+    return this.loaded.get(id)?.status.waiting || this.ownership.waitingElsewhere().includes(id);
   }
 
   private changed(id: string): void {
