@@ -90,10 +90,10 @@ test("P9: every command is refused to a role below its own, and to another sessi
   }
 });
 
-test("P9: every route but the app and the health checks needs a token that allows it", async () => {
+test("P9: every route but the app, pairing and the health checks needs a token that allows it", async () => {
   const { host, session, tokens, dead } = await startWithTokens();
   const open = routes.filter(({ config }) => !config?.role && !config?.file);
-  expect([...new Set(open.map(({ url }) => url))].sort()).toEqual(["*", "/healthz", "/readyz"]);
+  expect([...new Set(open.map(({ url }) => url))].sort()).toEqual(["*", "/api/pair", "/healthz", "/readyz"]);
 
   const guarded = routes.filter(({ config, method }) => config?.role && method !== "HEAD");
   expect(guarded.length).toBeGreaterThan(2);
