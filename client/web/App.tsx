@@ -4,10 +4,13 @@ import { SessionPage } from "./session/SessionPage.tsx";
 import { Palette } from "./shell/Palette.tsx";
 import { Sidebar } from "./shell/Sidebar.tsx";
 import { notifyWhenHidden } from "./state/attention.ts";
+import { followWaiting } from "./state/badge.ts";
 import { usePier } from "./state/context.ts";
+import { reportLooking } from "./state/looking.ts";
 import { closeOverlay, openOverlay, overlay } from "./state/overlay.ts";
 import { drawerOpen, reviewSince } from "./state/panels.ts";
 import { displayName } from "./state/preferences.ts";
+import { followPushPreferences } from "./state/push.ts";
 import { linkTo, route, useRoute } from "./state/route.ts";
 import { noteFirstVisit } from "./state/seen.ts";
 import { attempt } from "./state/toasts.ts";
@@ -23,6 +26,9 @@ export function App(): JSX.Element {
 
   useEffect(() => noteFirstVisit(pier.now()), [pier]);
   useEffect(() => notifyWhenHidden(pier), [pier]);
+  useEffect(() => followPushPreferences(pier), [pier]);
+  useEffect(() => followWaiting(pier), [pier]);
+  useEffect(() => (session ? reportLooking(pier, session) : undefined), [pier, session]);
   useEffect(() => displayName.subscribe(() => attempt(pier.setName(displayName.get()))), [pier]);
   useEffect(() => route.subscribe(closeOverlay), []);
   useEffect(() => route.subscribe(() => drawerOpen.set(false)), []);

@@ -9,7 +9,7 @@ export function SignIn({ reason, unsent = [] }: { reason?: string; unsent?: stri
       {reason && <p role="alert">{reason}</p>}
       <p>
         Open the link that the server printed, or one that its owner gave you. On the server's machine,{" "}
-        <code>pier token</code> prints the owner's again.
+        <code>pier token</code> prints the owner's again, and <code>pier pair</code> prints one for a phone.
       </p>
       <TokenForm />
       {unsent.length > 0 && (

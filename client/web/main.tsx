@@ -11,6 +11,7 @@ import { joinServiceWorker, keepAppCurrent } from "./offline/service-worker.ts";
 import { SignIn } from "./SignIn.tsx";
 import { PierContext } from "./state/context.ts";
 import { forgetToken, keepToken, outboxStorage, takeTokens } from "./state/credentials.ts";
+import { takePairing } from "./state/pairing.ts";
 import { displayName, followTheme } from "./state/preferences.ts";
 import { connectionProblem } from "./state/problem.ts";
 import { watchClicks } from "./ui/ClickShield.tsx";
@@ -22,7 +23,7 @@ const show = (page: ReactNode): void => root.render(<StrictMode>{page}</StrictMo
 
 // A link that is pasted into an open tab changes only the fragment.
 addEventListener("hashchange", () => {
-  if (location.hash.includes("token=")) location.reload();
+  if (/[#&](token|pair)=/.test(location.hash)) location.reload();
 });
 
 /** The server is always the one that served the page. Nothing in the address can change that. */
@@ -70,4 +71,7 @@ fitToKeyboard();
 watchClicks();
 watchEnter();
 joinServiceWorker();
-void start(takeTokens());
+
+const pairing = takePairing();
+if (pairing) void import("./devices/Pairing.tsx").then(({ Pairing }) => show(<Pairing pairing={pairing} />));
+else void start(takeTokens());

@@ -1,11 +1,12 @@
 import { type FormEvent, type JSX, useState } from "react";
+import { isLoopback } from "../../../protocol/reach.ts";
 import type { GuestRole } from "../../index.ts";
 import { useNow, usePier, useStatus } from "../state/context.ts";
 import { useLoad, usePoll } from "../state/loading.ts";
 import { OfflineNote } from "../ui/Ask.tsx";
 import { Button, useOnce } from "../ui/Button.tsx";
-import { CopyButton } from "../ui/CopyButton.tsx";
 import { Modal } from "../ui/Modal.tsx";
+import { QrLink } from "../ui/QrLink.tsx";
 import { clock } from "../util/format.ts";
 
 const LINKS_POLL_MS = 5000;
@@ -76,7 +77,14 @@ export function Share({ session }: { session: string }): JSX.Element {
           </button>
         </footer>
       </form>
-      {made && <NewLink key={made.id} url={made.url} />}
+      {made && (
+        <QrLink key={made.id} url={made.url}>
+          <small>Copy it now. It cannot be shown again.</small>
+          {isLoopback(made.url) && (
+            <small>This address works only on this machine. For others, start the server with --public-url.</small>
+          )}
+        </QrLink>
+      )}
       {error && <p className="callout error">{error}</p>}
       {links && links.length > 0 && (
         <ul className="links" aria-label="Links">
@@ -92,38 +100,5 @@ export function Share({ session }: { session: string }): JSX.Element {
         </ul>
       )}
     </Modal>
-  );
-}
-
-/** Moves the focus to the new link, so that a second press of Enter does not make another link. */
-function focus(input: HTMLInputElement | null): void {
-  input?.focus();
-}
-
-function NewLink({ url }: { url: string }): JSX.Element {
-  const { value: code } = useLoad(async () => (await import("uqr")).encode(url, { border: 2 }), [url]);
-  const squares = code?.data.flatMap((row, y) => row.map((dark, x) => (dark ? `M${x} ${y}h1v1h-1z` : ""))).join("");
-  const local = /^(localhost$|127\.|\[::1\])/.test(new URL(url).hostname);
-  return (
-    <div className="new-link">
-      <svg
-        className="qr"
-        role="img"
-        aria-label="QR code of the link"
-        viewBox={`0 0 ${code?.size ?? 1} ${code?.size ?? 1}`}
-      >
-        <path d={squares} />
-      </svg>
-      <div className="stack">
-        <div className="inline-form">
-          <input ref={focus} aria-label="New link" readOnly value={url} onFocus={({ target }) => target.select()} />
-          <CopyButton text={url} label="Copy link" />
-        </div>
-        <small>Copy it now. It cannot be shown again.</small>
-        {local && (
-          <small>This address works only on this machine. For others, start the server with --public-url.</small>
-        )}
-      </div>
-    </div>
   );
 }

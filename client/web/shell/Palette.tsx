@@ -1,4 +1,5 @@
 import { type JSX, useState } from "react";
+import { openDevices } from "../devices/open.tsx";
 import { type Action, sessionActions } from "../state/actions.ts";
 import { useRights } from "../state/context.ts";
 import { closeOverlay, openOverlay } from "../state/overlay.ts";
@@ -23,6 +24,7 @@ export function Palette({ menu = false }: { menu?: boolean }): JSX.Element {
 
   const general: Action[] = [
     ...(owns && own.length === 0 ? [{ label: "New session", run: () => location.assign(NEW_SESSION_LINK) }] : []),
+    ...(owns ? [{ label: "Pair a phone, or sign a device out", run: openDevices }] : []),
     { label: "Preferences", run: () => openOverlay(<Preferences />) },
   ];
   const option = (key: string, label: string, hint: string | undefined, run: () => unknown): Option => {

@@ -1,15 +1,23 @@
-import type { JSX } from "react";
+import { type JSX, useState } from "react";
 import { CAN_NOTIFY } from "../state/attention.ts";
-import { signOut } from "../state/credentials.ts";
-import { displayName, notifying, type Theme, theme } from "../state/preferences.ts";
+import { usePier } from "../state/context.ts";
+import { displayName, notifying, pushing, pushingText, type Theme, theme } from "../state/preferences.ts";
+import { askForPush, CAN_PUSH } from "../state/push.ts";
+import { signOutHere } from "../state/signing-out.ts";
 import { Ask } from "../ui/Ask.tsx";
+import { Button } from "../ui/Button.tsx";
 
 export function Preferences(): JSX.Element {
+  const pier = usePier();
+  const [wantsPush, setWantsPush] = useState(pushing.get());
   const save = async (form: FormData): Promise<void> => {
     displayName.set(String(form.get("name")).trim());
     theme.set(form.get("theme") as Theme);
     notifying.set(form.has("notify") && (await Notification.requestPermission()) === "granted");
-    if (form.has("notify") && !notifying.get()) throw new Error("The browser blocks notifications from this site.");
+    if (wantsPush) pushingText.set(form.has("quote"));
+    else pushing.set(false);
+    const isBlocked = (wantsPush && !(await askForPush())) || (form.has("notify") && !notifying.get());
+    if (isBlocked) throw new Error("The browser blocks notifications from this site.");
   };
   return (
     <Ask title="Preferences" verb="Save" local onSubmit={save}>
@@ -25,15 +33,32 @@ export function Preferences(): JSX.Element {
           <option value="dark">Dark</option>
         </select>
       </label>
-      {CAN_NOTIFY && (
+      {CAN_PUSH && (
+        <label className="check">
+          <input type="checkbox" checked={wantsPush} onChange={({ target }) => setWantsPush(target.checked)} />
+          Push to this device, even while Pier is closed, when a session waits, fails or finishes
+        </label>
+      )}
+      {CAN_PUSH && wantsPush && (
+        <label className="check">
+          <input type="checkbox" name="quote" defaultChecked={pushingText.get()} />
+          Quote the question or the reply, which can then show on the lock screen
+        </label>
+      )}
+      {!CAN_PUSH && (
+        <small>
+          {isSecureContext
+            ? "This browser has no push notifications. On an iPhone or iPad, add Pier to the Home Screen to get them."
+            : "Notifications need an HTTPS address."}
+        </small>
+      )}
+      {CAN_NOTIFY && !wantsPush && (
         <label className="check">
           <input type="checkbox" name="notify" defaultChecked={notifying.get()} />
           Notify me, while this tab is hidden, when a run ends or needs an answer
         </label>
       )}
-      <button type="button" className="more" onClick={signOut}>
-        Sign out of this browser
-      </button>
+      <Button className="more" label="Sign out of this browser" act={() => signOutHere(pier)} />
     </Ask>
   );
 }

@@ -1,9 +1,11 @@
-import { Command, Plus, Search, Settings } from "lucide-react";
+import { Command, Plus, Search, Settings, Smartphone } from "lucide-react";
 import { type JSX, useState } from "react";
+import { openDevices } from "../devices/open.tsx";
 import { useRights } from "../state/context.ts";
 import { openOverlay } from "../state/overlay.ts";
 import { drawerOpen } from "../state/panels.ts";
 import { NEW_SESSION_LINK } from "../state/route.ts";
+import { Button } from "../ui/Button.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
 import { Modal } from "../ui/Modal.tsx";
 import { useSignal } from "../util/signal.ts";
@@ -25,6 +27,7 @@ export function Sidebar({ current }: { current: string | null }): JSX.Element | 
         <img src="./icon.svg" alt="" width={22} height={22} />
         <b className="subject">Pier</b>
         <IconButton icon={Command} label="Command palette (Ctrl+K)" onClick={() => openOverlay(<Palette />)} />
+        {owns && <Button icon={Smartphone} label="Pair a phone" act={openDevices} />}
         <IconButton icon={Settings} label="Preferences" onClick={() => openOverlay(<Preferences />)} />
       </header>
       {owns && (

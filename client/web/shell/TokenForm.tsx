@@ -4,8 +4,9 @@ import type { JSX } from "react";
 export function TokenForm(): JSX.Element {
   const signIn = (form: FormData): void => {
     const typed = String(form.get("link")).trim();
-    const token = new URLSearchParams(typed.split("#")[1]).get("token") ?? typed;
-    location.hash += `&${new URLSearchParams({ token })}`;
+    const inLink = new URLSearchParams(typed.split("#")[1]);
+    const pair = inLink.get("pair");
+    location.hash += `&${new URLSearchParams(pair ? { pair } : { token: inLink.get("token") ?? typed })}`;
   };
   return (
     <form className="inline-form" action={signIn}>

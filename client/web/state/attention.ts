@@ -3,7 +3,7 @@
 import { useEffect } from "react";
 import type { Pier, SessionSummary } from "../../index.ts";
 import { titleOf } from "../util/format.ts";
-import { notifying } from "./preferences.ts";
+import { notifying, pushing } from "./preferences.ts";
 import { linkTo } from "./route.ts";
 
 /** Browsers offer notifications only over HTTPS and on localhost. */
@@ -22,7 +22,7 @@ export function notifyWhenHidden(pier: Pier): () => void {
     const { sessions } = pier.sessions.view;
     for (const session of sessions) {
       const news = newsOf(before.get(session.id), session);
-      if (news && document.hidden && notifying.get() && CAN_NOTIFY) notify(session, news);
+      if (news && document.hidden && notifying.get() && !pushing.get() && CAN_NOTIFY) notify(session, news);
     }
     before = new Map(sessions.map((session) => [session.id, session]));
   });

@@ -1,0 +1,75 @@
+/** What a pairing link opens. It waits for a tap, since a scanner's preview of the page would use the link up. */
+
+import { type FormEvent, type JSX, useState } from "react";
+import { LIMITS, PierError, pair } from "../../index.ts";
+import { finishPairing, type PendingPairing } from "../state/pairing.ts";
+import { askForPush, CAN_PUSH } from "../state/push.ts";
+import { messageOf } from "../state/toasts.ts";
+import { useOnce } from "../ui/Button.tsx";
+import { CopyButton } from "../ui/CopyButton.tsx";
+import { Toasts } from "../ui/Toasts.tsx";
+
+/** Only Safari on an iPhone or iPad has this property, and it is true in an app on the Home Screen. */
+const NEEDS_HOME_SCREEN = "standalone" in navigator && navigator.standalone === false && navigator.maxTouchPoints > 0;
+
+const SYSTEMS = ["iPhone", "iPad", "Android", "Windows", "Mac", "Linux"];
+
+export function Pairing({ pairing: { url, key } }: { pairing: PendingPairing }): JSX.Element {
+  const [problem, setProblem] = useState<{ text: string; isFinal: boolean }>();
+  const [busy, run] = useOnce();
+
+  const submit = (event: FormEvent<HTMLFormElement>): void => {
+    event.preventDefault();
+    const form = new FormData(event.currentTarget);
+    run(async () => {
+      // A browser shows its question only in answer to a tap, so this comes before any request.
+      const asking = form.has("push") ? askForPush() : undefined;
+      try {
+        const { token } = await pair({ url, key, name: String(form.get("name")) });
+        await asking;
+        finishPairing(token);
+      } catch (error) {
+        setProblem({ text: messageOf(error), isFinal: error instanceof PierError && error.code === "unauthorized" });
+      }
+    });
+  };
+
+  return (
+    <main className="splash">
+      <img src="./icon.svg" alt="" width={48} height={48} />
+      <h1>Pair this device</h1>
+      {problem && <p role="alert">{problem.text}</p>}
+      {!problem?.isFinal && NEEDS_HOME_SCREEN && (
+        <p>
+          For notifications, copy this link, choose Share and then Add to Home Screen, open Pier from there, and paste
+          the link. <CopyButton text={url} label="Copy link" />
+        </p>
+      )}
+      {!problem?.isFinal && (
+        <form className="stack" onSubmit={submit}>
+          <label>
+            Its name in the list of devices
+            <input
+              name="name"
+              defaultValue={SYSTEMS.find((name) => navigator.userAgent.includes(name))}
+              maxLength={LIMITS.displayNameLength}
+            />
+          </label>
+          {CAN_PUSH && (
+            <label className="check">
+              <input type="checkbox" name="push" defaultChecked />
+              Notify this device when a session needs me
+            </label>
+          )}
+          <button type="submit" className="primary" aria-disabled={busy || undefined} aria-busy={busy || undefined}>
+            Pair
+          </button>
+        </form>
+      )}
+      <button type="button" className="more" onClick={() => finishPairing(undefined)}>
+        Go on without pairing
+      </button>
+      <Toasts />
+    </main>
+  );
+}

@@ -1,0 +1,35 @@
+/** A pairing link that this tab has opened and not yet used. It outlasts a reload. */
+
+import { newKey } from "../../requests.ts";
+import { storageKey } from "../util/signal.ts";
+import { tryToken } from "./credentials.ts";
+import { fragment } from "./route.ts";
+
+const PENDING = storageKey("pairing");
+
+export interface PendingPairing {
+  url: string;
+  /** Lets this tab, and no other, ask again if the answer is lost. */
+  key: string;
+}
+
+/** Moves a pairing link out of the address bar. A token in the address bar wins over an earlier pairing link. */
+export function takePairing(): PendingPairing | undefined {
+  const fields = fragment();
+  const code = fields.get("pair");
+  if (fields.has("token")) sessionStorage.removeItem(PENDING);
+  const earlier = JSON.parse(sessionStorage.getItem(PENDING) ?? "null") as PendingPairing | null;
+  if (!code || fields.has("token")) return earlier ?? undefined;
+
+  const url = `${new URL(".", location.href)}#${new URLSearchParams({ pair: code })}`;
+  const pairing = earlier?.url === url ? earlier : { url, key: newKey() };
+  sessionStorage.setItem(PENDING, JSON.stringify(pairing));
+  history.replaceState(null, "", location.pathname);
+  return pairing;
+}
+
+export function finishPairing(token: string | undefined): void {
+  if (token) tryToken(token);
+  sessionStorage.removeItem(PENDING);
+  location.reload();
+}
