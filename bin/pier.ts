@@ -14,6 +14,7 @@ import { expandPath, FILES } from "../local/paths.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { LOG_LEVELS } from "../server/options.ts";
 import { addAcpCommand } from "./acp.ts";
+import { addBackgroundCommands, keepPrompts } from "./background/commands.ts";
 import { addDeviceCommands } from "./devices.ts";
 import { addEndingCommands } from "./ending.ts";
 import { between, flag, listFlag, oneOf, splitAtPi, switchFlag } from "./flags.ts";
@@ -27,6 +28,7 @@ const EXAMPLES = `${PROMPTING_HELP}
 
 Examples:
   pier serve                           host sessions in this directory
+  pier serve --detach                  the same in the background, until pier stop
   pier -p "Why does the build fail?"   ask in a new session
   git diff | pier -c -p "Review this"  go on in the latest one
   pier --mode json "List the files" | jq -c 'select(.type == "message_end")'
@@ -45,7 +47,7 @@ const program = new Command("pier")
   .configureHelp({ showGlobalOptions: true })
   .addHelpText("after", EXAMPLES);
 
-program
+const serveCommand = program
   .command("serve")
   .description("run the server")
   .addOption(flag("--host <address>", "the address to bind (default: 127.0.0.1)"))
@@ -81,13 +83,15 @@ program
   )
   .addOption(flag("--max-connections <number>", "refuse more (default: 20000)").argParser(between(1, 1_000_000)))
   .addOption(flag("--log-level <level>", `${LOG_LEVELS.join(", ")} (default: warn)`).argParser(oneOf(LOG_LEVELS)))
-  .action(async (_, command: Command) => {
+  .action(async ({ detach }: { detach?: boolean }, command: Command) => {
+    if (detach) return (await import("./background/detach.ts")).detach(command);
     const loaded = tuneRuntime();
     const { serve } = await import("./serve.ts");
     await serve(command.optsWithGlobals());
     loaded();
   });
 
+addBackgroundCommands(program, serveCommand);
 addPromptingCommands(program);
 addEndingCommands(program);
 addAcpCommand(program, version);
@@ -184,7 +188,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 process.stderr.on("error", () => {});
 hideSqliteWarning();
 try {
-  await program.parseAsync(forPier, { from: "user" });
+  await program.parseAsync(keepPrompts(forPier), { from: "user" });
 } catch (error) {
   warn(messageOf(error));
   process.exitCode = 1;

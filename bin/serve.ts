@@ -1,7 +1,10 @@
 /** `pier serve`: runs a server until it is told to stop. */
 
+import { dataDirOf } from "../client/cli/locate.ts";
 import { warn } from "../client/cli/terminal.ts";
 import { createServer, type PierServer, type ServerOptions } from "../server/index.ts";
+import { toGraceMs } from "../server/options.ts";
+import { ThisProcess } from "./background/this-process.ts";
 
 const EXPOSED =
   "warning: the server can be reached from the network without TLS, so tokens and transcripts can be read on the way. " +
@@ -17,6 +20,7 @@ export interface ServeFlags extends Omit<ServerOptions, "workspaces" | "allowOri
 export async function serve({ workspace, allowOrigin, channels: file, ...flags }: ServeFlags): Promise<void> {
   // Other commands exit when nobody reads their output, but a server must keep running.
   process.stdout.removeAllListeners("error").on("error", () => {});
+  const thisProcess = new ThisProcess(dataDirOf(flags), toGraceMs(flags.grace));
 
   const channels = file ? (await import("../server/channels/file.ts")).readChannelsFile(file) : undefined;
   const server = await createServer({
@@ -30,15 +34,14 @@ export async function serve({ workspace, allowOrigin, channels: file, ...flags }
   process.on("uncaughtException", (err, origin) => server.log.error({ err, origin }, "an error was not handled"));
 
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"] as const) process.on(signal, () => void stop(server, signal));
+  thisProcess.starting();
 
   const url = await server.listen().catch(async (error: unknown) => {
     await server.close();
     throw error;
   });
   if (server.exposed) warn(EXPOSED);
-  process.stdout.write(
-    `Pier is listening on ${url}\nOpen ${server.base ?? url}/#token=${encodeURIComponent(server.token)}\n`,
-  );
+  thisProcess.ready({ url, base: server.base ?? url }, server.token);
 }
 
 async function stop(server: PierServer, signal: NodeJS.Signals): Promise<void> {

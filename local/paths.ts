@@ -17,6 +17,12 @@ export const FILES = {
   lock: "lock",
   /** An `Announcement`, present while a server listens. */
   announcement: "server.json",
+  /** Present while `pier serve` runs. It tells `pier stop` how that process was started. */
+  process: "process.json",
+  /** The output of a server that runs in the background. */
+  log: "server.log",
+  /** The variables of the systemd service, which may hold secrets. */
+  serviceEnvironment: "service.env",
   /** Present if the last server kept its sessions in PostgreSQL, which leaves `database` out of date. */
   usesPostgres: "uses-postgres",
 } as const;

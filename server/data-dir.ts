@@ -38,6 +38,8 @@ export class DataDir {
     try {
       mkdirSync(path, { recursive: true, mode: 0o700 });
       lock = new DatabaseSync(join(path, FILES.lock));
+      // `pier stop` takes the lock for an instant, to see whether it is free.
+      lock.exec("PRAGMA busy_timeout = 50");
       // The journal is kept in memory, since a journal file could not be made on a full disk.
       lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
       return new DataDir(path, lock);

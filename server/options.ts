@@ -130,7 +130,7 @@ export function resolveOptions(options: ServerOptions): Settings {
     approvals: toApprovals(options.approvals ?? "off"),
     approve: options.approve ?? false,
     resumeWithinMs: options.resumeWithin === undefined ? undefined : toMs(options.resumeWithin, "--resume-within"),
-    graceMs: toMs(options.grace ?? "8s", "--grace"),
+    graceMs: toGraceMs(options.grace),
     unloadAfterMs: options.unloadAfter === undefined ? undefined : toUnloadMs(options.unloadAfter),
     workers: toWorkers(options),
     checkpoints: options.checkpoints ?? true,
@@ -154,6 +154,10 @@ function toWebhook({ webhook, webhookSecret }: ServerOptions): Settings["webhook
     throw misconfigured(`PIER_WEBHOOK_SECRET must have at least ${SHORTEST_SECRET} characters.`);
   }
   return { url, secret };
+}
+
+export function toGraceMs(grace: Duration | undefined): number {
+  return toMs(grace ?? "8s", "--grace");
 }
 
 function toUnloadMs(time: Duration): number {

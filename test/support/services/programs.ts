@@ -15,6 +15,7 @@ const PROGRAMS = {
   nats: { names: ["nats-server"], install: "NATS (Debian: nats-server)" },
   openssl: { names: ["openssl"], install: "OpenSSL" },
   prlimit: { names: ["prlimit"], install: "util-linux, on Linux" },
+  systemd: { names: ["systemd-analyze"], install: "systemd-analyze, on Linux (Debian: systemd)" },
 };
 
 /** The program's path, or undefined. */
