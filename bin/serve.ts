@@ -27,6 +27,7 @@ export async function serve({ workspace, allowOrigin, channels: file, ...flags }
     ...flags,
     channels,
     workspaces: workspace,
+    editableWorkspaces: true,
     allowOrigins: allowOrigin,
     workers: true,
   });

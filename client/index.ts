@@ -29,6 +29,7 @@ export type { BranchStatus } from "../protocol/workspace/review.ts";
 export type { TerminalSize } from "../protocol/workspace/terminals.ts";
 export type { PreviewedFile, Restore, Restored, RestorePreview } from "../protocol/workspace/undo.ts";
 export type { WorktreeStatus } from "../protocol/workspace/worktrees.ts";
+export type { Workspace } from "../protocol/workspaces.ts";
 export type { Status } from "./connection/reconnect.ts";
 export { type Devices, type PairOptions, pair } from "./devices.ts";
 export type { Outbox, PendingCommand } from "./outbox.ts";

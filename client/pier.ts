@@ -178,6 +178,21 @@ export class Pier {
     return this.#requests.send("browse", { path });
   }
 
+  /** Every workspace, including any that is missing, and whether this server lets the owner change the list. */
+  workspaces(): Promise<Result<"workspaces">> {
+    return this.#requests.send("workspaces", {});
+  }
+
+  /** Lets sessions run in a directory from now on, and resolves with its real path. */
+  async addWorkspace(path: string, options?: CommandOptions): Promise<string> {
+    return (await this.#requests.send("addWorkspace", { path, key: options?.key ?? newKey() })).path;
+  }
+
+  /** Deletes nothing. The sessions there cannot run until the workspace is added again, or they are moved. */
+  async removeWorkspace(path: string, options?: CommandOptions): Promise<void> {
+    await this.#requests.send("removeWorkspace", { path, key: options?.key ?? newKey() });
+  }
+
   /** What a worktree of the directory could be based on. */
   branches(cwd?: string): Promise<Result<"branches">> {
     return this.#requests.send("branches", { cwd });

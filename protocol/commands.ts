@@ -16,6 +16,7 @@ import { REVIEWING } from "./workspace/review.ts";
 import { TERMINALS } from "./workspace/terminals.ts";
 import { UNDOING } from "./workspace/undo.ts";
 import { ForkWorktree, NewWorktree, WORKTREES } from "./workspace/worktrees.ts";
+import { WORKSPACES } from "./workspaces.ts";
 
 export const Image = Type.Object(
   { mimeType: Type.Enum(["image/png", "image/jpeg", "image/gif", "image/webp"]), data: Bytes },
@@ -232,6 +233,7 @@ export const COMMANDS = {
   ...PAIRING,
   ...NOTIFYING,
   ...BROWSING,
+  ...WORKSPACES,
   ...REVIEWING,
   ...UNDOING,
   ...WORKTREES,

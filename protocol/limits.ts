@@ -116,6 +116,8 @@ export const LIMITS = {
   /** The extensions whose errors a snapshot lists, and the bytes of each error. */
   extensionErrors: 10,
   extensionErrorBytes: 1024,
+  /** Workspaces that are added to those with which the server was started. */
+  addedWorkspaces: 200,
   /** Links to one session that have not expired. */
   links: 200,
   /** The owner's paired devices. */

@@ -89,6 +89,10 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       directoryHooks: NO_DIRECTORY_HOOKS,
     };
     const sessions = new Sessions(deps, settings.unloadAfterMs, cluster?.ownership);
+    if (settings.editableWorkspaces) {
+      const changed = (): void => sessions.recheckDirectories();
+      await directories.allowAdded({ read: () => store.workspaces(), shared: cluster !== undefined, changed });
+    }
     const workflow = new Workflow(deps, sessions, { folder, checkpoints: settings.checkpoints });
     deps.directoryHooks = workflow;
     undo.push(() => workflow.close());

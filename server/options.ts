@@ -36,6 +36,8 @@ export interface ServerOptions extends PiOptions {
   authenticate?: Authenticate | undefined;
   /** Sessions run in these directories or below them. Default: the current directory. */
   workspaces?: readonly string[] | undefined;
+  /** Lets the owner add any other directory as a workspace, as `pier serve` does. Default: false. */
+  editableWorkspaces?: boolean | undefined;
   /** Web apps on these origins may use the server. */
   allowOrigins?: readonly string[] | undefined;
   /** The URL at which people reach the server through a proxy. It gives the host, the origin and the base path. */
@@ -88,6 +90,7 @@ export interface Settings {
   webhook: { url: URL; secret: string | undefined } | undefined;
   pi: PiOptions;
   workspaces: string[];
+  editableWorkspaces: boolean;
   allowOrigins: string[];
   publicUrl: URL | undefined;
   tlsCert: string | undefined;
@@ -123,6 +126,7 @@ export function resolveOptions(options: ServerOptions): Settings {
       skills: options.skills?.map((path) => existing(path, "skill")),
     },
     workspaces: (options.workspaces?.length ? options.workspaces : ["."]).map((path) => expandPath(path)),
+    editableWorkspaces: options.editableWorkspaces === true,
     allowOrigins: (options.allowOrigins ?? []).map(toOrigin),
     publicUrl: options.publicUrl ? toPublicUrl(options.publicUrl) : undefined,
     tlsCert: options.tlsCert,

@@ -17,6 +17,7 @@ import { attempt } from "./state/toasts.ts";
 import { ClickShield } from "./ui/ClickShield.tsx";
 import { Confirmation } from "./ui/Confirm.tsx";
 import { Toasts } from "./ui/Toasts.tsx";
+import { WorkspacesDialog } from "./ui/workspaces/opening.tsx";
 import { useSignal } from "./util/signal.ts";
 
 export function App(): JSX.Element {
@@ -46,6 +47,7 @@ export function App(): JSX.Element {
       {pier.access.role === "owner" && <Sidebar current={session} />}
       {session ? <SessionPage key={session} id={session} item={item} /> : <NewSession />}
       {dialog}
+      <WorkspacesDialog />
       <Confirmation />
       <Toasts />
       <ClickShield />

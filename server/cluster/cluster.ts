@@ -236,6 +236,7 @@ export class Cluster implements Node, Routing {
     await Promise.allSettled([
       this.ownedSessions.adoptOrphans(),
       this.relays.check(sessionLeasesOf),
+      this.services.workspaces.reload(),
       this.recheckTokens(),
     ]);
   }

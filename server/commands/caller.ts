@@ -6,8 +6,8 @@ import type { Subscription } from "../../protocol/notify.ts";
 import type { Actor } from "../../protocol/people.ts";
 import type { Principal } from "../access/principal.ts";
 import type { Tokens } from "../access/tokens.ts";
+import type { Workspaces } from "../access/workspaces.ts";
 import type { Clock } from "../common/clock.ts";
-import type { Directories } from "../common/directories.ts";
 import type { Log } from "../common/log.ts";
 import type { Looking } from "../common/looking.ts";
 import type { Importer, Room, Session, Sessions } from "../session/index.ts";
@@ -21,7 +21,7 @@ export interface Services {
   /** Follows pi's own session files. Call `scan` when a session may have begun to be followed. */
   follower?: { scan(): void } | undefined;
   tokens: Tokens;
-  workspaces: Directories;
+  workspaces: Workspaces;
   workflow: Workflow;
   store: Store;
   clock: Clock;

@@ -1,9 +1,12 @@
 import type { Worktree } from "../../protocol/snapshot.ts";
+import type { Workspace } from "../../protocol/workspaces.ts";
 
 /** The directories that sessions may run in. */
 export interface Directories {
   /** The real paths of the workspaces. A session that names no directory runs in the first workspace. */
   readonly roots: string[];
+  /** The same, with whether each is there at present. */
+  list(): Promise<Workspace[]>;
   /** Gives the real path of an allowed directory. Throws `bad_directory` for any other. */
   resolve(path: string | undefined): Promise<string>;
   /** The worktree of Pier's that is, or contains, a real path. */

@@ -27,6 +27,7 @@ import { type ListFilter, type Match, notQueued, type Query, type Store, Superse
 import { SqlSubscriptions } from "./subscriptions.ts";
 import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
+import { addWorkspace, listWorkspaces, removeWorkspace } from "./workspaces.ts";
 
 export class SqlStore extends SqlSubscriptions implements Store {
   constructor(
@@ -109,6 +110,18 @@ export class SqlStore extends SqlSubscriptions implements Store {
     if (abandonedAfterMs > 0) query = query.where("alive_at", "<", Date.now() - abandonedAfterMs);
     const hidden = await query.execute();
     for (const { id } of hidden) await this.purge(id);
+  }
+
+  workspaces(): Promise<string[]> {
+    return listWorkspaces(this.db);
+  }
+
+  addWorkspace(path: string, receipt: Receipt | undefined): Promise<void> {
+    return addWorkspace(this.db, path, receipt);
+  }
+
+  removeWorkspace(path: string, receipt: Receipt | undefined): Promise<void> {
+    return removeWorkspace(this.db, path, receipt);
   }
 
   async checkWritable(): Promise<void> {}

@@ -10,6 +10,7 @@ import type { DeviceStore } from "./devices.ts";
 import type { LinkStore } from "./links.ts";
 import type { RecordQuery } from "./records.ts";
 import type { SubscriptionStore } from "./subscriptions.ts";
+import type { WorkspaceStore } from "./workspaces.ts";
 
 export interface Query {
   /** Every phrase must occur, with its words in order. */
@@ -40,7 +41,7 @@ export interface ListFilter {
 }
 
 /** Each method that writes takes effect whole or not at all, however large, and is durable when it resolves. */
-export interface Store extends LinkStore, DeviceStore, SubscriptionStore {
+export interface Store extends LinkStore, DeviceStore, SubscriptionStore, WorkspaceStore {
   create(session: NewSession, first: Write): Promise<void>;
   read(session: string): Promise<StoredSession | undefined>;
   /** Makes the caller the only writer, and returns the epoch that the caller's writes must give. */

@@ -52,8 +52,10 @@ export async function readChunk(confine: Confine, path: string, offset: number):
 
 /** The directories in which a session could run: the workspaces, or those just below `wanted`. */
 export async function browse(workspaces: Directories, wanted: string | undefined): Promise<Result<"browse">> {
-  const { roots } = workspaces;
-  if (wanted === undefined) return { path: null, parent: null, directories: [...roots], truncated: false };
+  if (wanted === undefined) {
+    const offered = (await workspaces.list()).filter(({ fixed, missing }) => fixed || !missing);
+    return { path: null, parent: null, directories: offered.map(({ path }) => path), truncated: false };
+  }
 
   const path = await workspaces.resolve(wanted);
   const first = new Shortlist(LIMITS.fileEntries, byName);
@@ -66,6 +68,7 @@ export async function browse(workspaces: Directories, wanted: string | undefined
     }
   }
   const directories = first.sorted().map(({ name }) => join(path, name));
+  const { roots } = workspaces;
   const parent = path !== dirname(path) && roots.some((root) => contains(root, dirname(path))) ? dirname(path) : null;
   return { path, parent, directories, truncated: first.truncated };
 }

@@ -14,6 +14,7 @@ import { useModels } from "../state/models.ts";
 import { openOverlay } from "../state/overlay.ts";
 import { linkTo, route, useRoute } from "../state/route.ts";
 import { attempt } from "../state/toasts.ts";
+import { useWorkspaceChanges } from "../state/workspaces.ts";
 import { DirectoryPicker } from "../ui/DirectoryPicker.tsx";
 import { ModelSelect, modelName } from "../ui/ModelSelect.tsx";
 import { onDemand } from "../ui/on-demand.tsx";
@@ -120,7 +121,8 @@ export function NewSession(): JSX.Element {
 /** The directory that was last chosen if it still exists, or else the first workspace. */
 function useDirectory(pier: Pier): string | undefined {
   const chosen = useSignal(lastDirectory);
-  const gone = useLoad(() => (chosen ? pier.browse(chosen) : undefined), [pier, chosen]).error !== undefined;
+  const changes = useWorkspaceChanges();
+  const gone = useLoad(() => (chosen ? pier.browse(chosen) : undefined), [pier, chosen, changes]).error !== undefined;
   const workspace = useLoad(() => pier.browse(), [pier]).value?.directories[0];
   return chosen && !gone ? chosen : workspace;
 }

@@ -6,6 +6,7 @@ import { askForPush, CAN_PUSH } from "../state/push.ts";
 import { signOutHere } from "../state/signing-out.ts";
 import { Ask } from "../ui/Ask.tsx";
 import { Button } from "../ui/Button.tsx";
+import { WorkspacesButton } from "../ui/workspaces/opening.tsx";
 
 export function Preferences(): JSX.Element {
   const pier = usePier();
@@ -58,6 +59,7 @@ export function Preferences(): JSX.Element {
           Notify me, while this tab is hidden, when a run ends or needs an answer
         </label>
       )}
+      <WorkspacesButton />
       <Button className="more" label="Sign out of this browser" act={() => signOutHere(pier)} />
     </Ask>
   );

@@ -2,8 +2,10 @@ import { CornerLeftUp, Folder } from "lucide-react";
 import { type JSX, useState } from "react";
 import { usePier } from "../state/context.ts";
 import { useLoad } from "../state/loading.ts";
+import { useWorkspaceChanges } from "../state/workspaces.ts";
 import { baseName } from "../util/format.ts";
 import { Ask } from "./Ask.tsx";
+import { WorkspacesButton } from "./workspaces/opening.tsx";
 
 const TYPING_MS = 100;
 
@@ -16,7 +18,8 @@ export function DirectoryPicker({
 }): JSX.Element {
   const pier = usePier();
   const [path, setPath] = useState(start);
-  const { value: listing, error } = useLoad(() => pier.browse(path.trim() || undefined), [path], TYPING_MS);
+  const changes = useWorkspaceChanges();
+  const { value: listing, error } = useLoad(() => pier.browse(path.trim() || undefined), [path, changes], TYPING_MS);
   const choose = async (): Promise<unknown> => onChoose((await pier.browse(path.trim() || ".")).path ?? "");
   const visible = listing?.directories.filter((child) => !listing.path || !baseName(child).startsWith("."));
 
@@ -39,6 +42,7 @@ export function DirectoryPicker({
         ))}
       </div>
       {error && <p className="muted">{error}</p>}
+      <WorkspacesButton suggested={error && path} onAdded={setPath} />
     </Ask>
   );
 }

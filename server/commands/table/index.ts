@@ -18,6 +18,7 @@ import { SHARING } from "./sharing.ts";
 import { TERMINALS } from "./terminals.ts";
 import { TRANSFER } from "./transfer.ts";
 import { UNDO } from "./undo.ts";
+import { WORKSPACES } from "./workspaces.ts";
 import { WORKTREES } from "./worktrees.ts";
 
 /** The compiler checks that each command of the protocol has an entry, and that the entry has the right schema. */
@@ -35,6 +36,7 @@ export const TABLE = {
   ...PAIRING,
   ...NOTIFYING,
   ...FILES,
+  ...WORKSPACES,
   ...REVIEW,
   ...UNDO,
   ...WORKTREES,

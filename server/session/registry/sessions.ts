@@ -135,6 +135,14 @@ export class Sessions {
     if (loaded) await this.unloadIfIdle(id, loaded, true);
   }
 
+  /** Shows the viewers of each session in memory whether it can still run in its directory. */
+  recheckDirectories(): void {
+    for (const { hosted } of this.loaded.values()) {
+      // A failed check is shown in the session's snapshot.
+      hosted.then(({ session }) => session.checkDirectory()).catch(() => {});
+    }
+  }
+
   /** Stops every session at once, because this process no longer owns them. */
   halt(reason: PierError): void {
     for (const [id, { hosted }] of [...this.loaded]) {
