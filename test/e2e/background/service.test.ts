@@ -32,9 +32,6 @@ const environmentOf = (pid) => readFileSync(`/proc/${pid}/environ`, "utf8").spli
 const failure = (text) => ({ code: 1, stderr: expect.stringContaining(text) });
 
 describe.runIf(process.platform === "linux" && existsSync(PYTHON)).each(["linux", "darwin"])("on %s", (platform) => {
-  // For launchd, these are left to the soak.
-  const longTest = test.runIf(SOAKING || platform === "linux");
-
   test("the service is installed with awkward values, updated, stopped and removed", async () => {
     const manager = standInManager(platform);
     const cwd = temporaryDirectory();
@@ -92,8 +89,8 @@ describe.runIf(process.platform === "linux" && existsSync(PYTHON)).each(["linux"
     expect(manager.state().enabled).toBeFalsy();
   });
 
-  longTest(
-    "a server that cannot start gives its reason, and leaves no service; its password is in no argument",
+  test.runIf(SOAKING || platform === "linux")(
+    "a first install that fails says why, and leaves no service",
     async () => {
       const manager = standInManager(platform);
       const database = `postgres://me:my-password@127.0.0.1:${await reservePort()}/pier`;
@@ -106,7 +103,7 @@ describe.runIf(process.platform === "linux" && existsSync(PYTHON)).each(["linux"
     },
   );
 
-  longTest("an update that fails leaves the earlier service running", async () => {
+  test.runIf(SOAKING)("an update that fails leaves the earlier service running", async () => {
     const manager = standInManager(platform);
     endServerAfterwards();
     const port = String(await reservePort());

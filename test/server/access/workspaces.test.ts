@@ -7,6 +7,7 @@ import { startServer, startSession } from "../../support/pier.ts";
 import { startCluster } from "../../support/services/cluster.ts";
 import { bash } from "../../support/services/model.ts";
 import { findProgram } from "../../support/services/programs.ts";
+import { SOAKING } from "../../support/soak.ts";
 import { ask, until } from "../../support/views.ts";
 
 const EDITABLE = { editableWorkspaces: true };
@@ -127,7 +128,7 @@ test("a run in a removed workspace stops at its next step, and goes on with its 
   expect(JSON.stringify(model.requests.at(-1).body.messages)).toMatch(/First.*Second/);
 });
 
-test.runIf(findProgram("initdb") && findProgram("nats"))("the other nodes follow a change", async () => {
+test.runIf(SOAKING && findProgram("initdb") && findProgram("nats"))("the other nodes follow a change", async () => {
   const { nodes, workspace } = await startCluster({ size: 2 });
   const [first, second] = await Promise.all(nodes.map((node) => node.connect()));
   const cwd = await first.addWorkspace(temporaryDirectory());
