@@ -8,6 +8,18 @@ export type { ChangedFile, FileEntry, Hit, PiSession, SlashCommand, TreeNode } f
 export type { Block, Item, Reference, Usage } from "../protocol/items.ts";
 export { LIMITS } from "../protocol/limits.ts";
 export type { LiveBlock, LiveItem } from "../protocol/live.ts";
+export type {
+  EndpointChange,
+  EndpointListing,
+  EndpointModel,
+  EndpointTest,
+  ModelEndpoint,
+  ModelProvider,
+  ModelSetupActivity,
+  ModelSetupView,
+  ProviderSignIn,
+  SignInMethod,
+} from "../protocol/model-setup.ts";
 export type { PushMessage } from "../protocol/notify.ts";
 export type { Access, Actor, GuestRole, Link, Person, Presence, Role } from "../protocol/people.ts";
 export { isEmptyReply, isFailedReply } from "../protocol/replies.ts";
@@ -32,6 +44,7 @@ export type { WorktreeStatus } from "../protocol/workspace/worktrees.ts";
 export type { Workspace } from "../protocol/workspaces.ts";
 export type { Status } from "./connection/reconnect.ts";
 export { type Devices, type PairOptions, pair } from "./devices.ts";
+export type { ModelSetup } from "./model-setup.ts";
 export type { Outbox, PendingCommand } from "./outbox.ts";
 export type { OutboxStorage } from "./outbox-storage.ts";
 export {

@@ -13,6 +13,7 @@ import type { SocketConstructor } from "./connection/socket.ts";
 import { Devices } from "./devices.ts";
 import { Emitter, type Unsubscribe } from "./emitter.ts";
 import { request } from "./http.ts";
+import { ModelSetup } from "./model-setup.ts";
 import { type Outbox, type PendingCommand, StoredOutbox } from "./outbox.ts";
 import { type OutboxStorage, SavedCommands } from "./outbox-storage.ts";
 import { Push } from "./push.ts";
@@ -75,6 +76,7 @@ export class Pier {
   readonly #requests = new Requests((frame) => this.#connection.send(frame));
   readonly #list = new WatchedList(this.#requests);
   readonly #terminals = new AttachedTerminals(this.#requests);
+  readonly #modelSetup = new ModelSetup(this.#requests);
   readonly #emitter = new Emitter();
   /** The replica of each attached session, with the number of `Session` handles that share it. */
   readonly #replicas = new Map<string, { replica: Replica; handles: number }>();
@@ -201,6 +203,11 @@ export class Pier {
   /** With `session`, the list also has the models that its project's extensions provide. */
   async models(options: { session?: string } = {}): Promise<ListedModel[]> {
     return (await this.#requests.send("models", options)).models;
+  }
+
+  /** pi's providers, endpoints and default model. Only the owner may use it. */
+  get modelSetup(): ModelSetup {
+    return this.#modelSetup;
   }
 
   /** Reports on the server's workers, and loads the user's extensions to see which fail. */

@@ -8,6 +8,7 @@ import { FileEntry, Hit, PiSession, SlashCommand, TreeNode } from "./finding.ts"
 import { HOLDING } from "./holding.ts";
 import { Item } from "./items.ts";
 import { LIMITS } from "./limits.ts";
+import { MODEL_SETUP } from "./model-setup.ts";
 import { NOTIFYING } from "./notify.ts";
 import { GuestRole, Link } from "./people.ts";
 import { Bytes, Count, DisplayName, Id, Nullable, STRICT, Time } from "./scalars.ts";
@@ -229,6 +230,7 @@ export const COMMANDS = {
   ...READING,
   ...DRIVING,
   ...CONFIGURING,
+  ...MODEL_SETUP,
   ...SHARING,
   ...PAIRING,
   ...NOTIFYING,

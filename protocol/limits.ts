@@ -25,6 +25,10 @@ export const LIMITS = {
   pageBytes: 128 * KiB,
   /** One answer to `fetch`, short enough not to hold up live updates on a slow link. */
   chunkBytes: 128 * KiB,
+  /** A provider's key, or any other answer in a sign-in. Some keys are signed tokens of several kilobytes. */
+  secretLength: 16 * KiB,
+  /** The models of one endpoint, which have to fit in `requestEntries`. */
+  endpointModels: 500,
   /** One page of the session list. */
   listSessions: 50,
 
@@ -193,6 +197,10 @@ export const TIMING = {
   staleKeyMs: 3000,
   /** How long `pollHold` waits for a change. */
   holdPollMs: 2000,
+  /** How long `pollModelSetup` waits for a change. */
+  modelSetupPollMs: 25_000,
+  /** How long a sign-in to a provider may take. Providers' device codes last about as long. */
+  signInMs: 15 * 60_000,
   /** A terminal that has not polled for this long is out of reach. */
   holderSilenceMs: 6000,
   /** How long checking one answer against an `outputSchema` may take. The session's next write waits for the check. */

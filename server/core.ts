@@ -18,6 +18,7 @@ import type { SessionFolders } from "./common/session-folders.ts";
 import { DataDir, makeTemporaryFolder, removeTemporaryFolder } from "./data-dir.ts";
 import { Follower } from "./following/follower.ts";
 import { Metrics } from "./metrics.ts";
+import { LazyModelSetup } from "./model-setup/index.ts";
 import { Notifications } from "./notifications.ts";
 import type { Settings } from "./options.ts";
 import { type Deps, Importer, joinHooks, modelRelay, NO_DIRECTORY_HOOKS, NO_HOOKS, Sessions } from "./session/index.ts";
@@ -97,10 +98,13 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
     deps.directoryHooks = workflow;
     undo.push(() => workflow.close());
     const tokens = new Tokens(deps, sessions.receipts, ownerToken);
+    const modelSetup = new LazyModelSetup(deps, cluster !== undefined);
+    undo.push(() => modelSetup.close());
     const follower = new Follower(deps, sessions);
     const services: Services = {
       sessions,
       importer: new Importer(deps, sessions),
+      modelSetup,
       follower,
       tokens,
       workspaces: directories,

@@ -126,7 +126,9 @@ async function checkModels(pier: Pier): Promise<Finding> {
   const models = await pier.models();
   const providers = [...new Set(models.map(({ provider }) => provider))].join(", ");
   if (providers !== "demo") return `${models.length} with credentials, from ${providers}`;
-  return { warning: "There is only the scripted demo. Sign in with pi's /login, or set OPENAI_COMPATIBLE_BASE_URL." };
+  return {
+    warning: "There is only the scripted demo. Set up a model in the browser app, or sign in with pi's /login.",
+  };
 }
 
 /** Reports the checks of workers and of extensions, which one answer of the server covers. */

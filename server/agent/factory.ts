@@ -3,6 +3,7 @@
 import {
   type AgentSession,
   createAgentSessionFromServices,
+  createAgentSessionServices,
   initTheme,
   SessionManager,
 } from "@earendil-works/pi-coding-agent";
@@ -25,7 +26,7 @@ import { DEMO } from "./setup/demo.ts";
 import { type Loaded, Loader } from "./setup/loader.ts";
 import { type Choice, firstChoice, Models, nameOf } from "./setup/models.ts";
 import type { AgentOptions, PiOptions } from "./setup/options.ts";
-import { optionsForChat, toolsFor } from "./setup/resources.ts";
+import { NO_RESOURCES, optionsForChat, toolsFor } from "./setup/resources.ts";
 import { toJson } from "./transcript/json.ts";
 
 /** How long the models that describe stored sessions are kept, before their files are read again. */
@@ -39,7 +40,7 @@ export class AgentFactory {
   private readonly inUse = new Set<Models>();
   private cached: { catalogue: Promise<Models>; at: number } | undefined;
 
-  constructor(private readonly options: AgentOptions) {
+  constructor(readonly options: AgentOptions) {
     // Extensions that colour their text throw without a theme.
     initTheme();
     this.loader = new Loader(options);
@@ -126,6 +127,7 @@ export class AgentFactory {
       log,
       dataDir,
       ownWorker,
+      chooseDefault: () => this.chooseDefault(loaded, project),
       closed: () => void this.release(models),
     };
     const agent = new PiAgent(session, new PendingChanges(session, facts, storedEntries), host, surroundings);
@@ -136,6 +138,20 @@ export class AgentFactory {
       agent.appendEntry({ type: "notice", code: "model_changed", text });
     }
     return agent;
+  }
+
+  /** pi makes its choice only as it builds a session, so this builds one with no extensions and discards it. */
+  private async chooseDefault(loaded: Loaded, project: Project): Promise<Choice | undefined> {
+    const services = await createAgentSessionServices({
+      cwd: project.cwd,
+      settingsManager: this.loader.settingsFor(project),
+      modelRuntime: loaded.models.runtime,
+      resourceLoaderOptions: NO_RESOURCES,
+    });
+    const session = await this.assemble({ ...loaded, services }, SessionManager.inMemory(project.cwd), {}, undefined);
+    const { model, thinkingLevel } = session;
+    session.dispose();
+    return model && { model, thinkingLevel };
   }
 
   private async restore({ session, facts, entries }: Opening, host: Host): Promise<SessionManager> {

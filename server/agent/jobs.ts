@@ -5,6 +5,7 @@ import type { Model } from "../../protocol/snapshot.ts";
 import type { NewEntry } from "../common/entries.ts";
 import { NO_FACTS } from "../common/entries.ts";
 import type { Handlers } from "../common/port/endpoint.ts";
+import type { ModelSetupJobs } from "../common/port/model-setup.ts";
 import type { AvailableModel, JobRequests } from "../common/port/to-agent.ts";
 import type { AgentFactory } from "./factory.ts";
 import type { Host } from "./port/host.ts";
@@ -41,7 +42,20 @@ export function jobHandlers(factory: AgentFactory, hostOf: () => Host): Handlers
       known && known.provider === provider && known.id === id ? known : catalogue.describe(provider, id);
   }
 
+  /** The code of these jobs is loaded only when somebody sets up models. */
+  async function modelSetup(): Promise<Handlers<ModelSetupJobs>> {
+    return (await import("./model-setup/jobs.ts")).modelSetupHandlers(factory, hostOf());
+  }
+
   return {
+    readModelSetup: async (...request) => (await modelSetup()).readModelSetup(...request),
+    signIn: async (...request) => (await modelSetup()).signIn(...request),
+    signOut: async (...request) => (await modelSetup()).signOut(...request),
+    testEndpoint: async (...request) => (await modelSetup()).testEndpoint(...request),
+    saveEndpoint: async (...request) => (await modelSetup()).saveEndpoint(...request),
+    removeEndpoint: async (...request) => (await modelSetup()).removeEndpoint(...request),
+    setDefaultModel: async (...request) => (await modelSetup()).setDefaultModel(...request),
+
     models: ({ project }) => factory.withModels(project, listModels),
 
     callModel: ({ call, events }, signal) =>

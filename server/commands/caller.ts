@@ -10,6 +10,7 @@ import type { Workspaces } from "../access/workspaces.ts";
 import type { Clock } from "../common/clock.ts";
 import type { Log } from "../common/log.ts";
 import type { Looking } from "../common/looking.ts";
+import type { LazyModelSetup } from "../model-setup/index.ts";
 import type { Importer, Room, Session, Sessions } from "../session/index.ts";
 import type { Keyed } from "../store/receipts.ts";
 import type { Store } from "../store/store.ts";
@@ -18,6 +19,7 @@ import type { Workflow } from "../workflow/workflow.ts";
 export interface Services {
   sessions: Sessions;
   importer: Importer;
+  modelSetup: LazyModelSetup;
   /** Follows pi's own session files. Call `scan` when a session may have begun to be followed. */
   follower?: { scan(): void } | undefined;
   tokens: Tokens;

@@ -23,6 +23,7 @@ export { RecentItems } from "./live/recent-items.ts";
 export { Room, type RoomSource } from "./live/room.ts";
 export { isTrusted } from "./port/jobs.ts";
 export { modelRelay } from "./port/model-jobs.ts";
+export { runSetupJob, runSignIn } from "./port/model-setup-jobs.ts";
 export { chunk, findItem, findSession, history, siblings, tree, wholeValue } from "./queries/history.ts";
 export { search } from "./queries/search.ts";
 export { planEmpty, planFork, planNew, planSibling, type SessionPlan } from "./registry/create.ts";

@@ -42,6 +42,8 @@ export class JobWorkers {
       if (use === "models" && !this.loaded.has(worker)) this.skip(needs, BROKEN_MS);
     };
     if (use === "modelCall") return this.modelCalls(runInWorker);
+    // The server runs one sign-in at a time. It lasts minutes, so no other job may have to wait for it.
+    if (use === "signIn") return runInWorker();
 
     return this.inTurn(needs.version, async () => {
       const skipped = use === "models" && performance.now() < (this.skipUntil.get(needs.version) ?? 0);

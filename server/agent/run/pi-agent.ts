@@ -23,10 +23,11 @@ import { skipUnusedUpdates } from "../patches/skip-updates.ts";
 import { Committer } from "../port/committer.ts";
 import type { Host } from "../port/host.ts";
 import { errorsOf } from "../setup/loader.ts";
-import type { Models } from "../setup/models.ts";
+import type { Choice, Models } from "../setup/models.ts";
 import type { OwnWorker } from "../setup/options.ts";
 import { endedEarly, noticeData } from "../transcript/entries.ts";
 import { LiveEvents } from "./live-events.ts";
+import { updateModel } from "./model-updates.ts";
 import { navigate } from "./navigation.ts";
 import type { PendingChanges } from "./pending-changes.ts";
 import { PromptDelivery } from "./prompt-delivery.ts";
@@ -54,6 +55,8 @@ export interface Surroundings {
   log: Log;
   dataDir: string | undefined;
   ownWorker: OwnWorker | undefined;
+  /** The model with which a new session would start. */
+  chooseDefault(): Promise<Choice | undefined>;
   /** Called when the agent has shut down. */
   closed(): void;
 }
@@ -223,6 +226,7 @@ export class PiAgent {
     const { session } = this;
     // A run that an extension has started must end first.
     if (work.type === "prompt" || work.type === "continue") await this.settle(stop);
+    if (work.type !== "extension") await this.updateModel();
     // A prompt that was stopped this early still becomes a message, as it does in pi.
     if (this.closing || (stop.aborted && work.type !== "prompt")) return;
 
@@ -236,6 +240,17 @@ export class PiAgent {
       case "compact":
         // A failure is reported through pi's `compaction_end` event.
         await session.compact(work.instructions).catch(() => {});
+    }
+  }
+
+  /** If this fails, as with a broken auth.json, the run goes ahead with the model that it has. */
+  private async updateModel(): Promise<void> {
+    const { models, chooseDefault } = this.surroundings;
+    try {
+      const notice = await updateModel(this.session, models, chooseDefault);
+      if (notice) this.note("model_changed", notice);
+    } catch (error) {
+      this.logError(error, "could not bring the model up to date");
     }
   }
 

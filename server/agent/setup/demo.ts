@@ -27,11 +27,11 @@ const OPTIONS = {
 
 const INTRODUCTION = "I am Pier's **demo** model. My replies are scripted, and I cannot read what you ask.";
 
-const REAL_MODELS = `To talk to a real model, do one of these and start Pier again:
+const REAL_MODELS = `To talk to a real model, the server's owner can do one of these:
 
+- In the browser app, choose **Set up a model**, and then sign in, paste a key or add a local endpoint.
 - Sign in to pi: run \`pi\` and type \`/login\`.
-- Set a provider's key, such as \`ANTHROPIC_API_KEY\` or \`OPENAI_API_KEY\`.
-- Set \`OPENAI_COMPATIBLE_BASE_URL\`, \`OPENAI_COMPATIBLE_MODEL\` and \`OPENAI_COMPATIBLE_API_KEY\`.`;
+- Start Pier with a provider's key, such as \`ANTHROPIC_API_KEY\`, or with \`OPENAI_COMPATIBLE_BASE_URL\` and \`OPENAI_COMPATIBLE_MODEL\`.`;
 
 export function demoProvider(): Provider {
   // A faux core shares one script among all its callers, so each request gets its own core.

@@ -1,5 +1,7 @@
 /** The models that sessions can use: pi's, the OpenAI-compatible endpoint's, and the demo if there is no other. */
 
+import { statSync } from "node:fs";
+import { join } from "node:path";
 import {
   type Api,
   getSupportedThinkingLevels,
@@ -7,6 +9,7 @@ import {
   type Model as PiModelOf,
 } from "@earendil-works/pi-ai";
 import {
+  getAgentDir,
   ModelRuntime,
   resolveCliModel,
   resolveModelScopeWithDiagnostics,
@@ -15,6 +18,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { PierError } from "../../../protocol/errors.ts";
 import type { Model } from "../../../protocol/snapshot.ts";
+import type { ModelRelay } from "../../common/port/model-relay.ts";
 import { label } from "../transcript/blocks.ts";
 import { count } from "../transcript/usage.ts";
 import { DEMO, demoProvider } from "./demo.ts";
@@ -28,17 +32,21 @@ export type PiModel = PiModelOf<Api>;
 /** How many models an error message offers. */
 const SUGGESTIONS = 8;
 /** pi's command gives its refresh of the catalogues this long. */
-const CATALOGUE_MS = 15_000;
+export const CATALOGUE_MS = 15_000;
 
 /** A model, and the thinking level that its name or the settings ask for. */
 export type Choice = ScopedModel;
 
 /** The models of one agent or one job. Each has its own runtime, so a provider that an extension registers stays there. */
 export class Models {
+  /** Of models.json, when it was last read. */
+  private fileVersion = modelsFileVersion();
+
   private constructor(
     readonly runtime: ModelRuntime,
     /** The runtime is the host's, and outlives this. */
     private readonly borrowed: boolean,
+    private readonly relay?: ModelRelay,
   ) {}
 
   /** The runtime is not refreshed yet. pi does that when it has loaded the extensions. */
@@ -50,7 +58,7 @@ export class Models {
         refreshOnCreate: false,
       });
       for (const provider of await relayedProviders(relay)) runtime.registerNativeProvider(provider);
-      return new Models(runtime, false);
+      return new Models(runtime, false, relay);
     }
     const given = pi.modelRuntime as ModelRuntime | undefined;
     const runtime = given ?? (await ModelRuntime.create({ refreshOnCreate: false }));
@@ -72,7 +80,21 @@ export class Models {
 
   /** Reads models.json and the saved catalogues again. */
   async reread(): Promise<void> {
+    this.fileVersion = modelsFileVersion();
+    const relayed = this.relay ? await relayedProviders(this.relay) : [];
+    for (const provider of relayed) this.runtime.registerNativeProvider(provider);
     await this.runtime.refresh({ allowNetwork: false });
+  }
+
+  /** Reads models.json if it has changed, and returns whether it did. pi notices a change to auth.json by itself. */
+  async rereadIfChanged(): Promise<boolean> {
+    if (this.borrowed || this.fileVersion === modelsFileVersion()) return false;
+    // pi would drop every model of a broken file, as while somebody is editing it.
+    const credentials = new InMemoryCredentialStore();
+    const trial = await ModelRuntime.create({ credentials, refreshOnCreate: false });
+    if (/^[\w ]+ models\.json/.test(trial.getError() ?? "")) return false;
+    await this.reread();
+    return true;
   }
 
   /** Fetches the providers' catalogues, as pi's command does. pi skips the network if `PI_OFFLINE` is set. */
@@ -146,6 +168,15 @@ export function describeModel(model: PiModel): Model {
     thinkingLevels: getSupportedThinkingLevels(model),
     ...(!(model.cost?.input > 0 || model.cost?.output > 0) && { unpriced: true }),
   };
+}
+
+function modelsFileVersion(): string {
+  try {
+    const { ino, size, mtimeMs } = statSync(join(getAgentDir(), "models.json"));
+    return `${ino} ${size} ${mtimeMs}`;
+  } catch {
+    return "";
+  }
 }
 
 /** An id can itself contain a slash, so a full name is tried before a bare id, and exact case before any case. */

@@ -80,10 +80,9 @@ function savedDecision(cwd: string): boolean | null {
 }
 
 export function brokenSetUp(file: string, cause: unknown): PierError {
-  return misconfigured(
-    `pi cannot read ${join(getAgentDir(), file)} on the server. Mend it: ${messageOf(cause)}`,
-    cause,
-  );
+  // JSON.parse quotes the text around the fault, which may be part of a key. So the cause is not passed on either.
+  const reason = messageOf(cause).replace(/Unexpected token .* is not valid JSON/s, "It is not valid JSON");
+  return misconfigured(`pi cannot read ${join(getAgentDir(), file)} on the server. Mend it: ${reason}`);
 }
 
 function privateCopy(cwd: string): Storage {

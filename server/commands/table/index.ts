@@ -9,6 +9,7 @@ import { DRIVING } from "./driving.ts";
 import { FILES } from "./files.ts";
 import { HOLDING } from "./holding.ts";
 import { MANAGING } from "./managing.ts";
+import { MODEL_SETUP } from "./model-setup.ts";
 import { NOTIFYING } from "./notifying.ts";
 import { PAIRING } from "./pairing.ts";
 import { READING } from "./reading.ts";
@@ -32,6 +33,7 @@ export const TABLE = {
   ...DRIVING,
   ...RESULTS,
   ...CONFIGURING,
+  ...MODEL_SETUP,
   ...SHARING,
   ...PAIRING,
   ...NOTIFYING,

@@ -9,6 +9,7 @@ import { variant } from "../variant.ts";
 import { PromptContent } from "../work.ts";
 import { Activity, DisplayEvent, LiveEvent } from "./display.ts";
 import { Done, ENVELOPES, request } from "./envelopes.ts";
+import { OF_A_SIGN_IN } from "./model-setup.ts";
 import { ForkPoint } from "./to-agent.ts";
 
 /** What an agent has done since its last commit. It cannot change the directory, approvals, spending cap or trust. */
@@ -59,8 +60,9 @@ const OF_STREAMS = {
   writeText: request({ stream: Count, text: Type.String() }, Done),
 };
 
-export const SERVER_REQUESTS = { ...OF_A_SESSION, ...OF_STREAMS };
+export const SERVER_REQUESTS = { ...OF_A_SESSION, ...OF_STREAMS, ...OF_A_SIGN_IN };
 export type ServerRequests = typeof SERVER_REQUESTS;
+export type RequestsOfASession = typeof OF_A_SESSION;
 export type StreamRequests = typeof OF_STREAMS;
 
 export const Disposition = Type.Enum(["started", "queued", "handled"]);

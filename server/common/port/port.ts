@@ -29,8 +29,9 @@ export interface JobPurpose {
      * - `models`: the job needs only their models. If they lately brought none, it can do without them.
      * - `all`: the job has to load them.
      * - `modelCall`: the job has to load them, and then calls a model, which can take long.
+     * - `signIn`: the job has to load them, and then waits for a person.
      */
-    use: "models" | "all" | "modelCall";
+    use: "models" | "all" | "modelCall" | "signIn";
   };
 }
 

@@ -9,6 +9,7 @@ import { Facts, type NewEntry, NewSession, PierEntry, ShellCommand } from "../en
 import { variant } from "../variant.ts";
 import { Tuning, Work } from "../work.ts";
 import { Done, ENVELOPES, type ParamsOf, request } from "./envelopes.ts";
+import { MODEL_SETUP_JOBS } from "./model-setup.ts";
 import { Adjustment, Departure, Inquiry } from "./pi-rpc.ts";
 import { Project } from "./project.ts";
 
@@ -155,6 +156,7 @@ const JOBS = {
   isTrusted: request({ cwd: Type.String(), trusted }, Type.Boolean()),
   /** Saves a trust decision in pi's own trust store. */
   rememberTrust: request({ cwd: Type.String(), trusted: Type.Boolean() }, Done),
+  ...MODEL_SETUP_JOBS,
 };
 
 export const AGENT_REQUESTS = { ...OF_AN_AGENT, ...JOBS };

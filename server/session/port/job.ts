@@ -1,9 +1,11 @@
 /** A port to pi for work that needs no loaded agent. It lasts for one piece of work. */
 
 import type { PierError } from "../../../protocol/errors.ts";
-import { Endpoint } from "../../common/port/endpoint.ts";
+import { settlesWithin, untilAborted } from "../../common/clock.ts";
+import { Endpoint, type Handlers } from "../../common/port/endpoint.ts";
 import { isEnvelope, type ParamsOf, type ResultOf } from "../../common/port/envelopes.ts";
 import { FromAgent, SERVER_REQUESTS, type ServerRequests } from "../../common/port/from-agent.ts";
+import type { SignInRequests } from "../../common/port/model-setup.ts";
 import { AgentFailure, type JobPurpose, type Port, type PortListener, type Purpose } from "../../common/port/port.ts";
 import { AGENT_REQUESTS, type JobRequests, type ModelCall } from "../../common/port/to-agent.ts";
 import { checked } from "../../common/validate.ts";
@@ -12,8 +14,12 @@ import { Deadline } from "./deadline.ts";
 import { badMessage, errorFromAgent } from "./failures.ts";
 import { Streams } from "./streams.ts";
 
+/** How long a sign-in that was told to stop may take to say whether it had saved the credential. */
+const STOPPING_MS = 2000;
+
 export class Job implements PortListener {
   readonly streams = new Streams();
+  private readonly handlers: Partial<Handlers<ServerRequests>> = { ...this.streams.handlers };
   private readonly port: Port;
   private readonly endpoint: Endpoint<JobRequests, ServerRequests>;
   private deadline: Deadline | undefined;
@@ -26,7 +32,7 @@ export class Job implements PortListener {
       send: (message) => this.port.send(message),
       own: AGENT_REQUESTS,
       theirs: SERVER_REQUESTS,
-      handlers: this.streams.handlers,
+      handlers: this.handlers,
       toError: errorFromAgent,
     });
     this.port = deps.connect(purpose, this);
@@ -74,6 +80,19 @@ export class Job implements PortListener {
   async callModel(call: ModelCall, signal: AbortSignal | undefined, onEvent: (json: string) => void): Promise<void> {
     const calling = (events: number): Promise<void> => this.endpoint.request("callModel", { call, events });
     await this.endingOn(signal, () => this.streams.withText(calling, onEvent));
+  }
+
+  /** Signs in to a provider. This has no deadline, since it waits for a person. */
+  async signIn(
+    params: ParamsOf<JobRequests, "signIn">,
+    handlers: Handlers<SignInRequests>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    Object.assign(this.handlers, handlers);
+    const signingIn = this.endpoint.request("signIn", params, signal);
+    await untilAborted(signingIn, signal);
+    if (!(await settlesWithin(this.deps.clock, STOPPING_MS, signingIn))) this.end(signal.reason);
+    await signingIn;
   }
 
   receive(unchecked: unknown): void {

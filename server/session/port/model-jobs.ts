@@ -47,7 +47,7 @@ export function modelRelay(deps: Deps): ModelRelay {
  * If an extension ends or hangs the job's process, the job runs again without extensions. So a session can still be
  * made, and loading its agent then shows the fault.
  */
-async function withModels<Value>(
+export async function withModels<Value>(
   deps: Deps,
   project: Project | undefined,
   work: (job: Job) => Promise<Value>,
@@ -67,7 +67,7 @@ async function withModels<Value>(
   }
 }
 
-function withinLimit<Value>({ clock }: Deps, job: Job, work: () => Promise<Value>): Promise<Value> {
+export function withinLimit<Value>({ clock }: Deps, job: Job, work: () => Promise<Value>): Promise<Value> {
   const limit = new AbortController();
   const failure = (): AgentFailure =>
     new AgentFailure(`The extensions did not load within ${LOADING.limitMs / 1000} seconds.`);

@@ -14,7 +14,12 @@ import { settlesWithin } from "../../common/clock.ts";
 import type { PierEntry, ShellCommand } from "../../common/entries.ts";
 import { Endpoint, type Handlers } from "../../common/port/endpoint.ts";
 import { type Envelope, isEnvelope, type ParamsOf, type ResultOf } from "../../common/port/envelopes.ts";
-import { FromAgent, SERVER_REQUESTS, type ServerRequests, type StreamRequests } from "../../common/port/from-agent.ts";
+import {
+  FromAgent,
+  type RequestsOfASession,
+  SERVER_REQUESTS,
+  type ServerRequests,
+} from "../../common/port/from-agent.ts";
 import type { Inquiry } from "../../common/port/pi-rpc.ts";
 import {
   type AgentControl,
@@ -318,7 +323,7 @@ export class AgentHandle implements PortListener {
     return { approvals, allowedTools: [...state.allowedTools], capped: capReached !== undefined, listened };
   }
 
-  private handlers(): Omit<Handlers<ServerRequests>, keyof StreamRequests> {
+  private handlers(): Handlers<RequestsOfASession> {
     const { runner } = this;
     const whileCurrent = async <Value>(action: () => Promise<Value>): Promise<Value> => {
       this.assertCurrent();

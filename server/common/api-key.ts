@@ -1,0 +1,11 @@
+import { PierError } from "../../protocol/errors.ts";
+
+/**
+ * Removes the white space that copying adds around a key, and refuses a key that no HTTP header could carry. Node's own
+ * error for such a header would quote the key.
+ */
+export function tidyApiKey(pasted: string): string {
+  const key = pasted.trim();
+  if (/^[\x20-\x7e]*$/.test(key)) return key;
+  throw new PierError("invalid_request", "The key has a line break or a character that is not ASCII. Copy it again.");
+}
