@@ -7,6 +7,7 @@ import { notifyWhenHidden } from "./state/attention.ts";
 import { followWaiting } from "./state/badge.ts";
 import { usePier } from "./state/context.ts";
 import { reportLooking } from "./state/looking.ts";
+import { modelsScreenOpen } from "./state/models.ts";
 import { closeOverlay, openOverlay, overlay } from "./state/overlay.ts";
 import { drawerOpen, reviewSince } from "./state/panels.ts";
 import { displayName } from "./state/preferences.ts";
@@ -16,14 +17,18 @@ import { noteFirstVisit } from "./state/seen.ts";
 import { attempt } from "./state/toasts.ts";
 import { ClickShield } from "./ui/ClickShield.tsx";
 import { Confirmation } from "./ui/Confirm.tsx";
+import { onDemand } from "./ui/on-demand.tsx";
 import { Toasts } from "./ui/Toasts.tsx";
 import { WorkspacesDialog } from "./ui/workspaces/opening.tsx";
 import { useSignal } from "./util/signal.ts";
+
+const ModelsScreen = onDemand(async () => (await import("./models/ModelsScreen.tsx")).ModelsScreen);
 
 export function App(): JSX.Element {
   const pier = usePier();
   const { session = pier.access.session, item } = useRoute();
   const dialog = useSignal(overlay);
+  const showsModels = useSignal(modelsScreenOpen) && pier.access.role === "owner";
 
   useEffect(() => noteFirstVisit(pier.now()), [pier]);
   useEffect(() => notifyWhenHidden(pier), [pier]);
@@ -46,6 +51,7 @@ export function App(): JSX.Element {
     <div className="app">
       {pier.access.role === "owner" && <Sidebar current={session} />}
       {session ? <SessionPage key={session} id={session} item={item} /> : <NewSession />}
+      {showsModels && <ModelsScreen />}
       {dialog}
       <WorkspacesDialog />
       <Confirmation />

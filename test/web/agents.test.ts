@@ -8,8 +8,10 @@ import { until } from "../support/views.ts";
 import {
   axeFindings,
   button,
+  chooseModel,
   describeInBrowser,
   dialog,
+  modelOptions,
   openTab,
   queueRows,
   send,
@@ -19,13 +21,6 @@ import {
 } from "../support/web/browser.ts";
 
 const activity = (page, text) => page.locator(".activity").getByText(text).waitFor();
-
-/** The picker's groups, each as its label followed by its models. */
-const modelGroups = (page) =>
-  page
-    .getByLabel("Model")
-    .locator("optgroup")
-    .evaluateAll((groups) => groups.map(({ label, children }) => [label, ...[...children].map(({ text }) => text)]));
 
 describeInBrowser("an agent's set-up and its worker", () => {
   test("an extension that does not load is shown, and a prompt runs without it only after a yes", async () => {
@@ -129,23 +124,16 @@ describeInBrowser("an agent's set-up and its worker", () => {
     const own = `export default (pi) => pi.registerProvider("own", ${JSON.stringify(provider("mine"))});`;
     put(host.workspace, ".pi/extensions/own.js", own);
     const page = await openTab(`${host.url}/#token=${host.token}`);
-    await expect
-      .poll(() => modelGroups(page))
-      .toEqual([
-        ["p", "c"],
-        ["Other models: p", "a", "b"],
-      ]);
+    const outside = ["a p · not enabled in pi", "b p · not enabled in pi"];
+    await button(page, "Model: Default model").click();
+    await expect.poll(() => modelOptions(page)).toEqual(["Default model", "c p", ...outside]);
+    await page.keyboard.press("Escape");
 
     await send(page, "Hello");
     await shows(page, "echo: Hello");
-    expect(await page.getByLabel("Model").inputValue()).toBe("p/c");
-    await page.getByLabel("Model").selectOption("own/mine");
-    await expect
-      .poll(() => modelGroups(page))
-      .toEqual([
-        ["p", "c"],
-        ["own", "mine"],
-        ["Other models: p", "a", "b"],
-      ]);
+    await button(page, "Model: c").waitFor();
+    await chooseModel(page, "own/mine");
+    await button(page, "Model: mine").click();
+    await expect.poll(() => modelOptions(page)).toEqual(["mine own · current · not enabled in pi", "c p", ...outside]);
   });
 });

@@ -4,6 +4,7 @@ import { gate, say } from "../support/services/model.ts";
 import { lines, until } from "../support/views.ts";
 import {
   button,
+  chooseModel,
   describeInBrowser,
   dialog,
   drawn,
@@ -178,7 +179,7 @@ describeInBrowser("the composer", () => {
     await session.prompt("Go");
     await shows(page, "Busy");
     await promptBox(page).fill("A draft, for Queue and Steer to show");
-    await page.getByLabel("Model").selectOption("p/deep");
+    await chooseModel(page, "p/deep");
     await page.getByLabel("Thinking").selectOption("high");
     await until(session, ({ model, thinkingLevel }) => model.id === "deep" && thinkingLevel === "high");
     await expect.poll(() => page.getByLabel("Thinking").inputValue()).toBe("high");

@@ -9,6 +9,7 @@ import { conversation, header, toJsonl } from "../support/session-files.ts";
 import { ask } from "../support/views.ts";
 import {
   button,
+  chooseModel,
   command,
   describeInBrowser,
   openTab,
@@ -48,13 +49,13 @@ describeInBrowser("sessions", () => {
     const openNew = () => page.getByRole("link", { name: "New session" }).click();
     const choices = async () => {
       await button(page, "Directory: app").waitFor();
-      await expect.poll(() => page.getByLabel("Model").inputValue()).toBe("p/deep");
+      await button(page, "Model: deep").waitFor();
     };
     await openNew();
     await button(page, /^Directory: pier-/).click();
     await button(page, "app").click();
     await button(page, "Use this directory").click();
-    await page.getByLabel("Model").selectOption("p/deep");
+    await chooseModel(page, "p/deep");
     await promptBox(page).fill("!pwd");
     await page.reload();
     await choices();

@@ -2,7 +2,6 @@ import type { JSX } from "react";
 import type { Snapshot, ThinkingLevel } from "../../index.ts";
 import type { Action } from "../state/actions.ts";
 import { usePier, useRights, useSession, useSnapshot } from "../state/context.ts";
-import { useModels } from "../state/models.ts";
 import { attempt, isWithdrawal } from "../state/toasts.ts";
 import { useOnce } from "../ui/Button.tsx";
 import { ModelSelect, modelName } from "../ui/ModelSelect.tsx";
@@ -66,7 +65,7 @@ function SessionModelSelect(): JSX.Element {
   const snapshot = useSnapshot();
   return (
     <ModelSelect
-      models={useModels(snapshot)}
+      snapshot={snapshot}
       current={snapshot.model}
       onChoose={(chosen) => chosen && attempt(session.setModel(modelName(chosen)))}
     />

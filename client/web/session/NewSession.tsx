@@ -20,6 +20,7 @@ import { ModelSelect, modelName } from "../ui/ModelSelect.tsx";
 import { onDemand } from "../ui/on-demand.tsx";
 import { baseName, oneLine } from "../util/format.ts";
 import { Stored, useSignal } from "../util/signal.ts";
+import { DemoNotice } from "./DemoNotice.tsx";
 import { WithdrawButton } from "./dock/Pending.tsx";
 import { useDirectoryWarning } from "./sharing-directory.ts";
 
@@ -70,13 +71,9 @@ export function NewSession(): JSX.Element {
           share it, and everyone sees the same thing.
         </p>
         {demo && (
-          <p className="callout">
-            <span>
-              <b>No model is set up, so a scripted demo answers.</b> It runs one real tool, and cannot read what you
-              ask. For a real model, run <code>pi</code> on the server and sign in, or set a provider's key there, and
-              start Pier again.
-            </span>
-          </p>
+          <DemoNotice>
+            <b>No model is set up, so a scripted demo answers.</b> It runs one real tool, and cannot read what you ask.
+          </DemoNotice>
         )}
         {start && <Starting start={start} />}
         {owns && (
@@ -91,10 +88,9 @@ export function NewSession(): JSX.Element {
               <Folder size={15} /> <span className="subject">{baseName(cwd ?? "")}</span>
             </button>
             <ModelSelect
-              models={models}
               current={model}
               onChoose={(chosen) => lastModel.set(chosen && modelName(chosen))}
-              offerDefault
+              noChoice="Default model"
             />
           </Composer>
         )}

@@ -79,9 +79,7 @@ function configuringActions(session: Session, { name, preview }: Snapshot): Acti
       </Ask>,
     );
   const chooseModel = (rest?: string): unknown =>
-    rest
-      ? session.setModel(rest)
-      : setTimeout(() => document.querySelector<HTMLElement>("[aria-label=Model]")?.focus());
+    rest ? session.setModel(rest) : setTimeout(() => document.querySelector<HTMLElement>(".model-select")?.click());
   return [
     { label: "Rename", slash: "name", run: (rest) => (rest ? session.rename(rest) : askName()) },
     { label: "Choose a model", slash: "model", run: chooseModel },

@@ -2,6 +2,7 @@ import { type JSX, useState } from "react";
 import { openDevices } from "../devices/open.tsx";
 import { type Action, sessionActions } from "../state/actions.ts";
 import { useRights } from "../state/context.ts";
+import { modelsScreenOpen } from "../state/models.ts";
 import { closeOverlay, openOverlay } from "../state/overlay.ts";
 import { linkTo, NEW_SESSION_LINK } from "../state/route.ts";
 import { attempt } from "../state/toasts.ts";
@@ -25,6 +26,7 @@ export function Palette({ menu = false }: { menu?: boolean }): JSX.Element {
   const general: Action[] = [
     ...(owns && own.length === 0 ? [{ label: "New session", run: () => location.assign(NEW_SESSION_LINK) }] : []),
     ...(owns ? [{ label: "Pair a phone, or sign a device out", run: openDevices }] : []),
+    ...(owns ? [{ label: "Set up models", run: () => modelsScreenOpen.set(true) }] : []),
     { label: "Preferences", run: () => openOverlay(<Preferences />) },
   ];
   const option = (key: string, label: string, hint: string | undefined, run: () => unknown): Option => {

@@ -6,7 +6,7 @@ import { Signal, useSignal } from "../util/signal.ts";
 import { Modal } from "./Modal.tsx";
 
 interface Question<Choice extends string> {
-  /** The question is cancelled when the page goes anywhere else. */
+  /** The question is cancelled when the page goes anywhere else. Empty for the page of a new session. */
   session: string;
   title: string;
   body: ReactNode;
@@ -60,5 +60,5 @@ export function Confirmation(): JSX.Element | null {
 
 function cancelIfElsewhere(): void {
   const question = open.get();
-  if (question && question.session !== route.get().session) question.settle(undefined);
+  if (question && question.session !== (route.get().session ?? "")) question.settle(undefined);
 }

@@ -13,6 +13,8 @@ interface Props {
   children: ReactNode;
 }
 
+const BEING_WRITTEN = "textarea, [data-keep-open]";
+
 /** The browser's own dialog, which traps the focus, gives it back, and closes on Escape. */
 export function Modal({ title, className, onClose = closeOverlay, children }: Props): JSX.Element {
   const ref = useRef<HTMLDialogElement>(null);
@@ -30,7 +32,7 @@ export function Modal({ title, className, onClose = closeOverlay, children }: Pr
       aria-label={title}
       onCancel={onClose}
       // A stray click must not throw away a text that is being written.
-      onPointerDown={({ target }) => target === ref.current && !ref.current.querySelector("textarea") && onClose()}
+      onPointerDown={({ target }) => target === ref.current && !ref.current.querySelector(BEING_WRITTEN) && onClose()}
     >
       <div className="sheet">
         {!className && (

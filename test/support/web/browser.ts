@@ -146,6 +146,19 @@ export async function command(page, words) {
   await page.keyboard.press("Enter");
 }
 
+/** Chooses the first model that the picker finds for these words. */
+export async function chooseModel(page, words) {
+  await button(page, /^Model: /).click();
+  await page.getByLabel("Search the models").fill(words);
+  await dialog(page, "Choose a model").getByRole("option").first().click();
+}
+
+/** The options of the open picker, each as its name and its hint. */
+export async function modelOptions(page) {
+  const texts = await dialog(page, "Choose a model").getByRole("option").allInnerTexts();
+  return texts.map((text) => text.replace(/\s+/g, " "));
+}
+
 export async function goOffline({ proxy, page }) {
   proxy.goOffline();
   await status(page, "Reconnecting");

@@ -51,7 +51,10 @@ describeInBrowser("failures", () => {
     await ask(session, "First");
     await ask(session, "Second");
     const card = page.getByRole("article", { name: "The provider did not accept the key" });
-    await expectWords(card, /Key or account .* Incorrect API key <b>provided<\/b> On the server.* Retry Details$/);
+    await expectWords(
+      card,
+      /Key or account .* Incorrect API key <b>provided<\/b> The server's owner.* Retry Set up models Details$/,
+    );
     expect(await wordsOf(transcript(page))).not.toMatch(/[{}]|401/);
     expect([await cards(page).count(), await button(page, "Retry").count()]).toEqual([2, 1]);
     await expectWords(page.getByRole("log"), "The provider did not accept the key");

@@ -5,9 +5,11 @@ import type { ExtensionError } from "../../../index.ts";
 import { Draft } from "../../composer/draft.ts";
 import { isCapped, settleTrust } from "../../composer/questions.tsx";
 import { usePier, useRights, useSession, useSnapshot } from "../../state/context.ts";
+import { useModels } from "../../state/models.ts";
 import { openOverlay } from "../../state/overlay.ts";
 import { Button } from "../../ui/Button.tsx";
 import { DirectoryPicker } from "../../ui/DirectoryPicker.tsx";
+import { DemoNotice } from "../DemoNotice.tsx";
 import { notLoaded, reload } from "../reloading.ts";
 import { capWarning, SafetySettings } from "../SafetySettings.tsx";
 import { useDirectoryWarning } from "../sharing-directory.ts";
@@ -105,10 +107,22 @@ export function Banners(): JSX.Element {
           {owns && button("Send again", () => session.redeliver())}
         </Banner>
       )}
+      {owns && !hold && model?.provider === "demo" && <DemoBanner />}
       {archived && (
         <Banner text="This session is archived.">{owns && button("Unarchive", () => session.archive(false))}</Banner>
       )}
     </>
+  );
+}
+
+function DemoBanner(): JSX.Element | null {
+  const [first] = useModels(useSnapshot());
+  if (!first) return null;
+  if (first.provider === "demo") return <DemoNotice>This session uses the scripted demo.</DemoNotice>;
+  return (
+    <p className="callout" role="status">
+      A real model is set up now. Your next prompt goes to it.
+    </p>
   );
 }
 

@@ -21,7 +21,7 @@ const EXPLANATIONS = {
     source: "Key or account",
     title: "The provider did not accept the key",
     meaning: "The server's API key or sign-in is missing, wrong or expired.",
-    advice: "On the server, correct the key or sign in to pi again. Then restart Pier and try again.",
+    advice: "The server's owner has to change the key or sign in again. Then try again.",
   },
   permission: {
     source: "Key or account",
@@ -162,6 +162,10 @@ export function explainReply(reply: Extract<Item, { kind: "assistant" }>): Expla
 
 export function explain(error: string): Explanation {
   return EXPLANATIONS[causeOf(error.slice(0, EXAMINED_LENGTH))];
+}
+
+export function isAboutKey(explanation: Explanation): boolean {
+  return explanation === EXPLANATIONS.key;
 }
 
 export function isRecognised(error: string): boolean {

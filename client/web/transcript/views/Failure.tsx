@@ -5,9 +5,10 @@ import type { JSX, ReactNode } from "react";
 import { isEmptyReply, type Session } from "../../../index.ts";
 import { settleTrust } from "../../composer/questions.tsx";
 import { useRights, useSession, useSessionPart, useSnapshot } from "../../state/context.ts";
+import { modelsScreenOpen } from "../../state/models.ts";
 import { Button } from "../../ui/Button.tsx";
 import { clock, count } from "../../util/format.ts";
-import { type Explanation, explain, explainReply, providerMessage } from "../rows/explanations.ts";
+import { type Explanation, explain, explainReply, isAboutKey, providerMessage } from "../rows/explanations.ts";
 import type { FailureRow } from "../rows/types.ts";
 import { Card } from "./Card.tsx";
 
@@ -36,7 +37,7 @@ export function Failure({ row: { key, earlier, latest, recovered } }: { row: Fai
   const heading = <span>{earlier.length > 0 ? `Details of ${attempts.length} attempts` : "Details"}</span>;
   return (
     <Explained explanation={explanation} error={latest.error ?? ""} mild={isEmptyReply(latest)}>
-      {isNewest && <WayOn item={latest.id} advice={explanation.advice} />}
+      {isNewest && <WayOn item={latest.id} explanation={explanation} />}
       <Card id={key} className="attempts" heading={heading}>
         {details}
       </Card>
@@ -49,7 +50,9 @@ export function SummaryFailure({ id, lead, error }: { id: string; lead: string; 
   const explanation = explain(error);
   return (
     <Explained explanation={{ ...explanation, meaning: `${lead} ${explanation.meaning}` }} error={error}>
-      <p>{explanation.advice}</p>
+      <p>
+        {explanation.advice} <ModelsButton explanation={explanation} />
+      </p>
       <Card id={id} className="attempts" heading={<span>Details</span>}>
         <pre tabIndex={0}>{error}</pre>
       </Card>
@@ -81,7 +84,7 @@ function Explained({ explanation: { source, title, meaning }, error, mild, child
   );
 }
 
-function WayOn({ item, advice }: { item: string; advice: string }): JSX.Element | null {
+function WayOn({ item, explanation }: { item: string; explanation: Explanation }): JSX.Element | null {
   const session = useSession();
   const { owns, drivesHere } = useRights();
   const { run, paused, queue } = useSnapshot();
@@ -91,14 +94,26 @@ function WayOn({ item, advice }: { item: string; advice: string }): JSX.Element 
   const queueFollows = queue.length > 0 && paused !== "aborted";
   return (
     <>
-      <p>{advice}</p>
+      <p>{explanation.advice}</p>
       {drivesHere && (
         <p className="retry">
           <Button label="Retry" className="primary" act={retry} />
+          <ModelsButton explanation={explanation} />
           {queueFollows && <small>If it works, the queue runs next.</small>}
         </p>
       )}
     </>
+  );
+}
+
+/** A terminal that holds the session has keys of its own, which the Models screen does not reach. */
+function ModelsButton({ explanation }: { explanation: Explanation }): JSX.Element | null {
+  const { owns, drivesHere } = useRights();
+  if (!owns || !drivesHere || !isAboutKey(explanation)) return null;
+  return (
+    <button type="button" onClick={() => modelsScreenOpen.set(true)}>
+      Set up models
+    </button>
   );
 }
 
