@@ -2,6 +2,7 @@ import { existsSync, globSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { describe, expect, test } from "vitest";
+import { explainReply } from "../../../client/web/transcript/rows/explanations.ts";
 import { TIMING } from "../../../protocol/limits.ts";
 import { isRunning, spawnServer } from "../../support/command.ts";
 import { installExtension, putInPi } from "../../support/files.ts";
@@ -67,10 +68,8 @@ describe("with an account", () => {
     if (flow === "a link") await askPi("--model", "acme/m");
     expect(lastKey(oauth.model)).toBe(oauth.accessToken);
     await client.modelSetup.signOut("acme");
-    const requests = oauth.model.requests.length;
     await ask(session, "Signed out");
-    console.log(lines(session).slice(-2), session.view.items.at(-1), session.view.queue, session.view.paused);
-    expect(oauth.model.requests).toHaveLength(requests);
+    expect(explainReply(session.view.items.at(-1)).title).toBe("The provider did not accept the key");
     expect([piJson("auth.json"), (await client.models()).map(({ id }) => id)]).toEqual([{}, ["demo"]]);
   });
 

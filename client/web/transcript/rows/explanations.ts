@@ -122,6 +122,8 @@ const BEFORE_STATUS: Clues = [
   ["overflow", /context.(length|window|size|overflow)|maximum prompt length/i],
   ["quota", /insufficient.(quota|credit|balance)|current quota|quota exceeded|credit balance|billing|usage limit/i],
   ["key", /api.key.(not valid|invalid|expired)|(no|invalid|incorrect).(x-)?api.key|authentication.(error|failed)/i],
+  // pi's own words after a sign-out, and when a sign-in can no longer be renewed.
+  ["key", /provider is not configured|invalid_grant/i],
   ["permission", /location is not supported/i],
   ["filtered", /content.(filter|policy)|prohibited_content|stopped with: (safety|recitation)|refused to complete/i],
   ["overloaded", /overloaded/i],
