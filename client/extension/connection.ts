@@ -5,7 +5,6 @@ import { OFF_MARKER } from "../../local/pier-entries.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { isLoopback } from "../../protocol/reach.ts";
 import { locateServer } from "../cli/holder.ts";
-
 import { Hold, type HoldOptions } from "./hold.ts";
 import type { Pi } from "./pi.ts";
 import type { ProcessState } from "./process-state.ts";

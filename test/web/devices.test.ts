@@ -68,6 +68,25 @@ describeInBrowser("devices", () => {
     await phone.getByRole("alert").getByText("has been used").waitFor();
   });
 
+  test("pairing needs no answer about notifications, and a browser with no push service falls back once", async () => {
+    const { client } = await startSession();
+    const context = await newProfile({ serviceWorkers: "allow", permissions: ["notifications"] });
+    await context.addInitScript(() => {
+      PushManager.prototype.subscribe = () => Promise.reject(new DOMException("No push service", "AbortError"));
+    });
+    const page = await openTab((await client.devices.offer()).url, context);
+    await button(page, "Pair").waitFor();
+    await page.evaluate(() => void Object.assign(Notification, { requestPermission: () => new Promise(() => {}) }));
+    await button(page, "Pair").click();
+    await button(page, "Open Pier").click();
+    await button(page, "Preferences").click();
+    await page.getByLabel("Push to this device").check();
+    await button(page, "Save").click();
+    await page.getByText("An open tab of Pier will notify you instead").waitFor();
+    await button(page, "Preferences").click();
+    expect(await page.getByLabel("while this tab is hidden").isChecked()).toBe(true);
+  });
+
   test("a push reaches the real service worker, replaces the last, and opens the waiting card", async () => {
     const { model, host, client, session } = await startSession({ approvals: "ask" });
     const service = await startPushService();
@@ -130,12 +149,13 @@ describeInBrowser("devices", () => {
     await page.goto(opened);
     await nextDialog(session);
     await button(page, "Allow").click();
-    await shows(page, "echo: ");
+    await session.settled();
+    await shows(page, "echo: hello");
+    await expect.poll(() => page.evaluate(() => globalThis.badge)).toBe(0);
     await page.mouse.move(5, 5);
     await page.goto(`${host.url}/#new`);
     await expect.poll(() => query(host, "select running from sessions")).toEqual([{ running: 0 }]);
     await browser.gets("finished", "waiting");
-    await expect.poll(() => page.evaluate(() => globalThis.badge)).toBe(0);
 
     await command(page, "Preferences");
     await button(page, "Sign out of this browser").click();

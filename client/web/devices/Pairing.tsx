@@ -2,8 +2,10 @@
 
 import { type FormEvent, type JSX, useState } from "react";
 import { LIMITS, PierError, pair } from "../../index.ts";
-import { finishPairing, type PendingPairing } from "../state/pairing.ts";
-import { askForPush, CAN_PUSH } from "../state/push.ts";
+import { keepToken } from "../state/credentials.ts";
+import { forgetPairing, type PendingPairing } from "../state/pairing.ts";
+import { pushing } from "../state/preferences.ts";
+import { askPermission, CAN_PUSH } from "../state/push.ts";
 import { messageOf } from "../state/toasts.ts";
 import { useOnce } from "../ui/Button.tsx";
 import { CopyButton } from "../ui/CopyButton.tsx";
@@ -14,8 +16,20 @@ const NEEDS_HOME_SCREEN = "standalone" in navigator && navigator.standalone === 
 
 const SYSTEMS = ["iPhone", "iPad", "Android", "Windows", "Mac", "Linux"];
 
+const AFTERWARDS = {
+  asked: "For notifications, answer the browser's question.",
+  refused:
+    "The browser blocks notifications from this site. Allow them in its settings, and then in Pier's Preferences.",
+};
+
+function leave(): void {
+  forgetPairing();
+  location.reload();
+}
+
 export function Pairing({ pairing: { url, key } }: { pairing: PendingPairing }): JSX.Element {
   const [problem, setProblem] = useState<{ text: string; isFinal: boolean }>();
+  const [permission, setPermission] = useState<keyof typeof AFTERWARDS>();
   const [busy, run] = useOnce();
 
   const submit = (event: FormEvent<HTMLFormElement>): void => {
@@ -23,17 +37,34 @@ export function Pairing({ pairing: { url, key } }: { pairing: PendingPairing }):
     const form = new FormData(event.currentTarget);
     run(async () => {
       // A browser shows its question only in answer to a tap, so this comes before any request.
-      const asking = form.has("push") ? askForPush() : undefined;
+      const asking = form.has("push") ? askPermission() : undefined;
       try {
         const { token } = await pair({ url, key, name: String(form.get("name")) });
-        await asking;
-        finishPairing(token);
+        keepToken(token, { role: "owner", session: null, expiresAt: null });
+        forgetPairing();
+        if (asking) {
+          setPermission("asked");
+          pushing.set(await asking);
+        }
+        if (asking && !pushing.get()) setPermission("refused");
+        else location.reload();
       } catch (error) {
         setProblem({ text: messageOf(error), isFinal: error instanceof PierError && error.code === "unauthorized" });
       }
     });
   };
 
+  if (permission) {
+    return (
+      <main className="splash">
+        <h1>This device is paired</h1>
+        <p role="status">{AFTERWARDS[permission]}</p>
+        <button type="button" onClick={leave}>
+          Open Pier
+        </button>
+      </main>
+    );
+  }
   return (
     <main className="splash">
       <img src="./icon.svg" alt="" width={48} height={48} />
@@ -66,7 +97,7 @@ export function Pairing({ pairing: { url, key } }: { pairing: PendingPairing }):
           </button>
         </form>
       )}
-      <button type="button" className="more" onClick={() => finishPairing(undefined)}>
+      <button type="button" className="more" onClick={leave}>
         Go on without pairing
       </button>
       <Toasts />

@@ -2,7 +2,7 @@ import { type JSX, useState } from "react";
 import { CAN_NOTIFY } from "../state/attention.ts";
 import { usePier } from "../state/context.ts";
 import { displayName, notifying, pushing, pushingText, type Theme, theme } from "../state/preferences.ts";
-import { askForPush, CAN_PUSH } from "../state/push.ts";
+import { askPermission, CAN_PUSH } from "../state/push.ts";
 import { signOutHere } from "../state/signing-out.ts";
 import { Ask } from "../ui/Ask.tsx";
 import { Button } from "../ui/Button.tsx";
@@ -14,11 +14,12 @@ export function Preferences(): JSX.Element {
   const save = async (form: FormData): Promise<void> => {
     displayName.set(String(form.get("name")).trim());
     theme.set(form.get("theme") as Theme);
-    notifying.set(form.has("notify") && (await Notification.requestPermission()) === "granted");
-    if (wantsPush) pushingText.set(form.has("quote"));
-    else pushing.set(false);
-    const isBlocked = (wantsPush && !(await askForPush())) || (form.has("notify") && !notifying.get());
-    if (isBlocked) throw new Error("The browser blocks notifications from this site.");
+    const isWanted = wantsPush || form.has("notify");
+    const isAllowed = isWanted && (await askPermission());
+    notifying.set(isAllowed && !wantsPush);
+    pushingText.set(form.has("quote"));
+    pushing.set(isAllowed && wantsPush);
+    if (isWanted && !isAllowed) throw new Error("The browser blocks notifications from this site.");
   };
   return (
     <Ask title="Preferences" verb="Save" local onSubmit={save}>

@@ -26,7 +26,7 @@ signOuts.onmessage = leave;
 export function takeTokens(): string[] {
   const fields = fragment();
   const token = fields.get("token");
-  if (token) tryToken(token);
+  if (token) sessionStorage.setItem(UNTRIED, token);
   if (token !== null) {
     fields.delete("token");
     history.replaceState(null, "", fields.size > 0 ? `#${fields}` : location.pathname);
@@ -39,11 +39,6 @@ export function takeTokens(): string[] {
   if (owner && !ofTab) return [owner];
   const guests = [...new Set([ofTab, ...guestTokens(session)])].filter((one) => one !== null);
   return guests.length > 0 ? guests : [localStorage.getItem(LAST_GUEST)].filter((one) => one !== null);
-}
-
-/** Makes this the token that the tab tries when it next loads. */
-export function tryToken(token: string): void {
-  sessionStorage.setItem(UNTRIED, token);
 }
 
 /** Call this only after the token has worked, so that a stale link does not replace a good token. */

@@ -2,7 +2,6 @@
 
 import { newKey } from "../../requests.ts";
 import { storageKey } from "../util/signal.ts";
-import { tryToken } from "./credentials.ts";
 import { fragment } from "./route.ts";
 
 const PENDING = storageKey("pairing");
@@ -28,8 +27,6 @@ export function takePairing(): PendingPairing | undefined {
   return pairing;
 }
 
-export function finishPairing(token: string | undefined): void {
-  if (token) tryToken(token);
+export function forgetPairing(): void {
   sessionStorage.removeItem(PENDING);
-  location.reload();
 }

@@ -1,18 +1,15 @@
 /** This browser's subscription to Web Push. */
 
-import type { Pier } from "../../index.ts";
-import { pushing, pushingText } from "./preferences.ts";
+import { type Pier, PierError } from "../../index.ts";
+import { notifying, pushing, pushingText } from "./preferences.ts";
 import { messageOf, toast } from "./toasts.ts";
 
 /** False on plain HTTP, and on an iPhone outside an app on the Home Screen. */
 export const CAN_PUSH =
   isSecureContext && "serviceWorker" in navigator && "PushManager" in window && "Notification" in window;
 
-/** Asks the person for permission, and says whether it was given. */
-export async function askForPush(): Promise<boolean> {
-  const isAllowed = (await Notification.requestPermission()) === "granted";
-  pushing.set(isAllowed);
-  return isAllowed;
+export async function askPermission(): Promise<boolean> {
+  return (await Notification.requestPermission()) === "granted";
 }
 
 /**
@@ -26,15 +23,25 @@ export function followPushPreferences(pier: Pier): () => void {
     // One at a time, so that the last choice is the one that holds.
     latest = latest
       .then(() => (pushing.get() ? subscribe(pier) : unsubscribe(pier)))
-      .catch((error: unknown) => {
-        if (pier.status !== "closed") toast(`Notifications are not reaching this device. ${messageOf(error)}`, "error");
-      });
+      .catch((error: unknown) => (pier.status === "closed" ? undefined : reportFailure(error)));
   };
   const stops = [pushing.subscribe(update), pushingText.subscribe(update)];
   if (pushing.get()) update();
   return () => {
     for (const stop of stops) stop();
   };
+}
+
+/** A browser with no push service, and a server that takes none from this person, would refuse at every visit. */
+function reportFailure(error: unknown): void {
+  const isLasting = error instanceof DOMException || (error instanceof PierError && error.code === "invalid_request");
+  if (!isLasting || !pushing.get()) {
+    toast(`Notifications could not be set up. ${messageOf(error)}`, "error");
+    return;
+  }
+  pushing.set(false);
+  notifying.set(true);
+  toast(`This browser gets no push (${messageOf(error)}). An open tab of Pier will notify you instead.`, "warning");
 }
 
 export async function unsubscribe(pier: Pier): Promise<void> {
@@ -60,6 +67,8 @@ async function subscribe(pier: Pier): Promise<void> {
   // The person has withdrawn the permission in the browser's own settings.
   if (Notification.permission !== "granted") return pushing.set(false);
   const applicationServerKey = await pier.push.publicKey();
+  // Unlike `ready`, this rejects if the browser allows no worker, as with a certificate that it does not trust.
+  await navigator.serviceWorker.register("./service-worker.js");
   const { pushManager } = await navigator.serviceWorker.ready;
   const options = { userVisibleOnly: true, applicationServerKey };
   const subscription = await pushManager.subscribe(options).catch(async (error: unknown) => {
