@@ -149,6 +149,9 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       async start(): Promise<void> {
         if (settings.resumeWithinMs !== undefined) await sessions.autoResume.start(settings.resumeWithinMs);
         await channels?.start();
+        await tokens.devices
+          .removeOutdated()
+          .catch((err: unknown) => log.warn({ err }, "could not remove the devices of an earlier owner token"));
         await notifications.start();
         cluster?.start();
         follower.scan();

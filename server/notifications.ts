@@ -11,7 +11,7 @@ import { type Deps, joinHooks } from "./session/index.ts";
 export class Notifications {
   private loading: Promise<Notifier> | undefined;
   private readonly webhook: Webhook | undefined;
-  private stage: "opening" | "started" | "stopped" = "opening";
+  private started = false;
 
   constructor(
     private readonly settings: Settings,
@@ -36,24 +36,23 @@ export class Notifications {
 
   load(): Promise<Notifier> {
     this.loading ??= import("./notify/notifier.ts").then(async ({ Notifier }) => {
-      const notifier = new Notifier(this.services, {
-        webhook: this.webhook,
-        inCluster: Boolean(this.settings.cluster),
-      });
+      const { cluster, resumeWithinMs } = this.settings;
+      const resumes = cluster !== undefined || resumeWithinMs !== undefined;
+      const notifier = new Notifier(this.services, { webhook: this.webhook, resumes });
       this.deps.hooks = joinHooks(this.deps.hooks, notifier);
-      if (this.stage === "started") await notifier.start();
+      if (this.started) notifier.start();
       return notifier;
     });
     return this.loading;
   }
 
   async start(): Promise<void> {
-    this.stage = "started";
-    await (await this.loading)?.start();
+    this.started = true;
+    (await this.loading)?.start();
   }
 
   async stop(): Promise<void> {
-    this.stage = "stopped";
+    this.started = false;
     (await this.loading)?.stop();
   }
 }

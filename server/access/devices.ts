@@ -109,13 +109,21 @@ export class Devices {
     }
   }
 
+  /** Removes what earlier owner tokens left, which would count again if one of them were set again. */
+  async removeOutdated(): Promise<void> {
+    const { store } = this.deps;
+    for (const issuer of await store.issuers()) {
+      if (issuer !== (await this.issuer.fingerprint())) await store.removeIssuer(issuer);
+    }
+  }
+
   /** Disconnects every device, because the owner token has changed. */
   retire(): void {
     this.retired = true;
     for (const principal of this.principals.values()) {
       principal.end("The owner token was changed, which signs every device out. Pair this one again with: pier pair");
     }
-    // The rows no longer count, so it does no harm if they stay.
+    // The rows no longer count, and the next start removes any that stay.
     this.issuer
       .fingerprint()
       .then((issuer) => this.deps.store.removeIssuer(issuer))

@@ -12,8 +12,8 @@ export interface LookingReport {
   looking: boolean;
 }
 
+/** One tab's look at one session. */
 export interface Look {
-  client: string;
   /** When the person last said that they were looking. */
   activeAt: number;
   /** When they said that they had stopped. A page that has lost the network, or whose user has walked off, never does. */
@@ -23,8 +23,8 @@ export interface Look {
 export class Looking {
   /** Called with each report from this node's clients, so that a cluster can tell its other nodes. */
   onReport: ((report: LookingReport) => void) | undefined;
-  /** In the order of `activeAt`. */
-  private readonly looks = new Map<string, Look>();
+  /** Each person's looks at each session, by client. Both maps are in the order of `activeAt`. */
+  private readonly people = new Map<string, Map<string, Look>>();
 
   constructor(private readonly clock: Clock) {}
 
@@ -36,26 +36,32 @@ export class Looking {
   add({ session, link, client, looking }: LookingReport): void {
     const key = keyOf(session, link);
     const now = this.clock.now();
-    const last = this.looks.get(key);
-    if (looking) {
-      this.looks.delete(key);
-      this.looks.set(key, { client, activeAt: now });
-    } else if (last?.client === client) {
-      // Only the tab that was used last can end the look, since closing one of two tabs leaves the other in view.
-      last.leftAt ??= now;
+    const looks = this.people.get(key) ?? new Map<string, Look>();
+    if (!looking) {
+      const look = looks.get(client);
+      if (look) look.leftAt ??= now;
+      return;
     }
-    this.forgetBefore(now - 2 * TIMING.lookingMs);
+    looks.delete(client);
+    looks.set(client, { activeAt: now });
+    this.people.delete(key);
+    this.people.set(key, looks);
+
+    const isRecent = ({ activeAt }: Look): boolean => activeAt >= now - 2 * TIMING.lookingMs;
+    removeUntil(looks, isRecent);
+    removeUntil(this.people, (others) => [...others.values()].some(isRecent));
   }
 
-  lastLook(session: string, link: string | null): Look | undefined {
-    return this.looks.get(keyOf(session, link));
+  looksAt(session: string, link: string | null): Look[] {
+    return [...(this.people.get(keyOf(session, link))?.values() ?? [])];
   }
+}
 
-  private forgetBefore(time: number): void {
-    for (const [key, { activeAt }] of this.looks) {
-      if (activeAt >= time) return;
-      this.looks.delete(key);
-    }
+/** Removes the oldest entries, up to the first that is to be kept. */
+function removeUntil<Value>(map: Map<string, Value>, isKept: (value: Value) => boolean): void {
+  for (const [key, value] of map) {
+    if (isKept(value)) return;
+    map.delete(key);
   }
 }
 

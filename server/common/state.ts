@@ -218,10 +218,12 @@ export interface Change {
   values?: LargeValue[];
   records?: RecordChanges;
   receipt?: Receipt;
+  /** The change is no use of the session, so it does not put off the unloading of an idle one. */
+  background?: boolean;
 }
 
 /** A change to what a session keeps beside its transcript, for a chat or for notifications. */
-export type RecordsChange = Pick<Change, "records" | "values"> & {
+export type RecordsChange = Pick<Change, "records" | "values" | "background"> & {
   state?: Partial<Pick<SessionState, "chat" | "notifications">>;
 };
 

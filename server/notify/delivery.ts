@@ -6,6 +6,7 @@ import type { EventType, PushMessage } from "../../protocol/notify.ts";
 import { firstBytes } from "../../protocol/text.ts";
 import type { Services } from "../commands/caller.ts";
 import { sleep } from "../common/clock.ts";
+import type { Look } from "../common/looking.ts";
 import type { ChatRecord } from "../common/state.ts";
 import { Attempts, DEFAULT_RETRIES } from "../outbox/attempts.ts";
 import { postSigned, type Webhook } from "../outbox/signed-post.ts";
@@ -15,6 +16,9 @@ import { LIFETIME_MS, type WebPush } from "./web-push.ts";
 
 /** How often a push that is held back is checked, while its receiver may be looking at the session. */
 const RECHECK_MS = 1000;
+
+/** Fewer, since each attempt costs two writes, and a guest can choose to fail them all. */
+const GUEST_RETRIES = { attempts: 5, firstDelayMs: 30_000 };
 
 /** Well within the 4 KB of a push, even if JSON escapes every character. */
 const TITLE_BYTES = 200;
@@ -26,10 +30,13 @@ const HEADLINES: Record<EventType, string> = {
   capped: "Stopped at its spending cap",
 };
 
+type Attention = "seen" | "present" | "away";
+
 type Send = (signal: AbortSignal) => Promise<unknown>;
 
 export class Delivery {
   private readonly attempts: Attempts;
+  private readonly guestsAttempts: Attempts;
 
   constructor(
     private readonly services: Services,
@@ -38,6 +45,7 @@ export class Delivery {
     private readonly stopping: AbortSignal,
   ) {
     this.attempts = new Attempts(services.clock, DEFAULT_RETRIES, stopping);
+    this.guestsAttempts = new Attempts(services.clock, GUEST_RETRIES, stopping);
   }
 
   /** Resolves when nothing is left. The session is not kept in memory between two attempts. */
@@ -62,11 +70,11 @@ export class Delivery {
 
   private async attempt(session: Session, record: ChatRecord<Notification>): Promise<void> {
     const send = await this.senderOf(session, record);
-    const outcome = send && (await this.attempts.make(session, record, send));
+    const attempts = record.value.link === null ? this.attempts : this.guestsAttempts;
+    const outcome = send && (await attempts.make(session, record, send));
     if (outcome?.type === "stopped") return;
     if (outcome && outcome.type !== "sent") {
-      const { attempts, receiver } = outcome.record.value;
-      const fields = { session: session.id, receiver, attempts, error: outcome.error };
+      const fields = { session: session.id, receiver: record.value.receiver, error: outcome.error };
       this.services.log.warn(
         fields,
         outcome.type === "later" ? "could not send a notification yet" : "gave up on a notification",
@@ -74,18 +82,19 @@ export class Delivery {
     }
     if (outcome?.type !== "later") return session.storeRecords((state) => dequeue(state, record));
     const postponed = { ...record, value: { ...outcome.record.value, dueAt: outcome.dueAt } };
-    await session.storeRecords(() => ({ records: { put: [postponed] } }));
+    await session.storeRecords(() => ({ records: { put: [postponed] }, background: true }));
   }
 
   /** Undefined if the notification is no longer to be sent. */
   private async senderOf(session: Session, record: ChatRecord<Notification>): Promise<Send | undefined> {
     const { webhook, push, services } = this;
-    const { receiver, time } = record.value;
+    const { receiver, time, interrupted } = record.value;
+    if (interrupted && session.state.paused !== "interrupted") return undefined;
     if (services.clock.now() - time > LIFETIME_MS) return undefined;
     if (receiver === WEBHOOK)
       return webhook && ((signal) => postSigned(webhook, this.toPost(session, record.value), signal));
 
-    if (isOutdated(session, record.value) || this.attentionTo(record) === "saw it") return undefined;
+    if (isOutdated(session, record.value) || this.attentionTo(record) === "seen") return undefined;
     const [subscription] = await push.subscriptionsTo(session.id, receiver);
     return (
       subscription &&
@@ -97,14 +106,16 @@ export class Delivery {
    * A page that shows the session does not prove that anybody is in front of it. So a push is held back until its
    * receiver gives a sign of having seen the event, and is sent if the look ends without one.
    */
-  private attentionTo({ session, value }: ChatRecord<Notification>): "saw it" | "present" | "away" {
+  private attentionTo({ session, value }: ChatRecord<Notification>): Attention {
     const { looking, clock } = this.services;
-    const look = value.receiver === WEBHOOK ? undefined : looking.lastLook(session, value.link);
-    if (!look) return "away";
-    if (look.activeAt > value.time) return "saw it";
-    if (look.leftAt === undefined) return clock.now() < look.activeAt + TIMING.lookingMs ? "present" : "away";
-    // A screen that locks itself counts as leaving too, which is no reason to let a question go unanswered.
-    return look.leftAt > value.time && value.type !== "waiting" ? "saw it" : "away";
+    const looks = value.receiver === WEBHOOK ? [] : looking.looksAt(session, value.link);
+    // A screen that locks itself counts as leaving too, so leaving is no sign of having seen what needs an action.
+    const hasSeen = ({ activeAt, leftAt = 0 }: Look): boolean =>
+      activeAt > value.time || (value.type === "finished" && leftAt > value.time);
+    const isPresent = ({ activeAt, leftAt }: Look): boolean =>
+      leftAt === undefined && clock.now() < activeAt + TIMING.lookingMs;
+    if (looks.some(hasSeen)) return "seen";
+    return looks.some(isPresent) ? "present" : "away";
   }
 
   private toPush(session: Session, { type, time, text, link }: Notification, withText = false): PushMessage {

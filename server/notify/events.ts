@@ -8,47 +8,47 @@ import { resultsOf } from "../common/results.ts";
 import type { Change } from "../common/state.ts";
 import type { BeforeCommit } from "../session/index.ts";
 
-export interface SessionEvent {
+export interface News {
   type: EventType;
   /** From the transcript, so it goes only to those who have asked for text. */
   text: string;
+  /** The run was interrupted, and may yet be resumed without anybody's help. */
+  interrupted?: boolean;
 }
 
 /**
- * The event of a change that brings the session to rest. There is none for a run that somebody stopped, for a chore, or
- * while the queue goes on.
- * @param inCluster Another node goes on with a queue that a shutdown interrupted between two prompts.
+ * The event of a change that brings the session to rest. There is none for a run that somebody stopped, or for a chore.
+ * @param turnAtStart The id of the session's last turn when it left its rest, if that is known.
  */
-export function endingIn(before: BeforeCommit, change: Change, inCluster: boolean): SessionEvent | undefined {
-  const { run } = before.state;
-  if (!run || change.state?.run !== null || run.stoppedBy) return undefined;
+export function endingIn(before: BeforeCommit, change: Change, turnAtStart: string | undefined): News | undefined {
+  const { run, chat } = before.state;
+  if (!run || run.stoppedBy) return undefined;
   const after = { ...before.state, ...change.state };
-  const work = resultsOf(after)?.work;
-  const error = work?.ending?.error ?? "";
+  // Work that had ended already belongs to an earlier run, as when the prompt of this one came from an import.
+  const ending = resultsOf(before.state)?.work?.usageAfter ? undefined : resultsOf(after)?.work?.ending;
 
   const paused = after.paused === before.state.paused ? null : after.paused;
-  if (paused === "aborted") return undefined;
+  if (paused === "aborted" || ending?.outcome === "stopped") return undefined;
   if (paused === "capped") return { type: "capped", text: "" };
-  if (paused === "interrupted" && after.interruption?.clean && inCluster) return undefined;
-  if (paused) return { type: "failed", text: error };
+  if (paused || ending?.outcome === "failed") {
+    return { type: "failed", text: ending?.error ?? "", interrupted: paused === "interrupted" };
+  }
   if (run.task.type === "compact" || run.task.type === "navigate") return undefined;
 
-  // A run that an extension started has no prompt, and so no result.
-  if (run.task.type === "extension") return unlessInChat(before, endingOfTurn(before.recent.lastTurn()));
-  if (work?.ending?.outcome === "failed") return { type: "failed", text: error };
-  // With no turn, the prompt was an extension's command, which its sender has just seen answered.
-  if (work?.ending?.outcome !== "done" || !work.turn) return undefined;
-  return unlessInChat(before, { type: "finished", text: textOf(before.recent.lastTurn()) });
+  const news = endingOfTurn(before.recent.lastTurn(), turnAtStart);
+  // A chat's replies reach their readers in the chat.
+  return chat && news?.type === "finished" ? undefined : news;
 }
 
-/** For a run of which only the transcript can tell. Undefined unless its last turn is a reply that has ended. */
-export function endingOfTurn(last: Item | undefined): SessionEvent | undefined {
-  if (last?.kind !== "assistant" || ["toolUse", "aborted"].includes(last.stopReason)) return undefined;
+/** Undefined unless the last turn is a new reply that has ended. An extension's command, for one, brings no reply. */
+export function endingOfTurn(last: Item | undefined, turnAtStart: string | undefined): News | undefined {
+  if (last?.kind !== "assistant" || last.id === turnAtStart) return undefined;
+  if (last.stopReason === "toolUse" || last.stopReason === "aborted") return undefined;
   const failure = failureIn({ items: [last], command: false });
   return failure === null ? { type: "finished", text: textOf(last) } : { type: "failed", text: failure };
 }
 
-export function waitingFor({ kind, title, text }: Dialog): SessionEvent {
+export function waitingFor({ kind, title, text }: Dialog): News {
   return { type: "waiting", text: kind === "approval" ? `Allow ${title}? ${firstArgument(text)}` : title };
 }
 
@@ -60,11 +60,6 @@ function firstArgument(json: string): string {
     // Long arguments are cut short.
     return json;
   }
-}
-
-/** A chat's replies reach their readers in the chat. */
-function unlessInChat({ state }: BeforeCommit, event: SessionEvent | undefined): SessionEvent | undefined {
-  return state.chat && event?.type === "finished" ? undefined : event;
 }
 
 function textOf(item: Item | undefined): string {

@@ -56,5 +56,9 @@ const lookUpPublic: LookupFunction = (name, options, callback) => {
 };
 
 function isPublic(address: string): boolean {
-  return ipaddr.isValid(address) && PUBLIC_RANGES.includes(ipaddr.process(address).range());
+  if (!ipaddr.isValid(address)) return false;
+  const parsed = ipaddr.process(address);
+  // The library also calls the unassigned parts of IPv6 unicast, and one of those holds an old form of IPv4 address.
+  const isAssigned = parsed.kind() === "ipv4" || parsed.match(ipaddr.parseCIDR("2000::/3"));
+  return isAssigned && PUBLIC_RANGES.includes(parsed.range());
 }

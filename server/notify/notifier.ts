@@ -1,5 +1,6 @@
 /** Stores a notification together with the event that it tells of, and has it sent by the session's owner. */
 
+import type { Item } from "../../protocol/items.ts";
 import type { Services } from "../commands/caller.ts";
 import { settlesWithin } from "../common/clock.ts";
 import type { Change, RecordsChange, SessionState } from "../common/state.ts";
@@ -7,19 +8,25 @@ import { LAST_SENDS_MS, Senders } from "../outbox/senders.ts";
 import type { Webhook } from "../outbox/signed-post.ts";
 import type { BeforeCommit, LiveStatus, Session, SessionHooks } from "../session/index.ts";
 import { Delivery } from "./delivery.ts";
-import { endingIn, endingOfTurn, type SessionEvent, waitingFor } from "./events.ts";
+import { endingIn, endingOfTurn, type News, waitingFor } from "./events.ts";
 import { enqueue, type Receiver, WEBHOOK } from "./records.ts";
 import { WebPush } from "./web-push.ts";
 
+/** How long the news of an interruption waits, in case the run is resumed. */
+const RESUME_WAIT_MS = 15_000;
+
 export interface NotifierOptions {
   webhook: Webhook | undefined;
-  inCluster: boolean;
+  /** Whether a run that was interrupted can go on by itself, on another node or with `--resume-within`. */
+  resumes: boolean;
 }
 
 export class Notifier implements Partial<SessionHooks> {
   readonly push: WebPush;
   private readonly senders: Senders;
   private readonly delivery: Delivery;
+  /** For each session that is at work, the id of its last turn when the work began. */
+  private readonly turnsAtStart = new Map<string, string | undefined>();
   private started = false;
 
   constructor(
@@ -32,13 +39,15 @@ export class Notifier implements Partial<SessionHooks> {
   }
 
   /** Begins to send, starting with what an earlier process left. */
-  async start(): Promise<void> {
+  start(): void {
     const { store } = this.services;
     this.started = true;
-    for (const id of await store.running()) {
-      const stored = await store.read(id);
-      if (stored) this.stateChanged(id, stored.state);
-    }
+    this.senders.run("start", async () => {
+      for (const id of await store.running()) {
+        const stored = await store.read(id);
+        if (stored) this.stateChanged(id, stored.state);
+      }
+    });
   }
 
   stop(): void {
@@ -46,9 +55,13 @@ export class Notifier implements Partial<SessionHooks> {
   }
 
   async beforeCommit(before: BeforeCommit, change: Change): Promise<Change> {
-    const event = endingIn(before, change, this.options.inCluster);
+    const { id } = before.session;
+    if (!before.state.run && change.state?.run) this.turnsAtStart.set(id, before.recent.lastTurn()?.id);
+    if (!before.state.run || change.state?.run !== null) return change;
+
+    const event = endingIn(before, change, this.takeTurnAtStart(id));
     if (!event) return change;
-    const { state, records } = await this.changeFor(before.session.id, before.state, event);
+    const { state, records } = await this.changeFor(id, before.state, event);
     const put = [...(change.records?.put ?? []), ...(records?.put ?? [])];
     return { ...change, state: { ...change.state, ...state }, records: { ...change.records, put } };
   }
@@ -56,7 +69,12 @@ export class Notifier implements Partial<SessionHooks> {
   /** Dialogs and a terminal's runs are not stored, so their events get a commit of their own. */
   statusChanged(id: string, before: LiveStatus, now: LiveStatus): void {
     if (now.waiting && !before.waiting) this.storeEvent(id, firstDialogOf);
-    if (before.runsInTerminal && !now.runsInTerminal) this.storeEvent(id, terminalsEnding);
+    if (now.runsInTerminal === before.runsInTerminal) return;
+    this.storeEvent(id, (session) => {
+      if (!now.runsInTerminal) return terminalsEnding(session, this.takeTurnAtStart(id));
+      this.turnsAtStart.set(id, lastTurnOf(session)?.id);
+      return undefined;
+    });
   }
 
   stateChanged(id: string, { notifications }: SessionState): void {
@@ -74,7 +92,13 @@ export class Notifier implements Partial<SessionHooks> {
     if (unsent.length > 0) await settlesWithin(clock, LAST_SENDS_MS, Promise.race([sent, deadline]));
   }
 
-  private storeEvent(id: string, eventOf: (session: Session) => SessionEvent | undefined): void {
+  private takeTurnAtStart(session: string): string | undefined {
+    const turn = this.turnsAtStart.get(session);
+    this.turnsAtStart.delete(session);
+    return turn;
+  }
+
+  private storeEvent(id: string, eventOf: (session: Session) => News | undefined): void {
     const { sessions, log } = this.services;
     const store = async (session: Session): Promise<void> => {
       const event = eventOf(session);
@@ -84,9 +108,12 @@ export class Notifier implements Partial<SessionHooks> {
     sessions.use(id, store).catch((err: unknown) => log.warn({ session: id, err }, "could not store a notification"));
   }
 
-  private async changeFor(id: string, state: SessionState, event: SessionEvent): Promise<RecordsChange> {
+  private async changeFor(id: string, state: SessionState, event: News): Promise<RecordsChange> {
     const receivers = await this.receiversOf(id);
-    return receivers.length === 0 ? {} : enqueue({ id, state }, event, receivers, this.services.clock.now());
+    if (receivers.length === 0) return {};
+    const time = this.services.clock.now();
+    const dueAt = event.interrupted && this.options.resumes ? time + RESUME_WAIT_MS : time;
+    return enqueue({ id, state }, event, receivers, { time, dueAt });
   }
 
   private async receiversOf(session: string): Promise<Receiver[]> {
@@ -95,13 +122,16 @@ export class Notifier implements Partial<SessionHooks> {
   }
 }
 
-function firstDialogOf(session: Session): SessionEvent | undefined {
+function firstDialogOf(session: Session): News | undefined {
   const [dialog] = session.read().snapshot.dialogs;
   return dialog && waitingFor(dialog);
 }
 
-function terminalsEnding(session: Session): SessionEvent | undefined {
-  const { snapshot, items } = session.read();
-  if (snapshot.queue.length > 0 && !snapshot.paused) return undefined;
-  return endingOfTurn(items.findLast(({ kind }) => ["user", "assistant", "tool"].includes(kind)));
+function terminalsEnding(session: Session, turnAtStart: string | undefined): News | undefined {
+  const { queue, paused } = session.read().snapshot;
+  return queue.length > 0 && !paused ? undefined : endingOfTurn(lastTurnOf(session), turnAtStart);
+}
+
+function lastTurnOf(session: Session): Item | undefined {
+  return session.read().items.findLast(({ kind }) => kind === "user" || kind === "assistant" || kind === "tool");
 }

@@ -7,7 +7,7 @@ import { firstBytes } from "../../protocol/text.ts";
 import type { ChatRecord, RecordsChange, SessionState } from "../common/state.ts";
 import type { Pending } from "../outbox/attempts.ts";
 import type { Store } from "../store/store.ts";
-import type { SessionEvent } from "./events.ts";
+import type { News } from "./events.ts";
 
 export const NOTIFICATION = "notification";
 
@@ -27,19 +27,20 @@ export interface Notification extends Pending {
   type: EventType;
   time: number;
   text: string;
+  interrupted?: boolean | undefined;
   receiver: string;
   link: string | null;
 }
 
 export function enqueue(
   { id: session, state }: { id: string; state: SessionState },
-  event: SessionEvent,
+  event: News,
   receivers: Receiver[],
-  time: number,
+  times: { time: number; dueAt: number },
 ): RecordsChange {
   const counter = (state.notifications?.counter ?? 0) + 1;
   const unsent = { ...state.notifications?.unsent };
-  const common = { id: randomUUID(), type: event.type, time, attempts: 0, dueAt: time };
+  const common = { id: randomUUID(), type: event.type, interrupted: event.interrupted, attempts: 0, ...times };
   const excerpt = firstBytes(event.text.replace(/\s+/g, " ").trim(), LIMITS.previewBytes);
   const put = receivers.map(({ id, link, withText }): ChatRecord<Notification> => {
     unsent[id] = (unsent[id] ?? 0) + 1;
@@ -53,7 +54,11 @@ export function dequeue({ notifications }: SessionState, record: ChatRecord<Noti
   const { receiver } = record.value;
   const { [receiver]: count = 1, ...others } = notifications?.unsent ?? {};
   const unsent = count > 1 ? { ...others, [receiver]: count - 1 } : others;
-  return { state: { notifications: { counter: notifications?.counter ?? 0, unsent } }, records: { remove: [record] } };
+  return {
+    state: { notifications: { counter: notifications?.counter ?? 0, unsent } },
+    records: { remove: [record] },
+    background: true,
+  };
 }
 
 export async function oldestFor(

@@ -98,8 +98,9 @@ async function subscriberOf({ link, owner }: Principal): Promise<Subscriber> {
   );
 }
 
+/** The owner has one subscription for each browser, which belongs to whichever token renewed it last. */
 function idOf(subscriber: Subscriber, endpoint: string): string {
-  return hash(JSON.stringify([subscriber, endpoint]));
+  return hash(JSON.stringify(["link" in subscriber ? subscriber.link : subscriber.issuer, endpoint]));
 }
 
 function assertKeys({ p256dh, auth }: Subscription["keys"]): void {

@@ -57,7 +57,7 @@ export class Attempts {
     const attempts = stored.value.attempts + 1;
     const record = { ...stored, value: { ...stored.value, attempts } };
     // Only the session's owner can store the attempt, so no other process is sending this message.
-    await session.storeRecords(() => ({ records: { put: [record] } }));
+    await session.storeRecords(() => ({ records: { put: [record] }, background: true }));
     try {
       return { type: "sent", record, answer: await this.withTimeout(send) };
     } catch (cause) {

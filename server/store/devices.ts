@@ -28,9 +28,13 @@ export interface DeviceStore {
   devices(issuer: string): Promise<Device[]>;
   markDeviceUsed(device: string, time: number): Promise<void>;
   removeDevice(device: string): Promise<void>;
+  /** The owner tokens that anything descends from. */
+  issuers(): Promise<string[]>;
   /** Removes everything that descends from an owner token. */
   removeIssuer(issuer: string): Promise<void>;
 }
+
+const ISSUED = ["pairings", "subscriptions", "devices"] as const;
 
 const COLUMNS = ["id", "name", "created_at as createdAt", "used_at as usedAt"] as const;
 
@@ -82,8 +86,15 @@ export class SqlDevices extends SqlLinks implements DeviceStore {
     await this.db.deleteFrom("devices").where("id", "=", device).execute();
   }
 
+  async issuers(): Promise<string[]> {
+    const found = await Promise.all(
+      ISSUED.map((table) => this.db.selectFrom(table).select("issuer").distinct().execute()),
+    );
+    return [...new Set(found.flat().flatMap(({ issuer }) => issuer ?? []))];
+  }
+
   async removeIssuer(issuer: string): Promise<void> {
-    for (const table of ["pairings", "subscriptions", "devices"] as const) {
+    for (const table of ISSUED) {
       await this.db.deleteFrom(table).where("issuer", "=", issuer).execute();
     }
   }

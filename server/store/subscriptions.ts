@@ -38,11 +38,11 @@ export class SqlSubscriptions extends SqlDevices implements SubscriptionStore {
       "link" in subscriber
         ? { issuer: null, device_id: null, link_id: subscriber.link }
         : { issuer: subscriber.issuer, device_id: subscriber.device ?? null, link_id: null };
-    const fields = { renewed_at: now, json: JSON.stringify(subscription) };
+    const fields = { ...token, renewed_at: now, json: JSON.stringify(subscription) };
     await this.db.transaction().execute(async (db) => {
       await db
         .insertInto("subscriptions")
-        .values({ id, ...token, ...fields })
+        .values({ id, ...fields })
         .onConflict((conflict) => conflict.column("id").doUpdateSet(fields))
         .execute();
       const others = await idsOf(db, subscriber).where("id", "!=", id).orderBy("renewed_at", "desc").execute();

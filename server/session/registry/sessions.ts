@@ -281,6 +281,7 @@ export class Sessions {
   }
 
   private committed(id: string, change: Change): void {
+    if (change.background) return;
     this.autoResume.committed(id, change);
     this.changed(id);
     this.unloadLater(id);

@@ -103,12 +103,14 @@ test("rotating the owner token signs out its devices, and ends its links", async
   await expect.poll(() => query(host, "select name from devices")).toEqual([{ name: "Again" }]);
 });
 
-test("so does starting with another token", async () => {
+test("so does starting with another token, even if the first is set again later", async () => {
   const { host, pairDevice, names } = await start({ token: "the first token" });
   const phone = await pairDevice("Phone");
   await host.restart({ token: "the second token" });
   await expect(connectTo(host.url, phone.token)).rejects.toMatchObject({ code: "unauthorized" });
   expect(await names(await host.connect())).toEqual([]);
+  await host.restart({ token: "the first token" });
+  await expect(connectTo(host.url, phone.token)).rejects.toMatchObject({ code: "unauthorized" });
 });
 
 test("at the limit no link is made, and one that was made earlier is kept for later", async () => {

@@ -3,7 +3,8 @@ import { syncBuiltinESMExports } from "node:module";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { pair } from "../../../client/index.ts";
 import { LIMITS, TIMING } from "../../../protocol/limits.ts";
-import { PUBLIC_RANGES } from "../../../server/notify/https.ts";
+import { assertPublicHost, PUBLIC_RANGES } from "../../../server/notify/https.ts";
+import { installExtension } from "../../support/files.ts";
 import { holdSession } from "../../support/holder.ts";
 import { connectTo, invite, startSession } from "../../support/pier.ts";
 import { bash, fail, gate, say } from "../../support/services/model.ts";
@@ -75,13 +76,41 @@ test("a queue is told of once, at its end, and a run that somebody stopped is no
   await phone.gets("finished");
 });
 
+test("a retry in a fork is told of, and so is a queue that ends in a command, but not a command alone", async () => {
+  installExtension(`pi.registerCommand("noop", { handler: async () => {} });`);
+  const { model, client, session, phone, allSent } = await start();
+  model.reply(fail(400, "No"));
+  await ask(session, "Go");
+  await phone.gets("failed");
+  const fork = await client.fork(session.id);
+  await fork.retry(fork.view.head);
+  await phone.gets("failed", "finished");
+
+  const hold = gate();
+  model.reply(hold, say("Done"));
+  await session.prompt("Long");
+  await hold.reached;
+  await session.followUp("/noop");
+  hold.open();
+  await phone.gets("failed", "finished", "finished");
+  await ask(session, "/noop");
+  await allSent();
+  await phone.gets("failed", "finished", "finished");
+});
+
 test("a session that a terminal holds is told of too", async () => {
-  const { client, phone } = await start();
+  const { client, phone, allSent } = await start();
   const terminal = await holdSession(client);
   await terminal.show({ run: "r", dialogs: [{ id: "d", question: { kind: "confirm", title: "Sure?", text: "" } }] });
   await phone.gets("waiting");
   await terminal.report([assistant("a", null)], { leaf: "a" });
   await terminal.show({});
+  await phone.gets("waiting", "finished");
+
+  await terminal.show({ run: "compaction", compacting: true });
+  await terminal.show({});
+  await terminal.show({ run: "next" });
+  await allSent();
   await phone.gets("waiting", "finished");
 });
 
@@ -107,12 +136,17 @@ describe("somebody who is looking", () => {
   });
 
   test("is told after all, if the page stays open and nobody touches it", async () => {
-    const { client, session, phone, unsent } = await start();
+    const { host, client, session, phone, unsent } = await start();
     client.push.looking(session.id, true);
+    const otherTab = await host.connect();
+    for (const looking of [true, false]) otherTab.push.looking(session.id, looking);
+    await otherTab.list();
     await ask(session, "Go");
-    expect([unsent(), phone.received]).toEqual([1, []]);
+    const other = await client.create();
+    await ask(other, "Not watched");
+    await expect.poll(() => [unsent(), phone.received.map((push) => push.session)]).toEqual([1, [other.id]]);
     shorten({ lookingMs: 1 }, TIMING);
-    await phone.gets("finished");
+    await phone.gets("finished", "finished");
   });
 
   test("and then leaves is told of a question that is still open, but not of an ending", async () => {
@@ -182,7 +216,11 @@ describe("a subscription", () => {
     await ask(session, "All");
     for (const browser of [world.phone, ...browsers]) await browser.gets("finished");
 
+    // The browser that had the owner token is paired, and then signed out.
+    await clients[0].push.subscribe(world.phone.subscription);
     await client.devices.signOut(device.id);
+    expect(subscriptions()).toBe(3);
+    browsers.push(await service.subscribe(client));
     await client.revoke(guest.link.id);
     await leaver.client.push.unsubscribe(browsers[3].subscription.endpoint);
     const owner = await connectTo(host.url, await client.rotateToken());
@@ -192,7 +230,7 @@ describe("a subscription", () => {
     await ask(await owner.attach(session.id), "None");
     await fresh.gets("finished");
     await allSent();
-    for (const browser of [world.phone, ...browsers]) await browser.gets("finished");
+    expect([world.phone, ...browsers].map(({ received }) => received.length)).toEqual([1, 1, 1, 1, 1, 0]);
     expect(subscriptions()).toBe(2);
   });
 
@@ -239,4 +277,19 @@ describe("a subscription", () => {
       0,
     ]);
   });
+});
+
+test("no private or reserved range counts as public", () => {
+  const v4 = ["10.0.0.1", "172.16.0.1", "192.168.1.1", "169.254.1.1", "100.64.0.1", "224.0.0.1", "255.255.255.255"];
+  const v6 = [
+    "[::]",
+    "[::7f00:1]",
+    "[fd00::1]",
+    "[fe80::1]",
+    "[64:ff9b::a00:1]",
+    "[2002:a00:1::]",
+    "[::ffff:10.0.0.1]",
+  ];
+  for (const host of [...v4, ...v6]) expect(() => assertPublicHost(new URL(`https://${host}`)), host).toThrow(/public/);
+  for (const host of ["1.1.1.1", "[2606:4700::1]", "push.test"]) assertPublicHost(new URL(`https://${host}`));
 });

@@ -1,6 +1,6 @@
-import { readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { pair } from "../../../client/index.ts";
 import { createServer } from "../../../server/index.ts";
 import { SECRET, startBridge } from "../../support/chat.ts";
@@ -66,6 +66,23 @@ test("P3: an event that a killed server had not delivered is sent at the next st
   expect(bridge.records[1].id).toBe(bridge.records[0].id);
 });
 
+test("an interruption is not told of if the run is resumed by itself", async () => {
+  const bridge = await startBridge();
+  const { model, host, session } = await startSession({
+    webhook: bridge.webhook.url,
+    webhookSecret: SECRET,
+    resumeWithin: "1h",
+  });
+  model.reply(say("Half"), gate());
+  await session.prompt("Go");
+  await until(session, ({ live }) => live.length > 0);
+  await host.stop();
+  const now = Date.now.bind(Date);
+  vi.spyOn(Date, "now").mockImplementation(() => now() + 60_000);
+  await host.start();
+  await expect.poll(() => typesOf(bridge)).toEqual(["finished"]);
+});
+
 test("with no secret given, a private one is made and kept, and events that lose their webhook are dropped", async () => {
   const bridge = await startBridge();
   const { host, session } = await startSession({ webhook: bridge.webhook.url });
@@ -75,6 +92,11 @@ test("with no secret given, a private one is made and kept, and events that lose
   await ask(session, "Go");
   await host.restart();
   expect([readFileSync(file, "utf8"), query(host, "select running from sessions")]).toEqual([secret, [{ running: 1 }]]);
+  await host.stop();
+  writeFileSync(file, `\uFEFF${SECRET}\r\n`);
+  bridge.answer = () => 503;
+  await host.start();
+  await expect.poll(() => typesOf(bridge)).toContain("finished");
   await host.restart({ webhook: undefined });
   await expect.poll(() => query(host, "select running from sessions")).toEqual([{ running: 0 }]);
 });
