@@ -42,13 +42,15 @@ export type { TerminalSize } from "../protocol/workspace/terminals.ts";
 export type { PreviewedFile, Restore, Restored, RestorePreview } from "../protocol/workspace/undo.ts";
 export type { WorktreeStatus } from "../protocol/workspace/worktrees.ts";
 export type { Workspace } from "../protocol/workspaces.ts";
+export type { ConnectOptions } from "./connect-options.ts";
 export type { Status } from "./connection/reconnect.ts";
 export { type Devices, type PairOptions, pair } from "./devices.ts";
+/** @internal */
+export type { KeptServer, KeptSession, KeptState } from "./kept.ts";
 export type { ModelSetup } from "./model-setup.ts";
 export type { Outbox, PendingCommand } from "./outbox.ts";
 export type { OutboxStorage } from "./outbox-storage.ts";
 export {
-  type ConnectOptions,
   type CreateOptions,
   connect,
   type ForkOptions,

@@ -8,14 +8,16 @@ import type { ServerMessage } from "../protocol/messages.ts";
 import type { Access, Link as GuestLink } from "../protocol/people.ts";
 import type { SessionPage } from "../protocol/snapshot.ts";
 import { type Address, resolveAddress } from "./address.ts";
+import type { ConnectOptions } from "./connect-options.ts";
 import { Connection, type Status } from "./connection/reconnect.ts";
 import type { SocketConstructor } from "./connection/socket.ts";
 import { Devices } from "./devices.ts";
 import { Emitter, type Unsubscribe } from "./emitter.ts";
 import { request } from "./http.ts";
+import type { KeptState } from "./kept.ts";
 import { ModelSetup } from "./model-setup.ts";
-import { type Outbox, type PendingCommand, StoredOutbox } from "./outbox.ts";
-import { type OutboxStorage, SavedCommands } from "./outbox-storage.ts";
+import { type Outbox, StoredOutbox } from "./outbox.ts";
+import { SavedCommands } from "./outbox-storage.ts";
 import { Push } from "./push.ts";
 import { Replica } from "./replica.ts";
 import { newKey, Requests } from "./requests.ts";
@@ -25,29 +27,8 @@ import { type SessionList, WatchedList } from "./session-list.ts";
 import { AttachedTerminals } from "./workspace/terminal.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
-
-export interface ConnectOptions {
-  /** The server's URL, or a link with the token in its fragment. */
-  url: string;
-  token?: string | undefined;
-  /** The name that other people see for this person. */
-  name?: string | undefined;
-  /** How long to keep trying for the first connection. Default: 10 seconds. `Infinity` is allowed. */
-  connectTimeoutMs?: number | undefined;
-  /** Ends the attempt to make the first connection, which then rejects with `closed`. It has no effect afterwards. */
-  signal?: AbortSignal | undefined;
-  /** Where to keep unanswered commands, such as `sessionStorage`. Commands that are already there are sent again. */
-  storage?: OutboxStorage | undefined;
-  /** Called with the reason why an attempt to connect failed, when the reason is known. The client keeps trying. */
-  onProblem?: ((problem: PierError) => void) | undefined;
-  /**
-   * Called with the commands in `storage` if the server refuses the token during `connect`, since those commands can
-   * then never be sent.
-   */
-  onUnsent?: ((commands: readonly PendingCommand[]) => void) | undefined;
-  /** For runtimes with no global WebSocket. */
-  WebSocket?: SocketConstructor | undefined;
-}
+/** How long the first attempt to connect may hang before what was kept is shown. */
+const SHOW_KEPT_AFTER_MS = 1500;
 
 export type CreateOptions = Params<"create">;
 export type ForkOptions = Omit<Params<"fork">, "session">;
@@ -80,19 +61,24 @@ export class Pier {
   readonly #emitter = new Emitter();
   /** The replica of each attached session, with the number of `Session` handles that share it. */
   readonly #replicas = new Map<string, { replica: Replica; handles: number }>();
+  readonly #kept: KeptState | undefined;
   #name: string | undefined;
 
   private constructor(address: Address, Socket: SocketConstructor, options: ConnectOptions) {
     this.#address = address;
     this.push = new Push(this.#requests);
     this.devices = new Devices(this.#requests, address);
+    this.#kept = options.kept;
     this.#outbox = new StoredOutbox(this.#requests, new SavedCommands(options.storage, address.base));
     this.#name = toDisplayName(options.name);
     this.#connection = new Connection(address, Socket, {
       name: () => this.#name,
       statusChanged: () => this.#statusChanged(),
       message: (message) => this.#receive(message),
-      failed: (problem) => options.onProblem?.(problem),
+      failed: (problem) => {
+        options.onProblem?.(problem);
+        void this.#showKept();
+      },
     });
   }
 
@@ -102,12 +88,14 @@ export class Pier {
     const timeoutMs = options.connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
     const giveUp = (): void => pier.#connection.giveUp();
     const timer = Number.isFinite(timeoutMs) ? setTimeout(giveUp, timeoutMs) : undefined;
+    const keptTimer = options.kept && setTimeout(() => pier.#showKept(), SHOW_KEPT_AFTER_MS);
     const abandon = (): void => pier.close();
     options.signal?.addEventListener("abort", abandon);
     if (options.signal?.aborted) abandon();
     await pier.#emitter.until(() => pier.status !== "connecting");
     options.signal?.removeEventListener("abort", abandon);
     clearTimeout(timer);
+    clearTimeout(keptTimer);
     if (pier.error?.code === "unauthorized") options.onUnsent?.(pier.outbox.view);
     if (pier.error) throw pier.error;
     return pier;
@@ -230,8 +218,8 @@ export class Pier {
   /** Each call gives its own handle. The handles of one session share one attachment. */
   async attach(id: string): Promise<Session> {
     const existing = this.#replicas.get(id);
-    const shared =
-      existing && !existing.replica.error ? existing : { replica: new Replica(id, this.#requests), handles: 0 };
+    const isUsable = existing && !existing.replica.error;
+    const shared = isUsable ? existing : { replica: new Replica(id, this.#requests, this.#kept), handles: 0 };
     const { replica } = shared;
     this.#replicas.set(id, shared);
     shared.handles++;
@@ -244,7 +232,7 @@ export class Pier {
       this.#requests.send("detach", { session: id }).catch(() => {});
     };
     try {
-      await replica.reach(await replica.attach());
+      await replica.open(this.status === "live");
       return new Session(replica, this.#requests, this.#outbox, this.#terminals, release);
     } catch (error) {
       release();
@@ -336,6 +324,13 @@ export class Pier {
   /** Closes the connection and rejects every pending request. Agents keep running on the server. */
   close(): void {
     this.#connection.close(new PierError("closed", "The client is closed."));
+  }
+
+  async #showKept(): Promise<void> {
+    const kept = this.status === "connecting" ? await this.#kept?.server() : undefined;
+    if (!kept || this.status !== "connecting") return;
+    this.#list.showKept(kept.list);
+    this.#connection.continueFrom(kept);
   }
 
   #statusChanged(): void {

@@ -9,6 +9,7 @@ import type { ServerMessage, SnapshotMessage, Standing } from "../protocol/messa
 import type { Presence } from "../protocol/people.ts";
 import type { Snapshot } from "../protocol/snapshot.ts";
 import { Emitter } from "./emitter.ts";
+import type { KeptState } from "./kept.ts";
 import { complete, isIncomplete, type ReadValue, valueReader, withLiveText } from "./references.ts";
 import type { Requests } from "./requests.ts";
 import { Transcript } from "./transcript.ts";
@@ -26,6 +27,12 @@ export interface View extends Omit<Snapshot, "live"> {
   hasOlder: boolean;
   /** False while the server is out of reach: the session may have moved on, and its run may be over. */
   confirmed: boolean;
+  /**
+   * Present while the view is a copy that an earlier client kept: when that copy was last known to be current.
+   *
+   * @internal
+   */
+  keptAt?: number;
 }
 
 /** The state that the server sends separately from snapshots. */
@@ -39,7 +46,7 @@ export interface Asides {
 export class Replica {
   readonly emitter = new Emitter();
   readonly read: ReadValue;
-  /** `view` and `drawing` are set by the first snapshot. No caller gets the replica before then. */
+  /** Set by the first snapshot, or by a kept copy. No caller gets the replica before then. */
   view!: View;
   asides: Asides = {
     presence: { count: 0, people: [], typing: [] },
@@ -53,7 +60,10 @@ export class Replica {
   unfinished = 0;
 
   private readonly transcript = new Transcript();
+  /** Set by the first snapshot. */
   private drawing!: Drawing;
+  /** Stands in until the first snapshot. Its items never enter `transcript`, so none of them can outlast it. */
+  private keptSnapshot: Snapshot | undefined;
   /** Whether a snapshot has arrived on the current connection. Revisions are compared only after that. */
   private confirmed = false;
   private attaching: Promise<number> | undefined;
@@ -65,12 +75,21 @@ export class Replica {
   constructor(
     readonly id: string,
     private readonly requests: Requests,
+    private readonly kept?: Pick<KeptState, "session">,
   ) {
     this.read = valueReader(requests, id);
   }
 
   get snapshot(): Snapshot {
-    return this.drawing.snapshot;
+    return this.keptSnapshot ?? this.drawing.snapshot;
+  }
+
+  /** Attaches. Resolves once the view is current or, if the server is out of reach, shows a kept copy. */
+  async open(connected: boolean): Promise<void> {
+    const current = this.attach().then((revision) => this.reach(revision));
+    if (!this.kept) return current;
+    if (!connected) void this.showKept();
+    await Promise.race([current, this.until(() => this.view !== undefined && !this.confirmed)]);
   }
 
   /** Asks for a fresh snapshot, one request at a time. Resolves with the revision that the session has reached. */
@@ -121,6 +140,7 @@ export class Replica {
     // After a change of branch, the items on the screen may not be ancestors of the new head.
     if (snapshot.branch !== this.drawing?.snapshot.branch) this.transcript.dropEarlier();
     this.drawing = new Drawing(snapshot);
+    this.keptSnapshot = undefined;
     this.confirmed = true;
     if (this.transcript.broken && !this.closingGap) this.inBackground(this.closeGap());
     this.redraw();
@@ -146,6 +166,7 @@ export class Replica {
   }
 
   disconnected(): void {
+    void this.showKept();
     if (!this.confirmed) return;
     this.confirmed = false;
     this.redraw();
@@ -165,6 +186,17 @@ export class Replica {
     return this.loadingPage;
   }
 
+  private async showKept(): Promise<void> {
+    const kept = this.view ? undefined : await this.kept?.session(this.id);
+    // A snapshot may have come while the storage was being read.
+    if (!kept || this.view || this.error) return;
+    const { snapshot, items, heardAt } = kept;
+    this.keptSnapshot = snapshot;
+    const hasOlder = hasItemsBefore(items, snapshot);
+    this.view = { ...snapshot, items, gaps: [], hasOlder, confirmed: false, keptAt: heardAt };
+    this.emitter.notify();
+  }
+
   private async requestSnapshot(): Promise<number> {
     try {
       const { revision } = await this.requests.send("attach", { session: this.id, head: this.transcript.knownHead });
@@ -178,6 +210,7 @@ export class Replica {
   }
 
   private async fetchPage(): Promise<void> {
+    if (this.keptSnapshot) await this.until(() => this.confirmed);
     const from = this.transcript.missing;
     if (from === null) return;
     const { items } = await this.requests.send("history", { session: this.id, from });
@@ -224,8 +257,12 @@ export class Replica {
 
   private redraw(): void {
     const { items, gaps } = this.transcript;
-    const hasOlder = (items[0] ? items[0].parent : this.snapshot.head) !== null;
+    const hasOlder = hasItemsBefore(items, this.snapshot);
     this.view = { ...this.snapshot, items, live: this.drawing.live, gaps, hasOlder, confirmed: this.confirmed };
     this.emitter.notify();
   }
+}
+
+function hasItemsBefore([oldest]: readonly Item[], { head }: Snapshot): boolean {
+  return (oldest ? oldest.parent : head) !== null;
 }

@@ -47,6 +47,11 @@ export class WatchedList implements SessionList {
     await this.refresh();
   }
 
+  /** Shows an earlier client's list until the server's first page replaces it. */
+  showKept(sessions: readonly SessionSummary[]): void {
+    this.view = { sessions, hasMore: false, loaded: true };
+  }
+
   connected(): void {
     if (this.subscribers > 0) this.tellServer();
   }

@@ -94,7 +94,7 @@ const ALLOWED = {
   "client/web/worktree/": web("util", "state", "ui", "shell", "transcript"),
   "client/web/session/": [
     ...web("util", "state", "ui", "composer", "files", "shell", "transcript"),
-    ...web("review", "terminal", "undo", "worktree"),
+    ...web("offline", "review", "terminal", "undo", "worktree"),
     "client/react/index.ts",
     "protocol/reach.ts",
   ],

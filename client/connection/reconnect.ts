@@ -5,6 +5,7 @@ import type { ServerMessage, Welcome } from "../../protocol/messages.ts";
 import type { Address } from "../address.ts";
 import type { Unsubscribe } from "../emitter.ts";
 import { request } from "../http.ts";
+import type { KeptServer } from "../kept.ts";
 import { newKey } from "../requests.ts";
 import { type Ending, MessageSocket, type SocketConstructor } from "./socket.ts";
 import { onWake } from "./wake.ts";
@@ -28,8 +29,8 @@ export class Connection {
   status: Status = "connecting";
   /** Why the connection is closed. While still connecting or reconnecting, this is the server's last refusal. */
   error: PierError | undefined;
-  /** Set once the connection has been live for the first time. */
-  welcome!: Welcome;
+  /** Set once the connection has been live for the first time, or has continued from an earlier one. */
+  welcome!: Pick<Welcome, "access" | "you" | "link">;
   /** How far the server's clock is ahead of this one. */
   clockOffset = 0;
   /** When the server was last heard from, on this machine's clock. */
@@ -70,6 +71,14 @@ export class Connection {
     this.socket = undefined;
     this.error = reason;
     this.become("closed");
+  }
+
+  /** Treats the wait for the first connection as an outage of an earlier client's connection. */
+  continueFrom({ access, link, clockOffset, heardAt }: KeptServer): void {
+    this.welcome = { access, link, you: "" };
+    this.clockOffset = clockOffset;
+    this.heardAt = heardAt;
+    this.become("reconnecting");
   }
 
   /** Closes with the most specific error that is known. */

@@ -4,13 +4,17 @@ import { createRoot } from "react-dom/client";
 import { type ConnectOptions, connect, type Pier, PierError } from "../index.ts";
 import { App } from "./App.tsx";
 import { Connecting } from "./Connecting.tsx";
-import { followOutbox, rescue } from "./composer/pending.ts";
+import { followOutbox, messageIn, rescue } from "./composer/pending.ts";
 import { watchEnter } from "./composer/second-enter.ts";
 import { resumeStarting } from "./composer/starting.ts";
+import { keepForOffline } from "./offline/keeping.ts";
+import { keptFor } from "./offline/reading.ts";
+import { eraseRefused, untilAccepted } from "./offline/refusal.ts";
 import { joinServiceWorker, keepAppCurrent } from "./offline/service-worker.ts";
 import { SignIn } from "./SignIn.tsx";
 import { PierContext } from "./state/context.ts";
-import { forgetToken, keepToken, outboxStorage, takeTokens } from "./state/credentials.ts";
+import { forgetToken, keepToken, outboxStorage, storedTokens, takeTokens } from "./state/credentials.ts";
+import { tidyKept } from "./state/kept.ts";
 import { takePairing } from "./state/pairing.ts";
 import { displayName, followTheme } from "./state/preferences.ts";
 import { connectionProblem } from "./state/problem.ts";
@@ -33,6 +37,7 @@ async function open(token: string, onUnsent: ConnectOptions["onUnsent"]): Promis
     token,
     name: displayName.get(),
     storage: outboxStorage(token),
+    kept: keptFor(token),
     connectTimeoutMs: Number.POSITIVE_INFINITY,
     // An error with a `cause` is a plain network failure, which needs no explanation.
     onProblem: ({ cause, message }) => connectionProblem.set(cause ? undefined : message),
@@ -49,7 +54,6 @@ async function start([token, ...others]: string[], unsent: string[] = []): Promi
   show(<Connecting />);
   try {
     const pier = await open(token, (commands) => unsent.push(...rescue(commands)));
-    keepToken(token, pier.access);
     followOutbox(pier, token);
     resumeStarting(pier);
     keepAppCurrent(pier);
@@ -58,9 +62,17 @@ async function start([token, ...others]: string[], unsent: string[] = []): Promi
         <App />
       </PierContext>,
     );
+    // The app may have opened on what the browser kept, and the token can then still be refused.
+    await untilAccepted(pier, token).catch((refusal: unknown) => {
+      unsent.push(...pier.outbox.view.flatMap((command) => messageIn(command)?.text ?? []));
+      throw refusal;
+    });
+    keepToken(token, pier.access);
+    keepForOffline(pier, token);
   } catch (error) {
     if (!(error instanceof PierError)) throw error;
     if (error.code === "unauthorized") forgetToken(token);
+    if (error.code === "unauthorized") eraseRefused(token);
     if (error.code === "unauthorized" && others.length > 0) return start(others, unsent);
     show(<SignIn reason={error.message} unsent={unsent} />);
   }
@@ -71,6 +83,7 @@ fitToKeyboard();
 watchClicks();
 watchEnter();
 joinServiceWorker();
+void tidyKept(storedTokens);
 
 const pairing = takePairing();
 if (pairing) void import("./devices/Pairing.tsx").then(({ Pairing }) => show(<Pairing pairing={pairing} />));

@@ -93,6 +93,9 @@ export async function installRoutes(
     preCompressed: true,
     globIgnore: ["**/*.{gz,br}"],
     cacheControl: false,
+    // Both come from a file's size and time, which can be the same in two releases of the page or the service worker.
+    etag: false,
+    lastModified: false,
     // The name of an asset changes with its content.
     setHeaders: (reply, path) => {
       reply.header("cache-control", path.startsWith(ASSETS) ? "public, max-age=31536000, immutable" : "no-cache");

@@ -8,6 +8,7 @@ import { bash, say } from "../support/services/model.ts";
 import { findProgram } from "../support/services/programs.ts";
 import { ask } from "../support/views.ts";
 import { button, describeInBrowser, send, shows, startPage, status } from "../support/web/browser.ts";
+import { untilKept } from "../support/web/kept.ts";
 import { NEWER_APIS, removeApis } from "../support/web/newer-apis.ts";
 
 const POLYFILLED = ["URL.parse", "URL.canParse", "AbortSignal.any"];
@@ -118,7 +119,7 @@ async function press(page, label) {
 
 const firefox = findProgram("firefox");
 
-test.skipIf(!firefox)("in Firefox: signing in, a prompt, an approval and a reload", { timeout: 120_000 }, async () => {
+test.skipIf(!firefox)("in Firefox: signing in, a prompt, an approval and reloads", { timeout: 120_000 }, async () => {
   const { model, host, session } = await startSession({ approvals: "ask" });
   const browser = await launch({
     browser: "firefox",
@@ -154,5 +155,12 @@ test.skipIf(!firefox)("in Firefox: signing in, a prompt, an approval and a reloa
   await page.reload();
   await page.waitForSelector(".reply .line span[style*=keyword]");
   expect(await page.$eval(".reply code", (code) => code.textContent)).toBe("const a = 1;\n");
+
+  await page.waitForFunction(() => navigator.serviceWorker.controller !== null);
+  await untilKept(page, "const a = 1;");
+  await host.stop();
+  await page.reload();
+  await page.waitForSelector(".reply code");
+  await page.waitForSelector(".status.reconnecting");
   expect(errors.filter((error) => !CUT_SHORT.test(error))).toEqual([]);
 });

@@ -73,9 +73,9 @@ export class Draft extends Signal<Message & Attached> {
 
   private async stored(): Promise<Attached> {
     // A private window may have no IndexedDB, and then there is nothing to restore.
-    const read = <Kind extends keyof Attached>(kind: Kind): Promise<Attached[Kind] | undefined> =>
-      get<Attached[Kind]>(this.keys[kind]).catch(() => undefined);
-    const [images = [], files = []] = await Promise.all([read("images"), read("files")]);
+    const read = async <Kind extends keyof Attached>(kind: Kind): Promise<Attached[Kind] | undefined> =>
+      get<Attached[Kind]>(this.keys[kind]);
+    const [images = [], files = []] = await Promise.all([read("images"), read("files")]).catch(() => []);
     return { images, files };
   }
 }

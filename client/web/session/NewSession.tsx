@@ -5,6 +5,7 @@ import { Composer } from "../composer/Composer.tsx";
 import { useOutbox } from "../composer/pending.ts";
 import type { Message } from "../composer/sending.ts";
 import { firstPrompt, newDraft, type Start, starting, startSession } from "../composer/starting.ts";
+import { useCanOpen } from "../offline/reading.ts";
 import { useSessionList } from "../shell/SessionLists.tsx";
 import { TopBar } from "../shell/TopBar.tsx";
 import { useTitle } from "../state/attention.ts";
@@ -39,7 +40,8 @@ export function NewSession(): JSX.Element {
   const wanted = useSignal(lastModel);
   const model = models.find((one) => modelName(one) === wanted) ?? null;
   const demo = models[0]?.provider === "demo";
-  const newest = useSessionList()[0]?.id;
+  const canOpen = useCanOpen();
+  const newest = useSessionList().find(({ id }) => canOpen(id))?.id;
   const { fresh } = useRoute();
   const start = useSignal(starting);
   const draft = newDraft();

@@ -2,6 +2,7 @@ import { type JSX, useEffect } from "react";
 import { PierError } from "../../index.ts";
 import { Meter, SessionComposer } from "../composer/SessionComposer.tsx";
 import { FilesPanel } from "../files/FilesPanel.tsx";
+import { useCanOpen } from "../offline/reading.ts";
 import { TopBar } from "../shell/TopBar.tsx";
 import { useTitle } from "../state/attention.ts";
 import { SessionContext, usePier, useRights, useSession, useSessionPart, useSnapshot } from "../state/context.ts";
@@ -19,6 +20,7 @@ import { Statuses, useNotifications, Widgets } from "./dock/Extensions.tsx";
 import { Questions } from "./dock/Questions.tsx";
 import { Queue } from "./dock/Queue.tsx";
 import { Header } from "./Header.tsx";
+import { Unsent } from "./Unsent.tsx";
 
 const Review = onDemand(async () => (await import("../review/Review.tsx")).Review);
 const Terminals = onDemand<object>(async () => (await import("../terminal/Terminals.tsx")).Terminals);
@@ -26,8 +28,8 @@ const Terminals = onDemand<object>(async () => (await import("../terminal/Termin
 export function SessionPage({ id, item }: { id: string; item: string | undefined }): JSX.Element {
   const { session, failure } = useAttached(id);
   const missing = failure instanceof PierError && failure.code === "not_found";
-  if (!session)
-    return <Absent reason={missing ? "There is no such session. It may have been deleted." : failure?.message} />;
+  const reason = missing ? "There is no such session. It may have been deleted." : failure?.message;
+  if (!session) return <Absent id={id} reason={reason} />;
   return (
     <SessionContext value={session}>
       <Attached item={item} />
@@ -35,14 +37,17 @@ export function SessionPage({ id, item }: { id: string; item: string | undefined
   );
 }
 
-function Absent({ reason }: { reason: string | undefined }): JSX.Element {
-  const { session } = usePier().access;
+function Absent({ id, reason }: { id: string; reason: string | undefined }): JSX.Element {
+  const { session, role } = usePier().access;
+  const canOpen = useCanOpen();
   useTitle("Pier");
   return (
     <main>
       <TopBar title="Pier" />
       <div className="splash">
         <p role={reason ? "alert" : "status"}>{reason ?? "Opening the session…"}</p>
+        {!reason && !canOpen(id) && <p>This browser has no copy of it, so it opens when the server is back.</p>}
+        {reason && role === "owner" && <Unsent session={id} />}
         {reason && (
           <a className="button" href={session ? linkTo(session) : NEW_SESSION_LINK}>
             {session ? "Open the shared session" : "Start a new session"}
@@ -79,7 +84,7 @@ function Attached({ item }: { item: string | undefined }): JSX.Element {
     return () => removeEventListener("keydown", toggleOnShortcut);
   }, [session]);
 
-  if (deleted) return <Absent reason={session.error?.message} />;
+  if (deleted) return <Absent id={session.id} reason={session.error?.message} />;
   const empty = (
     <p className="splash">{drives ? "Nothing here yet. Send a prompt to begin." : "Nothing has been said yet."}</p>
   );

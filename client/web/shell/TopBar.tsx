@@ -2,7 +2,7 @@
 
 import { Menu } from "lucide-react";
 import type { JSX, ReactNode } from "react";
-import { useNow, usePier, useStatus } from "../state/context.ts";
+import { useKeptAt, useNow, usePier, useStatus } from "../state/context.ts";
 import { drawerOpen } from "../state/panels.ts";
 import { connectionProblem } from "../state/problem.ts";
 import { useRoute } from "../state/route.ts";
@@ -26,7 +26,10 @@ export function TopBar({
   const pier = usePier();
   const status = useStatus();
   const problem = useSignal(connectionProblem);
-  useNow(status === "reconnecting");
+  const keptAt = useKeptAt();
+  const unconfirmed = status === "reconnecting" || (status === "live" && keptAt !== undefined);
+  const confirmedAt = keptAt ?? pier.heardAt;
+  useNow(unconfirmed);
   return (
     <>
       <header className="bar">
@@ -40,9 +43,9 @@ export function TopBar({
         </span>
         {children}
       </header>
-      {status === "reconnecting" && (
+      {unconfirmed && (
         <p className="banner warning">
-          Last confirmed at {clock(pier.heardAt)}, {seconds(Date.now() - pier.heardAt)} ago. What you send will wait.{" "}
+          Last confirmed at {clock(confirmedAt)}, {seconds(Date.now() - confirmedAt)} ago. What you send will wait.{" "}
           {problem}
         </p>
       )}

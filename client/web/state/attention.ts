@@ -17,7 +17,7 @@ export function useTitle(title: string): void {
 
 /** Watches the session list, so that every session is covered and not only the open one. */
 export function notifyWhenHidden(pier: Pier): () => void {
-  let before = new Map<string, SessionSummary>();
+  let before = new Map(pier.sessions.view.sessions.map((session) => [session.id, session]));
   return pier.sessions.subscribe(() => {
     const { sessions } = pier.sessions.view;
     for (const session of sessions) {

@@ -70,6 +70,12 @@ export function useRights(): Rights {
   return { owns, drives, drivesHere: drives && !isHeld, configures: owns || (drives && isHeld) };
 }
 
+/** While the open session is shown from the browser's copy: when that copy was last known to be current. */
+export function useKeptAt(): number | undefined {
+  const session = use(SessionContext);
+  return useSyncExternalStore(session?.subscribe ?? NO_SESSION, () => session?.view.keptAt);
+}
+
 /** The server's time, renewed every `everyMs` while `ticking`. */
 export function useNow(ticking = true, everyMs = 1000): number {
   const pier = usePier();

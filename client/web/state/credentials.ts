@@ -6,9 +6,10 @@
  * session, all their tokens are kept, and other tabs use the token that allows the most.
  */
 
-import { clear } from "idb-keyval";
+import { delMany, keys } from "idb-keyval";
 import type { Access, OutboxStorage } from "../../index.ts";
 import { remember, storageKey } from "../util/signal.ts";
+import { eraseKept } from "./kept.ts";
 import { forgetPlaces } from "./places.ts";
 import { fragment } from "./route.ts";
 
@@ -54,6 +55,12 @@ export function keepToken(token: string, { role, session }: Access): void {
   sessionStorage.setItem(guestKey(session), token);
 }
 
+/** Every token that has worked in this browser and has not been forgotten. */
+export function storedTokens(): string[] {
+  const names = Object.keys(localStorage).filter((key) => key.startsWith(UNTRIED));
+  return names.flatMap((key) => localStorage.getItem(key) ?? []);
+}
+
 /** Forgets the token, and the commands that were waiting to be sent with it. */
 export function forgetToken(token: string): void {
   for (const storage of [sessionStorage, localStorage]) remove(storage, UNTRIED, token);
@@ -68,7 +75,7 @@ export function forgetOutbox(token: string): void {
 export async function signOut(): Promise<void> {
   remove(localStorage, storageKey(""));
   // A private window may have no IndexedDB.
-  await clear().catch(() => {});
+  await Promise.allSettled([eraseAttachments(), eraseKept()]);
   signOuts.postMessage(null);
   leave();
 }
@@ -85,6 +92,12 @@ export function outboxStorage(token: string): OutboxStorage {
     setItem: (name, value) => localStorage.setItem(prefix + name, value),
     removeItem: (name) => localStorage.removeItem(prefix + name),
   };
+}
+
+/** Other servers on the origin keep their drafts' attachments in the same database. */
+async function eraseAttachments(): Promise<void> {
+  const all = await keys();
+  await delMany(all.filter((key) => String(key).startsWith(storageKey(""))));
 }
 
 function leave(): void {

@@ -69,6 +69,8 @@ function firstArrival(session: Session, link: string, sought: Sought | undefined
   if (!place && sought) return { at: "hit", excerptAround: isLoaded(session, sought.item) ? undefined : sought.item };
   if (!place || place === "end") return { at: "end" };
   if (isLoaded(session, place.item)) return { at: place };
+  // The browser's copy has only the newest page, and the server cannot be asked for the place.
+  if (session.view.keptAt !== undefined) return { at: "end" };
   return place.excerpt ? { at: place, excerptAround: place.item } : { at: place, needs: place.item };
 }
 

@@ -33,6 +33,8 @@ const FLAGS = [
   "--disable-quic",
   "--disable-component-update",
   "--disable-sync",
+  // A name for loopback that the browser does not count as secure.
+  "--host-resolver-rules=MAP pier.test 127.0.0.1",
   // The app draws nothing in 3D, so no GPU needs to be emulated.
   "--disable-gpu",
   "--disable-software-rasterizer",

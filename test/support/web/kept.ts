@@ -1,0 +1,78 @@
+/** Opens the app with its service worker, and reads what the browser has kept. */
+
+import { expect } from "vitest";
+import { startSession } from "../pier.ts";
+import { ask } from "../views.ts";
+import { newProfile, openTab, shows } from "./browser.ts";
+import { startFront } from "./front.ts";
+
+/** Chromium logs each answer with such a status, and these tests bring them about. */
+const REFUSALS = /status of (401|404|502)/;
+
+/**
+ * A session with one turn, and its owner's tab, under `base` behind a proxy. The worker's download of the lazy parts
+ * would only cost time, so they are refused.
+ */
+export async function startKept({ base = "/" } = {}) {
+  const world = await startSession();
+  await ask(world.session, "Kept words");
+  const servers = { [base]: world.host };
+  const front = await startFront(servers);
+  front.intercept = refuseLazyParts;
+  const app = front.url + base;
+  const context = await newProfile({ serviceWorkers: "allow", expected: REFUSALS });
+  const page = await openTab(`${app}#token=${world.host.token}&session=${world.session.id}`, context);
+  await shows(page, "echo: Kept words");
+  await untilControlled(page);
+  await untilKept(page, "echo: Kept words");
+  return { ...world, servers, front, app, context, page };
+}
+
+export function refuseLazyParts({ url }, outgoing) {
+  const isLazy = /\/assets\/(?!(r\d+-)?index-)/.test(url);
+  if (isLazy) outgoing.writeHead(404).end();
+  return isLazy;
+}
+
+export function untilControlled(page) {
+  return page.waitForFunction(
+    () => navigator.serviceWorker.controller?.scriptURL === new URL("service-worker.js", location.href).href,
+  );
+}
+
+export function untilKept(page, text) {
+  return expect.poll(() => keptText(page), { interval: 50 }).toContain(text);
+}
+
+export async function keptText(page) {
+  return JSON.stringify(await keptRecords(page));
+}
+
+/** Every record in the database of the page's server. */
+export function keptRecords(page) {
+  return page.evaluate(async () => {
+    const result = (request) =>
+      new Promise((resolve, reject) => {
+        request.onsuccess = () => resolve(request.result);
+        request.onerror = () => reject(request.error);
+      });
+    const name = `pier ${location.pathname} kept`;
+    if (!(await indexedDB.databases()).some((known) => known.name === name)) return [];
+    const database = await result(indexedDB.open(name));
+    const records = await result(database.transaction("kept").objectStore("kept").getAll());
+    database.close();
+    return records;
+  });
+}
+
+/** The paths in each cache of the page's origin, by the cache's name. */
+export function cachedPaths(page) {
+  return page.evaluate(async () => {
+    const found = {};
+    for (const name of await caches.keys()) {
+      const requests = await (await caches.open(name)).keys();
+      found[name] = requests.map(({ url }) => url.slice(location.origin.length));
+    }
+    return found;
+  });
+}
