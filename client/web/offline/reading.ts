@@ -12,6 +12,8 @@ const copied = new Signal<ReadonlySet<string> | undefined>(undefined);
 export function keptFor(token: string): KeptState {
   return {
     async server() {
+      // With no service worker the page has just come from the server, so the connection is worth waiting for.
+      if (!navigator.serviceWorker?.controller) return undefined;
       const record = await readServer(token);
       copied.set(record && new Set(record.saved.map(({ id }) => id)));
       return record;

@@ -84,7 +84,7 @@ function Attached({ item }: { item: string | undefined }): JSX.Element {
     return () => removeEventListener("keydown", toggleOnShortcut);
   }, [session]);
 
-  if (deleted) return <Absent id={session.id} reason={session.error?.message} />;
+  if (deleted) return <Absent id={session.id} reason="The session was deleted." />;
   const empty = (
     <p className="splash">{drives ? "Nothing here yet. Send a prompt to begin." : "Nothing has been said yet."}</p>
   );

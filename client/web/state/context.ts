@@ -73,7 +73,9 @@ export function useRights(): Rights {
 /** While the open session is shown from the browser's copy: when that copy was last known to be current. */
 export function useKeptAt(): number | undefined {
   const session = use(SessionContext);
-  return useSyncExternalStore(session?.subscribe ?? NO_SESSION, () => session?.view.keptAt);
+  return useSyncExternalStore(session?.subscribe ?? NO_SESSION, () =>
+    session?.error ? undefined : session?.view.keptAt,
+  );
 }
 
 /** The server's time, renewed every `everyMs` while `ticking`. */

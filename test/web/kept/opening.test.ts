@@ -116,6 +116,7 @@ describeInBrowser("opening with no network", () => {
     await page.getByRole("link", { name: "Start a new session" }).waitFor();
     const unsent = page.getByRole("textbox", { name: "This was not sent" });
     await expect.poll(() => unsent.inputValue()).toBe("An hour's thought\n\nAnd another");
+    expect(await page.locator("main").textContent()).toMatch(/^(?!.*Last confirmed).*The session was deleted/s);
     await expect.poll(() => keptText(page)).not.toContain("Kept words");
   });
 

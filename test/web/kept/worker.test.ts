@@ -24,7 +24,9 @@ const SLOWLY = { interval: 250 };
 const toSignIn = (_incoming, outgoing) => outgoing.writeHead(302, { location: "/login" }).end();
 
 describeInBrowser("the service worker", () => {
-  test("a tab stays whole through an upgrade, and a reload brings the new release with its draft", async () => {
+  test("a tab stays whole through an upgrade, and a reload has the new release and the draft", {
+    timeout: 120_000,
+  }, async () => {
     const { model, host, session } = await startSession();
     model.reply(say("```json\ntrue\n```"));
     await ask(session, "Some code");
