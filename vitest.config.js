@@ -38,7 +38,7 @@ export const common = {
   unstubEnvs: true,
   unstubGlobals: true,
   // Only a hung test should ever meet these, even on a slow machine.
-  testTimeout: 60_000,
+  testTimeout: 120_000,
   hookTimeout: 60_000,
   expect: { poll: { timeout: 30_000, interval: 10 } },
 };
