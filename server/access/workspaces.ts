@@ -99,7 +99,7 @@ export class Workspaces implements Directories {
     return String(stats?.ino);
   }
 
-  private allows(path: string): boolean {
+  allows(path: string): boolean {
     return this.includes(path) || this.includes(projectPathOf(this.dataDir, path));
   }
 

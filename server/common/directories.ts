@@ -9,6 +9,8 @@ export interface Directories {
   list(): Promise<Workspace[]>;
   /** Gives the real path of an allowed directory. Throws `bad_directory` for any other. */
   resolve(path: string | undefined): Promise<string>;
+  /** Whether a real path is allowed. Unlike with `resolve`, it need not exist. */
+  allows(path: string): boolean;
   /** The worktree of Pier's that is, or contains, a real path. */
   worktreeOf(path: string): Worktree | undefined;
   /** Returns a value that changes when the directory at `path` is replaced by another directory. */

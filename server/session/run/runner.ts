@@ -226,6 +226,8 @@ export class Runner implements AgentListener {
     return stored.betweenWrites(async () => {
       const { active, handle } = this;
       if (!active || !handle || active.stop.signal.aborted || stored.state.paused) return undefined;
+      // The workspace may have been removed during an answer with no tool calls, after which nothing else checks.
+      if (this.directory.problem) return undefined;
       if (mode === "followUp" && (active.mode !== mode || !stored.queuePolicy.joinsFollowUps)) return undefined;
       for (const { id } of stored.queue.filter((queued) => queued.mode === mode && !this.isHanded(queued.id))) {
         const prompt = await this.deps.store.prompt(stored.session.id, id);

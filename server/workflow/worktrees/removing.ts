@@ -19,6 +19,8 @@ import { saveRecord } from "../worktree-records.ts";
 import { setUp } from "./set-up.ts";
 
 const LISTED = 20;
+const OUTSIDE_WORKSPACES =
+  "The worktree's project is outside the server's workspaces. Make it a workspace again first.";
 
 export function status(workflow: Workflow, { session }: Params<"worktree">): Promise<WorktreeStatus> {
   return workflow.sessions.peek(session, async (one) => {
@@ -68,6 +70,8 @@ export function restore(
     await session.admit(command, async (admitted) => {
       const { worktree } = recordOf(workflow, session);
       const { cwd } = await findSession(deps.store, id);
+      // Restoring makes a branch in the project, and can run its hooks.
+      if (!deps.directories.allows(cwd)) throw new PierError("bad_directory", OUTSIDE_WORKSPACES);
       await admitted.unloadAgent();
       const remade = await running.exclusively(worktree.path, () => remake(workflow, session));
       if (remade) remarks.push(`${command.by.name} restored the worktree.`, ...remade);

@@ -1,14 +1,15 @@
-import { mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { put, temporaryDirectory } from "../../support/files.ts";
 import { startServer, startSession } from "../../support/pier.ts";
 import { startCluster } from "../../support/services/cluster.ts";
-import { bash } from "../../support/services/model.ts";
+import { bash, gate, say } from "../../support/services/model.ts";
 import { findProgram } from "../../support/services/programs.ts";
 import { SOAKING } from "../../support/soak.ts";
 import { ask, until } from "../../support/views.ts";
+import { newRepository } from "../workspace/repositories.ts";
 
 const EDITABLE = { editableWorkspaces: true };
 const refusal = (code, text = "") => ({ code, message: expect.stringContaining(text) });
@@ -126,6 +127,44 @@ test("a run in a removed workspace stops at its next step, and goes on with its 
   await session.resume();
   await until(session, ({ run, queue }) => !run && queue.length === 0);
   expect(JSON.stringify(model.requests.at(-1).body.messages)).toMatch(/First.*Second/);
+});
+
+test("a steer that follows a plain answer waits in the queue once the workspace is removed", async () => {
+  const { model, client } = await startSession(EDITABLE);
+  const cwd = await client.addWorkspace(temporaryDirectory());
+  const session = await client.create({ cwd });
+  const answering = gate();
+  model.reply(say("One"), answering);
+  await session.prompt("First");
+  await answering.reached;
+  await session.steer("Second");
+
+  await client.removeWorkspace(cwd);
+  await until(session, ({ problemCode }) => problemCode === "bad_directory");
+  answering.open();
+  await until(session, ({ run, paused, queue }) => !run && (paused || queue.length === 0));
+  expect([model.requests.length, session.snapshot.queue.length]).toEqual([1, 1]);
+});
+
+test("a removed workspace closes its worktrees, and gets no new checkout until it is back", async () => {
+  const { root, git, commit } = newRepository();
+  commit({ file: "" });
+  const client = await (await startServer(EDITABLE)).connect();
+  await client.addWorkspace(root);
+  const session = await client.create({ cwd: root, worktree: true });
+  const { path } = session.snapshot.worktree;
+  put(path, "draft", "work");
+
+  await client.removeWorkspace(root);
+  await expect(session.files.read("draft")).rejects.toMatchObject(refusal("bad_directory"));
+  await session.removeWorktree();
+  const branches = git("branch");
+  await expect(session.restoreWorktree()).rejects.toMatchObject(refusal("bad_directory"));
+  expect([existsSync(path), git("branch")]).toEqual([false, branches]);
+
+  await client.addWorkspace(root);
+  await session.restoreWorktree();
+  expect(readFileSync(join(path, "draft"), "utf8")).toBe("work");
 });
 
 test.runIf(SOAKING && findProgram("initdb") && findProgram("nats"))("the other nodes follow a change", async () => {

@@ -69,7 +69,8 @@ function confirmRemoval(path: string): Promise<string | undefined> {
     body: (
       <p className="workspace-removal">
         No file or session is deleted. Sessions in <b>{path}</b> stop at their next step, unless another workspace
-        contains them. You can still read them, and they can go on if you add it again.
+        contains them. Open terminals stay open. You can still read the sessions, and they can go on if you add it
+        again.
       </p>
     ),
     choices: ["Remove"],
