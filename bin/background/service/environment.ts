@@ -46,11 +46,10 @@ function namesMatching(patterns: RegExp[]): string[] {
 
 function checkName(text: string): string {
   const name = text.trim();
+  if (NAME.test(name) && process.env[name]) return name;
   // The text is not repeated, since it may be a key that was given in place of its name.
-  if (!NAME.test(name))
-    throw new Error("--env takes only a variable's name, as in --env OPENAI_API_KEY. Export it first.");
-  if (!process.env[name]) throw new Error(`--env ${name}: that variable is not set here. Export it first.`);
-  return name;
+  const advice = "It takes only a variable's name, as in --env OPENAI_API_KEY. Export that variable first.";
+  throw new Error(`An --env names a variable that is not set here. ${advice}`);
 }
 
 /** Leaves out what npm adds for one command, and relative entries, which would mean another place in each project. */

@@ -138,6 +138,10 @@ test.runIf(existsSync(PYTHON))("what stands in the way is named, and left alone"
   const mistaken = await manager.pier([...INSTALL, "--env", "KEY=my-key"]);
   expect(mistaken).toMatchObject(failure("only a variable's name"));
   expect(mistaken.stderr).not.toContain("my-key");
+  // Many keys are spelt as a name could be, and `--env $KEY` is an easy slip.
+  const expanded = await manager.pier([...INSTALL, "--env", "gsk_myKey123"]);
+  expect(expanded).toMatchObject(failure("not set here"));
+  expect(expanded.stderr).not.toContain("myKey");
   expect(await manager.pier(["service", "uninstall"])).toMatchObject({
     code: 0,
     stdout: expect.stringMatching(/not installed/),
