@@ -58,11 +58,15 @@ export function oneOf<Choice extends string>(choices: readonly Choice[]): (text:
   };
 }
 
-/** Whatever follows `pier pi` is pi's, including the flags that Pier has too. Only `--data-dir` can come before `pi`. */
+/** Where the command's name is. Only `--data-dir` can come before it. */
+export function commandIndex([first]: string[]): number {
+  if (first === "--data-dir") return 2;
+  return first?.startsWith("--data-dir=") ? 1 : 0;
+}
+
+/** Whatever follows `pier pi` is pi's, including the flags that Pier has too. */
 export function splitAtPi(args: string[]): { forPier: string[]; forPi: string[] } {
-  let at = 0;
-  if (args[0] === "--data-dir") at = 2;
-  if (args[0]?.startsWith("--data-dir=")) at = 1;
+  const at = commandIndex(args);
   if (args[at] !== "pi") return { forPier: args, forPi: [] };
   return { forPier: args.slice(0, at + 1), forPi: args.slice(at + 1) };
 }

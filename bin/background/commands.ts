@@ -1,6 +1,7 @@
 /** The commands that keep a server running: `serve --detach`, `stop` and `service`. Each loads its code when it runs. */
 
 import type { Command } from "commander";
+import { commandIndex } from "../flags.ts";
 
 const SERVICE_HELP = `
 Examples:
@@ -50,9 +51,7 @@ function collect(value: string, earlier: string[] = []): string[] {
  * Returns the arguments with the hidden command for prompts put before such a word.
  */
 export function keepPrompts(args: string[]): string[] {
-  let at = 0;
-  if (args[0] === "--data-dir") at = 2;
-  if (args[0]?.startsWith("--data-dir=")) at = 1;
+  const at = commandIndex(args);
   const startsLikeCommand = args[at] === "stop" || args[at] === "service";
   const hasPromptFlag = args.some((arg) => /^(-c?pc?|--print|--mode(=.*)?)$/.test(arg));
   return startsLikeCommand && hasPromptFlag ? args.toSpliced(at, 0, "ask") : args;
