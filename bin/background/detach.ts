@@ -13,6 +13,8 @@ import { findAnyServer, findServer, greeting, ownerToken, STARTED_BY } from "./r
 const SLOW_START_MS = 15_000;
 
 export async function detach(command: Command): Promise<void> {
+  // Windows does not say which process has a file open, so the wait for the server would never end.
+  if (process.platform === "win32") throw new Error('--detach does not work on Windows. Use "pier serve" without it.');
   const invocation = invocationOf(command);
   const { dataDir } = invocation;
   refuseSecondServer(dataDir);
@@ -40,7 +42,7 @@ export async function detach(command: Command): Promise<void> {
     const how = child.signalCode ?? `status ${child.exitCode}`;
     throw new Error(log.reason() ?? `The server ended with ${how} before it was ready. See ${log.path}.`);
   }
-  for (const message of log.messages()) warn(message);
+  for (const warning of log.warnings()) warn(warning);
   process.stdout.write(greeting(address, ownerToken(dataDir, process.env)));
   warn(`running in the background as process ${child.pid}, with its log in ${log.path}. To end it: pier stop`);
 }
@@ -63,7 +65,6 @@ function startServer({ args, secrets }: Invocation, log: LogFile): ChildProcess 
       detached: true,
       stdio: ["ignore", output, output],
       env: { ...process.env, ...secrets, [STARTED_BY]: "detach" },
-      windowsHide: true,
     });
   } finally {
     closeSync(output);

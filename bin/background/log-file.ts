@@ -10,6 +10,7 @@ const LARGEST_BYTES = 5 * 1024 * 1024;
 const LAST_LINES = 10;
 /** How the command starts a warning or an error, as opposed to the server's JSON lines. */
 const MESSAGE_PREFIX = "pier: ";
+const WARNING_PREFIX = "warning: ";
 
 export class LogFile {
   readonly path: string;
@@ -53,10 +54,9 @@ export class LogFile {
     }
   }
 
-  /** The warnings and errors that the command printed. */
-  messages(): string[] {
-    const messages = this.lines().filter((line) => line.startsWith(MESSAGE_PREFIX));
-    return [...new Set(messages)].map((line) => line.slice(MESSAGE_PREFIX.length));
+  /** Leaves out errors, which for a server that did start are those of another that tried at the same time. */
+  warnings(): string[] {
+    return this.messages().filter((message) => message.startsWith(WARNING_PREFIX));
   }
 
   lastLines(): string[] {
@@ -65,7 +65,13 @@ export class LogFile {
 
   /** Why the server ended before it was ready: in its own words, or else in Node's. */
   reason(): string | undefined {
-    return this.messages().at(-1) ?? this.lines().find((line) => /error/i.test(line));
+    const own = this.messages().findLast((message) => !message.startsWith(WARNING_PREFIX));
+    return own ?? this.lines().find((line) => /error/i.test(line));
+  }
+
+  private messages(): string[] {
+    const messages = this.lines().filter((line) => line.startsWith(MESSAGE_PREFIX));
+    return [...new Set(messages)].map((line) => line.slice(MESSAGE_PREFIX.length));
   }
 
   private lines(): string[] {

@@ -22,6 +22,8 @@ export class ThisProcess {
     private readonly graceMs: number,
   ) {
     this.file = join(dataDir, FILES.process);
+    // A killed server may have had this process id, as is usual in a container. Its record would say "ready" too soon.
+    this.removeRecord();
     if (!this.inBackground) return;
     const log = new LogFile(dataDir);
     // Once now, since a service that fails at every start never reaches the timer.
@@ -32,7 +34,7 @@ export class ThisProcess {
   /** Call this once the process holds the data directory, and handles signals. */
   starting(): void {
     this.write({});
-    process.on("exit", () => this.remove());
+    process.on("exit", () => this.removeRecord());
   }
 
   ready(address: { url: string; base: string }, token: string): void {
@@ -54,9 +56,9 @@ export class ThisProcess {
     }
   }
 
-  private remove(): void {
+  private removeRecord(): void {
     try {
-      // The lock has been released by now, so the record could be that of the next server.
+      // This process does not hold the lock now, so the record could be that of another server.
       const { pid } = JSON.parse(readFileSync(this.file, "utf8")) as ServerProcess;
       if (pid === process.pid) rmSync(this.file);
     } catch {

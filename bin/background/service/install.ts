@@ -44,7 +44,7 @@ export async function installService(command: Command, requestedVariables: strin
 
   const address = findServer(service.dataDir)?.address;
   if (!address) throw new Error(`The service is installed, but its server is not ready. See ${log.path}.`);
-  for (const message of log.messages()) warn(message);
+  for (const warning of log.warnings()) warn(warning);
   process.stdout.write(greeting(address, ownerToken(service.dataDir, service.environment)));
   warn(`${earlier ? "updated" : "installed"} ${manager.file}; the server's log is ${log.path}`);
   await warnOfLimits(manager, service, earlier);

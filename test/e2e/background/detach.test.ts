@@ -2,7 +2,8 @@ import { appendFileSync, existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
-import { defaultDataDir, endServerAfterwards, linkIn, serverPid } from "../../support/background.ts";
+import { LogFile } from "../../../bin/background/log-file.ts";
+import { defaultDataDir, endServerAfterwards, linkIn, serverPid, standInManager } from "../../support/background.ts";
 import { isRunning, launch, launchPier, pier, spawnServer } from "../../support/command.ts";
 import { put, ROOT, temporaryDirectory } from "../../support/files.ts";
 import { connectTo, scriptModel, startServer } from "../../support/pier.ts";
@@ -31,9 +32,11 @@ test("--detach returns with a server that is ready, keeps a small private log, a
 
   const log = join(defaultDataDir(), "server.log");
   expect(readFileSync(log, "utf8")).toBe(`Pier is listening on ${url}\n`);
-  appendFileSync(log, "x".repeat(6 * 1024 * 1024));
+  // Exactly up to the limit, so that the server cannot move the log while this is still being written.
+  const limit = 5 * 1024 * 1024;
+  appendFileSync(log, "x".repeat(limit - statSync(log).size));
   await expect.poll(() => statSync(log).size).toBe(0);
-  expect(statSync(`${log}.1`).size).toBeGreaterThan(6 * 1024 * 1024);
+  expect(statSync(`${log}.1`).size).toBe(limit);
   for (const file of [log, `${log}.1`]) expect(statSync(file).mode & 0o777).toBe(0o600);
 
   // A flag may follow a prompt, and that prompt must not stop the server.
@@ -83,6 +86,29 @@ test.runIf(SOAKING)("of two that start at once, one runs and the other says why 
   const outcomes = await Promise.all([pier(DETACH), pier(DETACH)]);
   expect(outcomes.map(({ code }) => code).sort()).toEqual([0, 1]);
   expect(outcomes.find(({ code }) => code === 1).stderr).toMatch(/Another Pier server|already running/);
+  expect(outcomes.find(({ code }) => code === 0).stderr).not.toContain("Another Pier server");
+});
+
+test("in a log that two starts share, one's failure is not taken for a warning, nor the reverse", () => {
+  const log = new LogFile(defaultDataDir());
+  log.prepare();
+  appendFileSync(log.path, "pier: Another Pier server is using it.\npier: warning: no TLS.\n");
+  expect([log.reason(), log.warnings()]).toEqual(["Another Pier server is using it.", ["warning: no TLS."]]);
+});
+
+test("a server drops the record of a killed one that had its process id, as happens in a container", async () => {
+  const record = put(defaultDataDir(), "process.json", "");
+  const wrapper = ["sh", "-c", `echo '{"pid":'$$'}' > "$RECORD"; exec "$0" "$@"`];
+  // This start fails before it can write a record of its own over that one.
+  const failed = await pier(["serve", "--workspace", "missing"], { wrapper, env: { RECORD: record } });
+  expect(failed.stderr).toContain("is not a directory");
+  expect(existsSync(record)).toBe(false);
+});
+
+test("--detach is refused on Windows, where nothing could find the server again", async () => {
+  endServerAfterwards();
+  const refused = await standInManager("win32").pier(DETACH);
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("does not work on Windows") });
 });
 
 test("pier stop lets a run finish, and returns only when the server has ended", async () => {
