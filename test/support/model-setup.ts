@@ -60,7 +60,7 @@ export async function startEndpoint(data = [{ id: "m" }]) {
     if (url === "/v1/models") endpoint.listings.push(headers);
     if (!url.startsWith("/v1/")) return response.writeHead(404).end();
     if (endpoint.key && headers.authorization !== `Bearer ${endpoint.key}`) {
-      const message = method === "GET" ? `Refused: ${headers.authorization}` : "Incorrect API key";
+      const message = `Incorrect API key: ${headers.authorization}`;
       return response.writeHead(401).end(JSON.stringify({ error: { message } }));
     }
     if (method === "GET") return endpoint.list(response);

@@ -12,6 +12,7 @@ import {
 import { CredentialSynchronizationError, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import type { SignInDisplay, SignInMethod, SignInQuestion } from "../../../protocol/model-setup.ts";
+import { hideSecrets } from "../../common/api-key.ts";
 import type { Host } from "../port/host.ts";
 import { CATALOGUE_MS } from "../setup/models.ts";
 import { saveCredential } from "./credentials.ts";
@@ -117,15 +118,9 @@ class Interaction implements AuthInteraction {
     this.show();
   };
 
-  /** A provider's error often quotes what it refused. */
   hideSecrets(text: string): string {
     const secrets = this.secrets.filter(({ length }) => length >= SHORTEST_SECRET);
-    const forms = secrets.flatMap((secret) => [
-      secret,
-      JSON.stringify(secret).slice(1, -1),
-      encodeURIComponent(secret),
-    ]);
-    return forms.reduce((rest, form) => rest.replaceAll(form, "[hidden]"), String(text));
+    return hideSecrets(String(text), secrets);
   }
 
   private toQuestion(prompt: AuthPrompt): SignInQuestion {

@@ -19,6 +19,7 @@ import {
 import { PierError } from "../../../protocol/errors.ts";
 import type { Model } from "../../../protocol/snapshot.ts";
 import type { ModelRelay } from "../../common/port/model-relay.ts";
+import { hideQuotedKeys } from "../patches/quoted-keys.ts";
 import { label } from "../transcript/blocks.ts";
 import { count } from "../transcript/usage.ts";
 import { DEMO, demoProvider } from "./demo.ts";
@@ -62,6 +63,7 @@ export class Models {
     }
     const given = pi.modelRuntime as ModelRuntime | undefined;
     const runtime = given ?? (await ModelRuntime.create({ refreshOnCreate: false }));
+    if (!given) hideQuotedKeys(runtime);
     if (endpoint) runtime.registerNativeProvider(compatibleProvider(endpoint));
     return new Models(runtime, given !== undefined);
   }

@@ -145,6 +145,24 @@ describe("with a key", () => {
     ]);
   });
 
+  test("one that the provider quotes in its error is hidden, and a placeholder is not", async () => {
+    const endpoint = await startEndpoint();
+    endpoint.key = "another";
+    putInPi("models.json", { providers: { mine: { ...keyless(endpoint.url), apiKey: "ollama" } } });
+    const host = await startServer();
+    const [client, watcher] = [await host.connect(), await greet(host)];
+    const session = await client.create({ model: "mine/m" });
+    await ask(session, "Hello");
+    expect(session.view.items.at(-1).error).toContain("Bearer ollama");
+
+    await watcher.request("attach", { session: session.id });
+    await pasteKey(client, "mine", 'a "quoted" zebra7');
+    await ask(session, "Again");
+    expect(session.view.items.at(-1).error).toContain("Bearer [hidden]");
+    await expect.poll(() => JSON.stringify(watcher.messages)).toContain("Bearer [hidden]");
+    expect(JSON.stringify(watcher.messages)).not.toContain("zebra7");
+  });
+
   test("a provider can ask several questions, and a bad answer leaves its question open", async () => {
     const client = await (await startServer()).connect();
     await client.modelSetup.signIn("cloudflare-workers-ai", "api_key");
