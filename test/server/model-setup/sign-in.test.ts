@@ -93,7 +93,9 @@ describe("with an account", () => {
       if (how === "on a server that stops") await host.restart();
       else await client.modelSetup.cancel(signIn.id);
       await gone;
-      await expect(fetch(redirect)).rejects.toThrow();
+      // pi prefers one port, which a sign-in of another test may have taken by now. That one answers 400.
+      const { status } = await fetch(redirect).catch(() => ({ status: "refused" }));
+      expect(status).toBeOneOf(["refused", 400]);
       await expect(client.modelSetup.answer(signIn.id, "any", redirect)).rejects.toMatchObject({ code: "not_found" });
       expect(piJson("auth.json")).toEqual({});
     },
