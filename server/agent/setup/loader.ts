@@ -18,7 +18,7 @@ import type { Models } from "./models.ts";
 import { COMPATIBLE } from "./openai-compatible.ts";
 import type { AgentOptions, PiOptions } from "./options.ts";
 import { type Resources, resourcesFor } from "./resources.ts";
-import { loadSettings, type TrustSource } from "./settings.ts";
+import { loadSettings, type TrustSource, withoutQuotedJson } from "./settings.ts";
 
 /** Of pi's own extensions, only this one provides models. */
 const LLAMA = "llama.cpp";
@@ -80,7 +80,7 @@ export class Loader {
     const flaws = [
       ...settingsManager.drainErrors().map(({ scope, error }) => `pi's ${scope} settings.json: ${error.message}`),
       ...services.resourceLoader.getExtensions().errors.map(({ path, error }) => `${path}: ${error}`),
-      ...services.diagnostics.map(({ message }) => message),
+      ...services.diagnostics.map(({ message }) => withoutQuotedJson(message)),
     ];
     for (const flaw of flaws) this.warnOnce(cwd, flaw);
     return { services, models, extensionErrors, needsExtensions: (id) => setsVariables || added.includes(id) };

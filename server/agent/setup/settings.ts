@@ -80,9 +80,14 @@ function savedDecision(cwd: string): boolean | null {
 }
 
 export function brokenSetUp(file: string, cause: unknown): PierError {
-  // JSON.parse quotes the text around the fault, which may be part of a key. So the cause is not passed on either.
-  const reason = messageOf(cause).replace(/Unexpected token .* is not valid JSON/s, "It is not valid JSON");
+  // The cause is not passed on, since the log would show its whole message.
+  const reason = withoutQuotedJson(messageOf(cause));
   return misconfigured(`pi cannot read ${join(getAgentDir(), file)} on the server. Mend it: ${reason}`);
+}
+
+/** `JSON.parse` quotes the text around a fault, which may be part of a key. */
+export function withoutQuotedJson(message: string): string {
+  return message.replace(/Unexpected token .* is not valid JSON/s, "It is not valid JSON");
 }
 
 function privateCopy(cwd: string): Storage {

@@ -7,6 +7,7 @@ import { expect, test } from "vitest";
 import { saveCredential } from "../../../server/agent/model-setup/credentials.ts";
 import { JsonText } from "../../../server/agent/model-setup/json-text.ts";
 import { MODELS_FILE } from "../../../server/agent/model-setup/pi-file.ts";
+import { spawnServer } from "../../support/command.ts";
 import { put, putInPi, temporaryDirectory } from "../../support/files.ts";
 import { ended, piJson, piPath, piText } from "../../support/model-setup.ts";
 import { startServer } from "../../support/pier.ts";
@@ -132,4 +133,13 @@ test.each([
   expect(JSON.stringify([messages, await client.models().catch(({ message }) => message)])).not.toContain("zebra7");
   expect(readFileSync(piPath(name))).toEqual(before);
   expect(piText("auth.json")).not.toContain("made-up");
+});
+
+test("the log names a broken models.json, and does not quote it", async () => {
+  putInPi("models.json", '{ "providers": { "apiKey": zebra7 } }');
+  const host = await spawnServer([]);
+  await (await host.connect()).modelSetup.read();
+  const { stderr } = await host.stop();
+  expect(stderr).toContain("Failed to parse models.json");
+  expect(stderr).not.toContain("zebra7");
 });
