@@ -10,7 +10,7 @@ import { misconfigured } from "../../common/errors.ts";
 import { DEMO } from "../setup/demo.ts";
 import { COMPATIBLE } from "../setup/openai-compatible.ts";
 import { removeCredential, saveCredential } from "./credentials.ts";
-import { assertKeyMayGoTo, checkAddress, withoutSecrets } from "./endpoint-address.ts";
+import { assertKeyMayGoTo, checkAddress, isSameServer, withoutSecrets } from "./endpoint-address.ts";
 import { readModels, writeModels } from "./endpoint-models.ts";
 import type { JsonText } from "./json-text.ts";
 import { AUTH_FILE, isRecord, MODELS_FILE } from "./pi-file.ts";
@@ -49,6 +49,7 @@ export async function saveEndpoint(runtime: ModelRuntime, change: EndpointChange
   const keepsKey = before !== undefined && change.apiKey === undefined;
   const apiKey = tidyApiKey(change.apiKey ?? "");
   if (keepsKey) assertKeyMayGoTo(before, baseUrl);
+  if (before && !isSameServer(before.baseUrl, baseUrl)) assertNoHeaders(id);
   const repeated = models.find((model, index) => models.findIndex((other) => other.id === model.id) < index);
   if (repeated) throw new PierError("invalid_request", `The model ${repeated.id} is listed twice.`);
 
@@ -81,6 +82,18 @@ function assertChangeable(runtime: ModelRuntime): void {
   if (hasProviders && complaint?.startsWith("Invalid models.json")) {
     throw misconfigured(`pi ignores all of models.json until it is mended, so nothing was saved. ${complaint}`);
   }
+}
+
+/** Headers often hold a key. The form does not show them, so they would go to another server unnoticed. */
+function assertNoHeaders(id: string): void {
+  if (!hasHeaders(MODELS_FILE.read().get("providers", id))) return;
+  const advice = "To move it to another server, edit that file.";
+  throw new PierError("invalid_request", `${id} has headers in models.json, which may hold a key. ${advice}`);
+}
+
+/** The provider, each of its models and each override can have them. */
+function hasHeaders(value: unknown): boolean {
+  return typeof value === "object" && value !== null && ("headers" in value || Object.values(value).some(hasHeaders));
 }
 
 /** Returns the endpoint that the change replaces. Throws if it would overwrite something that its sender has not seen. */

@@ -1,4 +1,4 @@
-/** Brings a loaded session's model up to date with pi's files, before each run. */
+/** Brings a loaded session's model up to date with pi's files. */
 
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import { DEMO } from "../setup/demo.ts";
@@ -15,22 +15,18 @@ export async function updateModel(
 ): Promise<string | undefined> {
   const current = session.model;
   if (!current) return undefined;
-  const { runtime } = models;
-  const wasListed = runtime.getModel(current.provider, current.id) !== undefined;
   const hasChanged = await models.rereadIfChanged();
   const isDemo = current.provider === DEMO;
-  if (!hasChanged && !isDemo) return undefined;
-
-  const latest = runtime.getModel(current.provider, current.id);
-  if (latest && !isDemo) {
+  if (isDemo) {
+    const [first] = await models.available();
+    if (first?.provider === DEMO) return undefined;
+  } else if (!hasChanged) {
+    return undefined;
+  } else if (!models.wasRemoved(current)) {
     // The address, the price or the context size may be new. `setModel` would record a change of model.
-    session.agent.state.model = latest;
+    session.agent.state.model = models.runtime.getModel(current.provider, current.id) ?? current;
     return undefined;
   }
-  // An extension can give the session a model that no provider lists. Such a model has not been removed.
-  if (!wasListed) return undefined;
-  const [first] = await models.available();
-  if (isDemo && first?.provider === DEMO) return undefined;
 
   const choice = await chooseDefault();
   if (!choice) return undefined;

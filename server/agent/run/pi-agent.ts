@@ -22,6 +22,7 @@ import { beforeEachStep, type LoopEvent, mayAppend } from "../patches/event-orde
 import { skipUnusedUpdates } from "../patches/skip-updates.ts";
 import { Committer } from "../port/committer.ts";
 import type { Host } from "../port/host.ts";
+import { DEMO } from "../setup/demo.ts";
 import { errorsOf } from "../setup/loader.ts";
 import type { Choice, Models } from "../setup/models.ts";
 import type { OwnWorker } from "../setup/options.ts";
@@ -298,6 +299,9 @@ export class PiAgent {
         await this.admitRun();
         return this.delivery.joinFollowUps();
       case "turn_start":
+        // pi reads the key anew for each request, so an endpoint that has moved would get its new key at its old address.
+        if (this.session.model?.provider !== DEMO) await this.updateModel();
+        return this.commits.commit();
       case "message_end":
         return this.commits.commit();
       case "tool_execution_start":

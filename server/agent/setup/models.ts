@@ -40,8 +40,10 @@ export type Choice = ScopedModel;
 
 /** The models of one agent or one job. Each has its own runtime, so a provider that an extension registers stays there. */
 export class Models {
-  /** Of models.json, when it was last read. */
+  /** Of models.json, when `rereadIfChanged` last looked. Other reads leave it, so that they cannot hide a change. */
   private fileVersion = modelsFileVersion();
+  /** The names of the models that the runtime had before any `reread`. */
+  private readonly listedBefore = new Set<string>();
 
   private constructor(
     readonly runtime: ModelRuntime,
@@ -82,7 +84,7 @@ export class Models {
 
   /** Reads models.json and the saved catalogues again. */
   async reread(): Promise<void> {
-    this.fileVersion = modelsFileVersion();
+    for (const model of this.runtime.getModels()) this.listedBefore.add(nameOf(model));
     const relayed = this.relay ? await relayedProviders(this.relay) : [];
     for (const provider of relayed) this.runtime.registerNativeProvider(provider);
     await this.runtime.refresh({ allowNetwork: false });
@@ -90,13 +92,18 @@ export class Models {
 
   /** Reads models.json if it has changed, and returns whether it did. pi notices a change to auth.json by itself. */
   async rereadIfChanged(): Promise<boolean> {
-    if (this.borrowed || this.fileVersion === modelsFileVersion()) return false;
+    const version = modelsFileVersion();
+    if (this.borrowed || version === this.fileVersion) return false;
     // pi would drop every model of a broken file, as while somebody is editing it.
-    const credentials = new InMemoryCredentialStore();
-    const trial = await ModelRuntime.create({ credentials, refreshOnCreate: false });
-    if (/^[\w ]+ models\.json/.test(trial.getError() ?? "")) return false;
-    await this.reread();
-    return true;
+    const isSound = await canPiReadModelsFile();
+    if (isSound) await this.reread();
+    this.fileVersion = version;
+    return isSound;
+  }
+
+  /** False for a model that no provider ever listed, such as one that an extension made up. */
+  wasRemoved(model: PiModel): boolean {
+    return this.listedBefore.has(nameOf(model)) && !this.runtime.getModel(model.provider, model.id);
   }
 
   /** Fetches the providers' catalogues, as pi's command does. pi skips the network if `PI_OFFLINE` is set. */
@@ -179,6 +186,12 @@ function modelsFileVersion(): string {
   } catch {
     return "";
   }
+}
+
+async function canPiReadModelsFile(): Promise<boolean> {
+  const trial = await ModelRuntime.create({ credentials: new InMemoryCredentialStore(), refreshOnCreate: false });
+  // An error about the whole file names it first, as in "Failed to parse models.json". Others are about one provider.
+  return !/^[\w ]+ models\.json/.test(trial.getError() ?? "");
 }
 
 /** An id can itself contain a slash, so a full name is tried before a bare id, and exact case before any case. */

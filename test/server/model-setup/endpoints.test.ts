@@ -17,7 +17,7 @@ import {
 import { scriptModel, startServer } from "../../support/pier.ts";
 import { startCluster } from "../../support/services/cluster.ts";
 import { HAS_SERVICES } from "../../support/services/databases.ts";
-import { usage } from "../../support/services/model.ts";
+import { gate, usage } from "../../support/services/model.ts";
 import { reservePort } from "../../support/services/ports.ts";
 import { SOAKING } from "../../support/soak.ts";
 import { ask, lines } from "../../support/views.ts";
@@ -149,6 +149,47 @@ describe("saving an endpoint", () => {
     expect(other.listings).toEqual([]);
     await setup.removeEndpoint("local");
     expect(piJson("auth.json")).toEqual({});
+  });
+
+  test("headers in the file, which may hold a key, are not taken to another server", async () => {
+    const headers = { "x-api-key": "zebra7" };
+    const { change } = await start();
+    for (const fields of [{ headers }, { models: [{ id: "m", headers }] }, { modelOverrides: { m: { headers } } }]) {
+      putInPi("models.json", { providers: { office: { ...keyless("http://127.0.0.1:1/v1"), ...fields } } });
+      await expect(change({ baseUrl: "http://127.0.0.1:2/v1", apiKey: "new" })).rejects.toThrow("has headers");
+      await change({ baseUrl: "http://127.0.0.1:1/v2" });
+    }
+  });
+
+  test.each(["m", "renamed"])(
+    "a run that is under way does not take the new key to the old address: %s",
+    async (id) => {
+      const [old, moved] = [await startEndpoint(), await startEndpoint()];
+      const { client, setup, change } = await start();
+      await setup.saveEndpoint({ id: "local", baseUrl: old.url, apiKey: "old", models: M });
+      const session = await client.create();
+      const held = gate();
+      old.model.reply(held, { content: "First" });
+      await session.prompt("Hello");
+      await held.reached;
+      await session.steer("Go on");
+      await change({ baseUrl: moved.url, apiKey: "new", models: [{ id }] });
+      held.open();
+      await expect.poll(() => lines(session).at(-1)).toBe("assistant: echo: Go on");
+      expect([lastKey(old.model), lastKey(moved.model)]).toEqual(["old", "new"]);
+    },
+  );
+
+  test.each(["m", "renamed"])("a choice of model that is refused does not hide a change: %s", async (id) => {
+    const [old, moved] = [await startEndpoint(), await startEndpoint()];
+    const { client, setup, change } = await start();
+    await setup.saveEndpoint({ id: "local", baseUrl: old.url, apiKey: "old", models: M });
+    const session = await client.create();
+    await ask(session, "Hello");
+    await change({ baseUrl: moved.url, apiKey: "new", models: [{ id }] });
+    await expect(session.setModel("mistyped")).rejects.toMatchObject({ code: "unknown_model" });
+    await ask(session, "Again");
+    expect([lastKey(old.model), lastKey(moved.model)]).toEqual(["old", "new"]);
   });
 
   test("what the form has no field for stays, and no secret in the file is shown", async () => {
