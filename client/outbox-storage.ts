@@ -63,12 +63,12 @@ export class SavedCommands {
     this.storage?.removeItem(this.prefix + id);
   }
 
-  private load(id: string): SavedCommand | undefined {
+  load(id: string): SavedCommand | undefined {
     try {
       const characters = atob(this.storage?.getItem(this.prefix + id) ?? "");
       return decodeCbor(Uint8Array.from(characters, (character) => character.charCodeAt(0))) as SavedCommand;
     } catch {
-      // The entry is corrupt and can never be sent.
+      // The entry is gone, or is corrupt and can never be sent.
       this.remove(id);
       return undefined;
     }

@@ -33,11 +33,10 @@ export class StoredOutbox implements Outbox {
   view: readonly PendingCommand[] = [];
   private readonly emitter = new Emitter();
   readonly subscribe = this.emitter.subscribe;
-  /**
-   * Tickets for the commands that this page made. A restored command has no ticket, because the earlier page may
-   * already have sent it.
-   */
+  /** Tickets for the commands that this page made. Only those can be withdrawn or edited here. */
   private readonly tickets = new Map<string, Ticket<CommandName>>();
+  /** Tickets for the commands of other pages, until the first connection. Those pages may already have sent them. */
+  private readonly restored = new Map<string, Ticket<CommandName>>();
   /** The timestamp in the last id. It only rises, so ids sort in the order of sending even if the clock is set back. */
   private lastStamp = 0;
 
@@ -80,6 +79,23 @@ export class StoredOutbox implements Outbox {
     }
   }
 
+  /**
+   * Call this before the pending requests are sent on a new connection. The page that made a restored command may
+   * still be open, and may have edited or withdrawn the command during the outage.
+   */
+  rereadRestored(): void {
+    for (const [id, ticket] of this.restored) {
+      const command = this.saved.load(id);
+      if (command) {
+        ticket.replace(command.params);
+        this.change(id, command);
+      } else {
+        ticket.withdraw(withdrawal());
+      }
+    }
+    this.restored.clear();
+  }
+
   /** Call this after the pending requests have been sent on a new connection. */
   connected(): void {
     if (this.view.some(({ sent }) => !sent)) this.show(this.view.map((pending) => ({ ...pending, sent: true })));
@@ -93,7 +109,7 @@ export class StoredOutbox implements Outbox {
 
   withdraw(id: string): boolean {
     const ticket = this.unsent(id)?.ticket;
-    ticket?.withdraw(new PierError("withdrawn", "The command was withdrawn before it was sent."));
+    ticket?.withdraw(withdrawal());
     return ticket !== undefined;
   }
 
@@ -123,14 +139,18 @@ export class StoredOutbox implements Outbox {
   }
 
   private async resend(id: string, command: Command): Promise<void> {
+    const ticket = this.requests.submit(command.command, command.params);
+    this.restored.set(id, ticket);
     try {
-      await this.requests.send(command.command, command.params);
+      await ticket.answer;
       this.saved.remove(id);
       this.hide(id);
     } catch (refusal) {
       if (!(refusal instanceof PierError)) return;
+      if (refusal.code === "withdrawn") return this.hide(id);
       const refused = refusal !== this.requests.closed;
-      if (refused) this.saved.save(id, { ...command, error: { code: refusal.code, message: refusal.message } });
+      const latest = this.saved.load(id) ?? command;
+      if (refused) this.saved.save(id, { ...latest, error: { code: refusal.code, message: refusal.message } });
       if (refused || isSignedOut(refusal)) this.showRefusal(id, refusal);
     }
   }
@@ -153,6 +173,10 @@ export class StoredOutbox implements Outbox {
     this.view = view;
     this.emitter.notify();
   }
+}
+
+function withdrawal(): PierError {
+  return new PierError("withdrawn", "The command was withdrawn before it was sent.");
 }
 
 /**

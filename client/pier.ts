@@ -340,6 +340,7 @@ export class Pier {
       this.#requests.close(this.error);
       for (const replica of replicas) replica.end(this.error);
     } else if (this.status === "live") {
+      this.#outbox.rereadRestored();
       this.#requests.connected();
       this.#outbox.connected();
       this.#list.connected();

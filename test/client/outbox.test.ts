@@ -48,7 +48,24 @@ test("a command that was not sent is withdrawn or edited, also for the page that
   expect(lines(session)).toEqual(["user: New", "assistant: echo: New"]);
 });
 
-test("one that the server may have is neither", async () => {
+test("a page that was opened during the outage heeds a later withdrawal or edit", async () => {
+  const { proxy, session, token, storage, remote, driven, goOffline } = await startDriver();
+  await goOffline();
+  const sending = Promise.allSettled([driven.followUp("Never mind"), driven.followUp("Old")]);
+  const [first, second] = remote.outbox.view;
+  const opening = connectTo(proxy.url, token, { storage });
+  expect([remote.outbox.withdraw(first.id), remote.outbox.edit(second.id, "New")]).toEqual([true, true]);
+  remote.close();
+  await sending;
+
+  proxy.heal();
+  const other = await opening;
+  await until(other.outbox, (pending) => pending.length === 0);
+  await until(session, ({ items }) => items.length >= 2);
+  expect(lines(session)).toEqual(["user: New", "assistant: echo: New"]);
+});
+
+test("a command that the server may have is neither withdrawn nor edited", async () => {
   const { session, proxy, remote, driven, goOffline } = await startDriver();
   proxy.down = () => {};
   const sending = driven.prompt("Sent");
