@@ -2,7 +2,7 @@
 
 import { useEffect, useMemo, useRef, useState } from "react";
 import type { Item, LiveItem, Session, TreeNode } from "../../index.ts";
-import { useSession, useView } from "../state/context.ts";
+import { useKeptAt, useSession, useView } from "../state/context.ts";
 import { lastSeen, markSeen } from "../state/seen.ts";
 import { attempt } from "../state/toasts.ts";
 
@@ -143,7 +143,10 @@ export function useSiblings(items: readonly Item[], branch: number): ReadonlyMap
 export function useNews(items: readonly Item[]): ReadonlySet<string> {
   const session = useSession();
   const [left, setLeft] = useState(() => awayFrom(session.id, session.view.head));
+  const isKept = useKeptAt() !== undefined;
   useEffect(() => {
+    // The browser's copy has no news. The person counts as away until the first snapshot has replaced it.
+    if (isKept) return;
     const mark = (): void => {
       if (!document.hidden) markSeen(session.id, session.view.head);
     };
@@ -158,12 +161,12 @@ export function useNews(items: readonly Item[]): ReadonlySet<string> {
       head = session.view.head;
     });
     document.addEventListener("visibilitychange", returned);
-    mark();
+    returned();
     return () => {
       unsubscribe();
       document.removeEventListener("visibilitychange", returned);
     };
-  }, [session]);
+  }, [session, isKept]);
 
   return useMemo(() => {
     const start = items.findIndex(({ parent }) => parent === left);

@@ -101,6 +101,18 @@ describeInBrowser("opening with no network", () => {
     await expect.poll(() => keptText(page)).not.toMatch(/Kept words|Doomed|Unopened/);
   });
 
+  test("what happened since the copy was made is marked as new", async () => {
+    const { session, front, page } = await startKept();
+    front.fail();
+    await page.reload();
+    await shows(page, "echo: Kept words");
+    await ask(session, "Meanwhile");
+    front.heal();
+    await wake(page);
+    await shows(page, "echo: Meanwhile");
+    await expect.poll(() => transcript(page).textContent()).toMatch(/echo: Kept words.*New since you left.*Meanwhile/s);
+  });
+
   test("a prompt for a session that was deleted meanwhile is not lost", async () => {
     const { client, session, front, page } = await startKept();
     front.fail();
