@@ -152,7 +152,7 @@ describeInBrowser("the service worker", () => {
     const held = [];
     front.fail((incoming, outgoing) => incoming.url === "/" && held.push(outgoing));
     await page.goto(app);
-    await status(page, "Connecting to the server…");
+    await shows(page, "echo: Kept words");
     front.failure = toSignIn;
     toSignIn(undefined, held[0]);
     await signIn.waitFor();
