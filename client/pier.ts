@@ -326,6 +326,15 @@ export class Pier {
     this.#connection.close(new PierError("closed", "The client is closed."));
   }
 
+  /**
+   * Closes as if the server had refused the token, for a page that has learnt this from another tab.
+   *
+   * @internal
+   */
+  closeAsRefused(): void {
+    this.#connection.close(new PierError("unauthorized", "The server no longer accepts this token."));
+  }
+
   async #showKept(): Promise<void> {
     const kept = this.status === "connecting" ? await this.#kept?.server() : undefined;
     if (!kept || this.status !== "connecting") return;

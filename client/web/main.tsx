@@ -4,7 +4,7 @@ import { createRoot } from "react-dom/client";
 import { type ConnectOptions, connect, type Pier, PierError } from "../index.ts";
 import { App } from "./App.tsx";
 import { Connecting } from "./Connecting.tsx";
-import { followOutbox, messageIn, rescue } from "./composer/pending.ts";
+import { followOutbox, rescue } from "./composer/pending.ts";
 import { watchEnter } from "./composer/second-enter.ts";
 import { resumeStarting } from "./composer/starting.ts";
 import { keepForOffline } from "./offline/keeping.ts";
@@ -54,7 +54,7 @@ async function start([token, ...others]: string[], unsent: string[] = []): Promi
   show(<Connecting />);
   try {
     const pier = await open(token, (commands) => unsent.push(...rescue(commands)));
-    followOutbox(pier, token);
+    followOutbox(pier, token, (texts) => unsent.push(...texts));
     resumeStarting(pier);
     keepAppCurrent(pier);
     show(
@@ -63,17 +63,16 @@ async function start([token, ...others]: string[], unsent: string[] = []): Promi
       </PierContext>,
     );
     // The app may have opened on what the browser kept, and the token can then still be refused.
-    await untilAccepted(pier, token).catch((refusal: unknown) => {
-      unsent.push(...pier.outbox.view.flatMap((command) => messageIn(command)?.text ?? []));
-      throw refusal;
-    });
+    await untilAccepted(pier, token);
     keepToken(token, pier.access);
     keepForOffline(pier, token);
   } catch (error) {
     if (!(error instanceof PierError)) throw error;
-    if (error.code === "unauthorized") forgetToken(token);
-    if (error.code === "unauthorized") eraseRefused(token);
-    if (error.code === "unauthorized" && others.length > 0) return start(others, unsent);
+    if (error.code === "unauthorized") {
+      forgetToken(token);
+      eraseRefused(token);
+      if (others.length > 0) return start(others, unsent);
+    }
     show(<SignIn reason={error.message} unsent={unsent} />);
   }
 }
@@ -83,7 +82,7 @@ fitToKeyboard();
 watchClicks();
 watchEnter();
 joinServiceWorker();
-void tidyKept(storedTokens);
+void tidyKept(storedTokens());
 
 const pairing = takePairing();
 if (pairing) void import("./devices/Pairing.tsx").then(({ Pairing }) => show(<Pairing pairing={pairing} />));

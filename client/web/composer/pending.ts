@@ -91,9 +91,9 @@ export function rescue(commands: readonly PendingCommand[]): string[] {
 
 /**
  * Handles refusals that no caller is waiting for: of commands from before a reload, and of commands whose link has been
- * revoked.
+ * revoked. The texts of the latter go back to their drafts, and to `onRescued`.
  */
-export function followOutbox(pier: Pier, token: string): void {
+export function followOutbox(pier: Pier, token: string, onRescued: (texts: string[]) => void): void {
   const { outbox } = pier;
   const report = (): void => {
     const refused = outbox.view.find((pending) => pending.error && !messageIn(pending));
@@ -107,7 +107,7 @@ export function followOutbox(pier: Pier, token: string): void {
   const unsubscribe = pier.subscribe(() => {
     if (pier.error?.code !== "unauthorized") return;
     unsubscribe();
-    rescue(outbox.view);
+    onRescued(rescue(outbox.view));
     // The messages are in the drafts now, and must not be added again at the next visit.
     forgetOutbox(token);
   });

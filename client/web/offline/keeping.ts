@@ -21,7 +21,7 @@ export function keepForOffline(pier: Pier, token: string): void {
   const created = createKept(token, describe(pier), isSignedIn).then(() => token);
   tokens.set(pier, created);
   // This token may have replaced another, or be one too many.
-  void created.then(() => tidyKept(storedTokens));
+  void created.then(() => tidyKept(storedTokens()));
 
   keepList(pier);
   pier.subscribe(() => {

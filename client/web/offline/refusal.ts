@@ -1,27 +1,27 @@
 /** What happens to the kept state, on the screen and in the storage, when the server refuses a token. */
 
 import type { Pier } from "../../index.ts";
-import { eraseKept, readServer } from "../state/kept.ts";
+import { eraseKept } from "../state/kept.ts";
 import { storageKey } from "../util/signal.ts";
 
-/** Tells the other tabs that what was kept for some token is gone. */
-const erasures = new BroadcastChannel(storageKey("kept erased"));
+/** Carries each token that the server has refused to the other tabs. */
+const refusals = new BroadcastChannel(storageKey("token refused"));
 
 export function eraseRefused(token: string): void {
-  void eraseKept(token).then(() => erasures.postMessage(null));
+  void eraseKept(token).then(() => refusals.postMessage(token));
 }
 
 /**
  * Resolves once the server has accepted the token, and rejects if the client closes first. Until then the page shows
- * what was kept, so it reloads if another tab erases that.
+ * what was kept, so a refusal in another tab counts here too.
  */
 export async function untilAccepted(pier: Pier, token: string): Promise<void> {
-  const reloadIfErased = async (): Promise<void> => {
-    if (!(await readServer(token)) && pier.status === "reconnecting") location.reload();
+  const closeIfRefused = ({ data }: MessageEvent<unknown>): void => {
+    if (data === token) pier.closeAsRefused();
   };
-  erasures.addEventListener("message", reloadIfErased);
+  refusals.addEventListener("message", closeIfRefused);
   while (pier.status === "reconnecting") await nextChange(pier);
-  erasures.removeEventListener("message", reloadIfErased);
+  refusals.removeEventListener("message", closeIfRefused);
   if (pier.error) throw pier.error;
 }
 

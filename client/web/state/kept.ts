@@ -84,8 +84,8 @@ export async function eraseKept(token?: string): Promise<void> {
 }
 
 /** Erases what is out of date, over the limit, or kept for a token that the browser no longer has. */
-export async function tidyKept(storedTokens: () => string[]): Promise<void> {
-  await transact(storedTokens(), "readwrite", async (store, hashes) => {
+export async function tidyKept(storedTokens: string[]): Promise<void> {
+  await transact(storedTokens, "readwrite", async (store, hashes) => {
     const keys = (await promisifyRequest(store.getAllKeys())) as string[][];
     const present = [...new Set(keys.map(([hash = ""]) => hash))];
     const records = await Promise.all(present.map((hash) => findRecord(store, hash)));

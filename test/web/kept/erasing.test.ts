@@ -8,6 +8,7 @@ import {
   describeInBrowser,
   newProfile,
   openTab,
+  promptBox,
   queueRows,
   send,
   shows,
@@ -17,6 +18,7 @@ import {
 import { keptRecords, keptText, startKept, untilControlled, untilKept } from "../../support/web/kept.ts";
 
 const signInForm = (page) => page.getByRole("textbox", { name: "Link or token" });
+const unsent = (page) => page.getByRole("textbox", { name: "This was not sent" });
 
 /** Resolves once the page has twice failed to connect, by when it would have shown whatever was kept. */
 async function staysConnecting(page) {
@@ -93,7 +95,7 @@ describeInBrowser("what the browser keeps", () => {
   });
 
   test("is erased, and taken off every tab's screen, when the token is refused after opening offline", async () => {
-    const { client, front, context, page } = await startKept();
+    const { client, session, front, app, context, page } = await startKept();
     front.fail();
     await page.reload();
     const asleep = await context.newPage();
@@ -102,14 +104,21 @@ describeInBrowser("what the browser keeps", () => {
     await shows(asleep, "echo: Kept words");
     await send(page, "An hour's thought");
     await queueRows(page).waitFor();
+    await send(asleep, "From the other tab");
+    await queueRows(asleep).waitFor();
 
-    await client.rotateToken();
+    const token = await client.rotateToken();
     front.heal();
     await page.evaluate(() => dispatchEvent(new Event("online")));
     await page.getByRole("heading", { name: "Signed out" }).waitFor();
-    expect(await page.getByRole("textbox", { name: "This was not sent" }).inputValue()).toBe("An hour's thought");
+    expect(await unsent(page).inputValue()).toBe("An hour's thought");
     await signInForm(asleep).waitFor();
+    expect(await unsent(asleep).inputValue()).toBe("From the other tab");
     expect(await keptRecords(page)).toEqual([]);
+
+    await page.goto(`${app}#token=${token}&session=${session.id}`);
+    await shows(page, "echo: Kept words");
+    expect(await promptBox(page).inputValue()).toContain("From the other tab");
   });
 
   test("is erased when a link is revoked or has expired, and after 30 days", async () => {
