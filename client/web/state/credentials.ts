@@ -17,6 +17,8 @@ const UNTRIED = storageKey("token");
 const OWNER = storageKey("token owner");
 const LAST_GUEST = storageKey("token guest");
 
+const ERASE_WAIT_MS = 3000;
+
 const signOuts = new BroadcastChannel(storageKey("sign out"));
 signOuts.onmessage = leave;
 
@@ -74,8 +76,9 @@ export function forgetOutbox(token: string): void {
 /** Forgets tokens, drafts and everything else that is stored, and returns every tab to the sign-in page. */
 export async function signOut(): Promise<void> {
   remove(localStorage, storageKey(""));
-  // A private window may have no IndexedDB.
-  await Promise.allSettled([eraseAttachments(), eraseKept()]);
+  // IndexedDB may be missing, as in a private window, or may never answer. Neither must keep a tab signed in.
+  const timeout = new Promise((resolve) => setTimeout(resolve, ERASE_WAIT_MS));
+  await Promise.race([Promise.allSettled([eraseAttachments(), eraseKept()]), timeout]);
   signOuts.postMessage(null);
   leave();
 }

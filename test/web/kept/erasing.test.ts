@@ -184,7 +184,7 @@ describeInBrowser("what the browser keeps", () => {
     },
   };
 
-  test("storage that is full, unavailable or never answering leaves the page working", async () => {
+  test("storage that is full, unavailable or never answering leaves the page and its sign-out working", async () => {
     const { host, session } = await startSession();
     const link = `${host.url}/#token=${host.token}&session=${session.id}`;
     for (const [how, breakStorage] of Object.entries(BROKEN_STORAGE)) {
@@ -193,11 +193,9 @@ describeInBrowser("what the browser keeps", () => {
       const page = await openTab(link, context);
       await send(page, `Storage is ${how}`);
       await shows(page, `echo: Storage is ${how}`);
-      if (how === "unavailable") {
-        await button(page, "Preferences").click();
-        await button(page, "Sign out of this browser").click();
-        await signInForm(page).waitFor();
-      }
+      await button(page, "Preferences").click();
+      await button(page, "Sign out of this browser").click();
+      await signInForm(page).waitFor();
       await page.close();
       await session.settled();
     }
