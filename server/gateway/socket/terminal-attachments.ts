@@ -33,6 +33,8 @@ export class TerminalAttachments implements TerminalWatcher {
   private readonly loops = new Map<string, symbol>();
   /** Keeps the keys for each terminal in order on their way to another node. */
   private readonly inputs = new KeyedQueue();
+  /** For each terminal, the last keys in that queue, until their turn comes. */
+  private readonly waiting = new Map<string, { keys: { data: string }; typed: Promise<void> }>();
 
   constructor(
     private readonly caller: () => Caller,
@@ -54,13 +56,23 @@ export class TerminalAttachments implements TerminalWatcher {
     this.loops.delete(keyOf(target));
   }
 
-  input({ time, ...keys }: Params<"terminalInput">): Promise<void> {
-    return this.inputs.run(keyOf(keys), async () => {
-      if (performance.now() - time > TIMING.staleKeyMs) {
-        throw new PierError("unavailable", "The keys took too long to arrive, so they were not typed.");
-      }
+  /** Keys that wait for their turn go together. One trip to another node for each would make the last ones too late. */
+  async input({ time, ...keys }: Params<"terminalInput">): Promise<void> {
+    assertFresh(time);
+    const key = keyOf(keys);
+    const waiting = this.waiting.get(key);
+    if (waiting && waiting.keys.data.length + keys.data.length <= LIMITS.terminalInputLength) {
+      waiting.keys.data += keys.data;
+      return waiting.typed;
+    }
+    const batch = { keys, typed: Promise.resolve() };
+    this.waiting.set(key, batch);
+    batch.typed = this.inputs.run(key, async () => {
+      if (this.waiting.get(key) === batch) this.waiting.delete(key);
+      assertFresh(time);
       await call(this.caller(), "writeTerminal", keys);
     });
+    return batch.typed;
   }
 
   clear(): void {
@@ -114,4 +126,9 @@ export class TerminalAttachments implements TerminalWatcher {
 
 function keyOf({ session, terminal }: Target): string {
   return JSON.stringify([session, terminal]);
+}
+
+function assertFresh(time: number): void {
+  if (performance.now() - time <= TIMING.staleKeyMs) return;
+  throw new PierError("unavailable", "The keys took too long to arrive, so they were not typed.");
 }

@@ -29,7 +29,8 @@ describe.skipIf(!HAS_SERVICES)("in a cluster", { timeout: 180_000 }, () => {
     // By the time that the other session has been let go, this one would have been too.
     await remote.rename("Idle");
     await expect.poll(() => query("select id from sessions where owner is not null")).toEqual([{ id: near.id }]);
-    for (const key of "echo in order $((6*7))\r") viewer.terminal.write(key);
+    // Keys come faster than the trips between the nodes, and none may be dropped as too late.
+    for (const key of `echo${" ".repeat(400)}in order $((6*7))\r`) viewer.terminal.write(key);
     await viewer.shows(/in order 42/);
 
     await nodes[0].stop("SIGKILL");
