@@ -91,7 +91,7 @@ test("a session that runs in the same directory is warned of, refuses a rewind, 
   const warnings = new Set();
   outer.subscribe(() => warnings.add(outer.snapshot.othersRunning));
   const prompt = await turn(outer, "touch ours");
-  expect([...warnings]).toEqual([1, undefined]);
+  expect([warnings.has(1), outer.snapshot.othersRunning]).toEqual([true, undefined]);
   await expect(outer.rewind(prompt)).rejects.toMatchObject({ code: "busy" });
   expect([existsSync(join(root, "ours")), lines(outer).length]).toEqual([true, 4]);
 

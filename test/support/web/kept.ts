@@ -49,20 +49,26 @@ export async function keptText(page) {
 }
 
 /** Every record in the database of the page's server. */
-export function keptRecords(page) {
-  return page.evaluate(async () => {
-    const result = (request) =>
-      new Promise((resolve, reject) => {
-        request.onsuccess = () => resolve(request.result);
-        request.onerror = () => reject(request.error);
-      });
-    const name = `pier ${location.pathname} kept`;
-    if (!(await indexedDB.databases()).some((known) => known.name === name)) return [];
-    const database = await result(indexedDB.open(name));
-    const records = await result(database.transaction("kept").objectStore("kept").getAll());
-    database.close();
-    return records;
-  });
+export async function keptRecords(page) {
+  return recordsIn(page, `pier ${await page.evaluate(() => location.pathname)} kept`, "kept");
+}
+
+export function recordsIn(page, databaseName, storeName) {
+  return page.evaluate(
+    async ([name, store]) => {
+      const result = (request) =>
+        new Promise((resolve, reject) => {
+          request.onsuccess = () => resolve(request.result);
+          request.onerror = () => reject(request.error);
+        });
+      if (!(await indexedDB.databases()).some((known) => known.name === name)) return [];
+      const database = await result(indexedDB.open(name));
+      const records = await result(database.transaction(store).objectStore(store).getAll());
+      database.close();
+      return records;
+    },
+    [databaseName, storeName],
+  );
 }
 
 /** The paths in each cache of the page's origin, by the cache's name. */

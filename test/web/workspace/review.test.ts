@@ -15,6 +15,7 @@ import {
   send,
   shows,
 } from "../../support/web/browser.ts";
+import { recordsIn } from "../../support/web/kept.ts";
 import { isFocused, numbered, startProjectPage } from "./pages.ts";
 
 const WAIT_FOR_GO = "while [ -d .git ] && [ ! -e .git/go ]; do sleep 0.05; done";
@@ -187,7 +188,7 @@ describeInBrowser("the review", () => {
       .locator("[type=file]")
       .setInputFiles({ name: "data.csv", mimeType: "text/csv", buffer: Buffer.from("1,2") });
     await button(page, "Remove data.csv").waitFor();
-    await expect.poll(() => page.evaluate(async () => (await indexedDB.databases()).length)).toBe(1);
+    await expect.poll(async () => (await recordsIn(page, "keyval-store", "keyval")).length).toBe(1);
     await promptBox(page).fill("x");
     await page.reload();
     await button(page, "Remove data.csv").waitFor();
