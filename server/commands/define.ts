@@ -5,6 +5,7 @@ import { PierError } from "../../protocol/errors.ts";
 import type { Action } from "../access/can.ts";
 import type { Session } from "../session/index.ts";
 import type { Command } from "../store/receipts.ts";
+import type { Operation, OperationParams, OperationResult } from "../workflow/operation-schemas.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import type { Caller, Route, Services, Watcher } from "./caller.ts";
 
@@ -110,4 +111,9 @@ export function inWorkflow<Name extends string, Input, Output>(
   name: Name,
 ): Handler<Input, Output> {
   return async (params, { workflow, command }) => (await load())[name](workflow, params, command);
+}
+
+/** For a command that is one operation on the session's directory. */
+export function onFiles<Name extends Operation>(name: Name): Handler<OperationParams<Name>, OperationResult<Name>> {
+  return (params, { workflow }) => workflow.operate(name, params);
 }

@@ -2,7 +2,6 @@
 
 import { PierError } from "../../protocol/errors.ts";
 import type { BranchStatus } from "../../protocol/workspace/review.ts";
-import { commitAt } from "../workspace/git/commits.ts";
 
 type Publication = NonNullable<BranchStatus["publication"]>;
 
@@ -15,7 +14,7 @@ const refused = new Map<string, { publication: Publication; head: string | null 
 export async function recorded<Value>(
   session: string,
   action: Publication["action"],
-  root: string,
+  lastCommit: () => Promise<string | null>,
   work: () => Promise<Value>,
 ): Promise<Value> {
   const entry = { session, action };
@@ -25,7 +24,7 @@ export async function recorded<Value>(
     return await work();
   } catch (error) {
     if (error instanceof PierError && error.code === "git_refused") {
-      refused.set(session, { publication: { action, refusal: error.message }, head: await commitAt(root) });
+      refused.set(session, { publication: { action, refusal: error.message }, head: await lastCommit() });
       for (const old of [...refused.keys()].slice(0, -REFUSALS_KEPT)) refused.delete(old);
     }
     throw error;

@@ -4,16 +4,11 @@
  */
 
 import type { Params, Result } from "../../protocol/commands.ts";
-import { PierError } from "../../protocol/errors.ts";
 import { KeyedQueue } from "../common/keyed-queue.ts";
 import type { Command } from "../store/receipts.ts";
-import { Confine } from "../workspace/confine.ts";
-import { commitAt } from "../workspace/git/commits.ts";
-import { changes } from "../workspace/review/changes.ts";
-import { commitFiles } from "../workspace/review/commit.ts";
-import { branchStatus, pushBranch } from "../workspace/review/push.ts";
+import { pushBranch } from "../workspace/review/push.ts";
 import { publicationOf, recorded } from "./publications.ts";
-import { counted, someOf } from "./wording.ts";
+import { counted } from "./wording.ts";
 import type { Workflow } from "./workflow.ts";
 
 /** By directory. git would refuse the second of two commits that overlap, with a message about a lock. */
@@ -29,9 +24,8 @@ interface Done {
 }
 
 export async function branch(workflow: Workflow, { session }: Params<"branch">): Promise<Result<"branch">> {
-  const { root } = await workflow.confineOf(session);
-  const status = await branchStatus(root);
-  const publication = publicationOf(session, status.head ?? (await commitAt(root)));
+  const status = await workflow.operate("branch", { session });
+  const publication = publicationOf(session, status.head ?? (await workflow.operate("lastCommit", { session })));
   return { ...status, ...(publication && { publication }) };
 }
 
@@ -40,10 +34,9 @@ export async function commit(
   params: Params<"commit">,
   command: Command,
 ): Promise<Result<"commit">> {
-  const { session, paths, message, expect } = params;
-  const { outcome, output } = await once(workflow, session, "commit", command, async (confine) => {
-    if (expect) await assertVersions(confine, paths, expect);
-    const { commit: id, files, output } = await commitFiles(confine, paths, message);
+  const { session, message } = params;
+  const { outcome, output } = await once(workflow, session, "commit", command, async () => {
+    const { commit: id, files, output } = await workflow.operate("commit", params);
     const [subject] = message.trim().split(/\r?\n/);
     const deed = `committed ${counted(files, "file")} as ${id.slice(0, 7)}: ${subject}`;
     return { outcome: id, output, code: "committed", deed };
@@ -53,7 +46,8 @@ export async function commit(
 
 export async function push(workflow: Workflow, params: Params<"push">, command: Command): Promise<Result<"push">> {
   let pushed: Pick<Result<"push">, "branch" | "remote"> = {};
-  const { outcome, output } = await once(workflow, params.session, "push", command, async ({ root }) => {
+  const { outcome, output } = await once(workflow, params.session, "push", command, async () => {
+    const { root } = await workflow.confineOf(params.session);
     const { output, pullRequestUrl, ...target } = await pushBranch(root, params.expect);
     pushed = target;
     const deed = `pushed ${target.branch} to ${target.remote}.`;
@@ -62,31 +56,20 @@ export async function push(workflow: Workflow, params: Params<"push">, command: 
   return { ...pushed, output, pullRequestUrl: outcome || null };
 }
 
-/** A file that no longer differs from the last commit passes, since it adds nothing to this one. */
-async function assertVersions(confine: Confine, paths: string[], versions: string[]): Promise<void> {
-  const chosen = new Set(paths.map((path) => confine.inside(path)));
-  const expected = new Set(versions);
-  const { files } = await changes(confine, { detailed: true });
-  const changed = files.filter(({ path, version = "" }) => chosen.has(path) && !expected.has(version));
-  if (changed.length === 0) return;
-  const names = someOf(changed.map(({ path }) => path));
-  throw new PierError("changed", `These have changed since they were listed: ${names}. Nothing was committed.`);
-}
-
-function once(
-  { sessions, settings, running }: Workflow,
+export function once(
+  workflow: Workflow,
   id: string,
   action: "commit" | "push",
   command: Command,
-  work: (confine: Confine) => Promise<Done>,
+  work: () => Promise<Done>,
 ): Promise<Pick<Done, "outcome" | "output">> {
+  const { sessions, running } = workflow;
   return sessions.use(id, async (session) => {
     let output = "";
     const outcome = await sessions.receipts.once(id, command, async (receiptFor) => {
-      const confine = new Confine(await session.checkDirectory(), settings.folder);
-      const { root } = confine;
-      const inTurn = (): Promise<Done> => queue.run(root, () => running.withGit(root, () => work(confine)));
-      const done = await recorded(id, action, root, inTurn);
+      const root = await session.checkDirectory();
+      const inTurn = (): Promise<Done> => queue.run(root, () => running.withGit(root, work));
+      const done = await recorded(id, action, () => workflow.operate("lastCommit", { session: id }), inTurn);
       output = done.output;
       const { by } = command;
       await session.note(

@@ -10,7 +10,7 @@ import { commitBefore, emptyTree, isRepository } from "../workspace/git/commits.
 import { changesBetween, diffBetween, newlyOmitted, withoutUncovered } from "../workspace/review/between.ts";
 import * as workingTree from "../workspace/review/changes.ts";
 import { findPrompt, promptsFrom } from "./checkpoints/prompts.ts";
-import type { Workflow } from "./workflow.ts";
+import type { FileWork } from "./file-work.ts";
 
 /** What the changes are measured from. */
 type Origin =
@@ -21,15 +21,15 @@ type Origin =
   /** A turn that has run no tool. */
   | { type: "nothing" };
 
-export async function changes(workflow: Workflow, params: Params<"changes">): Promise<Result<"changes">> {
+export async function changes(work: FileWork, params: Params<"changes">): Promise<Result<"changes">> {
   const { session, since, detailed } = params;
-  const confine = await workflow.confineOf(session);
-  const origin = await originOf(workflow, session, confine, since);
+  const confine = await work.confineOf(session);
+  const origin = await originOf(work, session, confine, since);
   if (origin.type === "commit") return workingTree.changes(confine, { base: origin.base, detailed });
 
   const repository = await isRepository(confine.root);
   if (origin.type === "nothing") return { repository, files: [], truncated: false };
-  return withSpan(workflow, confine, origin, async (place, span) => {
+  return withSpan(work, confine, origin, async (place, span) => {
     const listing = await changesBetween(place, span, detailed);
     const notCovered = await newlyOmitted(place, span);
     return {
@@ -40,17 +40,17 @@ export async function changes(workflow: Workflow, params: Params<"changes">): Pr
   });
 }
 
-export async function diff(workflow: Workflow, params: Params<"diff">): Promise<Result<"diff">> {
+export async function diff(work: FileWork, params: Params<"diff">): Promise<Result<"diff">> {
   const { session, since, path = ".", from, context } = params;
-  const confine = await workflow.confineOf(session);
-  const origin = await originOf(workflow, session, confine, since);
+  const confine = await work.confineOf(session);
+  const origin = await originOf(work, session, confine, since);
   if (origin.type === "commit") return workingTree.diff(confine, path, { base: origin.base, from, context });
   if (origin.type === "nothing") return { patch: "", truncated: false };
-  return withSpan(workflow, confine, origin, (place, span) => diffBetween(place, span, path, { from, context }));
+  return withSpan(work, confine, origin, (place, span) => diffBetween(place, span, path, { from, context }));
 }
 
 function withSpan<Value>(
-  { checkpoints: { stores } }: Workflow,
+  { checkpoints: { stores } }: FileWork,
   { root }: Confine,
   { before, after }: Extract<Origin, { type: "checkpoint" }>,
   read: (place: Place, span: Span) => Promise<Value>,
@@ -61,13 +61,13 @@ function withSpan<Value>(
   return end.then((checkpoint) => read(place, { before, after: checkpoint }));
 }
 
-function originOf(workflow: Workflow, session: string, { root }: Confine, since = "commit"): Promise<Origin> | Origin {
+function originOf(work: FileWork, session: string, { root }: Confine, since = "commit"): Promise<Origin> | Origin {
   if (since === "commit") return { type: "commit" };
-  return since === "start" ? startOf(workflow, session, root) : turnOf(workflow, session, root, since);
+  return since === "start" ? startOf(work, session, root) : turnOf(work, session, root, since);
 }
 
 /** Without a checkpoint of the start, the commit that was the last at that time stands in for it. */
-async function startOf({ checkpoints, deps }: Workflow, session: string, root: string): Promise<Origin> {
+async function startOf({ checkpoints, deps }: FileWork, session: string, root: string): Promise<Origin> {
   const { createdAt, state } = await findSession(deps.store, session);
   // This is what the branch would bring in a pull request, and it never expires.
   if (state.worktree) return { type: "commit", base: state.worktree.commit };
@@ -80,7 +80,7 @@ async function startOf({ checkpoints, deps }: Workflow, session: string, root: s
   throw new PierError("not_found", "There is no checkpoint of the session's start, and no repository to ask.");
 }
 
-async function turnOf({ checkpoints, deps }: Workflow, session: string, root: string, id: string): Promise<Origin> {
+async function turnOf({ checkpoints, deps }: FileWork, session: string, root: string, id: string): Promise<Origin> {
   const prompt = await findPrompt(deps.store, session, id);
   const { steps } = await checkpoints.logOf(checkpoints.stores.placeOf(root), session);
   // A turn that was interrupted and resumed has several steps.

@@ -9,6 +9,9 @@ import { recordsFolder } from "../common/worktree-records.ts";
 import type { Deps, DirectoryHooks, Sessions, StoredView } from "../session/index.ts";
 import { Confine } from "../workspace/confine.ts";
 import { Checkpoints } from "./checkpoints/checkpoints.ts";
+import type { FileWork } from "./file-work.ts";
+import type { Operation, OperationParams, OperationResult } from "./operation-schemas.ts";
+import { OPERATIONS } from "./operations.ts";
 import { Running } from "./running.ts";
 import { Terminals } from "./terminals.ts";
 
@@ -18,7 +21,7 @@ export interface WorkflowSettings {
   checkpoints: boolean;
 }
 
-export class Workflow implements DirectoryHooks {
+export class Workflow implements DirectoryHooks, FileWork {
   readonly running: Running;
   readonly checkpoints: Checkpoints;
   readonly attachments: SessionFolders;
@@ -40,6 +43,10 @@ export class Workflow implements DirectoryHooks {
   /** The session's directory, checked. */
   async confineOf(session: string): Promise<Confine> {
     return new Confine(await this.sessions.peek(session, (one) => one.checkDirectory()), this.settings.folder);
+  }
+
+  operate<Name extends Operation>(name: Name, params: OperationParams<Name>): Promise<OperationResult<Name>> {
+    return OPERATIONS[name](this, params);
   }
 
   runStarted({ session, state }: StoredView, root: string): number {
@@ -80,7 +87,7 @@ export class Workflow implements DirectoryHooks {
     const { store, log } = this.deps;
     const { folder } = this.settings;
     this.checkpoints
-      .recover(this.sessions)
+      .recover((session, notice) => this.sessions.use(session, (one) => one.note(notice)))
       .catch((err: unknown) => log.warn({ err }, "could not read the checkpoints"));
     if (!existsSync(recordsFolder(folder))) return;
     this.worktreesRecovered = import("./worktree-records.ts")

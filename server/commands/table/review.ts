@@ -1,9 +1,8 @@
 /** Reviewing what has changed in a session's directory, and committing and pushing it. */
 
 import { COMMANDS } from "../../../protocol/commands.ts";
-import { command, inWorkflow } from "../define.ts";
+import { command, inWorkflow, onFiles } from "../define.ts";
 
-const review = () => import("../../workflow/review.ts");
 const publishing = () => import("../../workflow/publishing.ts");
 
 export const REVIEW = {
@@ -11,9 +10,9 @@ export const REVIEW = {
     role: "driver",
     routing: "direct",
     bulky: true,
-    run: inWorkflow(review, "changes"),
+    run: onFiles("changes"),
   }),
-  diff: command(COMMANDS.diff, { role: "driver", routing: "direct", bulky: true, run: inWorkflow(review, "diff") }),
+  diff: command(COMMANDS.diff, { role: "driver", routing: "direct", bulky: true, run: onFiles("diff") }),
   branch: command(COMMANDS.branch, { role: "driver", routing: "direct", run: inWorkflow(publishing, "branch") }),
   // These two are not "ordered", since a slow hook must not hold up the session's other commands.
   commit: command(COMMANDS.commit, { role: "driver", routing: "direct", run: inWorkflow(publishing, "commit") }),

@@ -1,9 +1,8 @@
 /** Putting files, or the conversation, back as they were. */
 
 import { COMMANDS } from "../../../protocol/commands.ts";
-import { command, inWorkflow } from "../define.ts";
+import { command, inWorkflow, onFiles } from "../define.ts";
 
-const previews = () => import("../../workflow/undo/previews.ts");
 const restores = () => import("../../workflow/undo/restores.ts");
 
 export const UNDO = {
@@ -11,15 +10,15 @@ export const UNDO = {
     role: "driver",
     routing: "direct",
     bulky: true,
-    run: inWorkflow(previews, "previewRewind"),
+    run: onFiles("previewRewind"),
   }),
   previewUndo: command(COMMANDS.previewUndo, {
     role: "driver",
     routing: "direct",
     bulky: true,
-    run: inWorkflow(previews, "previewUndo"),
+    run: onFiles("previewUndo"),
   }),
-  restores: command(COMMANDS.restores, { role: "driver", routing: "direct", run: inWorkflow(previews, "restores") }),
+  restores: command(COMMANDS.restores, { role: "driver", routing: "direct", run: onFiles("restores") }),
   rewind: command(COMMANDS.rewind, { role: "driver", routing: "ordered", run: inWorkflow(restores, "rewind") }),
   discard: command(COMMANDS.discard, { role: "driver", routing: "ordered", run: inWorkflow(restores, "discard") }),
   undo: command(COMMANDS.undo, { role: "driver", routing: "ordered", run: inWorkflow(restores, "undo") }),

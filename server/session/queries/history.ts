@@ -12,7 +12,7 @@ import type { Store } from "../../store/store.ts";
 
 const NO_SUCH_ITEM = "That item is not in this session.";
 
-export async function findSession(store: Store, id: string): Promise<StoredSession> {
+export async function findSession(store: Pick<Store, "read">, id: string): Promise<StoredSession> {
   const stored = await store.read(id);
   if (!stored) throw noSuchSession(id);
   return stored;

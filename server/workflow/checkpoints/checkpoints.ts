@@ -1,9 +1,10 @@
 /** The checkpoints of all sessions, and their upkeep. */
 
 import { type Cancel, settlesWithin } from "../../common/clock.ts";
-import type { Deps, Sessions } from "../../session/index.ts";
+import type { PierEntry } from "../../common/entries.ts";
 import type { Place } from "../../workspace/checkpoints/store.ts";
 import type { Running } from "../running.ts";
+import type { CheckpointDeps } from "./deps.ts";
 import { finishInterrupted } from "./journal.ts";
 import { changeLog, closeAbandoned, isOpen, type Log, logsIn, readLog } from "./log.ts";
 import { finishedNotice } from "./notices.ts";
@@ -16,14 +17,16 @@ const FIRST_TIDYING_MS = 60_000;
 /** A checkpoint that is cut short does no harm, so a shutdown does not wait long for one. */
 const CLOSE_MS = 2000;
 
+type Tell = (session: string, notice: PierEntry) => Promise<void>;
+
 export class Checkpoints {
   readonly stores: Stores;
   readonly turns: Turns;
   private cancelTidying: Cancel | undefined;
 
   constructor(
-    private readonly deps: Deps,
-    running: Running,
+    private readonly deps: CheckpointDeps,
+    running: Pick<Running, "whenFree">,
     dataDir: string,
   ) {
     this.stores = new Stores(deps, dataDir);
@@ -44,12 +47,12 @@ export class Checkpoints {
   }
 
   /** Ends the steps that the last process left open, soon, so that few later changes are taken for theirs. */
-  async recover(sessions: Sessions): Promise<void> {
+  async recover(tell: Tell): Promise<void> {
     this.tidyAfter(FIRST_TIDYING_MS);
     for (const store of await this.stores.all()) {
       for (const { root, session, steps } of await logsIn(store)) {
         if (!steps.some(isOpen)) continue;
-        await this.recoverSession(sessions, this.stores.placeOf(root), session).catch((err: unknown) =>
+        await this.recoverSession(tell, this.stores.placeOf(root), session).catch((err: unknown) =>
           this.deps.log.warn({ session, err }, "could not close an interrupted checkpoint"),
         );
       }
@@ -61,10 +64,10 @@ export class Checkpoints {
     await settlesWithin(this.deps.clock, CLOSE_MS, this.stores.close());
   }
 
-  private async recoverSession(sessions: Sessions, place: Place, session: string): Promise<void> {
+  private async recoverSession(tell: Tell, place: Place, session: string): Promise<void> {
     const restored = await this.stores.locked(place.store, () => finishInterrupted(place));
     await this.logOf(place, session);
-    if (restored !== undefined) await sessions.use(restored, (one) => one.note(finishedNotice()));
+    if (restored !== undefined) await tell(restored, finishedNotice());
   }
 
   private tidyAfter(ms: number): void {

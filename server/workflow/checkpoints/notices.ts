@@ -23,7 +23,12 @@ export function omissionsNotice(omitted: Omission[]): PierEntry {
   return { type: "notice", code: "not_covered", text: `Checkpoints leave these out, so a rewind does too: ${names}.` };
 }
 
-export function restoreNotice({ kind, by, files, paths }: RestoreStep): PierEntry {
+export function restoreNotice({
+  kind,
+  by,
+  files,
+  paths,
+}: Pick<RestoreStep, "kind" | "by" | "files" | "paths">): PierEntry {
   const what = `${counted(files, "file")}: ${someOf(paths, files)}`;
   const deed = { rewind: `rewound ${what}`, discard: `discarded the changes to ${what}`, undo: `put back ${what}` };
   return { type: "notice", code: "restored", text: `${by.name} ${deed[kind]}.`, by };

@@ -4,11 +4,11 @@ import { PierError } from "../../../protocol/errors.ts";
 import type { Item } from "../../../protocol/items.ts";
 import { nextTurn } from "../../common/clock.ts";
 import { findSession, type StoredView } from "../../session/index.ts";
-import type { Store } from "../../store/store.ts";
+import type { TranscriptStore } from "./deps.ts";
 
 /** The newest item, from `head` back, that passes `test`. */
 export async function findBack(
-  store: Store,
+  store: TranscriptStore,
   session: string,
   head: string | null,
   test: (item: Item) => boolean,
@@ -25,7 +25,7 @@ export async function findBack(
 }
 
 /** @param id The id of the prompt's item or, on the current branch, the id that `prompt` answered with. */
-export async function findPrompt(store: Store, session: string, id: string): Promise<Item> {
+export async function findPrompt(store: TranscriptStore, session: string, id: string): Promise<Item> {
   const { head } = (await findSession(store, session)).state;
   const item = (await store.item(session, id)) ?? (await findBack(store, session, head, (one) => one.replaces === id));
   if (!item) throw new PierError("not_found", "That prompt is not in this session.");
@@ -34,7 +34,7 @@ export async function findPrompt(store: Store, session: string, id: string): Pro
 }
 
 /** Whether the session has run a tool or a shell command. What a fork copied from its source does not count. */
-export async function hasActed(store: Store, { session, state }: StoredView): Promise<boolean> {
+export async function hasActed(store: TranscriptStore, { session, state }: StoredView): Promise<boolean> {
   const acts = ({ kind }: Item): boolean => kind === "tool" || kind === "shell";
   const inherited = ({ time }: Item): boolean => time < session.createdAt;
   const found = await findBack(store, session.id, state.head, (item) => acts(item) || inherited(item));
@@ -42,7 +42,11 @@ export async function hasActed(store: Store, { session, state }: StoredView): Pr
 }
 
 /** `prompt`, and every prompt that was sent after it on any branch, each with whether it led to a tool call. */
-export async function promptsFrom(store: Store, session: string, prompt: string): Promise<Map<string, boolean>> {
+export async function promptsFrom(
+  store: TranscriptStore,
+  session: string,
+  prompt: string,
+): Promise<Map<string, boolean>> {
   const usedTools = new Map([[prompt, false]]);
   let current = prompt;
   let after: string | undefined = prompt;

@@ -7,10 +7,10 @@ import { FILES } from "../../../local/paths.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { shuttingDown } from "../../common/errors.ts";
 import { KeyedQueue } from "../../common/keyed-queue.ts";
-import type { Deps } from "../../session/index.ts";
 import type { Place } from "../../workspace/checkpoints/store.ts";
 import { type Taken, takeCheckpoint } from "../../workspace/checkpoints/take.ts";
 import { Confine } from "../../workspace/confine.ts";
+import type { CheckpointDeps } from "./deps.ts";
 import { applyRetention } from "./retention.ts";
 
 /** A store is measured again whenever this much may have been added to it. */
@@ -32,7 +32,7 @@ export class Stores {
   private closed = false;
 
   constructor(
-    private readonly deps: Pick<Deps, "store" | "clock" | "log">,
+    private readonly deps: CheckpointDeps,
     private readonly dataDir: string,
   ) {
     this.folder = join(dataDir, FILES.checkpoints);

@@ -4,11 +4,12 @@ import { messageOf, PierError } from "../../../protocol/errors.ts";
 import { settlesWithin } from "../../common/clock.ts";
 import type { PierEntry } from "../../common/entries.ts";
 import { newId } from "../../common/ids.ts";
-import type { Deps, StoredView } from "../../session/index.ts";
+import type { StoredView } from "../../session/index.ts";
 import type { Omission, Place } from "../../workspace/checkpoints/store.ts";
 import type { Taken } from "../../workspace/checkpoints/take.ts";
 import { commitAt } from "../../workspace/git/commits.ts";
 import { overlap, type Running } from "../running.ts";
+import type { CheckpointDeps } from "./deps.ts";
 import { changeLog, closeAbandoned, isOpen, type Log, readLog } from "./log.ts";
 import { failureNotice, omissionsNotice } from "./notices.ts";
 import { findBack, hasActed } from "./prompts.ts";
@@ -41,9 +42,9 @@ export class Turns {
   private readonly failures = new Map<string, { error: unknown; until: number; told: Set<string> }>();
 
   constructor(
-    private readonly deps: Deps,
+    private readonly deps: CheckpointDeps,
     private readonly stores: Stores,
-    private readonly running: Running,
+    private readonly running: Pick<Running, "whenFree">,
   ) {}
 
   /** The id of the session's turn that is under way. */

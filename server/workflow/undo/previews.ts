@@ -12,25 +12,25 @@ import { countCommits } from "../../workspace/git/commits.ts";
 import { toText } from "../../workspace/git/paths.ts";
 import { isSpan, type Log } from "../checkpoints/log.ts";
 import { findPrompt } from "../checkpoints/prompts.ts";
-import type { Workflow } from "../workflow.ts";
+import type { FileWork } from "../file-work.ts";
 import { findRestore, since, type Target } from "./targets.ts";
 
 const OMISSIONS_LISTED = 20;
 
-export async function previewRewind(workflow: Workflow, params: Params<"previewRewind">): Promise<RestorePreview> {
-  const { store } = workflow.deps;
+export async function previewRewind(work: FileWork, params: Params<"previewRewind">): Promise<RestorePreview> {
+  const { store } = work.deps;
   const prompt = await findPrompt(store, params.session, params.item);
-  const { place, log } = await openLog(workflow, params.session);
-  return preview(workflow, place, await since(store, log, prompt));
+  const { place, log } = await openLog(work, params.session);
+  return preview(work, place, await since(store, log, prompt));
 }
 
-export async function previewUndo(workflow: Workflow, { session, id }: Params<"previewUndo">): Promise<RestorePreview> {
-  const { place, log } = await openLog(workflow, session);
-  return preview(workflow, place, { steps: [findRestore(log, id)], turnsNotCovered: 0 });
+export async function previewUndo(work: FileWork, { session, id }: Params<"previewUndo">): Promise<RestorePreview> {
+  const { place, log } = await openLog(work, session);
+  return preview(work, place, { steps: [findRestore(log, id)], turnsNotCovered: 0 });
 }
 
-export async function restores(workflow: Workflow, { session }: Params<"restores">): Promise<Result<"restores">> {
-  const { log } = await openLog(workflow, session);
+export async function restores(work: FileWork, { session }: Params<"restores">): Promise<Result<"restores">> {
+  const { log } = await openLog(work, session);
   const steps = log.steps.filter((step) => step.kind !== "turn").reverse();
   return {
     restores: steps
@@ -39,9 +39,9 @@ export async function restores(workflow: Workflow, { session }: Params<"restores
   };
 }
 
-export async function openLog(workflow: Workflow, session: string): Promise<{ place: Place; log: Log }> {
-  const { checkpoints } = workflow;
-  const place = checkpoints.stores.placeOf((await workflow.confineOf(session)).root);
+export async function openLog(work: FileWork, session: string): Promise<{ place: Place; log: Log }> {
+  const { checkpoints } = work;
+  const place = checkpoints.stores.placeOf((await work.confineOf(session)).root);
   return { place, log: await checkpoints.logOf(place, session) };
 }
 
@@ -59,7 +59,7 @@ export async function digestOf(plan: Plan | undefined): Promise<string> {
   return digest.digest("base64url");
 }
 
-async function preview({ checkpoints }: Workflow, place: Place, target: Target): Promise<RestorePreview> {
+async function preview({ checkpoints }: FileWork, place: Place, target: Target): Promise<RestorePreview> {
   const { plan, omitted } = await checkpoints.stores.locked(place.store, async () => ({
     plan: await planFor(place, target),
     omitted: await omittedDuring(place, target),

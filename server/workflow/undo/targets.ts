@@ -2,7 +2,7 @@
 
 import { PierError } from "../../../protocol/errors.ts";
 import type { Item } from "../../../protocol/items.ts";
-import type { Store } from "../../store/store.ts";
+import type { TranscriptStore } from "../checkpoints/deps.ts";
 import { isSpan, type Log, type RestoreStep, type Step } from "../checkpoints/log.ts";
 import { promptsFrom } from "../checkpoints/prompts.ts";
 
@@ -16,7 +16,7 @@ export interface Target {
  * Everything that the session has done to its files since `prompt` was sent. That includes turns on other branches and
  * earlier rewinds, since all of them acted on the same files.
  */
-export async function since(store: Store, { session, steps: all }: Log, prompt: Item): Promise<Target> {
+export async function since(store: TranscriptStore, { session, steps: all }: Log, prompt: Item): Promise<Target> {
   const prompts = await promptsFrom(store, session, prompt.id);
   // Turns are matched by their prompts as well as by time, in case the clock has been set back.
   const isLater = (step: Step): boolean =>
