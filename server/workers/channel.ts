@@ -9,11 +9,17 @@ import type { Duplex } from "node:stream";
 import { deserialize, serialize } from "node:v8";
 import { FrameReader } from "../../protocol/frames.ts";
 
-/** The longest buffer that a length prefix can describe safely. One entry can be far longer than a client's frame. */
-const FRAME_BYTES = 2 ** 31 - 1;
+export interface Codec {
+  encode(batch: unknown): Uint8Array;
+  decode(payload: Uint8Array): unknown;
+  /** The longest frame that is read. */
+  frameBytes: number;
+}
+
+/** The limit is the most that a length prefix can describe safely. One entry can be far longer than a client's frame. */
+const STRUCTURED_CLONE: Codec = { encode: serialize, decode: deserialize, frameBytes: 2 ** 31 - 1 };
 
 export class Channel<Outgoing> {
-  private readonly reader = new FrameReader(FRAME_BYTES);
   private batch: Outgoing[] = [];
 
   /** @param broken Called if what arrives cannot be read, or `receive` throws. */
@@ -21,11 +27,13 @@ export class Channel<Outgoing> {
     private readonly pipe: Duplex,
     receive: (message: unknown) => void,
     broken: (error: unknown) => void,
+    private readonly codec = STRUCTURED_CLONE,
   ) {
-    this.reader.decode = deserialize;
+    const reader = new FrameReader(codec.frameBytes);
+    reader.decode = codec.decode;
     pipe.on("data", (chunk: Buffer) => {
       try {
-        for (const batch of this.reader.read(chunk)) for (const message of batch as unknown[]) receive(message);
+        for (const batch of reader.read(chunk)) for (const message of batch as unknown[]) receive(message);
       } catch (error) {
         pipe.destroy();
         broken(error);
@@ -44,7 +52,7 @@ export class Channel<Outgoing> {
     if (this.batch.length === 0) return;
     const batch = this.batch;
     this.batch = [];
-    const payload = serialize(batch);
+    const payload = this.codec.encode(batch);
     const prefix = Buffer.allocUnsafe(4);
     prefix.writeUInt32BE(payload.length);
     this.pipe.write(Buffer.concat([prefix, payload]));
