@@ -7,8 +7,10 @@ export const FILES = {
   workingCopies: "sessions",
   attachments: "attachments",
   checkpoints: "checkpoints",
-  /** The only part of the data directory in which sessions work. */
+  /** The only part of the data directory in which sessions work without a sandbox. */
   worktrees: "worktrees",
+  /** What is in here was written from inside a sandbox, so nothing outside may run it or follow its links. */
+  sandboxes: "sandboxes",
   database: "pier.db",
   token: "token",
   /** Signs the posts of `--webhook`, unless a secret is given. */

@@ -67,6 +67,17 @@ export const LIMITS = {
   /** ...and for how many days. */
   checkpointDays: 30,
 
+  /** One message from a sandbox. A model call holds the whole conversation, with its images. */
+  sandboxMessageBytes: 64 * MiB,
+  /** A sandbox's model calls that are under way. Each is counted against the spending cap only when it ends. */
+  sandboxModelCalls: 4,
+  /** The domains that the owner allows for one session. */
+  allowedDomains: 100,
+  /** The refused hosts that a snapshot names. */
+  refusedHosts: 5,
+  /** The commits that leave a sandbox, as git packs them. The server holds them in memory. */
+  takeOutBytes: 128 * MiB,
+
   /** One session's terminals. */
   terminals: 8,
   /** The sessions that have terminals at once. Each takes a process. */

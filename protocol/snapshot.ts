@@ -57,6 +57,20 @@ export type Trust = Static<typeof Trust>;
 export const ExtensionError = Type.Object({ path: Type.String(), error: Type.String() });
 export type ExtensionError = Static<typeof ExtensionError>;
 
+/** The session runs in a sandbox, in a clone or a copy of its project. Its directory is `root`, or is inside it. */
+export const Sandbox = Type.Object({
+  root: Type.String(),
+  /** What `root` was cloned or copied from. */
+  source: Type.String(),
+  /** The project's branch that takes the sandbox's commits, and the commit at which the clone began. Null for a copy. */
+  clone: Nullable(Type.Object({ branch: Type.String(), commit: Type.String() })),
+  /** What this session may reach, besides the domains that the server allows for all. */
+  allowedDomains: Type.Array(Type.String()),
+  /** The hosts that it was refused most lately. */
+  refusedHosts: Type.Array(Type.String()),
+});
+export type Sandbox = Static<typeof Sandbox>;
+
 /** A git worktree that Pier made. The session's directory is the worktree, or is inside it. */
 export const Worktree = Type.Object({
   path: Type.String(),
@@ -99,6 +113,7 @@ export const Snapshot = Type.Object({
   preview: Nullable(Type.String()),
   cwd: Type.String(),
   worktree: Type.Optional(Worktree),
+  sandbox: Type.Optional(Sandbox),
   archived: Type.Boolean(),
   phase: Type.Enum(["idle", "running", "retrying", "compacting"]),
   /** When the phase began, unless it is "idle". */
@@ -152,6 +167,7 @@ export const SessionSummary = Type.Object({
   preview: Nullable(Type.String()),
   cwd: Type.String(),
   worktree: Type.Optional(Worktree),
+  sandbox: Type.Optional(Sandbox),
   head: Nullable(Id),
   running: Type.Boolean(),
   /** A dialog is open. */

@@ -1,10 +1,11 @@
 /** The directories that sessions may run in: the workspaces, and the worktrees that Pier has made of them. */
 
 import { realpath, stat } from "node:fs/promises";
+import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { contains, expandPath } from "../../local/paths.ts";
+import { contains, expandPath, FILES } from "../../local/paths.ts";
 import { PierError } from "../../protocol/errors.ts";
-import type { Worktree } from "../../protocol/snapshot.ts";
+import type { Sandbox, Worktree } from "../../protocol/snapshot.ts";
 import type { Workspace } from "../../protocol/workspaces.ts";
 import type { Directories } from "../common/directories.ts";
 import { misconfigured } from "../common/errors.ts";
@@ -76,7 +77,10 @@ export class Workspaces implements Directories {
 
   async resolve(path: string | undefined): Promise<string> {
     const wanted = expandPath(path ?? ".", this.fixed[0]);
-    const real = await realDirectory(wanted);
+    const real = this.isInSandboxes(wanted) ? wanted : await realDirectory(wanted);
+    if (real && this.isInSandboxes(real)) {
+      throw new PierError("bad_directory", `${real} belongs to a sandbox, so only that sandbox's sessions can use it.`);
+    }
     if (!real) {
       throw new PierError("bad_directory", `There is no directory ${wanted} on the server. Create it, or use another.`);
     }
@@ -88,6 +92,17 @@ export class Workspaces implements Directories {
       throw new PierError("bad_directory", `${real} is outside the server's workspaces. ${advice}`);
     }
     return real;
+  }
+
+  async checkSandbox({ root, source }: Sandbox): Promise<void> {
+    if (this.source?.shared && !this.allows(source)) await this.reload().catch(() => {});
+    // The root is a mount point inside, so the sandbox cannot have put a link in its place.
+    const isHere = this.isInSandboxes(root) && (await realDirectory(root)) === root;
+    if (!isHere || !this.allows(source)) throw new PierError("bad_directory", `The sandbox ${root} cannot be used.`);
+  }
+
+  isInSandboxes(path: string): boolean {
+    return this.dataDir !== undefined && contains(join(this.dataDir, FILES.sandboxes), path);
   }
 
   worktreeOf(path: string): Worktree | undefined {

@@ -1,5 +1,6 @@
 /** The sessions that this node owns: how it takes them, publishes them and gives them up. */
 
+import { lstat } from "node:fs/promises";
 import { setTimeout as delay } from "node:timers/promises";
 import { PierError } from "../../protocol/errors.ts";
 import type { Cancel } from "../common/clock.ts";
@@ -146,7 +147,10 @@ export class OwnedSessions {
   }
 
   hasDirectory(cwd: string): Promise<boolean> {
-    return this.node.deps.directories.resolve(cwd).then(Boolean, () => false);
+    const { directories } = this.node.deps;
+    // A sandbox's clone is in one node's data directory.
+    const found = directories.isInSandboxes(cwd) ? lstat(cwd) : directories.resolve(cwd);
+    return found.then(Boolean, () => false);
   }
 
   private async adopt({ id, cwd }: SessionLease): Promise<void> {

@@ -1,7 +1,7 @@
 /** What is stored of a session, and the changes that can be made to it. */
 
 import type { Actor } from "../../protocol/people.ts";
-import type { Approvals, Pause, PromptMode, Worktree } from "../../protocol/snapshot.ts";
+import type { Approvals, Pause, PromptMode, Sandbox, Worktree } from "../../protocol/snapshot.ts";
 import type { Facts, LargeValue, NewEntry, NewSession, OpenCall } from "./entries.ts";
 import type { OutputCheck, Results } from "./results.ts";
 import type { PromptContent, Task, Tuning } from "./work.ts";
@@ -111,6 +111,8 @@ export interface SessionState extends Facts, Choices {
   results?: Results;
   outputCheck?: OutputCheck;
   worktree?: Worktree | undefined;
+  /** Once set, it is never cleared. */
+  sandbox?: Sandbox | undefined;
   hold?: StoredHold | undefined;
   /** The end of what pi has added outside Pier, after the session had gone on here too. */
   otherBranch?: { leaf: string; head: string } | undefined;
@@ -222,9 +224,9 @@ export interface Change {
   background?: boolean;
 }
 
-/** A change to what a session keeps beside its transcript, for a chat or for notifications. */
+/** A change to what a session keeps beside its transcript, for a chat, its notifications or its sandbox. */
 export type RecordsChange = Pick<Change, "records" | "values" | "background"> & {
-  state?: Partial<Pick<SessionState, "chat" | "notifications">>;
+  state?: Partial<Pick<SessionState, "chat" | "notifications" | "sandbox">>;
 };
 
 /** A change as the store takes it, with the whole state that results. */

@@ -143,4 +143,6 @@ export interface Deps {
   meter: Meter;
   /** The approvals setting for sessions that have none of their own. */
   approvals: Approvals;
+  /** Only sandboxed sessions, and chat conversations, may run. */
+  requiresSandbox?: boolean;
 }

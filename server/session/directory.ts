@@ -34,21 +34,23 @@ export class SessionDirectory {
     return this.lastCheck?.cwd === cwd ? this.lastCheck.real : cwd;
   }
 
+  /** The server requires a sandbox, and this session has none. */
+  get lacksSandbox(): boolean {
+    const { sandbox, chat } = this.stored.state;
+    return this.deps.requiresSandbox === true && !sandbox && !chat;
+  }
+
   /** Resolves with the directory's real path, or rejects with `bad_directory`. */
   async check(): Promise<string> {
-    const { session, state } = this.stored;
+    const { session } = this.stored;
     const before = this.problem;
     try {
-      const real = await this.deps.directories.resolve(session.cwd);
+      const real = await this.resolve();
       this.problem = null;
       this.lastCheck = { cwd: session.cwd, real };
       return real;
     } catch (error) {
-      // Guests can read this message too, so it does not list the workspaces.
-      const advice = state.worktree
-        ? "Its worktree has been removed, or its project is outside the workspaces. The owner can restore it, or move the session."
-        : "It is missing, or outside the server's workspaces. The owner can move the session to another.";
-      this.problem = `This session cannot run in its directory, ${session.cwd}. ${advice}`;
+      this.problem = `This session cannot run in its directory, ${session.cwd}. ${this.advice()}`;
       throw new PierError("bad_directory", this.problem, { cause: error });
     } finally {
       if (this.problem !== before) {
@@ -80,7 +82,8 @@ export class SessionDirectory {
 
   /** Checks the directory before a run, and remembers its identity for `checkUnchanged`. */
   async checkAndRemember(): Promise<void> {
-    this.identity = await this.deps.directories.identify(await this.check());
+    const real = await this.check();
+    this.identity = await this.deps.directories.identify(this.stored.state.sandbox?.root ?? real);
   }
 
   /**
@@ -95,8 +98,29 @@ export class SessionDirectory {
     throw new PierError("bad_directory", `${what} Resume to go on in the new one, or move the session first.`);
   }
 
+  /** A sandboxed session's path is given as it is, since only the sandbox may follow the links in it. */
+  private async resolve(): Promise<string> {
+    const { directories } = this.deps;
+    const { session, state } = this.stored;
+    if (this.lacksSandbox) throw new Error("The session has no sandbox.");
+    if (!state.sandbox) return directories.resolve(session.cwd);
+    await directories.checkSandbox(state.sandbox);
+    return session.cwd;
+  }
+
+  /** Guests can read this too, so it does not list the workspaces. */
+  private advice(): string {
+    const { sandbox, worktree } = this.stored.state;
+    if (this.lacksSandbox) return "This server runs sessions only in a sandbox. The owner can move this one into one.";
+    if (sandbox) return "Its sandbox has been removed, or its project is outside the workspaces.";
+    return worktree
+      ? "Its worktree has been removed, or its project is outside the workspaces. The owner can restore it, or move the session."
+      : "It is missing, or outside the server's workspaces. The owner can move the session to another.";
+  }
+
   private async askForTrust(): Promise<Trust | null> {
     const { session, state } = this.stored;
-    return this.problem ? null : trustOf(this.deps, session.cwd, state.trusted);
+    // A project's code needs no trust where it is contained.
+    return this.problem || state.sandbox ? null : trustOf(this.deps, session.cwd, state.trusted);
   }
 }

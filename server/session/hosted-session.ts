@@ -136,14 +136,12 @@ export class HostedSession {
   async delete(receipt: Receipt | undefined): Promise<void> {
     // Before it interrupts anything, so that a shutdown's grace period is not cut short for nothing.
     this.admission.assertOpen();
-    const { id, runner, stored, live, deps } = this.parts;
+    const { id, runner, live, deps } = this.parts;
     return this.admission.urgently(Promise.resolve(), noSuchSession(id), async () => {
       this.admission.assertOpen();
       if (runner.run) await runner.abort(runner.run).catch(() => {});
       await runner.unloadAgent();
-      await deps.transcripts
-        .removeOutputFiles(stored.session, deps.store.entries(id))
-        .catch((err: unknown) => deps.log.warn({ session: id, err }, "could not remove a session's tool output"));
+      await this.removeOutputFiles();
       await deps.store.delete(id, receipt).catch(storageFailed);
       this.refuse(noSuchSession(id));
       this.session.room.announceDeletion();
@@ -174,6 +172,15 @@ export class HostedSession {
     this.refuse(reason);
     this.parts.runner.halt(reason);
     this.finish(reason);
+  }
+
+  private async removeOutputFiles(): Promise<void> {
+    const { id, stored, deps } = this.parts;
+    // A sandbox has a temporary folder of its own, and its entries could name another session's files.
+    if (stored.state.sandbox) return;
+    await deps.transcripts
+      .removeOutputFiles(stored.session, deps.store.entries(id))
+      .catch((err: unknown) => deps.log.warn({ session: id, err }, "could not remove a session's tool output"));
   }
 
   private isAgentInUse(): boolean {

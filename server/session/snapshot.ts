@@ -25,6 +25,7 @@ export function snapshotOf({ id, stored, live, runner, directory, holder }: Part
       preview: state.preview,
       cwd: session.cwd,
       ...(state.worktree && { worktree: state.worktree }),
+      ...(state.sandbox && { sandbox: state.sandbox }),
       archived: state.archived,
       phase: activity?.phase ?? (run ? working : "idle"),
       ...((activity || run) && { phaseSince }),
@@ -46,7 +47,9 @@ export function snapshotOf({ id, stored, live, runner, directory, holder }: Part
       trust: hold ? null : directory.trust,
       undelivered: state.chat?.undelivered ?? 0,
       problem: problem ?? directoryProblem,
-      problemCode: problem ? "storage_failed" : directoryProblem && "bad_directory",
+      problemCode: problem
+        ? "storage_failed"
+        : directoryProblem && (directory.lacksSandbox ? "no_sandbox" : "bad_directory"),
       ...(live.terminals.length > 0 && { terminals: live.terminals }),
       ...(hold && { hold: shownHold(hold, holder.status) }),
       ...(otherBranch && !hold && { otherBranch: otherBranch.head }),

@@ -12,7 +12,7 @@ type SummaryRow = Pick<Tables["sessions"], "id" | "cwd" | "header" | "state" | "
 
 export function summarise(row: SummaryRow): SessionSummary {
   const state = JSON.parse(row.state) as SessionState;
-  const { name, preview, head, run, archived, worktree, hold } = state;
+  const { name, preview, head, run, archived, worktree, sandbox, hold } = state;
   const outcome = lastOutcome(state);
   return {
     id: row.id,
@@ -20,6 +20,7 @@ export function summarise(row: SummaryRow): SessionSummary {
     preview,
     cwd: row.cwd,
     ...(worktree && { worktree }),
+    ...(sandbox && { sandbox }),
     head,
     running: run !== null,
     // Dialogs are not stored.

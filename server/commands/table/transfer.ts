@@ -7,7 +7,9 @@ import { pipeline } from "node:stream/promises";
 import { expandPath } from "../../../local/paths.ts";
 import { COMMANDS } from "../../../protocol/commands.ts";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
+import { projectOf } from "../../common/sandbox.ts";
 import { exportJsonl, findSession } from "../../session/index.ts";
+import type { Store } from "../../store/store.ts";
 import { listPiSessions, readPiSession } from "../../workspace/pi-sessions.ts";
 import { command, internal, type Target, thenFollow } from "../define.ts";
 import { inGuestTurn } from "../guest-turns.ts";
@@ -48,7 +50,7 @@ export const TRANSFER = {
     role: "owner",
     routing: "direct",
     async run({ session, path }: OnServer, { store, importer }) {
-      const file = expandPath(path, (await findSession(store, session)).cwd);
+      const file = await onServer(store, session, path);
       const found = await stat(file).catch(() => undefined);
       if (!found?.isFile()) throw new PierError("not_found", `There is no session file ${file} on the server.`);
       return importer.import(createReadStream(file), undefined);
@@ -71,7 +73,7 @@ export const TRANSFER = {
     role: "owner",
     routing: "direct",
     async run({ session, path }: OnServer, { store, sessions }) {
-      const file = expandPath(path, (await findSession(store, session)).cwd);
+      const file = await onServer(store, session, path);
       const page = await sessions.exportHtml(session, { forGuest: false });
       await pipeline(page, createWriteStream(file)).catch((cause: unknown) => {
         throw new PierError("bad_file", `Could not write ${file} (${messageOf(cause)}).`, { cause });
@@ -80,3 +82,9 @@ export const TRANSFER = {
     },
   }),
 };
+
+/** In a sandboxed session, a relative path is in the project, since the sandbox may have left links in its own clone. */
+async function onServer(store: Store, session: string, path: string): Promise<string> {
+  const { cwd, state } = await findSession(store, session);
+  return expandPath(path, projectOf(cwd, state.sandbox));
+}

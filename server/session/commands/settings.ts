@@ -2,6 +2,7 @@
 
 import type { ThinkingLevel } from "../../../protocol/snapshot.ts";
 import type { Adjustment } from "../../common/port/pi-rpc.ts";
+import { notInSandbox } from "../../common/sandbox.ts";
 import type { SessionState } from "../../common/state.ts";
 import type { Tuning } from "../../common/work.ts";
 import { rememberTrust } from "../port/jobs.ts";
@@ -43,6 +44,7 @@ export async function rename(admitted: AdmittedCommand, name: string): Promise<v
 
 export async function setDirectory(admitted: AdmittedCommand, path: string): Promise<void> {
   const { stored, deps, directory } = admitted.parts;
+  if (stored.state.sandbox) throw notInSandbox("The directory cannot be changed");
   const cwd = await deps.directories.resolve(path);
   const moves = cwd !== stored.session.cwd;
   if (moves) await admitted.unloadAgent();
@@ -55,6 +57,7 @@ export async function setDirectory(admitted: AdmittedCommand, path: string): Pro
 export async function setTrust(admitted: AdmittedCommand, trusted: boolean, remember: boolean): Promise<void> {
   const { stored, deps, directory } = admitted.parts;
   stored.assertNotHeld();
+  if (stored.state.sandbox) throw notInSandbox("There is no trust to give");
   await directory.check();
   await admitted.unloadAgent();
   if (remember) await rememberTrust(deps, stored.session.cwd, trusted, admitted.interrupted);

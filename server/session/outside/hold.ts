@@ -6,6 +6,7 @@ import { PierError } from "../../../protocol/errors.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import type { PierEntry } from "../../common/entries.ts";
 import { held } from "../../common/errors.ts";
+import { notInSandbox } from "../../common/sandbox.ts";
 import type { Change, SessionState, StoredHold } from "../../common/state.ts";
 import type { AdmittedCommand } from "../commands/admission.ts";
 import { MAX_UNATTENDED_RESUMES } from "../commands/prompts.ts";
@@ -19,6 +20,7 @@ export async function beginHold(admitted: AdmittedCommand, hold: StoredHold): Pr
   const { runner, holder, live } = admitted.parts;
   const { state } = admitted;
   if (state.chat) throw new PierError("invalid_request", "A chat conversation cannot be taken into a terminal.");
+  if (state.sandbox) throw notInSandbox("pi's own terminal cannot run it");
   if (state.hold && !holder.isSilent) return "terminal";
   if (runner.run || state.shells.length > 0) {
     await pauseAfterRun(admitted);

@@ -5,6 +5,7 @@ import { type Facts, factsOf, type NewSession } from "../../common/entries.ts";
 import { KeyedQueue } from "../../common/keyed-queue.ts";
 import type { Inquiry } from "../../common/port/pi-rpc.ts";
 import type { Addition, Draft, ForkPoint, Opening } from "../../common/port/to-agent.ts";
+import { projectOf } from "../../common/sandbox.ts";
 import type { SessionState, StoredSession } from "../../common/state.ts";
 import type { Deps, StoredView } from "../deps.ts";
 import { Job } from "./job.ts";
@@ -64,7 +65,14 @@ export function inquireIdle(deps: Deps, stored: StoredView, inquiry: Inquiry): P
 function askIdle(deps: Deps, stored: StoredView, inquiry: Inquiry): Promise<string[]> {
   const { state } = stored;
   return Job.run(deps, async (job) => {
-    const params = { ...describeStored(deps, stored, job.streams), inquiry, messageCount: messageCounts.get(state) };
+    // The job reads the directory's settings, and runs outside any sandbox.
+    const session = { ...stored.session, cwd: projectOf(stored.session.cwd, state.sandbox) };
+    const params = {
+      ...describeStored(deps, stored, job.streams),
+      session,
+      inquiry,
+      messageCount: messageCounts.get(state),
+    };
     const { result, parts } = await job.streams.withText((answer) => job.request("inquireIdle", { ...params, answer }));
     if (result.messageCount !== undefined) messageCounts.set(state, result.messageCount);
     return parts;

@@ -5,6 +5,7 @@ import type { Actor } from "../../../protocol/people.ts";
 import { NO_FACTS } from "../../common/entries.ts";
 import { storageFailed } from "../../common/errors.ts";
 import type { Draft, ForkPoint } from "../../common/port/to-agent.ts";
+import { projectOf } from "../../common/sandbox.ts";
 import { AT_REST, type Choices, type Receipt, type SessionState } from "../../common/state.ts";
 import type { Store } from "../../store/store.ts";
 import { tidyName } from "../commands/prompt-checks.ts";
@@ -15,7 +16,7 @@ import { findSession } from "../queries/history.ts";
 
 /** A session that is not stored yet, and how it is to be set up. */
 export interface SessionPlan extends Draft {
-  choices?: Partial<Choices & Pick<SessionState, "chat" | "allowedTools" | "worktree">>;
+  choices?: Partial<Choices & Pick<SessionState, "chat" | "allowedTools" | "worktree" | "sandbox">>;
   /** When the session was last used. The default is now. */
   time?: number;
 }
@@ -60,9 +61,9 @@ export async function planFork(
  */
 export async function planSibling(deps: Deps, id: string, parentSession?: string): Promise<SessionPlan> {
   const { cwd, state } = await findSession(deps.store, id);
-  const { session, ...plan } = await planNew(deps, { cwd });
+  const { session, ...plan } = await planNew(deps, { cwd: projectOf(cwd, state.sandbox) });
   const header = JSON.stringify({ ...JSON.parse(session.header), parentSession });
-  return { ...plan, session: { ...session, header }, choices: choicesOf(state) };
+  return { ...plan, session: { ...session, header, ...(state.sandbox && { cwd }) }, choices: choicesOf(state) };
 }
 
 export async function build(deps: Deps, planned: SessionPlan, receipt?: Receipt): Promise<void> {
@@ -73,8 +74,8 @@ export async function build(deps: Deps, planned: SessionPlan, receipt?: Receipt)
   await deps.store.create(session, { state, entries, receipt, time }).catch(storageFailed);
 }
 
-function choicesOf({ approvals, spendingCap, trusted, worktree }: SessionState): SessionPlan["choices"] {
-  return { approvals, spendingCap, trusted, worktree };
+function choicesOf({ approvals, spendingCap, trusted, worktree, sandbox }: SessionState): SessionPlan["choices"] {
+  return { approvals, spendingCap, trusted, worktree, sandbox };
 }
 
 async function authorsIn(store: Store, session: string): Promise<Map<string, Actor>> {
