@@ -49,6 +49,9 @@ export class AgentPort implements Port {
       case "abortRetry":
         this.tell((agent) => agent.abortRetry());
         break;
+      case "modelEvent":
+        this.host.relay.receive(message);
+        break;
       default:
         this.host.endpoint.receive(message);
     }

@@ -89,7 +89,7 @@ export class AgentFactory {
   }
 
   async open(opening: Opening, host: Host): Promise<PiAgent> {
-    const models = await this.newModels();
+    const models = await this.newModels(this.options.sandboxed ? host.relay : this.options.relay);
     try {
       return await this.build(opening, host, models);
     } catch (error) {
@@ -109,9 +109,11 @@ export class AgentFactory {
     const storedEntries = manager.getEntryCount();
     const pi = chat ? await this.chatOptions(opening.session.id, models) : this.options.pi;
     const project = { cwd: opening.session.cwd, trusted: chat ? false : trusted };
-    const own = chat ? [] : [...builtInExtensions, ...(this.options.endpoint ? [childPiAdvice] : [])];
+    const own = chat ? [] : [...builtInExtensions, ...childPiAdvice(this.options)];
     const loaded = await this.loader.load(models, project, pi, [...own, approvalGate(host)]);
     assertGated(loaded.services);
+    // The server's extensions have registered their providers here too, where those have no key and no network.
+    if (this.options.sandboxed) await models.reread();
     host.send({ type: "extensionsLoaded", errors: loaded.extensionErrors });
 
     const wanted = facts.model && nameOf(facts.model);
@@ -204,8 +206,8 @@ export class AgentFactory {
     return session;
   }
 
-  private async newModels(): Promise<Models> {
-    const models = await Models.create(this.options);
+  private async newModels(relay = this.options.relay): Promise<Models> {
+    const models = await Models.create({ ...this.options, ...(relay && { relay }) });
     this.inUse.add(models);
     return models;
   }

@@ -16,6 +16,7 @@ export interface WorkerSettings {
   approve: boolean;
   dataDir: string | undefined;
   workingCopies: string;
+  sandboxed?: boolean;
 }
 
 /** What a worker is used for. It is given one role, and keeps it. */

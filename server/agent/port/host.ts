@@ -9,6 +9,7 @@ import { Endpoint, type Handlers } from "../../common/port/endpoint.ts";
 import type { Failure } from "../../common/port/envelopes.ts";
 import { type AgentEvent, type FromAgent, SERVER_REQUESTS, type ServerRequests } from "../../common/port/from-agent.ts";
 import { AGENT_REQUESTS, type AgentRequests, type Policy } from "../../common/port/to-agent.ts";
+import { PortRelay } from "./relay.ts";
 
 /** About how much JSON one message of entries holds. */
 const BATCH_LENGTH = 256 * 1024;
@@ -17,6 +18,7 @@ export class Host {
   /** The strictest policy applies until the server sends the real one. */
   policy: Policy = { approvals: "ask", allowedTools: [], capped: true, listened: false };
   readonly endpoint: Endpoint<ServerRequests, AgentRequests>;
+  readonly relay: PortRelay;
 
   /** @param send Puts a message on the port. */
   constructor(
@@ -26,6 +28,7 @@ export class Host {
     const toError = ({ code, message }: Failure): Error =>
       code ? new PierError(code as ErrorCode, message) : new Error(message);
     this.endpoint = new Endpoint({ send, own: SERVER_REQUESTS, theirs: AGENT_REQUESTS, handlers, toError });
+    this.relay = new PortRelay(this.endpoint);
   }
 
   needsApproval(tool: string): boolean {

@@ -77,6 +77,8 @@ export interface AgentOptions {
   withoutUserExtensions?: boolean;
   /** If given, every model is called through this, and the agent reads no credentials. */
   relay?: ModelRelay;
+  /** Set in a sandbox, where each agent calls its models through its port. */
+  sandboxed?: boolean | undefined;
   ownWorker?: OwnWorker;
   /** Hears, after each load of the user's extensions, whether they have any effect on the list of models. */
   onExtensionsLoaded?(affectModels: boolean): void;

@@ -10,7 +10,7 @@ import { PromptContent } from "../work.ts";
 import { Activity, DisplayEvent, LiveEvent } from "./display.ts";
 import { Done, ENVELOPES, request } from "./envelopes.ts";
 import { OF_A_SIGN_IN } from "./model-setup.ts";
-import { ForkPoint } from "./to-agent.ts";
+import { AvailableModel, ForkPoint, ModelCall } from "./to-agent.ts";
 
 /** What an agent has done since its last commit. It cannot change the directory, approvals, spending cap or trust. */
 export const AgentChange = Type.Object(
@@ -52,6 +52,13 @@ const OF_A_SESSION = {
   createSession: request({ point: Type.Optional(ForkPoint) }, Id),
 };
 
+/** What an agent that holds no credentials can ask for. Only a sandboxed session's port answers these. */
+const OF_A_SANDBOX = {
+  relayModels: request({}, Type.Array(AvailableModel)),
+  /** Answered after the reply's last `modelEvent`. */
+  relayCall: request({ number: Count, call: ModelCall }, Done),
+};
+
 /** Each read returns the next part of the stream, or null at its end. */
 const OF_STREAMS = {
   readEntries: request({ stream: Count }, Nullable(Type.Array(Type.String()))),
@@ -60,9 +67,10 @@ const OF_STREAMS = {
   writeText: request({ stream: Count, text: Type.String() }, Done),
 };
 
-export const SERVER_REQUESTS = { ...OF_A_SESSION, ...OF_STREAMS, ...OF_A_SIGN_IN };
+export const SERVER_REQUESTS = { ...OF_A_SESSION, ...OF_A_SANDBOX, ...OF_STREAMS, ...OF_A_SIGN_IN };
 export type ServerRequests = typeof SERVER_REQUESTS;
 export type RequestsOfASession = typeof OF_A_SESSION;
+export type RequestsOfASandbox = typeof OF_A_SANDBOX;
 export type StreamRequests = typeof OF_STREAMS;
 
 export const Disposition = Type.Enum(["started", "queued", "handled"]);

@@ -1,6 +1,7 @@
 /** A port joins the server to one agent or one job, and carries only plain data. */
 
 import { PierError } from "../../../protocol/errors.ts";
+import type { Sandbox } from "../../../protocol/snapshot.ts";
 import type { Project } from "./project.ts";
 import type { ToAgent } from "./to-agent.ts";
 
@@ -13,6 +14,8 @@ export interface AgentPurpose {
   project: Project;
   /** The session is a chat conversation, whose tools are in the server's process. */
   chat: boolean;
+  /** Present if the agent must run in a sandbox. */
+  sandbox?: Sandbox | undefined;
   /** The session has stalled a shared worker before. */
   ownWorker: boolean;
   /** The session whose extension has just made this one. The two agents must share a process. */

@@ -175,5 +175,7 @@ export const ToAgent = Type.Union([
   /** Runs a shell command whose open call is already stored. Only one runs at a time, as in pi's terminal. */
   variant("startShell", { id: Id, shell: ShellCommand }),
   variant("abortRetry", {}),
+  /** One of pi's events, for the `relayCall` that has this `number`. */
+  variant("modelEvent", { number: Count, json: Type.String() }),
 ]);
 export type ToAgent = Static<typeof ToAgent>;

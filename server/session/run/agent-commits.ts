@@ -3,7 +3,7 @@
 import type { PierEntry } from "../../common/entries.ts";
 import type { ParamsOf } from "../../common/port/envelopes.ts";
 import type { ServerRequests } from "../../common/port/from-agent.ts";
-import type { Change } from "../../common/state.ts";
+import type { Change, SessionState } from "../../common/state.ts";
 import { badMessage } from "../port/failures.ts";
 import { mergeChanges } from "../stored-state.ts";
 import { Authors } from "./authors.ts";
@@ -28,11 +28,11 @@ export class AgentCommits {
 
   /**
    * @param write Stores one transaction.
-   * @param spent What the session has cost so far.
+   * @param state The session's state now.
    */
   constructor(
     private readonly write: (plan: Extra) => Promise<void>,
-    private readonly spent: () => number,
+    private readonly state: () => SessionState,
   ) {}
 
   /** Resolves when the next commit that the agent sends has been stored. */
@@ -57,8 +57,12 @@ export class AgentCommits {
     const corrected = this.authors.correct(change, entries);
     const stored = this.write(() => {
       if (number !== expected) throw badMessage(`Commit ${number} came in place of commit ${expected}.`);
+      const { usage, sandbox } = this.state();
+      // The server measures a sandbox's calls itself.
+      if (sandbox && corrected.state) corrected.state = { ...corrected.state, usage };
       // A lower figure would lift the spending cap.
-      if (change.state && change.state.usage.cost < this.spent()) throw badMessage("The session's cost has gone down.");
+      else if (change.state && change.state.usage.cost < usage.cost)
+        throw badMessage("The session's cost has gone down.");
       const added = extra?.();
       return added || Object.keys(corrected).length > 0 ? mergeChanges(corrected, added) : undefined;
     });

@@ -35,6 +35,7 @@ import {
   type SessionRequests,
   type ToAgent,
 } from "../../common/port/to-agent.ts";
+import { notInSandbox } from "../../common/sandbox.ts";
 import type { Change, Prompt, Receipt } from "../../common/state.ts";
 import { checked } from "../../common/validate.ts";
 import type { Work } from "../../common/work.ts";
@@ -48,6 +49,7 @@ import { describeStored } from "../port/jobs.ts";
 import { Streams } from "../port/streams.ts";
 import type { StoredState } from "../stored-state.ts";
 import { AgentCommits, type Extra } from "./agent-commits.ts";
+import { ModelProxy } from "./model-proxy.ts";
 
 /** How long tools and extensions get to shut down before the port is closed anyway. */
 const CLOSE_MS = 5000;
@@ -91,7 +93,7 @@ export class AgentHandle implements PortListener {
   private readonly streams = new Streams();
   private readonly commits = new AgentCommits(
     (plan) => this.commit(plan),
-    () => this.stored.state.usage.cost,
+    () => this.stored.state,
   );
   private readonly ended = new AbortController();
   private policy: Policy;
@@ -110,11 +112,13 @@ export class AgentHandle implements PortListener {
     madeBy: string | undefined,
   ) {
     this.policy = this.currentPolicy();
+    const models =
+      stored.state.sandbox && new ModelProxy(deps, stored, this.ended.signal, (event) => this.notify(event));
     this.endpoint = new Endpoint<SessionRequests, ServerRequests>({
       send: (message) => this.port.send(message),
       own: AGENT_REQUESTS,
       theirs: SERVER_REQUESTS,
-      handlers: { ...this.streams.handlers, ...this.handlers() },
+      handlers: { ...this.streams.handlers, ...this.handlers(), ...models?.handlers },
       toError: errorFromAgent,
     });
     live.startup.begin();
@@ -314,7 +318,16 @@ export class AgentHandle implements PortListener {
     };
     const project = { cwd: session.cwd, trusted: state.trusted };
     const ownWorker = state.ownWorker ?? false;
-    return { type: "agent", session: session.id, project, chat: state.chat !== null, ownWorker, madeBy, control };
+    return {
+      type: "agent",
+      session: session.id,
+      project,
+      chat: state.chat !== null,
+      sandbox: state.sandbox,
+      ownWorker,
+      madeBy,
+      control,
+    };
   }
 
   private currentPolicy(): Policy {
@@ -341,7 +354,11 @@ export class AgentHandle implements PortListener {
         await whileCurrent(() => runner.runStarted(this));
       },
       checkDirectory: () => whileCurrent(() => runner.checkDirectory()),
-      createSession: ({ point }) => whileCurrent(() => runner.createSession(point)),
+      createSession: ({ point }) => {
+        // The new session would need this one's process, and would start with a spending cap of its own.
+        if (this.stored.state.sandbox) throw notInSandbox("An extension cannot make another session");
+        return whileCurrent(() => runner.createSession(point));
+      },
       ask: ({ question }, signal) => this.ask(question, signal),
       takePrompt: async ({ mode, commands }) => {
         const prompt = await whileCurrent(() => runner.takePrompt(mode, commands));
