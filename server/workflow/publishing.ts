@@ -5,6 +5,8 @@
 
 import type { Params, Result } from "../../protocol/commands.ts";
 import { KeyedQueue } from "../common/keyed-queue.ts";
+import { notInSandbox } from "../common/sandbox.ts";
+import { findSession } from "../session/index.ts";
 import type { Command } from "../store/receipts.ts";
 import { pushBranch } from "../workspace/review/push.ts";
 import { publicationOf, recorded } from "./publications.ts";
@@ -45,6 +47,8 @@ export async function commit(
 }
 
 export async function push(workflow: Workflow, params: Params<"push">, command: Command): Promise<Result<"push">> {
+  const { state } = await findSession(workflow.deps.store, params.session);
+  if (state.sandbox) throw notInSandbox("Only the owner can push its commits, by taking them out");
   let pushed: Pick<Result<"push">, "branch" | "remote"> = {};
   const { outcome, output } = await once(workflow, params.session, "push", command, async () => {
     const { root } = await workflow.confineOf(params.session);

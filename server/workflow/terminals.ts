@@ -10,18 +10,20 @@ import { newId } from "../common/ids.ts";
 import { KeyedQueue } from "../common/keyed-queue.ts";
 import type { Deps, Session, Sessions } from "../session/index.ts";
 import type { Reading, ToProcess } from "../workspace/terminals/messages.ts";
-import { TerminalProcess } from "../workspace/terminals/process.ts";
+import type { ProcessListener, TerminalHost } from "../workspace/terminals/process.ts";
 import { overlap } from "./running.ts";
 
 /** How long a process with no terminals stays, for viewers to read the last output of the last one. */
 const LINGER_MS = 2000;
+
+export type StartTerminals = (listener: ProcessListener) => TerminalHost;
 
 export type TerminalTarget = Params<"closeTerminal">;
 
 /** One session's terminals. */
 interface Group {
   session: Session;
-  process: TerminalProcess;
+  process: TerminalHost;
   terminals: (OpenTerminal & { cwd: string })[];
   cancelStop?: Cancel | undefined;
 }
@@ -36,6 +38,8 @@ export class Terminals {
     private readonly sessions: Sessions,
     /** Called when a person presses Enter in a terminal that was opened in `cwd`. */
     private readonly entered: (cwd: string) => void,
+    /** Resolves with the way to start the process for a session's terminals. */
+    private readonly starterFor: (session: Session, cwd: string) => Promise<StartTerminals>,
   ) {}
 
   /** The terminal's id comes from the command's key, so a command that is sent again opens no second terminal. */
@@ -44,7 +48,7 @@ export class Terminals {
     const open = async (session: Session): Promise<Result<"openTerminal">> => {
       if (!this.isOpen({ session: id, terminal })) {
         const cwd = await session.prepareShell();
-        const group = this.groupFor(session);
+        const group = this.groupFor(session, await this.starterFor(session, cwd));
         try {
           await group.process.open(terminal, cwd, { cols, rows });
           group.terminals.push({ id: terminal, number: freeNumber(group.terminals), cwd });
@@ -77,6 +81,11 @@ export class Terminals {
     if (!group || !terminal) throw new PierError("not_found", "That terminal has ended.");
     if (message.type === "write" && /[\r\n]/.test(message.data)) this.entered(terminal.cwd);
     group.process.send(message);
+  }
+
+  /** Runs `work` while none of the session's terminals is being opened. */
+  betweenOpenings<Value>(session: string, work: () => Promise<Value>): Promise<Value> {
+    return this.openings.run(session, work);
   }
 
   /** Closes the terminals of every session that were opened in or below a directory. */
@@ -113,7 +122,7 @@ export class Terminals {
     return group;
   }
 
-  private groupFor(session: Session): Group {
+  private groupFor(session: Session, start: StartTerminals): Group {
     const known = this.bySession.get(session.id);
     if ((known?.terminals.length ?? 0) >= LIMITS.terminals) {
       throw new PierError("busy", `A session can have ${LIMITS.terminals} terminals. Close one first.`);
@@ -127,7 +136,7 @@ export class Terminals {
       throw new PierError("busy", `${LIMITS.terminalSessions} sessions have terminals, which is the most. Close some.`);
     }
 
-    const process = new TerminalProcess({
+    const process = start({
       ended: (terminal) => this.forget(group, terminal),
       lost: (stderr) => {
         if (this.bySession.get(session.id) !== group) return;

@@ -24,9 +24,12 @@ export interface Pushed {
   pullRequestUrl: string | null;
 }
 
-/** It only reads, and runs nothing that the repository names. */
-export async function branchStatus(root: string): Promise<BranchStatus> {
-  const branch = await currentBranch(root).catch(() => null);
+/**
+ * It only reads, and runs nothing that the repository names.
+ * @param named Default: the current branch.
+ */
+export async function branchStatus(root: string, named?: string): Promise<BranchStatus> {
+  const branch = named ?? (await currentBranch(root).catch(() => null));
   if (branch === null) return { ...NO_BRANCH, repository: await isRepository(root) };
   const remote = await remoteFor(root, branch);
   const head = await commitAt(root, `refs/heads/${branch}`);
@@ -41,11 +44,11 @@ export async function branchStatus(root: string): Promise<BranchStatus> {
 }
 
 /**
- * Pushes the current branch to the branch of the same name, and never by force. A branch that was made from `main`
+ * Pushes a branch, by default the current one, to the branch of the same name, and never by force. A branch that was made from `main`
  * may follow `main`, so its upstream is not where it is meant to go.
  */
-export async function pushBranch(root: string, expected?: Params<"push">["expect"]): Promise<Pushed> {
-  const { branch, head, remote, pullRequestUrl: known } = await branchStatus(root);
+export async function pushBranch(root: string, expected?: Params<"push">["expect"], named?: string): Promise<Pushed> {
+  const { branch, head, remote, pullRequestUrl: known } = await branchStatus(root, named);
   if (expected && (expected.branch !== branch || expected.head !== head || expected.remote !== remote)) {
     throw new PierError("changed", "The branch, its commits or its remote have changed. Nothing was pushed.");
   }

@@ -25,6 +25,8 @@ export interface ProcessListener {
   lost(stderr: string): void;
 }
 
+export type TerminalHost = Pick<TerminalProcess, "open" | "read" | "send" | "stop">;
+
 export class TerminalProcess {
   private readonly child: ChildProcess;
   private readonly exited = Promise.withResolvers<void>();
