@@ -37,7 +37,7 @@ export class WorkerPool implements Agents {
   failures = 0;
   private readonly processes: Processes;
   private readonly shared: SharedWorkers;
-  private readonly settings: WorkerSettings;
+  readonly settings: WorkerSettings;
   private readonly jobs: JobWorkers;
   private lastFailure: { time: number; message: string } | null = null;
   private chat: Promise<Agents> | undefined;
