@@ -63,6 +63,8 @@ const serveCommand = program
     ),
   )
   .addOption(switchFlag("--approve", "load each project's .pi/ even if it is not trusted in pi"))
+  .addOption(switchFlag("--sandbox", "run sessions only in sandboxes"))
+  .addOption(listFlag("--allow-domain <domain>", "let every sandbox reach this domain; repeatable", /[,\s]/))
   .addOption(flag("--resume-within <time>", "resume runs that were interrupted less than this ago, such as 10m"))
   .addOption(flag("--grace <time>", "how long runs get to finish after SIGTERM (default: 8s)"))
   .addOption(flag("--database <url>", "keep the sessions in PostgreSQL"))

@@ -10,14 +10,21 @@ const EXPOSED =
   "warning: the server can be reached from the network without TLS, so tokens and transcripts can be read on the way. " +
   "Use --tls-cert and --tls-key, or put it behind a proxy and give --public-url.";
 
-export interface ServeFlags extends Omit<ServerOptions, "workspaces" | "allowOrigins" | "channels"> {
+export interface ServeFlags extends Omit<ServerOptions, "workspaces" | "allowOrigins" | "allowDomains" | "channels"> {
   /** The path of the channels' JSON file. */
   channels?: string;
   workspace?: string[];
   allowOrigin?: string[];
+  allowDomain?: string[];
 }
 
-export async function serve({ workspace, allowOrigin, channels: file, ...flags }: ServeFlags): Promise<void> {
+export async function serve({
+  workspace,
+  allowOrigin,
+  allowDomain,
+  channels: file,
+  ...flags
+}: ServeFlags): Promise<void> {
   // Other commands exit when nobody reads their output, but a server must keep running.
   process.stdout.removeAllListeners("error").on("error", () => {});
   const thisProcess = new ThisProcess(dataDirOf(flags), toGraceMs(flags.grace));
@@ -29,6 +36,7 @@ export async function serve({ workspace, allowOrigin, channels: file, ...flags }
     workspaces: workspace,
     editableWorkspaces: true,
     allowOrigins: allowOrigin,
+    allowDomains: allowDomain,
     workers: true,
   });
   // What a chat tool or a library throws from a timer must not end every session.

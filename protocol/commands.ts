@@ -14,6 +14,7 @@ import { GuestRole, Link } from "./people.ts";
 import { Bytes, Count, DisplayName, Id, Nullable, STRICT, Time } from "./scalars.ts";
 import { Approvals, ExtensionError, Model, SessionPage, ThinkingLevel } from "./snapshot.ts";
 import { REVIEWING } from "./workspace/review.ts";
+import { SANDBOXING } from "./workspace/sandbox.ts";
 import { TERMINALS } from "./workspace/terminals.ts";
 import { UNDOING } from "./workspace/undo.ts";
 import { ForkWorktree, NewWorktree, WORKTREES } from "./workspace/worktrees.ts";
@@ -81,6 +82,8 @@ export const Diagnosis = Type.Object({
   ),
   /** From loading the user's extensions, and those of the first workspace if it is trusted. */
   extensionErrors: Type.Array(ExtensionError),
+  /** From starting a sandbox as a trial. `problem` says what to install or change. */
+  sandbox: Type.Optional(Type.Object({ required: Type.Boolean(), problem: Nullable(Type.String()) })),
 });
 export type Diagnosis = Static<typeof Diagnosis>;
 
@@ -104,6 +107,7 @@ const MANAGING = {
       approvals: Type.Optional(Approvals),
       spendingCap: Type.Optional(Dollars),
       worktree: Type.Optional(NewWorktree),
+      sandbox: flag,
     },
     Type.Object({ session: Id }),
   ),
@@ -239,6 +243,7 @@ export const COMMANDS = {
   ...REVIEWING,
   ...UNDOING,
   ...WORKTREES,
+  ...SANDBOXING,
   ...TERMINALS,
   ...HOLDING,
   ...CHATTING,

@@ -21,6 +21,7 @@ import { Metrics } from "./metrics.ts";
 import { LazyModelSetup } from "./model-setup/index.ts";
 import { Notifications } from "./notifications.ts";
 import type { Settings } from "./options.ts";
+import { LazySandboxes } from "./sandboxes.ts";
 import { type Deps, Importer, joinHooks, modelRelay, NO_DIRECTORY_HOOKS, NO_HOOKS, Sessions } from "./session/index.ts";
 import { openSqlite } from "./store/sqlite/open.ts";
 import { Workflow } from "./workflow/workflow.ts";
@@ -77,9 +78,18 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
     undo.push(() => agents.close());
     const { connect, pool, workingCopies } = agents;
     const { approvals } = settings;
+    const sandboxSettings = pool && {
+      dataDir: folder,
+      domains: settings.allowDomains,
+      pi: pool.settings.pi,
+      limit: pool.status().limit,
+    };
+    const sandboxes = new LazySandboxes(sandboxSettings, (): Workflow => workflow);
+    undo.push(() => sandboxes.close());
     const deps: Deps = {
       store,
-      connect,
+      connect: sandboxes.around(connect),
+      requiresSandbox: settings.sandbox,
       transcripts: { ...TRANSCRIPTS, removeWorkingCopy: (session) => workingCopies.remove(session) },
       directories,
       log,
@@ -94,7 +104,7 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       const changed = (): void => sessions.recheckDirectories();
       await directories.allowAdded({ read: () => store.workspaces(), shared: cluster !== undefined, changed });
     }
-    const workflow = new Workflow(deps, sessions, { folder, checkpoints: settings.checkpoints });
+    const workflow = new Workflow(deps, sessions, { folder, checkpoints: settings.checkpoints }, sandboxes.sandboxes);
     deps.directoryHooks = workflow;
     undo.push(() => workflow.close());
     const tokens = new Tokens(deps, sessions.receipts, ownerToken);
@@ -114,6 +124,8 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       log,
       routing: cluster ?? localRouting(sessions),
       workers: pool,
+      sandboxRules: { required: settings.sandbox, allowedDomains: settings.allowDomains },
+      sandboxes: sandboxes.commands,
       looking: new Looking(clock),
       push: async () => (await notifications.load()).push,
       base: settings.publicUrl?.href.slice(0, -1) ?? null,

@@ -8,6 +8,7 @@ import type { Authenticate } from "./access/principal.ts";
 import type { ModelEndpoint, PiOptions } from "./agent/setup/options.ts";
 import type { ChannelOptions } from "./channels/plugin.ts";
 import { LONGEST_TIMER_MS } from "./common/clock.ts";
+import { toDomain } from "./common/domains.ts";
 import { misconfigured } from "./common/errors.ts";
 import { SHORTEST_SECRET, takeSecret } from "./common/secrets.ts";
 
@@ -60,6 +61,10 @@ export interface ServerOptions extends PiOptions {
   workers?: boolean | undefined;
   /** The most worker processes, at least 2. Default: as many as fit in half of the memory. */
   maxWorkers?: number | undefined;
+  /** Runs sessions only in sandboxes. It needs `workers`. */
+  sandbox?: boolean | undefined;
+  /** The domains that every sandbox may reach, such as "registry.npmjs.org" or "*.github.com". */
+  allowDomains?: readonly string[] | undefined;
   /** False takes no checkpoints around turns, so a turn's files cannot be rewound or reviewed. Default: true. */
   checkpoints?: boolean | undefined;
   /** Default: 20,000. */
@@ -103,6 +108,8 @@ export interface Settings {
   unloadAfterMs: number | undefined;
   /** Undefined if the agents run in this process. */
   workers: { max: number | undefined } | undefined;
+  sandbox: boolean;
+  allowDomains: string[];
   checkpoints: boolean;
   maxConnections: number;
   token: string | undefined;
@@ -137,6 +144,8 @@ export function resolveOptions(options: ServerOptions): Settings {
     graceMs: toGraceMs(options.grace),
     unloadAfterMs: options.unloadAfter === undefined ? undefined : toUnloadMs(options.unloadAfter),
     workers: toWorkers(options),
+    sandbox: options.sandbox ?? false,
+    allowDomains: (options.allowDomains ?? []).map(toAllowedDomain),
     checkpoints: options.checkpoints ?? true,
     maxConnections: options.maxConnections ?? 20_000,
     token: options.token?.trim() || tokenInEnvironment,
@@ -175,7 +184,9 @@ function toWorkers({
   customTools,
   extensions,
   modelRuntime,
+  sandbox,
 }: ServerOptions): Settings["workers"] {
+  if (!workers && sandbox) throw misconfigured("sandbox needs workers: true.");
   if (!workers && max !== undefined) throw misconfigured("maxWorkers needs workers: true.");
   if (!workers) return undefined;
   if (max !== undefined && !(Number.isInteger(max) && max >= 2)) {
@@ -256,6 +267,14 @@ function readEndpoint(): ModelEndpoint | undefined {
 /** A blank host, as from an unset shell variable, means loopback. Passed on as it is, it would bind every interface. */
 export function toBindAddress(host: string | undefined): string {
   return host?.trim().replace(/^\[(.*)\]$/, "$1") || "127.0.0.1";
+}
+
+function toAllowedDomain(text: string): string {
+  const domain = toDomain(text);
+  if (domain !== undefined) return domain;
+  throw misconfigured(
+    `${JSON.stringify(text)} will not do for --allow-domain. Give one such as registry.npmjs.org or *.github.com.`,
+  );
 }
 
 /** Spells an origin as browsers send it. */

@@ -4,6 +4,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { Diagnosis, Params, Result } from "../../protocol/commands.ts";
 import type { Subscription } from "../../protocol/notify.ts";
 import type { Actor } from "../../protocol/people.ts";
+import type { SandboxRules } from "../../protocol/workspace/sandbox.ts";
 import type { Principal } from "../access/principal.ts";
 import type { Tokens } from "../access/tokens.ts";
 import type { Workspaces } from "../access/workspaces.ts";
@@ -12,7 +13,7 @@ import type { Log } from "../common/log.ts";
 import type { Looking } from "../common/looking.ts";
 import type { LazyModelSetup } from "../model-setup/index.ts";
 import type { Importer, Room, Session, Sessions } from "../session/index.ts";
-import type { Keyed } from "../store/receipts.ts";
+import type { Command, Keyed } from "../store/receipts.ts";
 import type { Store } from "../store/store.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 
@@ -31,6 +32,9 @@ export interface Services {
   routing: Routing;
   /** Absent if the agents run in this process. */
   workers?: { status(): Diagnosis["workers"] } | undefined;
+  sandboxRules: SandboxRules;
+  /** Loads the code of the sandboxes. Rejects on a server that cannot have any. */
+  sandboxes(): Promise<SandboxService>;
   looking: Looking;
   /** Loads the notifier, if this server has not needed it yet. */
   push(): Promise<PushService>;
@@ -139,4 +143,13 @@ export interface PushService {
   publicKey(): Promise<string>;
   subscribe(principal: Principal, subscription: Subscription): Promise<void>;
   unsubscribe(principal: Principal, endpoint: string): Promise<void>;
+}
+
+/** What commands need of the sandboxes. `move` and `allowDomain` resolve with the revision that shows the change. */
+export interface SandboxService {
+  create(params: Params<"create">, command: Command): Promise<string>;
+  move(params: Params<"sandbox">, command: Command): Promise<number>;
+  allowDomain(params: Params<"allowDomain">, command: Command): Promise<number>;
+  takeOut(params: Params<"takeOut">, command: Command): Promise<Result<"takeOut">>;
+  findProblem(): Promise<string | null>;
 }

@@ -17,7 +17,7 @@ import { type Installed, readInstalled, recordFile, refuseForeignFile } from "./
 
 const START_MS = 2 * 60_000;
 
-type Flags = ServerOptions & { workspace?: string[]; allowOrigin?: string[] };
+type Flags = ServerOptions & { workspace?: string[]; allowOrigin?: string[]; allowDomain?: string[] };
 
 export async function installService(command: Command, requestedVariables: string[]): Promise<void> {
   const manager = requireManager();
@@ -57,8 +57,14 @@ async function describeService(command: Command, requestedVariables: string[]): 
 
   // Mistakes are looked for now, so that they do not interrupt a service that is running. This comes after the
   // environment has been copied, because it removes secrets from it.
-  const { workspace, allowOrigin, ...flags } = command.optsWithGlobals<Flags>();
-  const settings = resolveOptions({ ...flags, workspaces: workspace, allowOrigins: allowOrigin, workers: true });
+  const { workspace, allowOrigin, allowDomain, ...flags } = command.optsWithGlobals<Flags>();
+  const settings = resolveOptions({
+    ...flags,
+    workspaces: workspace,
+    allowOrigins: allowOrigin,
+    allowDomains: allowDomain,
+    workers: true,
+  });
   await Workspaces.open(settings.workspaces);
 
   return {

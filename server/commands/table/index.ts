@@ -15,6 +15,7 @@ import { PAIRING } from "./pairing.ts";
 import { READING } from "./reading.ts";
 import { RESULTS } from "./results.ts";
 import { REVIEW } from "./review.ts";
+import { SANDBOX } from "./sandbox.ts";
 import { SHARING } from "./sharing.ts";
 import { TERMINALS } from "./terminals.ts";
 import { TRANSFER } from "./transfer.ts";
@@ -42,6 +43,7 @@ export const TABLE = {
   ...REVIEW,
   ...UNDO,
   ...WORKTREES,
+  ...SANDBOX,
   ...TERMINALS,
   ...HOLDING,
   ...CHAT,

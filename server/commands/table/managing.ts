@@ -1,6 +1,7 @@
 /** Listing, making and deleting sessions. */
 
 import { COMMANDS } from "../../../protocol/commands.ts";
+import { messageOf } from "../../../protocol/errors.ts";
 import { planFork, planNew, planSibling, search } from "../../session/index.ts";
 import { acknowledged, command, internal, type Target } from "../define.ts";
 import { inGuestTurn } from "../guest-turns.ts";
@@ -48,16 +49,26 @@ export const MANAGING = {
   diagnose: command(COMMANDS.diagnose, {
     role: "owner",
     routing: "local",
-    async run(_, { sessions, workers }) {
+    async run(_, { sessions, workers, sandboxRules, sandboxes }) {
       // Read first, since loading the extensions takes a worker.
       const status = workers?.status() ?? null;
-      return { workers: status, extensionErrors: await sessions.extensionErrors() };
+      const [extensionErrors, problem] = await Promise.all([
+        sessions.extensionErrors(),
+        sandboxes().then((service) => service.findProblem(), messageOf),
+      ]);
+      return {
+        workers: status,
+        extensionErrors,
+        sandbox: { required: sandboxRules.required, problem },
+      };
     },
   }),
   create: command(COMMANDS.create, {
     role: "owner",
     routing: "direct",
-    async run(options, { sessions, workflow, command }) {
+    async run(options, { sessions, workflow, sandboxes, command }) {
+      const isSandboxed = options.sandbox || workflow.deps.requiresSandbox;
+      if (isSandboxed) return { session: await (await sandboxes()).create(options, command) };
       if (options.worktree) return { session: await (await making()).create(workflow, options, command) };
       return { session: await sessions.create(command, (deps) => planNew(deps, options)) };
     },

@@ -197,7 +197,8 @@ export async function apiRoutes(
       checkPrompt(text, images?.length ?? 0);
       if (outputSchema) await assertUsableSchema(outputSchema);
       const label = (options.name ?? text).slice(0, LIMITS.nameLength).toWellFormed();
-      if (options.worktree) options.worktree = { label, ...(options.worktree !== true && options.worktree) };
+      const branching = options.worktree || options.sandbox;
+      if (branching) options.worktree = { label, ...(typeof branching === "object" && branching) };
       const { session } = await call(caller, "create", { ...options, key });
       reply.header(SESSION_HEADER, session);
 

@@ -1,0 +1,161 @@
+/** Making a session in a sandbox, moving one there, and allowing it a domain. */
+
+import type { Params } from "../../protocol/commands.ts";
+import { PierError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Actor } from "../../protocol/people.ts";
+import { isAddress, toDomain } from "../common/domains.ts";
+import type { PierEntry } from "../common/entries.ts";
+import { busy, misconfigured } from "../common/errors.ts";
+import { type Admitted, planNew } from "../session/index.ts";
+import type { Command } from "../store/receipts.ts";
+import { someOf } from "../workflow/wording.ts";
+import type { Workflow } from "../workflow/workflow.ts";
+import { dropClone, type Made, makeClone } from "./clone.ts";
+import type { Sandboxes } from "./sandboxes.ts";
+import { takeOut } from "./taking-out.ts";
+
+export class SandboxCommands {
+  /** A sandbox has started on this machine, so no trial is needed before each clone. */
+  private isKnownToWork = false;
+
+  constructor(
+    private readonly sandboxes: Sandboxes,
+    private readonly workflow: Workflow,
+  ) {}
+
+  async create(params: Params<"create">, command: Command): Promise<string> {
+    const { deps, sessions } = this.workflow;
+    const { base, branch, label } = typeof params.worktree === "object" ? params.worktree : {};
+    if (base !== undefined || branch !== undefined) {
+      throw new PierError(
+        "invalid_request",
+        "A sandbox starts at the last commit, and names its own branch. Leave out base and branch.",
+      );
+    }
+    let made: Made | undefined;
+    const id = await sessions
+      .create(command, async () => {
+        const plan = await planNew(deps, params);
+        made = await this.makeClone(plan.session.cwd, params.name ?? label ?? "");
+        const { cwd, sandbox } = made;
+        return {
+          ...plan,
+          session: { ...plan.session, cwd },
+          choices: { ...plan.choices, worktree: undefined, sandbox },
+        };
+      })
+      .catch((error: unknown) => this.undo(made, error));
+    if (made?.leftOut.length) {
+      const notice = leftOutNotice(made);
+      await sessions.use(id, (session) => session.note(notice));
+    }
+    return id;
+  }
+
+  /** Resolves with the revision that shows the move. */
+  move({ session: id }: Params<"sandbox">, command: Command): Promise<number> {
+    const { sessions, terminals } = this.workflow;
+    return sessions.use(id, async (session) => {
+      await session.admit(command, async (admitted) => {
+        session.assertNotHeld();
+        if (admitted.state.sandbox) await admitted.commit(() => ({ receipt: admitted.receipt() }));
+        // A terminal that opened meanwhile would be a shell outside the sandbox.
+        else await terminals.betweenOpenings(id, () => this.moveNow(admitted, session.read().snapshot.cwd, command.by));
+        return undefined;
+      });
+      await session.checkDirectory();
+      return session.revision;
+    });
+  }
+
+  /** Resolves with the revision that shows the change. */
+  allowDomain({ session: id, domain: typed, allow }: Params<"allowDomain">, command: Command): Promise<number> {
+    const domain = allow ? checkedDomain(typed) : (toDomain(typed) ?? typed);
+    return this.workflow.sessions.use(id, async (session) => {
+      await session.admit(command, async (admitted) => {
+        await admitted.commit(() => {
+          const { sandbox } = admitted.state;
+          if (!sandbox)
+            throw new PierError("invalid_request", "This session has no sandbox, so nothing limits its network.");
+          const isOther = (other: string): boolean => other !== domain && other !== typed;
+          const allowedDomains = [...sandbox.allowedDomains.filter(isOther), ...(allow ? [domain] : [])];
+          if (allowedDomains.length > LIMITS.allowedDomains) {
+            throw new PierError(
+              "too_large",
+              `A session can be allowed ${LIMITS.allowedDomains} domains. Remove some first.`,
+            );
+          }
+          const changed = { ...sandbox, allowedDomains, refusedHosts: sandbox.refusedHosts.filter(isOther) };
+          return { state: { sandbox: changed }, receipt: admitted.receipt() };
+        });
+        await this.sandboxes.allow(id, admitted.state.sandbox?.allowedDomains ?? []);
+        return undefined;
+      });
+      return session.revision;
+    });
+  }
+
+  takeOut(params: Params<"takeOut">, command: Command): ReturnType<typeof takeOut> {
+    return takeOut(this.sandboxes, this.workflow, params, command);
+  }
+
+  findProblem(): Promise<string | null> {
+    return this.sandboxes.findProblem();
+  }
+
+  private async moveNow(admitted: Admitted, cwd: string, by: Actor): Promise<void> {
+    const { deps, terminals } = this.workflow;
+    const { state, id } = admitted;
+    if (state.chat)
+      throw new PierError("invalid_request", "A chat conversation has no shell, and so needs no sandbox.");
+    if (state.run || state.shells.length > 0) throw busy();
+    await admitted.unloadAgent();
+    const made = await this.makeClone(await deps.directories.resolve(cwd), state.name ?? state.preview ?? "");
+
+    terminals.endSession(id);
+    const text = `${by.name} moved the session into a sandbox. It now works in ${made.cwd}, and no longer changes ${cwd}.`;
+    const notices = [
+      { type: "notice", code: "sandboxed", text, by } as const,
+      ...(made.leftOut.length > 0 ? [leftOutNotice(made)] : []),
+    ];
+    const change = {
+      cwd: made.cwd,
+      state: { sandbox: made.sandbox, worktree: undefined, trusted: null },
+      receipt: admitted.receipt(),
+    };
+    await admitted.append(notices, () => change).catch((error: unknown) => this.undo(made, error));
+  }
+
+  private async makeClone(directory: string, label: string): Promise<Made> {
+    const problem = this.isKnownToWork ? null : await this.sandboxes.findProblem();
+    if (problem !== null) throw misconfigured(problem);
+    this.isKnownToWork = true;
+    return makeClone(this.sandboxes, this.workflow.deps.directories, directory, label);
+  }
+
+  /** A write whose answer was lost may have taken effect, so the store is asked. */
+  private async undo(made: Made | undefined, error: unknown): Promise<never> {
+    if (made && !(await this.workflow.deps.store.hasSessionIn(made.cwd).catch(() => true)))
+      await dropClone(made.sandbox.root);
+    throw error;
+  }
+}
+
+function leftOutNotice({ leftOut }: Made): PierEntry {
+  const text = `These were not copied into the sandbox, being too large, unreadable or another repository: ${someOf(leftOut)}.`;
+  return { type: "notice", code: "not_copied", text };
+}
+
+function checkedDomain(typed: string): string {
+  const domain = toDomain(typed);
+  if (domain === undefined) {
+    throw new PierError("invalid_request", "Give a domain such as registry.npmjs.org, or *.github.com.");
+  }
+  if (!isAddress(domain)) return domain;
+  const advice = "If you mean it, start the server with --allow-domain for it.";
+  throw new PierError(
+    "invalid_request",
+    `${domain} is an address, which may be a service that trusts this machine. ${advice}`,
+  );
+}

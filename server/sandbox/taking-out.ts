@@ -1,0 +1,88 @@
+/**
+ * Brings a sandbox's commits into its project, on a branch of their own.
+ *
+ * git is never run on the sandbox's repository from outside. The sandbox packs its commits, and git checks every object
+ * of the pack before the project gets any. No file of the project's checkout changes.
+ */
+
+import type { Params, Result } from "../../protocol/commands.ts";
+import { PierError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { findSession } from "../session/index.ts";
+import type { Command } from "../store/receipts.ts";
+import { once } from "../workflow/publishing.ts";
+import type { Workflow } from "../workflow/workflow.ts";
+import { commitAt, countCommits } from "../workspace/git/commits.ts";
+import { userGit } from "../workspace/git/user.ts";
+import { pushBranch } from "../workspace/review/push.ts";
+import type { Sandboxes } from "./sandboxes.ts";
+import type { Supervisor } from "./supervisor.ts";
+
+export async function takeOut(
+  sandboxes: Sandboxes,
+  workflow: Workflow,
+  params: Params<"takeOut">,
+  command: Command,
+): Promise<Result<"takeOut">> {
+  const {
+    id,
+    cwd,
+    state: { sandbox },
+  } = await findSession(workflow.deps.store, params.session);
+  if (!sandbox?.clone)
+    throw new PierError("invalid_request", "This session has no sandbox with a clone, and so nothing to take out.");
+  const {
+    source,
+    clone: { branch, commit: base },
+  } = sandbox;
+
+  const { outcome, output } = await once(workflow, id, "push", command, async () => {
+    // If the project is gone, git would look for a repository above it.
+    if ((await workflow.deps.directories.resolve(source)) !== source)
+      throw new PierError("bad_directory", `${source} has moved.`);
+    const head = await workflow.operate("lastCommit", { session: id });
+    if (head === null || head === base)
+      throw new PierError("invalid_request", "The sandbox has no commits of its own. Commit first.");
+    if (params.expect !== undefined && params.expect !== head) {
+      throw new PierError("changed", "The sandbox's commits have changed. Nothing was taken out.");
+    }
+    const input = await sandboxes.with({ id, cwd, sandbox }, (supervisor) => readPack(supervisor, head, base));
+    await userGit(source, ["index-pack", "--stdin", "--strict"], { input });
+    await advance(source, branch, head);
+
+    const pushed = params.push ? await pushBranch(source, undefined, branch) : undefined;
+    const deed = `took the commits up to ${head.slice(0, 7)} out to ${branch}${pushed ? `, and pushed that to ${pushed.remote}` : ""}.`;
+    return { outcome: pushed?.pullRequestUrl ?? "", output: pushed?.output ?? "", code: "taken_out", deed };
+  });
+  return { output, pullRequestUrl: outcome || null };
+}
+
+async function readPack(supervisor: Supervisor, head: string, base: string): Promise<Uint8Array> {
+  const bytes = await supervisor.request("pack", { head, base });
+  if (bytes > LIMITS.takeOutBytes) {
+    throw new PierError(
+      "too_large",
+      `The commits are larger than ${LIMITS.takeOutBytes / 2 ** 20} MiB, the most that is taken out.`,
+    );
+  }
+  const pack = Buffer.alloc(bytes);
+  for (let offset = 0; offset < bytes; ) {
+    const chunk = await supervisor.request("readPack", { offset });
+    if (chunk.length === 0 || offset + chunk.length > bytes)
+      throw new PierError("changed", "The pack changed as it was read. Try again.");
+    pack.set(chunk, offset);
+    offset += chunk.length;
+  }
+  return pack;
+}
+
+/** Never drops a commit from the branch. git itself refuses to move a branch that is checked out. */
+async function advance(repository: string, branch: string, head: string): Promise<void> {
+  const tip = await commitAt(repository, `refs/heads/${branch}`);
+  if (tip === head) return;
+  if (tip !== null && (await countCommits(repository, [tip, "--not", head])) > 0) {
+    const advice = "Rename or delete that branch in the project, and take the commits out again.";
+    throw new PierError("git_refused", `The project's branch ${branch} has commits that the sandbox lacks. ${advice}`);
+  }
+  await userGit(repository, ["branch", "--force", "--no-track", "--", branch, `${head}^{commit}`]);
+}
