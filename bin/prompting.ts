@@ -28,6 +28,7 @@ Prompting:
   -n, --name <name>   name the session
   --approvals <mode>  ask: tools that change things wait for a person; or off
   --spending-cap <n>  pause once the session has cost n US dollars; or none
+  --sandbox           work in a sandbox, on a clone of the project
   --worktree          work on a new branch, in a git worktree of its own
   --base <ref>        start that branch here (default: the last commit)
   --branch <name>     and name it so`;
@@ -54,6 +55,7 @@ export function addPromptingCommands(program: Command): void {
   const asking = withSessionFlags(program.command("ask [text...]", { isDefault: true, hidden: true }))
     .showHelpAfterError("(put -- before a prompt that starts with a dash)")
     .option("-p, --print")
+    .option("--sandbox")
     .option("--worktree")
     .option("--base <ref>")
     .option("--branch <name>")

@@ -31,6 +31,7 @@ export type {
   Model,
   OpenTerminal,
   QueueEntry,
+  Sandbox,
   SessionPage,
   SessionSummary,
   Snapshot,
@@ -65,5 +66,6 @@ export type { ListView, SessionList } from "./session-list.ts";
 export type { ChangesOptions, DiffOptions, Files } from "./workspace/files.ts";
 export { projectOf } from "./workspace/project.ts";
 export type { RestoreOptions, RewindOptions } from "./workspace/restores.ts";
+export type { SessionSandbox } from "./workspace/sandbox.ts";
 export type { Terminal, TerminalListener } from "./workspace/terminal.ts";
 export type { Terminals } from "./workspace/terminals.ts";

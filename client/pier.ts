@@ -183,6 +183,11 @@ export class Pier {
     await this.#requests.send("removeWorkspace", { path, key: options?.key ?? newKey() });
   }
 
+  /** Whether the server requires sandboxes, and the domains that all of them may reach. */
+  sandboxRules(): Promise<Result<"sandboxRules">> {
+    return this.#requests.send("sandboxRules", {});
+  }
+
   /** What a worktree of the directory could be based on. */
   branches(cwd?: string): Promise<Result<"branches">> {
     return this.#requests.send("branches", { cwd });

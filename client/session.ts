@@ -19,6 +19,7 @@ import type { Requests } from "./requests.ts";
 import { type CommandOptions, SessionCommands } from "./session-commands.ts";
 import { Files } from "./workspace/files.ts";
 import type { RestoreOptions, RewindOptions } from "./workspace/restores.ts";
+import { SessionSandbox } from "./workspace/sandbox.ts";
 import type { AttachedTerminals } from "./workspace/terminal.ts";
 import { Terminals } from "./workspace/terminals.ts";
 
@@ -34,6 +35,7 @@ export class Session {
   readonly id: string;
   readonly files: Files;
   readonly terminals: Terminals;
+  readonly sandbox: SessionSandbox;
   readonly #replica: Replica;
   readonly #requests: Requests;
   readonly #commands: SessionCommands;
@@ -56,6 +58,7 @@ export class Session {
     this.#commands = new SessionCommands(replica, outbox, () => this.error);
     this.terminals = new Terminals(this.id, this.#commands, terminals);
     this.files = new Files(this.id, requests);
+    this.sandbox = new SessionSandbox(this.id, this.#commands, requests);
 
     const current = (): unknown[] => [replica.view, replica.asides, replica.error];
     let drawn = current();

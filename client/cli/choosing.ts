@@ -26,6 +26,7 @@ export interface SessionFlags {
   name?: string | undefined;
   approvals?: Approvals | undefined;
   spendingCap?: number | "none" | undefined;
+  sandbox?: boolean | undefined;
   worktree?: boolean | undefined;
   /** These two imply `worktree`. */
   base?: string | undefined;
@@ -49,10 +50,14 @@ export async function chooseSession(pier: Pier, flags: SessionFlags, prompt = ""
   const wantsWorktree = flags.worktree || base !== undefined || branch !== undefined;
   if (wantsWorktree && id !== undefined) throw new Error("--worktree, --base and --branch are only for a new session.");
   const options = { name, model, thinkingLevel, approvals, spendingCap: spendingCap ?? undefined };
-  if (wantsWorktree) return createInWorktree(pier, { ...options, worktree: { base, branch, label } }, flags);
+  if (id === undefined && (wantsWorktree || flags.sandbox)) {
+    const sandbox = flags.sandbox ? { sandbox: true } : {};
+    return createWithOwnFiles(pier, { ...options, ...sandbox, worktree: { base, branch, label } }, flags);
+  }
   if (id === undefined) return create(pier, options, flags);
 
   const session = await pier.attach(id);
+  if (flags.sandbox) await session.sandbox.enter();
   if (approvals) await session.setApprovals(approvals);
   if (spendingCap !== undefined) await session.setSpendingCap(spendingCap);
   if (model) await session.setModel(model);
@@ -102,10 +107,11 @@ async function create(pier: Pier, options: CreateOptions, { cwd, mode }: Session
   }
 }
 
-/** There is no falling back to the first workspace here, since that would make a branch in another repository. */
-async function createInWorktree(pier: Pier, options: CreateOptions, { cwd }: SessionFlags): Promise<Session> {
+/** In a worktree or a sandbox. It does not fall back to the first workspace, which may be another repository. */
+async function createWithOwnFiles(pier: Pier, options: CreateOptions, { cwd }: SessionFlags): Promise<Session> {
   const session = await pier.create({ ...options, cwd: serverIsLocal() ? expandPath(cwd ?? ".") : cwd });
-  warn(`working on the branch ${session.snapshot.worktree?.branch}, in ${session.snapshot.cwd}`);
+  const { worktree, cwd: directory } = session.snapshot;
+  warn(`working ${worktree ? `on the branch ${worktree.branch}` : "in a sandbox"}, in ${directory}`);
   return session;
 }
 

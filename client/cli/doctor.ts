@@ -13,6 +13,7 @@ import { localTime, oneLine } from "./terminal.ts";
 const TIMEOUT_MS = 5000;
 const LOW_SPACE_BYTES = 100 * 2 ** 20;
 const BLOCKED = "not checked until the failure above is mended";
+const OF_THE_AGENTS = ["Workers", "Extensions", "Sandbox"];
 
 /** What a check found, if it did not throw. */
 type Finding = string | { warning: string };
@@ -35,8 +36,7 @@ export async function doctor(where: ServerLocation, given = process.env.PIER_URL
   }
   if (!sound) {
     report("skip", "Models", BLOCKED);
-    for (const name of ["Workers", "Extensions"])
-      report("skip", name, "not checked, since that needs a running server");
+    for (const name of OF_THE_AGENTS) report("skip", name, "not checked, since that needs a running server");
     return;
   }
   await check("Models", () => withClient(base(), token(), checkModels));
@@ -131,11 +131,10 @@ async function checkModels(pier: Pier): Promise<Finding> {
   };
 }
 
-/** Reports the checks of workers and of extensions, which one answer of the server covers. */
+/** Reports the checks of workers, extensions and the sandbox, which one answer of the server covers. */
 async function checkAgents(pier: Pier): Promise<void> {
   if (pier.access.role !== "owner") {
-    for (const name of ["Workers", "Extensions"])
-      report("skip", name, "not checked, since that needs the owner's token");
+    for (const name of OF_THE_AGENTS) report("skip", name, "not checked, since that needs the owner's token");
     return;
   }
   const diagnosis = await pier.diagnose().catch((error: unknown) => {
@@ -145,10 +144,18 @@ async function checkAgents(pier: Pier): Promise<void> {
   });
   if (!diagnosis) return;
 
-  const { workers, extensionErrors } = diagnosis;
+  const { workers, extensionErrors, sandbox } = diagnosis;
   await check("Workers", () => checkWorkers(workers));
   for (const { path, error } of extensionErrors) fail("Extensions", `${path}: ${error}`);
   if (extensionErrors.length === 0) report("ok", "Extensions", "none failed to load");
+  if (sandbox) reportSandbox(sandbox);
+}
+
+/** Somebody who uses no sandbox needs nothing installed, so a problem is a failure only where sandboxes are the rule. */
+function reportSandbox({ required, problem }: NonNullable<Diagnosis["sandbox"]>): void {
+  if (problem === null) report("ok", "Sandbox", `starts, and is ${required ? "required" : "optional"}`);
+  else if (required) fail("Sandbox", problem);
+  else report("skip", "Sandbox", `optional, and not available. ${problem}`);
 }
 
 function checkWorkers(workers: Diagnosis["workers"]): Finding {
