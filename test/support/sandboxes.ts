@@ -1,0 +1,12 @@
+/** Sessions in the real sandbox. */
+
+import { startProject } from "./projects.ts";
+
+/** Runs a server without privileges. As root, it becomes another user who owns root's files, and has no other power. */
+export const AS_ORDINARY_USER = process.getuid() === 0 ? ["unshare", "--map-user=1000", "--map-group=1000"] : [];
+
+export async function startSandbox(files, options) {
+  const project = await startProject(files, { workers: true, ...options });
+  const session = await project.client.create({ sandbox: true });
+  return { ...project, session, clone: session.snapshot.sandbox.root };
+}
