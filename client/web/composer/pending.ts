@@ -13,6 +13,7 @@ const DECISIONS = { allow: "Allow the call", always: "Always allow the tool", de
 const LABELS: Partial<Record<PendingCommand["command"], string>> = {
   abort: "Stop the run",
   abortShell: "Stop the command",
+  allowDomain: "Change what the sandbox may reach",
   closeTerminal: "Close a terminal",
   compact: "Compact the context",
   create: "Start a session",
@@ -31,6 +32,7 @@ const LABELS: Partial<Record<PendingCommand["command"], string>> = {
   retry: "Retry the request",
   revoke: "Revoke a link",
   rewind: "Rewind",
+  sandbox: "Move into a sandbox",
   setApprovals: "Change the approvals",
   setDirectory: "Move the session",
   setModel: "Change the model",

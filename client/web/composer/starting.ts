@@ -18,6 +18,7 @@ export interface Start {
   cwd: string | undefined;
   model: string | undefined;
   worktree?: CreateOptions["worktree"];
+  sandbox?: boolean | undefined;
 }
 
 export const starting = new Stored<Start | null>("starting", null);

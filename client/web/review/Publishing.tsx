@@ -171,7 +171,9 @@ export function PullRequestLink({ url, className }: { url: string; className: st
 }
 
 /** What a dialog shows is what it sends, so it is read again only once the server has found it out of date. */
-function useReading<Value>(read: () => Promise<Value>): Loaded<Value> & { rereadIfChanged(error: unknown): never } {
+export function useReading<Value>(
+  read: () => Promise<Value>,
+): Loaded<Value> & { rereadIfChanged(error: unknown): never } {
   const [rereads, setRereads] = useState(0);
   const rereadIfChanged = (error: unknown): never => {
     if (error instanceof PierError && error.code === "changed") setRereads(rereads + 1);
@@ -186,7 +188,7 @@ interface ProgressProps {
   action: PublicationState["action"];
 }
 
-function Progress({ state, action }: ProgressProps): JSX.Element | null {
+export function Progress({ state, action }: ProgressProps): JSX.Element | null {
   if (!state) return null;
   if (state.refusal === undefined) return <small role="status">{UNDER_WAY[state.action]}</small>;
   if (state.action !== action) return null;
@@ -198,7 +200,7 @@ function Progress({ state, action }: ProgressProps): JSX.Element | null {
   );
 }
 
-function Printed({ text }: { text: string }): JSX.Element {
+export function Printed({ text }: { text: string }): JSX.Element {
   return (
     <div className="git-output">
       <Terminal text={text} />

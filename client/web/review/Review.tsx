@@ -3,7 +3,7 @@
 import { Columns2, ListTree, X } from "lucide-react";
 import { type JSX, useCallback, useEffect, useMemo, useRef, useState, useSyncExternalStore } from "react";
 import type { ChangedFile } from "../../index.ts";
-import { useSession, useSessionPart, useSnapshot } from "../state/context.ts";
+import { useRights, useSession, useSessionPart, useSnapshot } from "../state/context.ts";
 import { useLoad, usePoll } from "../state/loading.ts";
 import { openOverlay } from "../state/overlay.ts";
 import { reviewSince } from "../state/panels.ts";
@@ -19,6 +19,7 @@ import { Files } from "./Files.tsx";
 import { CommitDialog, PublicationNote, PullRequestLink, PushDialog } from "./Publishing.tsx";
 import { readBranch } from "./publication.ts";
 import { SendComments } from "./SendComments.tsx";
+import { TakeOutDialog } from "./TakeOut.tsx";
 import "./review.css";
 
 /** During a run, the changes are read at most this often. */
@@ -172,7 +173,10 @@ function Actions({ version, onDone }: { version: string; onDone(): void }): JSX.
   const session = useSession();
   const comments = written(useSignal(Comments.of(session.id))).length;
   const { value: status } = useLoad(() => readBranch(session), [version]);
-  const canPush = status?.remote && (status.ahead > 0 || !status.published);
+  const { sandbox } = useSnapshot();
+  const { owns } = useRights();
+  const canPush = !sandbox && status?.remote && (status.ahead > 0 || !status.published);
+  const clone = owns && status?.head && status.head !== sandbox?.clone?.commit ? sandbox?.clone : undefined;
   return (
     <footer className="review-actions">
       <small className="subject">{status?.branch}</small>
@@ -181,6 +185,11 @@ function Actions({ version, onDone }: { version: string; onDone(): void }): JSX.
       {canPush && (
         <button type="button" onClick={() => openOverlay(<PushDialog session={session} onDone={onDone} />)}>
           Push
+        </button>
+      )}
+      {clone && (
+        <button type="button" onClick={() => openOverlay(<TakeOutDialog session={session} branch={clone.branch} />)}>
+          Take out
         </button>
       )}
       {status?.repository && (

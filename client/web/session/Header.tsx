@@ -1,6 +1,7 @@
 import { Ellipsis, FileDiff, PanelRight, Share2, SquareTerminal } from "lucide-react";
 import type { JSX } from "react";
 import type { Person } from "../../index.ts";
+import { projectOf } from "../../workspace/project.ts";
 import { Palette } from "../shell/Palette.tsx";
 import { useSessionList } from "../shell/SessionLists.tsx";
 import { TopBar } from "../shell/TopBar.tsx";
@@ -18,7 +19,8 @@ import { Share } from "./Share.tsx";
 const FACES = 3;
 
 export function Header({ actions }: { actions: Action[] }): JSX.Element {
-  const { id } = useSession();
+  const session = useSession();
+  const { id } = session;
   const snapshot = useSnapshot();
   const { owns, drivesHere } = useRights();
   const showsFiles = useSignal(filesShown);
@@ -31,7 +33,7 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
           icon={Share2}
           className="icon wide-only"
           label="Share"
-          onClick={() => openOverlay(<Share session={id} />)}
+          onClick={() => openOverlay(<Share session={session} />)}
         />
       )}
       {drivesHere && (
@@ -69,7 +71,7 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
 
 function Subtitle(): JSX.Element {
   const { id } = useSession();
-  const { cwd, worktree } = useSnapshot();
+  const { cwd, worktree, sandbox } = useSnapshot();
   const title = useSessionPart(({ panel }) => panel.title);
   const sessions = useSessionList();
   const forkOf = sessions.find((one) => one.id === id)?.forkOf;
@@ -80,7 +82,7 @@ function Subtitle(): JSX.Element {
       {forkOf && <a href={linkTo(forkOf)}>Forked from {source ? titleOf(source) : "another session"}</a>}
       {forkOf && " · "}
       {worktree && `${worktree.branch} · `}
-      {cwd}
+      {sandbox ? `In a sandbox · ${projectOf({ cwd, sandbox })}` : cwd}
     </>
   );
 }

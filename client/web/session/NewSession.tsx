@@ -29,6 +29,7 @@ import { useDirectoryWarning } from "./sharing-directory.ts";
 const lastDirectory = new Stored<string | null>("new directory", null);
 const lastModel = new Stored<string | null>("new model", null);
 const lastWorktree = new Stored("new worktree", false);
+const lastSandbox = new Stored("new sandbox", false);
 
 const BaseSelect = onDemand(async () => (await import("../worktree/BaseSelect.tsx")).BaseSelect);
 
@@ -45,7 +46,9 @@ export function NewSession(): JSX.Element {
   const { fresh } = useRoute();
   const start = useSignal(starting);
   const draft = newDraft();
-  const inWorktree = useSignal(lastWorktree);
+  const mustSandbox = useLoad(() => (owns ? pier.sandboxRules() : undefined), [pier, owns]).value?.required ?? false;
+  const inSandbox = useSignal(lastSandbox) || mustSandbox;
+  const inWorktree = useSignal(lastWorktree) && !inSandbox;
   const [bases, setBases] = useState<Record<string, string | undefined>>({});
   const base = bases[cwd ?? ""];
   const warning = useDirectoryWarning(cwd);
@@ -60,8 +63,9 @@ export function NewSession(): JSX.Element {
   const onSend = (message: Message): void => {
     // Until the list of models has loaded, assume that the chosen model is in it.
     const chosen = model || models.length === 0 ? wanted : null;
-    const worktree = inWorktree ? { base, label: oneLine(message.text) } : undefined;
-    attempt(startSession(pier, { cwd, model: chosen ?? undefined, worktree }, message));
+    const label = oneLine(message.text);
+    const place = inSandbox ? { sandbox: true, worktree: { label } } : inWorktree && { worktree: { base, label } };
+    attempt(startSession(pier, { cwd, model: chosen ?? undefined, ...place }, message));
   };
   return (
     <main>
@@ -99,15 +103,29 @@ export function NewSession(): JSX.Element {
         {owns && (
           <div className="worktree-choice">
             <label>
-              <input type="checkbox" checked={inWorktree} onChange={({ target }) => lastWorktree.set(target.checked)} />
+              <input
+                type="checkbox"
+                checked={inWorktree}
+                disabled={inSandbox}
+                onChange={({ target }) => lastWorktree.set(target.checked)}
+              />
               Work on a new branch, in a worktree
             </label>
             {inWorktree && (
               <BaseSelect cwd={cwd} base={base} onChoose={(next) => setBases({ ...bases, [cwd ?? ""]: next })} />
             )}
+            <label>
+              <input
+                type="checkbox"
+                checked={inSandbox}
+                disabled={mustSandbox}
+                onChange={({ target }) => lastSandbox.set(target.checked)}
+              />
+              {mustSandbox ? "In a sandbox, as this server requires" : "In a sandbox"}
+            </label>
           </div>
         )}
-        {warning && !inWorktree && !start && <p className="callout warning">{warning}</p>}
+        {warning && !inWorktree && !inSandbox && !start && <p className="callout warning">{warning}</p>}
         <small role="status">
           {start ? "Starting the session…" : "In a session, type / for commands, @ for files and ! for the shell."}
         </small>

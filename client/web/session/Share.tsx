@@ -1,6 +1,7 @@
-import { type FormEvent, type JSX, useState } from "react";
+import { type FormEvent, type JSX, useState, useSyncExternalStore } from "react";
 import { isLoopback } from "../../../protocol/reach.ts";
-import type { GuestRole } from "../../index.ts";
+import type { GuestRole, Session } from "../../index.ts";
+import { askToSandbox } from "../sandbox/opening.tsx";
 import { useNow, usePier, useStatus } from "../state/context.ts";
 import { useLoad, usePoll } from "../state/loading.ts";
 import { OfflineNote } from "../ui/Ask.tsx";
@@ -13,21 +14,21 @@ const LINKS_POLL_MS = 5000;
 const HOUR_MS = 3_600_000;
 const LIFETIMES = { "1 hour": HOUR_MS, "1 day": 24 * HOUR_MS, "7 days": 168 * HOUR_MS, Never: "" };
 
-export function Share({ session }: { session: string }): JSX.Element {
+export function Share({ session, firstRole = "viewer" }: { session: Session; firstRole?: GuestRole }): JSX.Element {
   const pier = usePier();
-  const [role, setRole] = useState<GuestRole>("viewer");
+  const [role, setRole] = useState(firstRole);
   const [made, setMade] = useState<{ id: string; url: string }>();
   const [revoked, setRevoked] = useState<string>();
   const [making, run] = useOnce();
   const offline = useStatus() !== "live";
   const now = useNow();
   // Links can also be made and revoked elsewhere, which the server does not announce.
-  const { value, error } = useLoad(() => pier.links(session), [made, revoked, usePoll(LINKS_POLL_MS)]);
+  const { value, error } = useLoad(() => pier.links(session.id), [made, revoked, usePoll(LINKS_POLL_MS)]);
   const links = value?.filter(({ expiresAt }) => expiresAt === null || expiresAt > now);
 
   const create = async (form: FormData): Promise<void> => {
     const expiresInMs = Number(form.get("lifetime")) || undefined;
-    const { url, link } = await pier.share(session, { role, expiresInMs, label: String(form.get("label")) });
+    const { url, link } = await pier.share(session.id, { role, expiresInMs, label: String(form.get("label")) });
     setMade({ id: link.id, url });
   };
   const submit = (event: FormEvent<HTMLFormElement>): void => {
@@ -67,9 +68,7 @@ export function Share({ session }: { session: string }): JSX.Element {
             </select>
           </label>
         </div>
-        {role === "driver" && (
-          <p className="callout warning">Whoever can prompt can run any command as the server's user.</p>
-        )}
+        {role === "driver" && <WhatDriversGet session={session} />}
         {offline && <OfflineNote sent={making} />}
         <footer>
           <button type="submit" className="primary" aria-disabled={making || offline || undefined}>
@@ -100,5 +99,27 @@ export function Share({ session }: { session: string }): JSX.Element {
         </ul>
       )}
     </Modal>
+  );
+}
+
+function WhatDriversGet({ session }: { session: Session }): JSX.Element {
+  const { sandbox, hold } = useSyncExternalStore(session.subscribe, () => session.snapshot);
+  if (sandbox) {
+    return (
+      <p className="callout">
+        Whoever can prompt can run any command in this session's sandbox, read its copy of the project with the history,
+        and spend up to its cap. They get no keys and no other files, and only you can take commits out.
+      </p>
+    );
+  }
+  const sandboxFirst = (): Promise<void> => askToSandbox(session, <Share session={session} firstRole="driver" />);
+  return (
+    <div className="callout warning">
+      <span>
+        Whoever can prompt can run any command as the server's user, and so can read your files, your keys and every
+        other session.
+      </span>
+      {!hold && <Button label="Sandbox it first" act={sandboxFirst} />}
+    </div>
   );
 }

@@ -3,6 +3,7 @@
 import { useEffect, useMemo } from "react";
 import type { Pier, Session, Snapshot } from "../../index.ts";
 import { askAboutTrust } from "../composer/questions.tsx";
+import { askToSandbox, openNetwork } from "../sandbox/opening.tsx";
 import { type Action, sessionActions } from "../state/actions.ts";
 import { usePier, useRights, useSession, useSnapshot } from "../state/context.ts";
 import { openOverlay } from "../state/overlay.ts";
@@ -88,14 +89,10 @@ function configuringActions(session: Session, { name, preview }: Snapshot): Acti
 
 function ownerActions(pier: Pier, session: Session, snapshot: Snapshot): Action[] {
   const { trust, hold } = snapshot;
-  const forkIntoWorktree = (): Promise<void> =>
-    openFrom(import("../worktree/ForkDialog.tsx"), ({ ForkDialog }) => <ForkDialog session={session} />);
   return [
-    { label: "Share", slash: "share", run: () => openOverlay(<Share session={session.id} />) },
+    { label: "Share", slash: "share", run: () => openOverlay(<Share session={session} />) },
     { label: "Fork", slash: "fork", run: () => forkAndOpen(pier, session) },
-    hold
-      ? { label: "Take over from the terminal", run: () => askToTakeOver(session, hold) }
-      : { label: "Fork into a worktree", run: forkIntoWorktree },
+    ...placeActions(session, snapshot),
     {
       label: "Approvals and spending cap",
       slash: "settings",
@@ -105,5 +102,17 @@ function ownerActions(pier: Pier, session: Session, snapshot: Snapshot): Action[
     ...(hold ? [] : [{ label: "Reload extensions and skills", slash: "reload", run: () => reload(session) }]),
     ...endingActions(pier, session, snapshot),
     { label: "New session", slash: "new", run: () => location.assign(NEW_SESSION_LINK) },
+  ];
+}
+
+/** What can be changed of where the session works. */
+function placeActions(session: Session, { hold, sandbox }: Snapshot): Action[] {
+  if (hold) return [{ label: "Take over from the terminal", run: () => askToTakeOver(session, hold) }];
+  if (sandbox) return [{ label: "The sandbox's network", run: () => openNetwork(session) }];
+  const forkIntoWorktree = (): Promise<void> =>
+    openFrom(import("../worktree/ForkDialog.tsx"), ({ ForkDialog }) => <ForkDialog session={session} />);
+  return [
+    { label: "Fork into a worktree", run: forkIntoWorktree },
+    { label: "Move into a sandbox", run: () => askToSandbox(session) },
   ];
 }

@@ -13,6 +13,8 @@ import type { RemovalDialog } from "../worktree/Removal.tsx";
 
 type Wording = Omit<ComponentProps<typeof RemovalDialog>, "session" | "worktree">;
 
+const SANDBOX_GOES = "Unless a fork still uses its sandbox, so will every file and commit that was not taken out.";
+
 export function endingActions(pier: Pier, session: Session, snapshot: Snapshot): Action[] {
   const { archived, problemCode, hold } = snapshot;
   const worktree = problemCode === "bad_directory" || hold ? undefined : snapshot.worktree;
@@ -37,7 +39,9 @@ export function endingActions(pier: Pier, session: Session, snapshot: Snapshot):
     if (worktree) return offerRemoval({ ...wording, act, children: <p>{gone}</p> });
     return openOverlay(
       <Ask {...wording} onSubmit={act}>
-        <p>{gone} The files in its directory stay.</p>
+        <p>
+          {gone} {snapshot.sandbox ? SANDBOX_GOES : "The files in its directory stay."}
+        </p>
       </Ask>,
     );
   };

@@ -145,6 +145,7 @@ function SessionLink({ session, current }: { session: SessionSummary; current: b
         <span className="subject">
           {titleOf(session)}
           {session.worktree && <small className="branch">{session.worktree.branch}</small>}
+          {session.sandbox && <small className="branch">sandbox</small>}
           <SessionOutcome session={session} />
         </span>
         {mark ? (

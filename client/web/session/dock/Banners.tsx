@@ -4,6 +4,8 @@ import { type JSX, type ReactNode, useSyncExternalStore } from "react";
 import type { ExtensionError } from "../../../index.ts";
 import { Draft } from "../../composer/draft.ts";
 import { isCapped, settleTrust } from "../../composer/questions.tsx";
+import { askToSandbox } from "../../sandbox/opening.tsx";
+import { RefusedHost } from "../../sandbox/RefusedHost.tsx";
 import { usePier, useRights, useSession, useSnapshot } from "../../state/context.ts";
 import { useModels } from "../../state/models.ts";
 import { openOverlay } from "../../state/overlay.ts";
@@ -30,14 +32,15 @@ export function Banners(): JSX.Element {
   const { access, error } = usePier();
   const { problem, problemCode, paused, queue, run, trust, archived, undelivered, usage, spendingCap, model } =
     snapshot;
-  const { extensionErrors = [], hold, otherBranch } = snapshot;
+  const { extensionErrors = [], hold, otherBranch, sandbox } = snapshot;
   const { owns, drives } = useRights();
   const capped = isCapped({ usage, spendingCap });
   const last = session.view.items.at(-1);
   const lostDirectory = last?.kind === "notice" && last.code === "bad_directory";
   const midTurn = paused === "interrupted" || paused === "capped" || lostDirectory;
   const waits = paused && !run && (!capped || hold) && (queue.length > 0 || midTurn);
-  const canMove = owns && problemCode === "bad_directory";
+  const canMove = owns && problemCode === "bad_directory" && !sandbox;
+  const refusedHost = sandbox?.refusedHosts.at(-1);
   // The warning is for whoever is about to start a run, or has. A guest's list has no other sessions, so the server says.
   const draft = Draft.of(session.id);
   const writing = useSyncExternalStore(draft.subscribe, () => draft.get().text !== "");
@@ -56,8 +59,10 @@ export function Banners(): JSX.Element {
         <Banner text={problem}>
           {canMove && snapshot.worktree && button("Restore the worktree", () => session.restoreWorktree())}
           {canMove && button("Choose a directory", move)}
+          {owns && problemCode === "no_sandbox" && button("Move into a sandbox", () => askToSandbox(session))}
         </Banner>
       )}
+      {drives && refusedHost && <RefusedHost host={refusedHost} />}
       {hold && !hold.reachable && (
         <Banner
           text={`pi's terminal on ${hold.machine} is out of reach. It may still be working, and prompts wait for it.`}
