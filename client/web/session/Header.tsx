@@ -1,7 +1,6 @@
 import { Ellipsis, FileDiff, PanelRight, Share2, SquareTerminal } from "lucide-react";
 import type { JSX } from "react";
-import type { Person } from "../../index.ts";
-import { projectOf } from "../../workspace/project.ts";
+import { type Person, projectOf } from "../../index.ts";
 import { Palette } from "../shell/Palette.tsx";
 import { useSessionList } from "../shell/SessionLists.tsx";
 import { TopBar } from "../shell/TopBar.tsx";

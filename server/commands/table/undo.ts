@@ -3,7 +3,7 @@
 import { COMMANDS } from "../../../protocol/commands.ts";
 import { command, inWorkflow, onFiles } from "../define.ts";
 
-const restores = () => import("../../workflow/undo/restores.ts");
+const restores = () => import("../../workflow/restores.ts");
 
 export const UNDO = {
   previewRewind: command(COMMANDS.previewRewind, {

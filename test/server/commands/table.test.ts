@@ -17,6 +17,6 @@ test("a session's keyed commands keep their order, but for those that must not w
     ({ routing, keyed, params }) => keyed && params?.properties.session && routing !== "ordered",
   );
   const getPastAStuckOne = ["answer", "delete", "openTerminal"];
-  const waitForGitsHooks = ["commit", "push"];
+  const waitForGitsHooks = ["commit", "push", "takeOut"];
   expect(unordered.sort()).toEqual([...getPastAStuckOne, ...waitForGitsHooks].sort());
 });

@@ -1,14 +1,14 @@
 /** Rewinds, discards and undoes, as commands of a session. `restoring.ts` does their work on the files. */
 
 import { hash } from "node:crypto";
-import type { Params } from "../../../protocol/commands.ts";
-import type { Restored } from "../../../protocol/workspace/undo.ts";
-import { busy } from "../../common/errors.ts";
-import { newId } from "../../common/ids.ts";
-import type { Command } from "../../store/receipts.ts";
-import { restoreNotice } from "../checkpoints/notices.ts";
-import type { RestoreRequest } from "../operation-schemas.ts";
-import type { Workflow } from "../workflow.ts";
+import type { Params } from "../../protocol/commands.ts";
+import type { Restored } from "../../protocol/workspace/undo.ts";
+import { busy } from "../common/errors.ts";
+import { newId } from "../common/ids.ts";
+import type { Command } from "../store/receipts.ts";
+import { restoreNotice } from "./checkpoints/notices.ts";
+import type { RestoreRequest } from "./operation-schemas.ts";
+import type { Workflow } from "./workflow.ts";
 
 export function rewind(workflow: Workflow, params: Params<"rewind">, command: Command): Promise<Restored> {
   return carryOut(workflow, { type: "rewind", params }, command);
