@@ -8,7 +8,7 @@ import { contentsOf } from "../workspace/directories.ts";
 import { repositoryAt } from "../workspace/repositories.ts";
 
 describe.skipIf(!HAS_SERVICES)("in a cluster", { timeout: 180_000 }, () => {
-  test("a terminal keeps its session on its node and works from another, as do a worktree and a rewind", async () => {
+  test("a terminal keeps its session on its node and works from another, as do a worktree, a rewind and a sandbox", async () => {
     configureGit();
     const flagsOf = () => ["--unload-after", "10ms"];
     const { model, nodes, workspace, query, watchEverywhere } = await startCluster({ size: 2, flagsOf });
@@ -32,6 +32,11 @@ describe.skipIf(!HAS_SERVICES)("in a cluster", { timeout: 180_000 }, () => {
     // Keys come faster than the trips between the nodes, and none may be dropped as too late.
     for (const key of `echo${" ".repeat(400)}in order $((6*7))\r`) viewer.terminal.write(key);
     await viewer.shows(/in order 42/);
+
+    const [, sandboxed] = (await watchEverywhere({ sandbox: true })).sessions;
+    await runTurn(model, sandboxed, "printf 2 > a; git commit -qam Inside");
+    await sandboxed.sandbox.takeOut({ expect: (await sandboxed.files.branch()).head });
+    expect(git("show", `${sandboxed.snapshot.sandbox.clone.branch}:a`)).toBe("2");
 
     await nodes[0].stop("SIGKILL");
     await expect.poll(() => [viewer.exitCode, far.snapshot.terminals]).toEqual([null, undefined]);
