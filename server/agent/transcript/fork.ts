@@ -55,6 +55,10 @@ async function branchOf(source: ForkSource, { entry: end, before }: ForkPoint): 
   if (end !== null && !byId.has(end)) throw new PierError("not_found", "That item is not in this session.");
 
   const branch: ImportedEntry[] = [];
-  for (let next = byId.get(end); next; next = byId.get(next.entry.parentId)) branch.push(next);
+  for (let next = byId.get(end); next; next = byId.get(next.entry.parentId)) {
+    branch.push(next);
+    // A file may name a parent that it lacks, and a later entry could take that id, making a cycle.
+    byId.delete(next.entry.id);
+  }
   return branch.slice(before ? 1 : 0).reverse();
 }

@@ -52,7 +52,9 @@ export async function planFork(
   for (const { item } of draft.entries) {
     if (item) item.by = authors.get(item.id);
   }
-  return { ...draft, choices: choicesOf(state) };
+  // The costs in a sandbox's entries count for nothing.
+  const facts = state.sandbox ? { ...draft.facts, usage: state.usage } : draft.facts;
+  return { ...draft, facts, choices: choicesOf(state) };
 }
 
 /**

@@ -2,11 +2,13 @@
 
 import type { PierEntry } from "../../common/entries.ts";
 import type { ParamsOf } from "../../common/port/envelopes.ts";
-import type { ServerRequests } from "../../common/port/from-agent.ts";
-import type { Change, SessionState } from "../../common/state.ts";
+import type { AgentChange, ServerRequests } from "../../common/port/from-agent.ts";
+import type { Change } from "../../common/state.ts";
+import type { Deps } from "../deps.ts";
 import { badMessage } from "../port/failures.ts";
-import { mergeChanges } from "../stored-state.ts";
+import { mergeChanges, type Plan, type StoredState } from "../stored-state.ts";
 import { Authors } from "./authors.ts";
+import { checkSandboxed } from "./sandboxed-commits.ts";
 
 /**
  * Returns the server's part of a transaction. It is called when the transaction reaches the front of the write queue.
@@ -26,13 +28,11 @@ export class AgentCommits {
   private lastTag = 0;
   private readonly tagged = new Map<number, Tagged>();
 
-  /**
-   * @param write Stores one transaction.
-   * @param state The session's state now.
-   */
+  /** @param write Stores one transaction. */
   constructor(
-    private readonly write: (plan: Extra) => Promise<void>,
-    private readonly state: () => SessionState,
+    private readonly deps: Deps,
+    private readonly stored: StoredState,
+    private readonly write: (plan: Plan) => Promise<void>,
   ) {}
 
   /** Resolves when the next commit that the agent sends has been stored. */
@@ -55,16 +55,17 @@ export class AgentCommits {
     const expected = this.last.number + 1;
     const { entries = [], extra = undefined } = this.take(tag) ?? {};
     const corrected = this.authors.correct(change, entries);
+    const merge = (own: AgentChange): Change | undefined => {
+      const added = extra?.();
+      return added || Object.keys(own).length > 0 ? mergeChanges(own, added) : undefined;
+    };
     const stored = this.write(() => {
       if (number !== expected) throw badMessage(`Commit ${number} came in place of commit ${expected}.`);
-      const { usage, sandbox } = this.state();
-      // The server measures a sandbox's calls itself.
-      if (sandbox && corrected.state) corrected.state = { ...corrected.state, usage };
+      if (this.stored.state.sandbox) return this.fromSandbox(corrected).then(merge);
       // A lower figure would lift the spending cap.
-      else if (change.state && change.state.usage.cost < usage.cost)
-        throw badMessage("The session's cost has gone down.");
-      const added = extra?.();
-      return added || Object.keys(corrected).length > 0 ? mergeChanges(corrected, added) : undefined;
+      const spent = this.stored.state.usage.cost;
+      if (change.state && change.state.usage.cost < spent) throw badMessage("The session's cost has gone down.");
+      return merge(corrected);
     });
     this.last = { number, stored };
     this.next?.resolve(stored);
@@ -75,6 +76,13 @@ export class AgentCommits {
   /** Called when no more commits will be stored. */
   end(reason: unknown): void {
     this.next?.reject(reason);
+  }
+
+  /** The server measures a sandbox's usage itself. */
+  private async fromSandbox(change: AgentChange): Promise<AgentChange> {
+    const { session, state } = this.stored;
+    await checkSandboxed(this.deps, session.id, change);
+    return change.state ? { ...change, state: { ...change.state, usage: state.usage } } : change;
   }
 
   private take(tag = 0): Tagged | undefined {

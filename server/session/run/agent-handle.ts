@@ -47,7 +47,7 @@ import { Deadline } from "../port/deadline.ts";
 import { badMessage, errorFromAgent } from "../port/failures.ts";
 import { describeStored } from "../port/jobs.ts";
 import { Streams } from "../port/streams.ts";
-import type { StoredState } from "../stored-state.ts";
+import type { Plan, StoredState } from "../stored-state.ts";
 import { AgentCommits, type Extra } from "./agent-commits.ts";
 import { ModelProxy } from "./model-proxy.ts";
 
@@ -91,10 +91,7 @@ export class AgentHandle implements PortListener {
   private readonly port: Port;
   private readonly endpoint: Endpoint<SessionRequests, ServerRequests>;
   private readonly streams = new Streams();
-  private readonly commits = new AgentCommits(
-    (plan) => this.commit(plan),
-    () => this.stored.state,
-  );
+  private readonly commits: AgentCommits;
   private readonly ended = new AbortController();
   private policy: Policy;
   private closing: Promise<void> | undefined;
@@ -111,6 +108,7 @@ export class AgentHandle implements PortListener {
     private readonly runner: AgentListener,
     madeBy: string | undefined,
   ) {
+    this.commits = new AgentCommits(deps, stored, (plan) => this.commit(plan));
     this.policy = this.currentPolicy();
     const models =
       stored.state.sandbox && new ModelProxy(deps, stored, this.ended.signal, (event) => this.notify(event));
@@ -189,11 +187,11 @@ export class AgentHandle implements PortListener {
   }
 
   /** Stores a change on which this agent depends. If the write fails, the agent is abandoned. */
-  async commit(plan: Extra): Promise<void> {
+  async commit(plan: Plan): Promise<void> {
     try {
-      await this.stored.commit(() => {
+      await this.stored.commit(async () => {
         this.assertCurrent();
-        const change = plan();
+        const change = await plan();
         // The panel is stored only along with other writes, since an extension can change a status many times a second.
         const panel = this.live.display.takeUnstored();
         if (!panel) return change;

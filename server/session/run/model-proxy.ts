@@ -57,7 +57,9 @@ export class ModelProxy {
     }
 
     // Providers key their caches and connections by this id, so it must not be another session's.
-    const options = JSON.stringify({ ...JSON.parse(call.options), sessionId: stored.session.id });
+    const sessionId = stored.session.id;
+    // A call that timed out at once would be billed, and not measured.
+    const options = JSON.stringify({ ...JSON.parse(call.options), sessionId, timeoutMs: undefined });
     const meter = new CallMeter(listed.json, call.context.length);
     let last: string | undefined;
     const onEvent = (json: string): void => {

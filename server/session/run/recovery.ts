@@ -5,7 +5,7 @@ import type { PierEntry } from "../../common/entries.ts";
 import type { Change, Run, SessionState } from "../../common/state.ts";
 import type { Deps } from "../deps.ts";
 import { capNotice } from "../notices.ts";
-import type { StoredState } from "../stored-state.ts";
+import { mergeChanges, type StoredState } from "../stored-state.ts";
 
 const INTERRUPTED: PierEntry = {
   type: "notice",
@@ -28,7 +28,12 @@ export async function planRecovery(deps: Deps, stored: StoredState, at: number, 
   const { run, shells } = state;
   // Tool calls are sorted before shell commands, since a tool's result has to follow its call directly.
   const calls = (await store.openCalls(session.id)).sort((a, b) => shells.indexOf(a.id) - shells.indexOf(b.id));
-  if (!run) return transcripts.appendEntries(state, calls, cause);
+  const append = (entries: PierEntry[]): Change => {
+    const change = transcripts.appendEntries(state, calls, entries);
+    // The costs in a sandbox's results count for nothing.
+    return state.sandbox ? mergeChanges(change, { state: { usage: state.usage } }) : change;
+  };
+  if (!run) return append(cause);
 
   const midTurn = calls.some((call) => !call.shell) || owesReply(stored, run);
   const pierEntries = midTurn ? [INTERRUPTED, ...cause] : [...cause];
@@ -47,7 +52,7 @@ export async function planRecovery(deps: Deps, stored: StoredState, at: number, 
   const unfinished = midTurn || (isUndelivered(stored, run) && spent.length === 0);
   const interruption = { midTurn, at, run: unfinished ? run.id : null, clean: run.finished && !unfinished };
   const pause: Partial<SessionState> = resumable ? { paused: "interrupted", interruption } : {};
-  const change = transcripts.appendEntries(state, calls, pierEntries);
+  const change = append(pierEntries);
   return { ...change, dequeue: spent, state: { ...change.state, ...pause, run: null } };
 }
 

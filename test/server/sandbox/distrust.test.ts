@@ -3,9 +3,11 @@
 import { duplexPair } from "node:stream";
 import { expect, test } from "vitest";
 import { LIMITS } from "../../../protocol/limits.ts";
+import { appendEntries } from "../../../server/agent/transcript/entries.ts";
 import { systemClock } from "../../../server/common/clock.ts";
 import { CODEC } from "../../../server/sandbox/messages.ts";
 import { Supervisor } from "../../../server/sandbox/supervisor.ts";
+import { checkSandboxed } from "../../../server/session/run/sandboxed-commits.ts";
 import { installExtension } from "../../support/files.ts";
 import { startProject } from "../../support/projects.ts";
 import { startSandbox } from "../../support/sandboxes.ts";
@@ -73,6 +75,33 @@ test("a worker that sends a forged or an oversize message is ended, and changes 
     await session.settled();
   }
   expect([session.snapshot.spendingCap, session.notifications]).toEqual([5, []]);
+});
+
+const entry = (id, parentId, parent = parentId) => ({
+  id,
+  json: JSON.stringify({ id, parentId }),
+  item: { id, parent },
+});
+
+test("a commit is refused if it could make a cycle, or could not be recovered from", async () => {
+  const find = async (_session, id) => (id === "stored" ? {} : undefined);
+  const check = (change) =>
+    checkSandboxed({ store: { entry: find, item: find }, transcripts: { appendEntries } }, "", change);
+
+  await check({ entries: [entry("a", "stored"), entry("b", "a"), entry("c", null)], state: { leaf: "b", head: "b" } });
+  for (const change of [
+    { entries: [entry("a", "a", "stored")] },
+    { entries: [entry("a", "stored", "a")] },
+    { entries: [entry("a", "b"), entry("b", "a")] },
+    { entries: [entry("stored", null)] },
+    { entries: [{ ...entry("stored", "stored"), id: "a" }] },
+    { entries: [{ id: "a", json: "{" }] },
+    { state: { leaf: "later", head: null } },
+    { state: { leaf: null, head: "later" } },
+    { openCalls: [{ id: "call", result: "{" }] },
+  ]) {
+    await expect(check(change)).rejects.toThrow("a message that Pier cannot use");
+  }
 });
 
 const prefixOf = (length) => Buffer.from(length.toString(16).padStart(8, "0"), "hex");
