@@ -5,6 +5,8 @@
  * of the pack before the project gets any. No file of the project's checkout changes.
  */
 
+import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
 import type { Params, Result } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -15,8 +17,11 @@ import type { Workflow } from "../workflow/workflow.ts";
 import { commitAt, countCommits } from "../workspace/git/commits.ts";
 import { userGit } from "../workspace/git/user.ts";
 import { pushBranch } from "../workspace/review/push.ts";
+import { gitAt, lines } from "../workspace/worktrees/git.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 import type { Supervisor } from "./supervisor.ts";
+
+const NO_COMMITS = "The sandbox has no commits of its own. Commit first.";
 
 export async function takeOut(
   sandboxes: Sandboxes,
@@ -24,30 +29,25 @@ export async function takeOut(
   params: Params<"takeOut">,
   command: Command,
 ): Promise<Result<"takeOut">> {
-  const {
-    id,
-    cwd,
-    state: { sandbox },
-  } = await findSession(workflow.deps.store, params.session);
-  if (!sandbox?.clone)
+  const { id, cwd, state } = await findSession(workflow.deps.store, params.session);
+  const { sandbox } = state;
+  if (!sandbox?.clone) {
     throw new PierError("invalid_request", "This session has no sandbox with a clone, and so nothing to take out.");
-  const {
-    source,
-    clone: { branch, commit: base },
-  } = sandbox;
+  }
+  const { source } = sandbox;
+  const { branch, commit: base } = sandbox.clone;
 
   const { outcome, output } = await once(workflow, id, "push", command, async () => {
     // If the project is gone, git would look for a repository above it.
     if ((await workflow.deps.directories.resolve(source)) !== source)
       throw new PierError("bad_directory", `${source} has moved.`);
     const head = await workflow.operate("lastCommit", { session: id });
-    if (head === null || head === base)
-      throw new PierError("invalid_request", "The sandbox has no commits of its own. Commit first.");
+    if (head === null || head === base) throw new PierError("invalid_request", NO_COMMITS);
     if (params.expect !== undefined && params.expect !== head) {
       throw new PierError("changed", "The sandbox's commits have changed. Nothing was taken out.");
     }
     const input = await sandboxes.with({ id, cwd, sandbox }, (supervisor) => readPack(supervisor, head, base));
-    await userGit(source, ["index-pack", "--stdin", "--strict"], { input });
+    await addPack(source, input, [head, `^${base}`]);
     await advance(source, branch, head);
 
     const pushed = params.push ? await pushBranch(source, undefined, branch) : undefined;
@@ -74,6 +74,20 @@ async function readPack(supervisor: Supervisor, head: string, base: string): Pro
     offset += chunk.length;
   }
   return pack;
+}
+
+/** The commits must all be in the pack, or a sandbox could name a private commit of the project, and have it pushed. */
+async function addPack(repository: string, pack: Uint8Array, revisions: string[]): Promise<void> {
+  const { stdout } = await userGit(repository, ["index-pack", "--stdin", "--strict"], { input: pack });
+  const git = gitAt(repository);
+  const index = await git.line(["rev-parse", "--git-path", `objects/pack/pack-${stdout.trim().split("\t")[1]}.idx`]);
+  const listed = await git.text(["show-index"], { input: await readFile(resolve(repository, index)) });
+  const inPack = new Set(lines(listed).map((line) => line.split(" ")[1]));
+  const commits = lines(await git.text(["rev-list", "--end-of-options", ...revisions, "--"]));
+  if (commits.length === 0) throw new PierError("invalid_request", NO_COMMITS);
+  if (!commits.every((commit) => inPack.has(commit))) {
+    throw new PierError("changed", "The sandbox named a commit that it did not send. Nothing was taken out.");
+  }
 }
 
 /** Never drops a commit from the branch. git itself refuses to move a branch that is checked out. */
