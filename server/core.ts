@@ -146,7 +146,7 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
     await cluster?.join(deps, services);
     await sessions.recover();
     workflow.recover();
-    undo.push(sweepRegularly(workingCopies, deps), sweepRegularly(workflow.attachments, deps));
+    for (const folders of [workingCopies, workflow.attachments, sandboxes]) undo.push(sweepRegularly(folders, deps));
     return {
       settings,
       services,
@@ -200,7 +200,7 @@ function stopper(sessions: Sessions, channels: Channels | undefined): Core["stop
   };
 }
 
-function sweepRegularly(folders: SessionFolders, { store, log }: Deps): Cancel {
+function sweepRegularly(folders: Pick<SessionFolders, "sweep">, { store, log }: Deps): Cancel {
   const sweep = (): void => {
     folders
       .sweep(async (session) => (await store.read(session)) !== undefined)

@@ -1,5 +1,8 @@
 /** Loads the code of the sandboxes only when a session has one. A sandboxed session never runs in any other way. */
 
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { FILES } from "../local/paths.ts";
 import { messageOf, PierError } from "../protocol/errors.ts";
 import { misconfigured } from "./common/errors.ts";
 import { AgentFailure, type Connect } from "./common/port/port.ts";
@@ -34,6 +37,12 @@ export class LazySandboxes {
         );
       return pending;
     };
+  }
+
+  /** Removes the folders of sessions that were deleted on another node, or just before a crash. */
+  async sweep(exists: (session: string) => Promise<boolean>): Promise<void> {
+    if (!this.settings || !existsSync(join(this.settings.dataDir, FILES.sandboxes))) return;
+    await (await this.sandboxes()).folders.sweep(exists);
   }
 
   async close(): Promise<void> {

@@ -4,6 +4,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { Diagnosis, Params, Result } from "../../protocol/commands.ts";
 import type { Subscription } from "../../protocol/notify.ts";
 import type { Actor } from "../../protocol/people.ts";
+import type { Sandbox } from "../../protocol/snapshot.ts";
 import type { SandboxRules } from "../../protocol/workspace/sandbox.ts";
 import type { Principal } from "../access/principal.ts";
 import type { Tokens } from "../access/tokens.ts";
@@ -12,7 +13,7 @@ import type { Clock } from "../common/clock.ts";
 import type { Log } from "../common/log.ts";
 import type { Looking } from "../common/looking.ts";
 import type { LazyModelSetup } from "../model-setup/index.ts";
-import type { Importer, Room, Session, Sessions } from "../session/index.ts";
+import type { Importer, Room, Session, SessionPlan, Sessions } from "../session/index.ts";
 import type { Command, Keyed } from "../store/receipts.ts";
 import type { Store } from "../store/store.ts";
 import type { Workflow } from "../workflow/workflow.ts";
@@ -148,6 +149,8 @@ export interface PushService {
 /** What commands need of the sandboxes. `move` and `allowDomain` resolve with the revision that shows the change. */
 export interface SandboxService {
   create(params: Params<"create">, command: Command): Promise<string>;
+  /** Gives a fork a copy of its source's `sandbox`. */
+  withOwnClone(plan: SessionPlan, sandbox: Sandbox): Promise<SessionPlan>;
   move(params: Params<"sandbox">, command: Command): Promise<number>;
   allowDomain(params: Params<"allowDomain">, command: Command): Promise<number>;
   takeOut(params: Params<"takeOut">, command: Command): Promise<Result<"takeOut">>;

@@ -3,11 +3,12 @@
 import { randomBytes } from "node:crypto";
 import { mkdir, rm } from "node:fs/promises";
 import { homedir } from "node:os";
-import { basename, dirname, join, relative } from "node:path";
+import { basename, join, relative } from "node:path";
 import { contains } from "../../local/paths.ts";
 import { PierError } from "../../protocol/errors.ts";
 import type { Sandbox } from "../../protocol/snapshot.ts";
 import type { Directories } from "../common/directories.ts";
+import type { Sandboxed } from "../common/sandbox.ts";
 import { copyCheckpoint } from "../workspace/checkpoints/copy.ts";
 import { takeCheckpoint } from "../workspace/checkpoints/take.ts";
 import { Confine } from "../workspace/confine.ts";
@@ -16,7 +17,10 @@ import { toText } from "../workspace/git/paths.ts";
 import { gitAt } from "../workspace/worktrees/git.ts";
 import { chooseBranch, repositoryOf, slugOf } from "../workspace/worktrees/make.ts";
 import { agentDirectory } from "./pi-set-up.ts";
+import { realPathOf } from "./readable.ts";
 import type { Sandboxes } from "./sandboxes.ts";
+
+const COPY_MS = 10 * 60_000;
 
 export interface Made {
   cwd: string;
@@ -25,55 +29,77 @@ export interface Made {
   leftOut: string[];
 }
 
-/**
- * @param directory A real path in a workspace.
- * @param label Names the branch.
- */
-export async function makeClone(
-  sandboxes: Sandboxes,
-  directories: Directories,
-  directory: string,
-  label: string,
-): Promise<Made> {
-  if (contains(directory, homedir())) {
-    throw new PierError(
-      "bad_directory",
-      `${directory} holds the home folder, which a sandbox must not see. Use a project's directory.`,
-    );
+export interface Wanted {
+  session: string;
+  /** A real path in a workspace. */
+  directory: string;
+  /** Names the branch. */
+  label: string;
+}
+
+export async function makeClone(sandboxes: Sandboxes, directories: Directories, wanted: Wanted): Promise<Made> {
+  const { session, directory, label } = wanted;
+  const home = realPathOf(homedir());
+  if (contains(directory, home)) {
+    const advice = "Use a project's directory.";
+    throw new PierError("bad_directory", `${directory} holds the home folder, which a sandbox must not see. ${advice}`);
   }
   const repository = await repositoryOf(directory).catch(() => undefined);
   // A clone has the whole repository, which may reach beyond the workspace.
-  const mayClone = repository !== undefined && directories.allows(repository) && !contains(repository, homedir());
+  const mayClone = repository !== undefined && directories.allows(repository) && !contains(repository, home);
   const commit = mayClone ? await commitAt(repository) : null;
-  const source = repository && commit ? repository : directory;
+  const copied = repository && commit ? repository : directory;
+  // A worktree may be removed while the sandbox goes on.
+  const source = directories.worktreeOf(copied)?.repository ?? copied;
 
-  const id = randomBytes(6).toString("hex");
-  const root = join(sandboxes.clones, id, basename(source));
+  return inNewFolder(sandboxes, session, source, async (root) => {
+    const clone = commit === null ? null : { commit, branch: await newBranch(source, label) };
+    if (clone) await cloneInto(root, copied, clone);
+    const leftOut = await copyFiles(copied, root, sandboxes.settings.dataDir);
+    const sandbox = { root, source, clone, allowedDomains: [], refusedHosts: [] };
+    return { cwd: join(root, relative(copied, directory)), sandbox, leftOut };
+  });
+}
+
+/** Copies a clone for a fork. The copy is made in a sandbox, since the clone can change, and gain links, meanwhile. */
+export function copyClone(sandboxes: Sandboxes, { id, cwd, sandbox }: Sandboxed, label: string): Promise<Made> {
+  return inNewFolder(sandboxes, id, sandbox.source, async (root) => {
+    const command = ["cp", "--archive", "--reflink=auto", "--no-target-directory", "--", sandbox.root, root];
+    const failure = await sandboxes.runOnce(id, command, { readable: [sandbox.root], writable: [root] }, COPY_MS);
+    if (failure !== null) {
+      throw new PierError("bad_directory", `The sandbox could not be copied (${failure}). Try again when it is idle.`);
+    }
+    const clone = sandbox.clone && { ...sandbox.clone, branch: await newBranch(sandbox.source, label) };
+    const own = { ...sandbox, root, clone, refusedHosts: [] };
+    return { cwd: join(root, relative(sandbox.root, cwd)), sandbox: own, leftOut: [] };
+  });
+}
+
+async function inNewFolder(
+  { folders }: Sandboxes,
+  session: string,
+  source: string,
+  fill: (root: string) => Promise<Made>,
+): Promise<Made> {
+  const root = join(folders.clonesOf(session), basename(source));
+  // An earlier try may have left a part.
+  await folders.remove(session);
   try {
     await mkdir(root, { recursive: true, mode: 0o700 });
-    const clone =
-      commit === null
-        ? null
-        : {
-            commit,
-            branch: `${await chooseBranch(source, undefined, slugOf(label) || "sandbox", [])}-${id.slice(0, 4)}`,
-          };
-    if (clone) await cloneInto(root, source, clone);
-    const leftOut = await copyFiles(source, root, sandboxes.settings.dataDir);
-    const sandbox = { root, source, clone, allowedDomains: [], refusedHosts: [] };
-    return { cwd: join(root, relative(source, directory)), sandbox, leftOut };
+    return await fill(root);
   } catch (error) {
-    await dropClone(root);
+    await folders.remove(session);
     throw error;
   }
 }
 
-/** Only for a clone in which no sandbox has run. */
-export function dropClone(root: string): Promise<void> {
-  return rm(dirname(root), { recursive: true, force: true });
+/** The branch is made only when commits are taken out, so a random ending keeps two sandboxes apart. */
+async function newBranch(repository: string, label: string): Promise<string> {
+  const name = await chooseBranch(repository, undefined, slugOf(label) || "sandbox", []);
+  return `${name}-${randomBytes(2).toString("hex")}`;
 }
 
-/** The clone has the history of one commit. It has no other branch, no remote, no hooks, and no file in common. */
+/** The clone has the history of one commit. It has no remote, no hooks, and no file in common. */
 async function cloneInto(
   root: string,
   repository: string,
@@ -101,7 +127,7 @@ async function copyFiles(source: string, root: string, dataDir: string): Promise
       dataDir: new Confine(source, dataDir).dataDir,
     });
     const failures = await copyCheckpoint(store, checkpoint, root);
-    const piFolder = agentDirectory();
+    const piFolder = realPathOf(agentDirectory());
     if (contains(source, piFolder)) await rm(join(root, relative(source, piFolder)), { recursive: true, force: true });
     return [...omitted.map(([path]) => toText(path)), ...failures.map(({ path }) => path)];
   } finally {

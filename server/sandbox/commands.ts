@@ -4,14 +4,15 @@ import type { Params } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Actor } from "../../protocol/people.ts";
+import type { Sandbox } from "../../protocol/snapshot.ts";
 import { isAddress, toDomain } from "../common/domains.ts";
 import type { PierEntry } from "../common/entries.ts";
 import { busy, misconfigured } from "../common/errors.ts";
-import { type Admitted, planNew } from "../session/index.ts";
+import { type Admitted, findSession, planNew, type SessionPlan } from "../session/index.ts";
 import type { Command } from "../store/receipts.ts";
 import { someOf } from "../workflow/wording.ts";
 import type { Workflow } from "../workflow/workflow.ts";
-import { dropClone, type Made, makeClone } from "./clone.ts";
+import { copyClone, type Made, makeClone, type Wanted } from "./clone.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 import { takeOut } from "./taking-out.ts";
 
@@ -34,23 +35,27 @@ export class SandboxCommands {
       );
     }
     let made: Made | undefined;
-    const id = await sessions
-      .create(command, async () => {
-        const plan = await planNew(deps, params);
-        made = await this.makeClone(plan.session.cwd, params.name ?? label ?? "");
-        const { cwd, sandbox } = made;
-        return {
-          ...plan,
-          session: { ...plan.session, cwd },
-          choices: { ...plan.choices, worktree: undefined, sandbox },
-        };
-      })
-      .catch((error: unknown) => this.undo(made, error));
+    const id = await sessions.create(command, async () => {
+      const plan = await planNew(deps, params);
+      made = await this.clone({
+        session: plan.session.id,
+        directory: plan.session.cwd,
+        label: params.name ?? label ?? "",
+      });
+      return placedIn(made, plan);
+    });
     if (made?.leftOut.length) {
       const notice = leftOutNotice(made);
       await sessions.use(id, (session) => session.note(notice));
     }
     return id;
+  }
+
+  /** Sessions that shared a clone could run code in each other's sandboxes, through its `.pi/`. */
+  async withOwnClone(plan: SessionPlan, sandbox: Sandbox): Promise<SessionPlan> {
+    const { id, cwd } = plan.session;
+    await this.workflow.deps.directories.checkSandbox(sandbox);
+    return placedIn(await copyClone(this.sandboxes, { id, cwd, sandbox }, plan.facts.name ?? plan.preview ?? ""), plan);
   }
 
   /** Resolves with the revision that shows the move. */
@@ -111,7 +116,13 @@ export class SandboxCommands {
       throw new PierError("invalid_request", "A chat conversation has no shell, and so needs no sandbox.");
     if (state.run || state.shells.length > 0) throw busy();
     await admitted.unloadAgent();
-    const made = await this.makeClone(await deps.directories.resolve(cwd), state.name ?? state.preview ?? "");
+    // An earlier move may have been stored, though its answer was lost. Its clone must not be replaced.
+    const stored = await findSession(deps.store, id);
+    if (stored.state.sandbox) throw busy();
+    const directory = await deps.directories.resolve(cwd);
+    const made = await this.clone({ session: id, directory, label: state.name ?? state.preview ?? "" });
+    // Later entries could name any file, so this is the last time at which these can be removed.
+    await deps.transcripts.removeOutputFiles(stored, deps.store.entries(id));
 
     terminals.endSession(id);
     const text = `${by.name} moved the session into a sandbox. It now works in ${made.cwd}, and no longer changes ${cwd}.`;
@@ -124,22 +135,19 @@ export class SandboxCommands {
       state: { sandbox: made.sandbox, worktree: undefined, trusted: null },
       receipt: admitted.receipt(),
     };
-    await admitted.append(notices, () => change).catch((error: unknown) => this.undo(made, error));
+    await admitted.append(notices, () => change);
   }
 
-  private async makeClone(directory: string, label: string): Promise<Made> {
+  private async clone(wanted: Wanted): Promise<Made> {
     const problem = this.isKnownToWork ? null : await this.sandboxes.findProblem();
     if (problem !== null) throw misconfigured(problem);
     this.isKnownToWork = true;
-    return makeClone(this.sandboxes, this.workflow.deps.directories, directory, label);
+    return makeClone(this.sandboxes, this.workflow.deps.directories, wanted);
   }
+}
 
-  /** A write whose answer was lost may have taken effect, so the store is asked. */
-  private async undo(made: Made | undefined, error: unknown): Promise<never> {
-    if (made && !(await this.workflow.deps.store.hasSessionIn(made.cwd).catch(() => true)))
-      await dropClone(made.sandbox.root);
-    throw error;
-  }
+function placedIn({ cwd, sandbox }: Made, plan: SessionPlan): SessionPlan {
+  return { ...plan, session: { ...plan.session, cwd }, choices: { ...plan.choices, worktree: undefined, sandbox } };
 }
 
 function leftOutNotice({ leftOut }: Made): PierEntry {

@@ -1,8 +1,8 @@
 /** The part of the server's pi set-up that a sandbox gets: its code, skills and prompts, and none of its credentials. */
 
-import { readdir, readFile, realpath } from "node:fs/promises";
+import { glob, readdir, readFile, realpath } from "node:fs/promises";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { expandPath } from "../../local/paths.ts";
 import type { PlainPiOptions } from "../workers/messages.ts";
 
@@ -14,6 +14,9 @@ const INSTRUCTIONS = /^(AGENTS(\.override)?|CLAUDE|SYSTEM|APPEND_SYSTEM)\.md$/i;
 /** The settings that list paths. */
 const RESOURCE_SETTINGS = [...RESOURCE_FOLDERS, "packages"];
 
+/** git keeps a private package's token in the address of its remote. */
+const SECRET_FILES = "**/{.git/config,.npmrc,.env,.env.*}";
+
 const SECRET_NAME = /key|token|secret|passw|auth|credential|proxy/i;
 const USER_IN_URL = /(?<=:\/\/)[^/@\s"]*@/g;
 
@@ -21,6 +24,7 @@ type Json = Record<string, unknown>;
 
 export interface PiSetUp {
   readable: string[];
+  hidden: string[];
   /** Files for the agent directory, by name. */
   files: Record<string, string>;
   warnings: string[];
@@ -63,7 +67,15 @@ export async function readPiSetUp({ extensions = [], skills = [] }: PlainPiOptio
   const warnings = leftOut.map(
     (name) => `The MCP server ${name} is left out, since it seems to need a key, and a sandbox holds none.`,
   );
-  return { readable: [...new Set(found.flat())], files, warnings };
+  const readable = [...new Set(found.flat())];
+  return { readable, hidden: (await Promise.all(readable.map(secretFilesIn))).flat(), files, warnings };
+}
+
+async function secretFilesIn(folder: string): Promise<string[]> {
+  const found = glob(SECRET_FILES, { cwd: folder, exclude: (path) => basename(path) === "node_modules" });
+  const paths: string[] = [];
+  for await (const path of found) paths.push(join(folder, path));
+  return paths;
 }
 
 /** Extensions keep settings of their own in this file, so what looks like a secret is dropped wherever it is. */

@@ -7,7 +7,7 @@ import { contains } from "../../local/paths.ts";
 import { misconfigured } from "../common/errors.ts";
 import type { Policy } from "./launcher/messages.ts";
 import { agentDirectory } from "./pi-set-up.ts";
-import { PIER_ROOT, systemPaths } from "./readable.ts";
+import { PIER_ROOT, realPathOf, systemPaths } from "./readable.ts";
 
 export const SUPERVISOR = [
   process.execPath,
@@ -26,14 +26,16 @@ export interface Places {
   writable: string[];
   /** Its attachments, and pi's set-up. */
   readable: string[];
+  /** Files in those that may hold secrets. */
+  hidden: string[];
 }
 
 export async function policyFor(command: string[], places: Places, domains: string[]): Promise<Policy> {
   const [home, temporaryFolder] = [join(places.privateFolder, "home"), join(places.privateFolder, "tmp")];
   for (const folder of [home, temporaryFolder]) await mkdir(folder, { recursive: true, mode: 0o700 });
 
-  const secrets = [places.dataDir, agentDirectory(), homedir()];
-  const exposedBy = (path: string): string | undefined => secrets.find((secret) => contains(path, secret));
+  const secrets = [places.dataDir, agentDirectory(), homedir()].map(realPathOf);
+  const exposedBy = (path: string): string | undefined => secrets.find((secret) => contains(realPathOf(path), secret));
   const system = systemPaths();
   for (const path of system) {
     const exposed = exposedBy(path);
@@ -57,6 +59,7 @@ export async function policyFor(command: string[], places: Places, domains: stri
     command,
     environment,
     readable: [...system, ...places.readable.filter((path) => !exposedBy(path))],
+    hidden: places.hidden,
     writable: [...places.writable, home, temporaryFolder],
     temporaryFolder,
     domains,

@@ -35,3 +35,8 @@ function moduleFolders(folder: string): string[] {
   const parent = dirname(folder);
   return [join(folder, "node_modules"), ...(parent === folder ? [] : moduleFolders(parent))];
 }
+
+/** Paths are compared as they really are, since a home folder, or pi's, is often a link. */
+export function realPathOf(path: string): string {
+  return existsSync(path) ? realpathSync(path) : path;
+}

@@ -1,14 +1,13 @@
 /** Runs everything that touches a sandboxed session's directory inside that session's sandbox. */
 
-import { execFile } from "node:child_process";
-import { mkdir, rm } from "node:fs/promises";
-import { join, relative, sep } from "node:path";
-import { promisify } from "node:util";
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
 import { FILES } from "../../local/paths.ts";
 import { messageOf, PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { settlesWithin } from "../common/clock.ts";
 import type { PierEntry } from "../common/entries.ts";
+import { noSuchSession } from "../common/errors.ts";
 import { newId } from "../common/ids.ts";
 import { type AgentControl, AgentFailure, type Port, type PortListener } from "../common/port/port.ts";
 import type { Sandboxed } from "../common/sandbox.ts";
@@ -19,9 +18,10 @@ import { PendingPort } from "../workers/pending-port.ts";
 import type { Operation, OperationParams, OperationResult } from "../workflow/operation-schemas.ts";
 import type { Sandboxing } from "../workflow/sandboxing.ts";
 import type { ProcessListener, TerminalHost } from "../workspace/terminals/process.ts";
+import { SandboxFolders } from "./folders.ts";
 import { explainFailure, Launch } from "./launch.ts";
 import { readPiSetUp } from "./pi-set-up.ts";
-import { policyFor, SUPERVISOR } from "./policy.ts";
+import { type Places, policyFor, SUPERVISOR } from "./policy.ts";
 import { RunningSandboxes } from "./running.ts";
 import { SANDBOX_TIMING, Supervisor } from "./supervisor.ts";
 import { SandboxTerminals } from "./terminals.ts";
@@ -40,12 +40,12 @@ export interface SandboxSettings {
 }
 
 export class Sandboxes implements Sandboxing {
-  /** Holds a folder for each clone. */
-  readonly clones: string;
-  private readonly privateFolders: SessionFolders;
+  readonly folders: SandboxFolders;
   private readonly attachments: SessionFolders;
   private readonly emptyFolder: string;
   private readonly running: RunningSandboxes;
+  /** Every launch of a session that has yet to end, with those that have failed or are being stopped. */
+  private readonly launches = new Map<Launch, string>();
   private readonly removals = new Set<Promise<void>>();
 
   constructor(
@@ -54,8 +54,7 @@ export class Sandboxes implements Sandboxing {
     readonly settings: SandboxSettings,
   ) {
     const folder = join(settings.dataDir, FILES.sandboxes);
-    this.clones = join(folder, "clones");
-    this.privateFolders = new SessionFolders(join(folder, "sessions"));
+    this.folders = new SandboxFolders(folder, (session) => this.stop(session));
     this.emptyFolder = join(folder, "empty");
     this.attachments = new SessionFolders(join(settings.dataDir, FILES.attachments));
     this.running = new RunningSandboxes(deps.clock, settings.limit, (session, ended) => this.start(session, ended));
@@ -118,11 +117,10 @@ export class Sandboxes implements Sandboxing {
     return notices.map(({ code, text }) => ({ type: "notice", code, text }));
   }
 
-  async sessionEnded(session: string, cwd: string, deleted: boolean): Promise<void> {
-    const ending = this.running
-      .stop(session)
-      .then(() => (deleted ? this.removeFiles(session, cwd) : undefined))
-      .catch((err: unknown) => this.deps.log.warn({ session, err }, "could not remove a sandbox's files"));
+  async sessionEnded(session: string, deleted: boolean): Promise<void> {
+    const ending = (deleted ? this.folders.remove(session) : this.stop(session)).catch((err: unknown) =>
+      this.deps.log.warn({ session, err }, "could not remove a sandbox's files"),
+    );
     this.removals.add(ending);
     await ending.finally(() => this.removals.delete(ending));
   }
@@ -135,53 +133,60 @@ export class Sandboxes implements Sandboxing {
   /** Starts a sandbox that does nothing. Resolves with what to install or change, or with null if it worked. */
   async findProblem(): Promise<string | null> {
     if (process.platform !== "linux") return "The sandbox could not start, since Pier has one only on Linux.";
-    const { dataDir } = this.settings;
-    const privateFolder = this.privateFolders.folderOf(`trial ${newId()}`);
+    const trial = newId();
     try {
-      const policy = await policyFor(
-        [process.execPath, "--version"],
-        { dataDir, privateFolder, readable: [], writable: [] },
-        [],
-      );
-      await mkdir(this.emptyFolder, { recursive: true });
-      const launch = new Launch(policy, this.emptyFolder, () => {});
-      launch.pipe.resume();
-      if (!(await settlesWithin(this.deps.clock, SANDBOX_TIMING.silenceMs, launch.ended))) {
-        await launch.stop();
-        return explainFailure("it took too long");
-      }
-      const { succeeded, stderr } = await launch.ended;
-      return succeeded ? null : explainFailure(stderr);
+      const failure = await this.runOnce(trial, [process.execPath, "--version"], {}, SANDBOX_TIMING.silenceMs);
+      return failure === null ? null : explainFailure(failure);
     } catch (error) {
       return messageOf(error);
     } finally {
-      await rm(privateFolder, { recursive: true, force: true });
+      await this.folders.remove(trial);
     }
+  }
+
+  /** Runs one program in a sandbox that has no network. Resolves with what it printed if it failed, and else with null. */
+  async runOnce(session: string, command: string[], places: Partial<Places>, limitMs: number): Promise<string | null> {
+    const launch = await this.launch(session, command, places, []);
+    launch.pipe.resume();
+    if (await settlesWithin(this.deps.clock, limitMs, launch.ended)) {
+      const { succeeded, stderr } = await launch.ended;
+      return succeeded ? null : stderr;
+    }
+    await launch.stop();
+    return "it took too long";
   }
 
   async close(): Promise<void> {
     await Promise.all([this.running.close(), ...this.removals]);
+    await Promise.all([...this.launches.keys()].map((launch) => launch.stop()));
   }
 
   private async start({ id, cwd, sandbox }: Sandboxed, ended: () => void): Promise<Supervisor> {
-    const { dataDir, domains, pi } = this.settings;
-    const setUp = await readPiSetUp(pi);
+    const { domains, pi } = this.settings;
+    const { readable, hidden, files: piFiles, warnings } = await readPiSetUp(pi);
     const attachments = this.attachments.folderOf(id);
-    for (const folder of [attachments, this.emptyFolder]) await mkdir(folder, { recursive: true, mode: 0o700 });
-    const places = {
-      dataDir,
-      privateFolder: this.privateFolders.folderOf(id),
-      readable: [attachments, ...setUp.readable],
-      writable: [sandbox.root],
-    };
-    const policy = await policyFor(SUPERVISOR, places, [...domains, ...sandbox.allowedDomains]);
-    const launch = new Launch(policy, this.emptyFolder, (host) => this.noteRefusal(id, host));
-    return new Supervisor(
-      this.deps,
-      launch,
-      { session: id, cwd, pi, piFiles: setUp.files, warnings: setUp.warnings },
-      ended,
-    );
+    await mkdir(attachments, { recursive: true, mode: 0o700 });
+    const places = { readable: [attachments, ...readable], hidden, writable: [sandbox.root] };
+    const launch = await this.launch(id, SUPERVISOR, places, [...domains, ...sandbox.allowedDomains]);
+    return new Supervisor(this.deps, launch, { session: id, cwd, pi, piFiles, warnings }, ended);
+  }
+
+  private async launch(session: string, command: string[], given: Partial<Places>, domains: string[]): Promise<Launch> {
+    const own = { dataDir: this.settings.dataDir, privateFolder: this.folders.folderOf(session) };
+    const policy = await policyFor(command, { ...own, readable: [], hidden: [], writable: [], ...given }, domains);
+    await mkdir(this.emptyFolder, { recursive: true, mode: 0o700 });
+    if (this.folders.removing.has(session)) throw noSuchSession(session);
+
+    const launch = new Launch(policy, this.emptyFolder, (host) => this.noteRefusal(session, host));
+    this.launches.set(launch, session);
+    void launch.ended.then(() => this.launches.delete(launch));
+    return launch;
+  }
+
+  private async stop(session: string): Promise<void> {
+    await this.running.stop(session);
+    const remaining = [...this.launches].filter(([, owner]) => owner === session);
+    await Promise.all(remaining.map(([launch]) => launch.stop()));
   }
 
   private noteRefusal(id: string, host: string): void {
@@ -196,17 +201,4 @@ export class Sandboxes implements Sandboxing {
     );
     noting.catch((err: unknown) => this.deps.log.warn({ session: id, host, err }, "could not note a refused host"));
   }
-
-  /** Forks share a clone, so it goes with the last of them. */
-  private async removeFiles(session: string, cwd: string): Promise<void> {
-    await removeTree(this.privateFolders.folderOf(session));
-    const [clone = ".."] = relative(this.clones, cwd).split(sep);
-    if (/^\w+$/.test(clone) && !(await this.deps.store.hasSessionIn(cwd))) await removeTree(join(this.clones, clone));
-  }
-}
-
-/** Neither step follows a link. Some tools, such as Go's, leave folders that their owner may not write to. */
-async function removeTree(folder: string): Promise<void> {
-  await promisify(execFile)("chmod", ["-R", "u+rwX", "--", folder]).catch(() => {});
-  await rm(folder, { recursive: true, force: true, maxRetries: 3 });
 }

@@ -156,11 +156,6 @@ export class SqlStore extends SqlSubscriptions implements Store {
     return rows.map((row) => row.id);
   }
 
-  async hasSessionIn(cwd: string): Promise<boolean> {
-    const found = this.db.selectFrom("sessions").select("id").where("cwd", "=", cwd).where("hidden", "=", 0).limit(1);
-    return (await found.executeTakeFirst()) !== undefined;
-  }
-
   async interruptedSince(time: number): Promise<string[]> {
     const rows = await this.db.selectFrom("sessions").select("id").where("interrupted_at", ">=", time).execute();
     return rows.map((row) => row.id);

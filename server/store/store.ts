@@ -55,7 +55,6 @@ export interface Store extends LinkStore, DeviceStore, SubscriptionStore, Worksp
   search(query: Query): Promise<Match[]>;
   /** The ids of the sessions that have work left; see `hasWork`. */
   running(): Promise<string[]>;
-  hasSessionIn(cwd: string): Promise<boolean>;
   interruptedSince(time: number): Promise<string[]>;
   markAlive(sessions: string[], time: number): Promise<void>;
   /** Frees the space of whatever a crash left half made or half deleted. */

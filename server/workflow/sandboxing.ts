@@ -17,5 +17,5 @@ export interface Sandboxing {
   beforeShell(session: Sandboxed): Promise<void>;
   afterWork(session: string): Promise<PierEntry[]>;
   /** Never rejects. */
-  sessionEnded(session: string, cwd: string, deleted: boolean): Promise<void>;
+  sessionEnded(session: string, deleted: boolean): Promise<void>;
 }

@@ -119,7 +119,7 @@ export class Workflow implements DirectoryHooks, FileWork {
     this.terminals.endSession(session);
     if (this.deps.directories.isInSandboxes(root)) {
       this.sandboxes().then(
-        (sandboxes) => sandboxes.sessionEnded(session, root, deleted),
+        (sandboxes) => sandboxes.sessionEnded(session, deleted),
         () => {},
       );
     }

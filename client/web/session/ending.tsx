@@ -13,7 +13,7 @@ import type { RemovalDialog } from "../worktree/Removal.tsx";
 
 type Wording = Omit<ComponentProps<typeof RemovalDialog>, "session" | "worktree">;
 
-const SANDBOX_GOES = "Unless a fork still uses its sandbox, so will every file and commit that was not taken out.";
+const SANDBOX_GOES = "So will its sandbox, with every file and commit that was not taken out.";
 
 export function endingActions(pier: Pier, session: Session, snapshot: Snapshot): Action[] {
   const { archived, problemCode, hold } = snapshot;

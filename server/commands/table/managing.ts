@@ -2,8 +2,8 @@
 
 import { COMMANDS } from "../../../protocol/commands.ts";
 import { messageOf } from "../../../protocol/errors.ts";
-import { planFork, planNew, planSibling, search } from "../../session/index.ts";
-import { acknowledged, command, internal, type Target } from "../define.ts";
+import { type Deps, planFork, planNew, planSibling, type SessionPlan, search } from "../../session/index.ts";
+import { acknowledged, type Context, command, internal, type Target } from "../define.ts";
 import { inGuestTurn } from "../guest-turns.ts";
 import { making } from "./worktrees.ts";
 
@@ -78,18 +78,18 @@ export const MANAGING = {
     role: "owner",
     routing: "ordered",
     keyed: true,
-    run({ session, parent }: Target & { parent: string | undefined }, { sessions, command }) {
-      return sessions.create(command, (deps) => planSibling(deps, session, parent));
+    run({ session, parent }: Target & { parent: string | undefined }, context) {
+      return createFrom(context, (deps) => planSibling(deps, session, parent));
     },
   }),
   fork: command(COMMANDS.fork, {
     role: "owner",
     routing: "ordered",
-    async run(params, { sessions, workflow, command }) {
-      if (params.worktree) return { session: await (await making()).fork(workflow, params, command) };
+    async run(params, context) {
+      if (params.worktree) return { session: await (await making()).fork(context.workflow, params, context.command) };
       const { session, item, before = false, name } = params;
       const point = item === undefined ? undefined : { entry: item, before };
-      return { session: await sessions.create(command, (deps) => planFork(deps, session, point, name)) };
+      return { session: await createFrom(context, (deps) => planFork(deps, session, point, name)) };
     },
   }),
   delete: command(COMMANDS.delete, {
@@ -100,3 +100,15 @@ export const MANAGING = {
     ),
   }),
 };
+
+/** Makes a session that is planned after another. If that has a sandbox, this one gets a copy. */
+function createFrom(
+  { sessions, sandboxes, command }: Context,
+  plan: (deps: Deps) => Promise<SessionPlan>,
+): Promise<string> {
+  return sessions.create(command, async (deps) => {
+    const planned = await plan(deps);
+    const sandbox = planned.choices?.sandbox;
+    return sandbox ? (await sandboxes()).withOwnClone(planned, sandbox) : planned;
+  });
+}

@@ -19,6 +19,11 @@ const MOST_REPORTS = 200;
 
 const REFUSAL = "This sandbox may not reach that host. The session's owner can allow it in Pier.";
 
+interface Destination {
+  host: string;
+  port: number | undefined;
+}
+
 const reported = new Set<string>();
 let started: Promise<SandboxRuntimeConfig> | undefined;
 
@@ -28,18 +33,12 @@ process.on("message", (message: ToLauncher) => {
   else void started?.then((config) => allow(config, message.domains));
 });
 
-async function start({
-  command,
-  environment,
-  readable,
-  writable,
-  temporaryFolder,
-  domains,
-}: Policy): Promise<SandboxRuntimeConfig> {
+async function start(policy: Policy): Promise<SandboxRuntimeConfig> {
+  const { command, environment, readable, hidden, writable, temporaryFolder, domains } = policy;
   const config: SandboxRuntimeConfig = {
     network: { allowedDomains: domains, deniedDomains: [] },
     filesystem: {
-      denyRead: ["/", ...SHARED_FOLDERS],
+      denyRead: ["/", ...SHARED_FOLDERS, ...hidden.map(literal)],
       allowWrite: writable.map(literal),
       denyWrite: SHARED_FOLDERS,
     },
@@ -73,13 +72,7 @@ function allow(config: SandboxRuntimeConfig, domains: string[]): void {
   process.send?.({ type: "allowed" } satisfies FromLauncher);
 }
 
-async function refuse({
-  host,
-  port,
-}: {
-  host: string;
-  port: number | undefined;
-}): Promise<{ allow: false; reason: string }> {
+async function refuse({ host, port }: Destination): Promise<{ allow: false; reason: string }> {
   const name = port === undefined || port === 80 || port === 443 ? host : `${host}:${port}`;
   if (!reported.has(name) && reported.size < MOST_REPORTS && process.connected) {
     reported.add(name);

@@ -7,6 +7,8 @@ export interface Policy {
   /** The whole of its environment, apart from what points it at the proxy. */
   environment: Record<string, string>;
   readable: string[];
+  /** Exceptions to `readable`. */
+  hidden: string[];
   writable: string[];
   temporaryFolder: string;
   domains: string[];

@@ -1,13 +1,14 @@
 /** P11, with the real sandbox. Every secret here is a marker that the test has planted. */
 
 import { once } from "node:events";
-import { existsSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync, utimesSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { SessionFolders } from "../../../server/common/session-folders.ts";
 import { spawnServer } from "../../support/command.ts";
 import { installExtension, put, putInPi, temporaryDirectory } from "../../support/files.ts";
-import { invite, scriptModel } from "../../support/pier.ts";
+import { invite, scriptModel, startServer } from "../../support/pier.ts";
 import { AS_ORDINARY_USER, startSandbox } from "../../support/sandboxes.ts";
 import { bash, call, say } from "../../support/services/model.ts";
 import { watchTerminal } from "../../support/terminals.ts";
@@ -38,6 +39,8 @@ function plantSecrets(otherWorkspace) {
     putInPi("auth.json", { openai: { type: "api_key", key: MARKER } }),
     putInPi("models.json", { providers: { keyed: provider } }),
     putInPi("settings.json", { someExtension: { apiKey: MARKER } }),
+    putInPi("git/host/me/package/.git/config", `[remote "origin"]\nurl = https://me:${MARKER}@host/me/package`),
+    putInPi("extensions/folder/.env", MARKER),
     putInPi("mcp.json", { mcpServers: { keyed: { command: "true", env: { KEY: MARKER } } } }),
   ];
 }
@@ -133,7 +136,8 @@ test("P11: nothing that a sandbox wrote is run or followed outside, and no sessi
   await session.sandbox.takeOut();
   await session.reload();
   const fork = await client.fork(session.id);
-  expect(fork.snapshot.sandbox.root).toBe(clone);
+  const copy = fork.snapshot.sandbox;
+  expect([copy.root === clone, copy.clone.branch === session.snapshot.sandbox.clone.branch]).toEqual([false, false]);
   await Promise.all([
     session.files.changes(),
     session.files.branch(),
@@ -151,11 +155,17 @@ test("P11: nothing that a sandbox wrote is run or followed outside, and no sessi
   await expect(session.files.push()).rejects.toThrow("sandboxed");
   await expect(client.fork(session.id, { worktree: true })).rejects.toThrow("sandboxed");
 
+  expect(await output(fork, `cat a.txt ${clone}/a.txt folder/kept 2>/dev/null; git log -1 --format=%s`)).toBe(
+    "one\nPlant",
+  );
   await client.delete(session.id);
-  expect(await output(fork, "cat a.txt")).toBe("one");
   await client.delete(fork.id);
   await host.stop();
-  expect([marker.take(), existsSync(clone), existsSync(kept)]).toEqual([false, false, true]);
+  expect([marker.take(), readdirSync(join(host.dataDir, "sandboxes")), existsSync(kept)]).toEqual([
+    false,
+    ["empty"],
+    true,
+  ]);
 });
 
 test("a refused host is named, the owner allows it from there, and only the server's flag allows an address", async () => {
@@ -192,4 +202,26 @@ test("the server's extensions, skills and instructions work inside, and cannot b
   expect(lines(session)[0]).toBe("user: Hello (seen)");
   expect(model.requests[0].body.messages[0].content).toMatch(/Always be brief.*Tidies up/s);
   expect([readFileSync(file, "utf8"), existsSync(join(file, "../new.js"))]).toEqual([before, false]);
+});
+
+test("pi's folder stays out of a clone, though it is reached through a link", async () => {
+  const dotfiles = temporaryDirectory();
+  put(dotfiles, "pi/agent/auth.json", { openai: { type: "api_key", key: MARKER } });
+  put(dotfiles, "pi/notes", "");
+  symlinkSync(join(dotfiles, "pi"), join(process.env.HOME, ".pi"));
+  process.env.PI_CODING_AGENT_DIR = join(process.env.HOME, ".pi/agent");
+  const host = await startServer({ workers: true, workspaces: [dotfiles] });
+  const { snapshot } = await (await host.connect()).create({ sandbox: true });
+  expect(readdirSync(join(snapshot.cwd, "pi"))).toEqual(["notes"]);
+  expect(existsSync(join(dotfiles, "pi/agent/auth.json"))).toBe(true);
+});
+
+test("the folder of a session that is gone is swept, unless its clone may still be in the making", async () => {
+  const dataDir = temporaryDirectory();
+  const folders = new SessionFolders(join(dataDir, "sandboxes"));
+  const [old, recent] = ["old", "recent"].map((session) => put(folders.folderOf(session), "home/file", ""));
+  utimesSync(folders.folderOf("old"), 1, 1);
+  await startServer({ workers: true, dataDir });
+  await expect.poll(() => existsSync(old)).toBe(false);
+  expect(existsSync(recent)).toBe(true);
 });
