@@ -1,12 +1,14 @@
 import type { JSX, ReactNode } from "react";
 import type { Session } from "../../index.ts";
-import { openOverlay } from "../state/overlay.ts";
+import { openOverlay, overlay } from "../state/overlay.ts";
 import { Ask } from "../ui/Ask.tsx";
 
 export function MoveDialog({ session, next }: { session: Session; next: ReactNode }): JSX.Element {
   const move = async (): Promise<boolean> => {
+    const asking = overlay.get();
     await session.sandbox.enter();
-    if (next) openOverlay(next);
+    // By now this dialog may have been hidden, and another opened.
+    if (next && overlay.get() === asking) openOverlay(next);
     return !next;
   };
   return (

@@ -8,15 +8,24 @@ import { OfflineNote } from "../ui/Ask.tsx";
 import { Button, useOnce } from "../ui/Button.tsx";
 import { Modal } from "../ui/Modal.tsx";
 import { QrLink } from "../ui/QrLink.tsx";
-import { clock } from "../util/format.ts";
+import { clock, dollars } from "../util/format.ts";
 
 const LINKS_POLL_MS = 5000;
 const HOUR_MS = 3_600_000;
 const LIFETIMES = { "1 hour": HOUR_MS, "1 day": 24 * HOUR_MS, "7 days": 168 * HOUR_MS, Never: "" };
 
-export function Share({ session, firstRole = "viewer" }: { session: Session; firstRole?: GuestRole }): JSX.Element {
+interface Choices {
+  label: string;
+  role: GuestRole;
+  lifetime: string;
+}
+
+const DEFAULTS: Choices = { label: "", role: "viewer", lifetime: String(LIFETIMES["1 day"]) };
+
+export function Share({ session, first = DEFAULTS }: { session: Session; first?: Choices }): JSX.Element {
   const pier = usePier();
-  const [role, setRole] = useState(firstRole);
+  const [choices, setChoices] = useState(first);
+  const choose = (change: Partial<Choices>): void => setChoices({ ...choices, ...change });
   const [made, setMade] = useState<{ id: string; url: string }>();
   const [revoked, setRevoked] = useState<string>();
   const [making, run] = useOnce();
@@ -26,15 +35,14 @@ export function Share({ session, firstRole = "viewer" }: { session: Session; fir
   const { value, error } = useLoad(() => pier.links(session.id), [made, revoked, usePoll(LINKS_POLL_MS)]);
   const links = value?.filter(({ expiresAt }) => expiresAt === null || expiresAt > now);
 
-  const create = async (form: FormData): Promise<void> => {
-    const expiresInMs = Number(form.get("lifetime")) || undefined;
-    const { url, link } = await pier.share(session.id, { role, expiresInMs, label: String(form.get("label")) });
+  const create = async ({ label, role, lifetime }: Choices): Promise<void> => {
+    const expiresInMs = Number(lifetime) || undefined;
+    const { url, link } = await pier.share(session.id, { role, expiresInMs, label });
     setMade({ id: link.id, url });
   };
   const submit = (event: FormEvent<HTMLFormElement>): void => {
     event.preventDefault();
-    const form = new FormData(event.currentTarget);
-    if (!offline) run(() => create(form));
+    if (!offline) run(() => create(choices));
   };
   const revoke = async (id: string): Promise<void> => {
     await pier.revoke(id);
@@ -48,18 +56,24 @@ export function Share({ session, firstRole = "viewer" }: { session: Session; fir
         <div className="fields">
           <label>
             For
-            <input name="label" placeholder="A name" maxLength={60} data-autofocus />
+            <input
+              value={choices.label}
+              onChange={({ target }) => choose({ label: target.value })}
+              placeholder="A name"
+              maxLength={60}
+              data-autofocus
+            />
           </label>
           <label>
             Who can
-            <select value={role} onChange={({ target }) => setRole(target.value as GuestRole)}>
+            <select value={choices.role} onChange={({ target }) => choose({ role: target.value as GuestRole })}>
               <option value="viewer">Watch</option>
               <option value="driver">Watch and prompt</option>
             </select>
           </label>
           <label>
             Expires
-            <select name="lifetime" defaultValue={LIFETIMES["1 day"]}>
+            <select value={choices.lifetime} onChange={({ target }) => choose({ lifetime: target.value })}>
               {Object.entries(LIFETIMES).map(([name, ms]) => (
                 <option key={name} value={ms}>
                   {name}
@@ -68,7 +82,7 @@ export function Share({ session, firstRole = "viewer" }: { session: Session; fir
             </select>
           </label>
         </div>
-        {role === "driver" && <WhatDriversGet session={session} />}
+        {choices.role === "driver" && <WhatDriversGet session={session} choices={choices} />}
         {offline && <OfflineNote sent={making} />}
         <footer>
           <button type="submit" className="primary" aria-disabled={making || offline || undefined}>
@@ -102,17 +116,18 @@ export function Share({ session, firstRole = "viewer" }: { session: Session; fir
   );
 }
 
-function WhatDriversGet({ session }: { session: Session }): JSX.Element {
-  const { sandbox, hold } = useSyncExternalStore(session.subscribe, () => session.snapshot);
+function WhatDriversGet({ session, choices }: { session: Session; choices: Choices }): JSX.Element {
+  const { sandbox, hold, spendingCap } = useSyncExternalStore(session.subscribe, () => session.snapshot);
   if (sandbox) {
+    const limit = spendingCap === null ? "without limit, as it has no cap" : `up to its cap of ${dollars(spendingCap)}`;
     return (
       <p className="callout">
         Whoever can prompt can run any command in this session's sandbox, read its copy of the project with the history,
-        and spend up to its cap. They get no keys and no other files, and only you can take commits out.
+        and spend {limit}. They get no keys and no other files, and only you can take commits out.
       </p>
     );
   }
-  const sandboxFirst = (): Promise<void> => askToSandbox(session, <Share session={session} firstRole="driver" />);
+  const sandboxFirst = (): Promise<void> => askToSandbox(session, <Share session={session} first={choices} />);
   return (
     <div className="callout warning">
       <span>
