@@ -14,7 +14,7 @@ import { remember, storageKey, useSignal } from "../util/signal.ts";
 import { isUnderWay, Publication, type PublicationState, readBranch } from "./publication.ts";
 import "../undo/undo.css";
 
-const UNDER_WAY = { commit: "Committing…", push: "Pushing…" };
+const UNDER_WAY = { commit: "Committing…", push: "Pushing…", "take-out": "Taking out…" };
 
 interface Props {
   session: Session;

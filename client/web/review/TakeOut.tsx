@@ -18,7 +18,7 @@ export function TakeOutDialog({ session, branch }: { session: Session; branch: s
   const takeOut = async (form: FormData): Promise<false> => {
     const send = (): ReturnType<typeof session.sandbox.takeOut> =>
       session.sandbox.takeOut({ expect, push: form.has("push") });
-    setTaken(await publication.run("push", send).catch(rereadIfChanged));
+    setTaken(await publication.run("take-out", send).catch(rereadIfChanged));
     return false;
   };
 
@@ -54,7 +54,7 @@ export function TakeOutDialog({ session, branch }: { session: Session; branch: s
         <input type="checkbox" name="push" />
         Push the branch too
       </label>
-      <Progress state={state} action="push" />
+      <Progress state={state} action="take-out" />
     </Ask>
   );
 }

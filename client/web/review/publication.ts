@@ -1,11 +1,13 @@
-/** A session's commit or push that is under way, or that git has refused. It outlasts the dialog that started it. */
+/** A session's commit, push or take-out that is under way, or that git has refused. It outlasts the dialog that started it. */
 
 import { type BranchStatus, PierError, type Session } from "../../index.ts";
 import { reviewSince } from "../state/panels.ts";
 import { toast } from "../state/toasts.ts";
 import { Signal } from "../util/signal.ts";
 
-export type PublicationState = NonNullable<BranchStatus["publication"]>;
+type Reported = NonNullable<BranchStatus["publication"]>;
+
+export type PublicationState = Omit<Reported, "action"> & { action: Reported["action"] | "take-out" };
 
 export class Publication extends Signal<PublicationState | undefined> {
   private static readonly all = new Map<string, Publication>();
@@ -37,7 +39,7 @@ export class Publication extends Signal<PublicationState | undefined> {
   }
 
   /** The server knows of what was started in another tab, or before a reload. */
-  learn({ publication }: BranchStatus): void {
+  learn(publication: PublicationState | undefined): void {
     if (!this.waiting) this.set(publication);
   }
 }
@@ -48,6 +50,9 @@ export function isUnderWay(state: PublicationState | undefined): boolean {
 
 export async function readBranch(session: Session): Promise<BranchStatus> {
   const status = await session.files.branch();
-  Publication.of(session.id).learn(status);
+  const { publication } = status;
+  // The server reports a take-out as a push, and a sandbox has no other.
+  const isTakeOut = session.snapshot.sandbox && publication?.action === "push";
+  Publication.of(session.id).learn(isTakeOut ? { ...publication, action: "take-out" } : publication);
   return status;
 }
