@@ -43,13 +43,13 @@ export function NetworkDialog({ session }: { session: Session }): JSX.Element {
         <ul className="links" aria-label="Allowed domains">
           {own.map((domain) => (
             <li key={domain}>
-              <span className="subject">{domain}</span>
+              <span>{domain}</span>
               <Button label="Remove" act={() => session.sandbox.allowDomain(domain, false)} />
             </li>
           ))}
           {forAll.map((domain) => (
             <li key={`all ${domain}`}>
-              <span className="subject">{domain}</span>
+              <span>{domain}</span>
               <span className="tag">every sandbox</span>
             </li>
           ))}

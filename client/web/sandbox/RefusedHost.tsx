@@ -12,8 +12,12 @@ export function RefusedHost({ host }: { host: string }): JSX.Element {
       <span role="status">
         The sandbox was not allowed to reach <b>{host}</b>.{!owns && " The owner can allow it."}
       </span>
-      {owns && <Button label="Allow" aria-disabled={inert} act={() => sandbox.allowDomain(host)} />}
-      {owns && <Button label="Dismiss" aria-disabled={inert} act={() => sandbox.allowDomain(host, false)} />}
+      {owns && (
+        <div className="answers">
+          <Button label="Allow" aria-disabled={inert} act={() => sandbox.allowDomain(host)} />
+          <Button label="Dismiss" aria-disabled={inert} act={() => sandbox.allowDomain(host, false)} />
+        </div>
+      )}
     </div>
   );
 }
