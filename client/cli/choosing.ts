@@ -57,7 +57,10 @@ export async function chooseSession(pier: Pier, flags: SessionFlags, prompt = ""
   if (id === undefined) return create(pier, options, flags);
 
   const session = await pier.attach(id);
-  if (flags.sandbox) await session.sandbox.enter();
+  if (flags.sandbox && !session.snapshot.sandbox) {
+    await session.sandbox.enter();
+    warn(`moved the session into a sandbox, in ${session.snapshot.cwd}`);
+  }
   if (approvals) await session.setApprovals(approvals);
   if (spendingCap !== undefined) await session.setSpendingCap(spendingCap);
   if (model) await session.setModel(model);

@@ -1,6 +1,6 @@
 /** `pier ls`: every session, one to a line, the most recently changed first. */
 
-import type { Pier, SessionSummary } from "../index.ts";
+import { type Pier, projectOf, type SessionSummary } from "../index.ts";
 import { allSessionIds, sessionPages, shortIds } from "./ids.ts";
 import { localTime, oneLine } from "./terminal.ts";
 
@@ -59,9 +59,9 @@ function costOf({ cost }: SessionSummary): string | undefined {
   return cost ? `$${cost.toFixed(cost < 0.1 ? 3 : 2)}` : undefined;
 }
 
-function describe({ updatedAt, name, preview, cwd }: SessionSummary): string[] {
+function describe({ updatedAt, name, preview, cwd, sandbox }: SessionSummary): string[] {
   const title = name === null ? shorten(oneLine(preview || "(empty)")) : oneLine(name);
-  return [localTime(updatedAt), title, oneLine(cwd)];
+  return [localTime(updatedAt), title, oneLine(sandbox ? `${projectOf({ cwd, sandbox })} (sandbox)` : cwd)];
 }
 
 function shorten(text: string): string {

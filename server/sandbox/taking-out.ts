@@ -8,13 +8,13 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { Params, Result } from "../../protocol/commands.ts";
-import { PierError } from "../../protocol/errors.ts";
+import { messageOf, PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { findSession } from "../session/index.ts";
 import type { Command } from "../store/receipts.ts";
 import { once } from "../workflow/publishing.ts";
 import type { Workflow } from "../workflow/workflow.ts";
-import { commitAt, countCommits } from "../workspace/git/commits.ts";
+import { commitAt, countCommits, currentBranch } from "../workspace/git/commits.ts";
 import { userGit } from "../workspace/git/user.ts";
 import { pushBranch } from "../workspace/review/push.ts";
 import { gitAt, lines } from "../workspace/worktrees/git.ts";
@@ -39,8 +39,8 @@ export async function takeOut(
 
   const { outcome, output } = await once(workflow, id, "push", command, async () => {
     // If the project is gone, git would look for a repository above it.
-    if ((await workflow.deps.directories.resolve(source)) !== source)
-      throw new PierError("bad_directory", `${source} has moved.`);
+    const found = await workflow.deps.directories.resolve(source);
+    if (found !== source) throw new PierError("bad_directory", `${source} has moved.`);
     const head = await workflow.operate("lastCommit", { session: id });
     if (head === null || head === base) throw new PierError("invalid_request", NO_COMMITS);
     if (params.expect !== undefined && params.expect !== head) {
@@ -50,11 +50,19 @@ export async function takeOut(
     await addPack(source, input, [head, `^${base}`]);
     await advance(source, branch, head);
 
-    const pushed = params.push ? await pushBranch(source, undefined, branch) : undefined;
-    const deed = `took the commits up to ${head.slice(0, 7)} out to ${branch}${pushed ? `, and pushed that to ${pushed.remote}` : ""}.`;
+    const pushed = params.push ? await push(source, branch) : undefined;
+    const pushing = pushed ? `, and pushed that to ${pushed.remote}` : "";
+    const deed = `took the commits up to ${head.slice(0, 7)} out to ${branch}${pushing}.`;
     return { outcome: pushed?.pullRequestUrl ?? "", output: pushed?.output ?? "", code: "taken_out", deed };
   });
   return { output, pullRequestUrl: outcome || null };
+}
+
+function push(repository: string, branch: string): ReturnType<typeof pushBranch> {
+  return pushBranch(repository, undefined, branch).catch((cause: unknown) => {
+    const message = `The commits are on the project's branch ${branch}, but it was not pushed.\n${messageOf(cause)}`;
+    throw new PierError("git_refused", message, { cause });
+  });
 }
 
 async function readPack(supervisor: Supervisor, head: string, base: string): Promise<Uint8Array> {
@@ -77,7 +85,7 @@ async function readPack(supervisor: Supervisor, head: string, base: string): Pro
 }
 
 /** The commits must all be in the pack, or a sandbox could name a private commit of the project, and have it pushed. */
-async function addPack(repository: string, pack: Uint8Array, revisions: string[]): Promise<void> {
+export async function addPack(repository: string, pack: Uint8Array, revisions: string[]): Promise<void> {
   const { stdout } = await userGit(repository, ["index-pack", "--stdin", "--strict"], { input: pack });
   const git = gitAt(repository);
   const index = await git.line(["rev-parse", "--git-path", `objects/pack/pack-${stdout.trim().split("\t")[1]}.idx`]);
@@ -90,13 +98,17 @@ async function addPack(repository: string, pack: Uint8Array, revisions: string[]
   }
 }
 
-/** Never drops a commit from the branch. git itself refuses to move a branch that is checked out. */
+/** Never drops a commit from the branch. git itself refuses to move one that a worktree has checked out. */
 async function advance(repository: string, branch: string, head: string): Promise<void> {
   const tip = await commitAt(repository, `refs/heads/${branch}`);
   if (tip === head) return;
   if (tip !== null && (await countCommits(repository, [tip, "--not", head])) > 0) {
     const advice = "Rename or delete that branch in the project, and take the commits out again.";
     throw new PierError("git_refused", `The project's branch ${branch} has commits that the sandbox lacks. ${advice}`);
+  }
+  if ((await currentBranch(repository)) === branch) {
+    const advice = "Switch to another branch there, and take the commits out again.";
+    throw new PierError("git_refused", `The project has ${branch} checked out. ${advice}`);
   }
   await userGit(repository, ["branch", "--force", "--no-track", "--", branch, `${head}^{commit}`]);
 }

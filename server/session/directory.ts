@@ -50,7 +50,9 @@ export class SessionDirectory {
       this.lastCheck = { cwd: session.cwd, real };
       return real;
     } catch (error) {
-      this.problem = `This session cannot run in its directory, ${session.cwd}. ${this.advice()}`;
+      this.problem = this.lacksSandbox
+        ? "This server runs sessions only in a sandbox. The owner can move this one into one."
+        : `This session cannot run in its directory, ${session.cwd}. ${this.advice()}`;
       throw new PierError("bad_directory", this.problem, { cause: error });
     } finally {
       if (this.problem !== before) {
@@ -111,7 +113,6 @@ export class SessionDirectory {
   /** Guests can read this too, so it does not list the workspaces. */
   private advice(): string {
     const { sandbox, worktree } = this.stored.state;
-    if (this.lacksSandbox) return "This server runs sessions only in a sandbox. The owner can move this one into one.";
     if (sandbox) return "Its sandbox has been removed, or its project is outside the workspaces.";
     return worktree
       ? "Its worktree has been removed, or its project is outside the workspaces. The owner can restore it, or move the session."

@@ -1,5 +1,6 @@
 /** What runs in a sandbox can take over its worker and its supervisor. The server believes neither. */
 
+import { execFileSync } from "node:child_process";
 import { duplexPair } from "node:stream";
 import { expect, test } from "vitest";
 import { LIMITS } from "../../../protocol/limits.ts";
@@ -7,6 +8,7 @@ import { appendEntries } from "../../../server/agent/transcript/entries.ts";
 import { systemClock } from "../../../server/common/clock.ts";
 import { CODEC } from "../../../server/sandbox/messages.ts";
 import { Supervisor } from "../../../server/sandbox/supervisor.ts";
+import { addPack } from "../../../server/sandbox/taking-out.ts";
 import { checkSandboxed } from "../../../server/session/run/sandboxed-commits.ts";
 import { installExtension } from "../../support/files.ts";
 import { startProject } from "../../support/projects.ts";
@@ -15,6 +17,7 @@ import { bash, say, usage } from "../../support/services/model.ts";
 import { addPaidModel } from "../../support/tasks.ts";
 import { ask, lines } from "../../support/views.ts";
 import { extension, notice, slashCommand } from "../../support/workers.ts";
+import { newRepository } from "../workspace/repositories.ts";
 
 test("the cap counts what was measured outside, though an extension hides the cost or calls a model by itself", async () => {
   const meddling = extension(`
@@ -102,6 +105,15 @@ test("a commit is refused if it could make a cycle, or could not be recovered fr
   ]) {
     await expect(check(change)).rejects.toThrow("a message that Pier cannot use");
   }
+});
+
+test("a commit of the project that the sandbox only names is not taken out", async () => {
+  const { root, git, commit } = newRepository();
+  commit({ a: "" });
+  commit({ private: "" });
+  const emptyPack = execFileSync("git", ["pack-objects", "--stdout"], { cwd: root, input: "" });
+  const [head, base] = git("rev-list", "HEAD").split("\n");
+  await expect(addPack(root, emptyPack, [head, `^${base}`])).rejects.toThrow("did not send");
 });
 
 const prefixOf = (length) => Buffer.from(length.toString(16).padStart(8, "0"), "hex");

@@ -49,10 +49,10 @@ test("taking out does not replace commits that the project's branch has gained",
   const { session, git, commit } = await startSandbox();
   const { branch } = session.snapshot.sandbox.clone;
   await output(session, "git commit -q --allow-empty -m first");
-  await session.sandbox.takeOut();
+  await expect(session.sandbox.takeOut({ push: true })).rejects.toThrow(`on the project's branch ${branch}, but`);
   git("checkout", branch);
   await output(session, "git commit -q --allow-empty -m second");
-  await expect(session.sandbox.takeOut()).rejects.toMatchObject({ code: "git_refused" });
+  await expect(session.sandbox.takeOut()).rejects.toThrow("Switch to another branch");
   commit({ mine: "" });
   git("checkout", "main");
   await expect(session.sandbox.takeOut()).rejects.toMatchObject({ code: "git_refused" });
@@ -83,6 +83,15 @@ test("a session moves into a sandbox once, when it is idle, with its uncommitted
   expect(existsSync(join(root, "app/inside"))).toBe(false);
   await ask(session, "Again");
   expect(JSON.stringify(model.context)).toContain("Before.");
+});
+
+test("a session that leaves a worktree belongs to the worktree's project", async () => {
+  const { root, client } = await startProject(undefined, { workers: true });
+  const session = await client.create({ worktree: true });
+  put(session.snapshot.cwd, "new", "");
+  await session.sandbox.enter();
+  const { cwd, sandbox, worktree } = session.snapshot;
+  expect([sandbox.source, worktree, existsSync(join(cwd, "new"))]).toEqual([root, undefined, true]);
 });
 
 test("a directory without git is copied, and a terminal's server can be reached by the agent", async () => {
