@@ -1,6 +1,12 @@
 /** Sessions in the real sandbox. */
 
+import { test } from "vitest";
 import { startProject } from "./projects.ts";
+import { findProgram } from "./services/programs.ts";
+
+export const HAS_SANDBOX = ["bubblewrap", "socat", "ripgrep"].every((program) => findProgram(program));
+
+export const sandboxTest = test.runIf(HAS_SANDBOX);
 
 /** Runs a server without privileges. As root, it becomes another user who owns root's files, and has no other power. */
 export const AS_ORDINARY_USER = process.getuid() === 0 ? ["unshare", "--map-user=1000", "--map-group=1000"] : [];

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { configureGit, runTurn } from "../../support/projects.ts";
+import { HAS_SANDBOX } from "../../support/sandboxes.ts";
 import { startCluster } from "../../support/services/cluster.ts";
 import { HAS_SERVICES } from "../../support/services/databases.ts";
 import { watchTerminal } from "../../support/terminals.ts";
@@ -33,10 +34,12 @@ describe.skipIf(!HAS_SERVICES)("in a cluster", { timeout: 180_000 }, () => {
     for (const key of `echo${" ".repeat(400)}in order $((6*7))\r`) viewer.terminal.write(key);
     await viewer.shows(/in order 42/);
 
-    const [, sandboxed] = (await watchEverywhere({ sandbox: true })).sessions;
-    await runTurn(model, sandboxed, "printf 2 > a; git commit -qam Inside");
-    await sandboxed.sandbox.takeOut({ expect: (await sandboxed.files.branch()).head });
-    expect(git("show", `${sandboxed.snapshot.sandbox.clone.branch}:a`)).toBe("2");
+    if (HAS_SANDBOX) {
+      const [, sandboxed] = (await watchEverywhere({ sandbox: true })).sessions;
+      await runTurn(model, sandboxed, "printf 2 > a; git commit -qam Inside");
+      await sandboxed.sandbox.takeOut({ expect: (await sandboxed.files.branch()).head });
+      expect(git("show", `${sandboxed.snapshot.sandbox.clone.branch}:a`)).toBe("2");
+    }
 
     await nodes[0].stop("SIGKILL");
     await expect.poll(() => [viewer.exitCode, far.snapshot.terminals]).toEqual([null, undefined]);

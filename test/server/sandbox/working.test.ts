@@ -1,11 +1,11 @@
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect } from "vitest";
 import { pier, spawnServer } from "../../support/command.ts";
 import { put, temporaryDirectory } from "../../support/files.ts";
 import { invite, scriptModel, startServer } from "../../support/pier.ts";
 import { noticesIn, startProject } from "../../support/projects.ts";
-import { startSandbox } from "../../support/sandboxes.ts";
+import { startSandbox, sandboxTest as test } from "../../support/sandboxes.ts";
 import { gate, say } from "../../support/services/model.ts";
 import { watchTerminal } from "../../support/terminals.ts";
 import { ask, lines } from "../../support/views.ts";

@@ -4,6 +4,9 @@ import { existsSync, globSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
 const PROGRAMS = {
+  bubblewrap: { names: ["bwrap"], install: "bubblewrap, on Linux" },
+  socat: { names: ["socat"], install: "socat" },
+  ripgrep: { names: ["rg"], install: "ripgrep" },
   chromium: { names: ["chromium", "chromium-browser", "google-chrome"], install: "Chromium (Debian: chromium)" },
   curl: { names: ["curl"], install: "curl" },
   firefox: { names: ["firefox-esr", "firefox"], install: "Firefox (Debian: firefox-esr)" },

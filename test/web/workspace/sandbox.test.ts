@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect } from "vitest";
+import { sandboxTest as test } from "../../support/sandboxes.ts";
 import {
   axeFindings,
   button,
