@@ -81,8 +81,7 @@ export class SandboxCommands {
       await session.admit(command, async (admitted) => {
         await admitted.commit(() => {
           const { sandbox } = admitted.state;
-          if (!sandbox)
-            throw new PierError("invalid_request", "This session has no sandbox, so nothing limits its network.");
+          if (!sandbox) throw new PierError("invalid_request", "This session has no sandbox to limit its network.");
           const isOther = (other: string): boolean => other !== domain && other !== typed;
           const allowedDomains = [...sandbox.allowedDomains.filter(isOther), ...(allow ? [domain] : [])];
           if (allowedDomains.length > LIMITS.allowedDomains) {
@@ -112,8 +111,7 @@ export class SandboxCommands {
   private async moveNow(admitted: Admitted, cwd: string, by: Actor): Promise<void> {
     const { deps, terminals } = this.workflow;
     const { state, id } = admitted;
-    if (state.chat)
-      throw new PierError("invalid_request", "A chat conversation has no shell, and so needs no sandbox.");
+    if (state.chat) throw new PierError("invalid_request", "A chat conversation has no shell to sandbox.");
     if (state.run || state.shells.length > 0) throw busy();
     await admitted.unloadAgent();
     // An earlier move may have been stored, though its answer was lost. Its clone must not be replaced.

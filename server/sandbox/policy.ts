@@ -39,10 +39,9 @@ export async function policyFor(command: string[], places: Places, domains: stri
   const system = systemPaths();
   for (const path of system) {
     const exposed = exposedBy(path);
-    if (exposed)
-      throw misconfigured(
-        `The sandbox could not start, since it reads ${path}, which holds ${exposed}. Move that elsewhere.`,
-      );
+    if (!exposed) continue;
+    const cause = `it reads ${path}, which holds ${exposed}`;
+    throw misconfigured(`The sandbox could not start, since ${cause}. Move that elsewhere.`);
   }
 
   const inherited = Object.entries(process.env).filter(([name]) => PASSED_ON.test(name));

@@ -104,11 +104,8 @@ export class Sandboxes implements Sandboxing {
   }
 
   async beforeShell(session: Sandboxed): Promise<void> {
-    await settlesWithin(
-      this.deps.clock,
-      WAIT_MS.before,
-      this.with(session, (supervisor) => supervisor.request("beforeShell", {})),
-    );
+    const taking = this.with(session, (supervisor) => supervisor.request("beforeShell", {}));
+    await settlesWithin(this.deps.clock, WAIT_MS.before, taking);
   }
 
   async afterWork(session: string): Promise<PierEntry[]> {
@@ -193,9 +190,8 @@ export class Sandboxes implements Sandboxing {
     const noting = this.sessions.use(id, (session) =>
       session.storeRecords(({ sandbox }) => {
         if (!sandbox) return {};
-        const refusedHosts = [...sandbox.refusedHosts.filter((other) => other !== host), host].slice(
-          -LIMITS.refusedHosts,
-        );
+        const others = sandbox.refusedHosts.filter((other) => other !== host);
+        const refusedHosts = [...others, host].slice(-LIMITS.refusedHosts);
         return { state: { sandbox: { ...sandbox, refusedHosts } } };
       }),
     );

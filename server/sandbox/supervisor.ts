@@ -106,7 +106,7 @@ export class Supervisor {
     return this.endpoint.request(name, params).finally(cancel);
   }
 
-  /** Closing the port resolves when its worker has ended. */
+  /** A worker that outlasts its closed port ends the whole sandbox. */
   connect(listener: PortListener): Port {
     if (this.over) throw this.over;
     const port = ++this.lastPort;
@@ -159,8 +159,8 @@ export class Supervisor {
         this.terminals?.lost(message.stderr);
         break;
       case "log":
-        if (++this.logLines <= MOST_LOG_LINES)
-          this.deps.log.warn({ session: this.start.session, text: message.text }, "a sandbox logged this");
+        if (++this.logLines > MOST_LOG_LINES) break;
+        this.deps.log.warn({ session: this.start.session, text: message.text }, "a sandbox logged this");
     }
   }
 

@@ -76,8 +76,9 @@ async function readPack(supervisor: Supervisor, head: string, base: string): Pro
   const pack = Buffer.alloc(bytes);
   for (let offset = 0; offset < bytes; ) {
     const chunk = await supervisor.request("readPack", { offset });
-    if (chunk.length === 0 || offset + chunk.length > bytes)
+    if (chunk.length === 0 || offset + chunk.length > bytes) {
       throw new PierError("changed", "The pack changed as it was read. Try again.");
+    }
     pack.set(chunk, offset);
     offset += chunk.length;
   }
