@@ -66,8 +66,8 @@ export const MANAGING = {
   create: command(COMMANDS.create, {
     role: "owner",
     routing: "direct",
-    async run(options, { sessions, workflow, sandboxes, command }) {
-      const isSandboxed = options.sandbox || workflow.deps.requiresSandbox;
+    async run(options, { sessions, workflow, sandboxRules, sandboxes, command }) {
+      const isSandboxed = options.sandbox || sandboxRules.required;
       if (isSandboxed) return { session: await (await sandboxes()).create(options, command) };
       if (options.worktree) return { session: await (await making()).create(workflow, options, command) };
       return { session: await sessions.create(command, (deps) => planNew(deps, options)) };

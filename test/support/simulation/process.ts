@@ -40,7 +40,7 @@ export class ServerProcess {
       log: { warn() {}, error: (fields) => fields.err === AGENT_DIED || world.errors.push(fields.err) },
     };
     this.sessions = new Sessions(deps);
-    this.services = { ...deps, sessions: this.sessions, routing: localRouting(this.sessions) };
+    this.services = { ...deps, sessions: this.sessions, routing: localRouting(this.sessions), sandboxRules: {} };
   }
 
   accept(socket) {
