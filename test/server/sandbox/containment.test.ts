@@ -6,7 +6,9 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { SessionFolders } from "../../../server/common/session-folders.ts";
-import { spawnServer } from "../../support/command.ts";
+import { Launch } from "../../../server/sandbox/launch.ts";
+import { policyFor } from "../../../server/sandbox/policy.ts";
+import { PI, spawnServer } from "../../support/command.ts";
 import { installExtension, put, putInPi, temporaryDirectory } from "../../support/files.ts";
 import { invite, scriptModel, startServer } from "../../support/pier.ts";
 import { AS_ORDINARY_USER, startSandbox, sandboxTest as test } from "../../support/sandboxes.ts";
@@ -110,6 +112,7 @@ test("P11: what was planted outside is out of reach of each tool, `!`, a termina
   expect(JSON.stringify(seen)).not.toContain(MARKER);
   expect(folders.filter((folder) => existsSync(join(folder, "written")))).toEqual([]);
   expect([readFileSync(secrets[2], "utf8"), tcp.connections, unix.connections]).toEqual([MARKER, 0, 0]);
+  expect(JSON.stringify(session.notifications)).toContain("The MCP server keyed is left out");
   // The key did reach the provider, from outside.
   expect(model.requests[0].headers.authorization).toBe(`Bearer ${MARKER}`);
 
@@ -189,17 +192,35 @@ test("a refused host is named, the owner allows it from there, and only the serv
   expect(refused.connections).toBe(0);
 });
 
-test("the server's extensions, skills and instructions work inside, and cannot be changed from there", async () => {
+test("a change to the allowed domains holds at once in a sandbox that is running", async () => {
+  const address = `127.0.0.1:${(await startListener()).port}`;
+  const script = `while read -r _; do curl -so /dev/null -w '%{http_code}' --noproxy '' ${address}; done <&3 >&3`;
+  const [dataDir, privateFolder] = [temporaryDirectory(), temporaryDirectory()];
+  const places = { dataDir, privateFolder, readable: [], hidden: [], writable: [] };
+  const launch = new Launch(await policyFor(["sh", "-c", script], places, []), temporaryDirectory(), () => {});
+  onTestFinished(() => launch.stop());
+
+  const statuses = [];
+  for (const domains of [[], [address], []]) {
+    await launch.allow(domains);
+    launch.pipe.write("\n");
+    statuses.push(String(await once(launch.pipe, "data")));
+  }
+  expect(statuses).toEqual(["403", "200", "403"]);
+});
+
+test("the server's extensions, skills and instructions work inside, read-only, and a child pi's failure is explained", async () => {
   const file = installExtension(`pi.on("input", ({ text }) => ({ action: "transform", text: text + " (seen)" }));`);
   putInPi("AGENTS.md", "Always be brief.");
   putInPi("skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies up\n---\nTidy.");
   const { session, model } = await startSandbox();
   const before = readFileSync(file, "utf8");
   model.reply(bash(`echo >>${file}; echo >${join(file, "../new.js")}`));
+  model.reply(bash(`node ${PI} -p Hello </dev/null`));
   model.reply(say("Done."));
   await ask(session, "Hello");
 
-  expect(lines(session)[0]).toBe("user: Hello (seen)");
+  expect([lines(session)[0], lines(session).at(-1)]).toEqual(["user: Hello (seen)", "notice: child_pi_model"]);
   expect(model.requests[0].body.messages[0].content).toMatch(/Always be brief.*Tidies up/s);
   expect([readFileSync(file, "utf8"), existsSync(join(file, "../new.js"))]).toEqual([before, false]);
 });
