@@ -8,7 +8,7 @@ import { bash, say } from "../support/services/model.ts";
 import { findProgram } from "../support/services/programs.ts";
 import { ask } from "../support/views.ts";
 import { button, describeInBrowser, send, shows, startPage, status } from "../support/web/browser.ts";
-import { untilKept } from "../support/web/kept.ts";
+import { untilAllPartsKept, untilKept } from "../support/web/kept.ts";
 import { NEWER_APIS, removeApis } from "../support/web/newer-apis.ts";
 
 const POLYFILLED = ["URL.parse", "URL.canParse", "AbortSignal.any"];
@@ -158,9 +158,11 @@ test.skipIf(!firefox)("in Firefox: signing in, a prompt, an approval and reloads
 
   await page.waitForFunction(() => navigator.serviceWorker.controller !== null);
   await untilKept(page, "const a = 1;");
+  await untilAllPartsKept(page);
   await host.stop();
   await page.reload();
-  await page.waitForSelector(".reply code");
+  await page.waitForSelector(".reply .line span[style*=keyword]");
+  await page.waitForSelector(".reply .katex");
   await page.waitForSelector(".status.reconnecting");
   expect(errors.filter((error) => !CUT_SHORT.test(error))).toEqual([]);
 });

@@ -1,6 +1,9 @@
 /** Opens the app with its service worker, and reads what the browser has kept. */
 
+import { globSync } from "node:fs";
+import { join } from "node:path";
 import { expect } from "vitest";
+import { ROOT } from "../files.ts";
 import { startSession } from "../pier.ts";
 import { ask } from "../views.ts";
 import { newProfile, openTab, shows } from "./browser.ts";
@@ -38,6 +41,13 @@ export function untilControlled(page) {
   return page.waitForFunction(
     () => navigator.serviceWorker.controller?.scriptURL === new URL("service-worker.js", location.href).href,
   );
+}
+
+/** The worker downloads the lazy parts one by one. Until it has them all, a page that opens offline may lack one. */
+export function untilAllPartsKept(page) {
+  const parts = globSync("assets/*.{js,css,woff2}", { cwd: join(ROOT, "dist/web") }).map((path) => `/${path}`);
+  const missing = async () => new Set(parts).difference(new Set(Object.values(await cachedPaths(page)).flat()));
+  return expect.poll(missing, { interval: 250, timeout: 90_000 }).toEqual(new Set());
 }
 
 export function untilKept(page, text) {
