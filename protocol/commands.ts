@@ -10,9 +10,10 @@ import { Item } from "./items.ts";
 import { LIMITS } from "./limits.ts";
 import { MODEL_SETUP } from "./model-setup.ts";
 import { NOTIFYING } from "./notify.ts";
-import { GuestRole, Link } from "./people.ts";
+import { GuestRole, Link, Role } from "./people.ts";
 import { Bytes, Count, DisplayName, Id, Nullable, STRICT, Time } from "./scalars.ts";
 import { Approvals, ExtensionError, Model, SessionPage, ThinkingLevel } from "./snapshot.ts";
+import { ACCOUNTS } from "./team.ts";
 import { REVIEWING } from "./workspace/review.ts";
 import { SANDBOXING } from "./workspace/sandbox.ts";
 import { TERMINALS } from "./workspace/terminals.ts";
@@ -88,7 +89,8 @@ export const Diagnosis = Type.Object({
 export type Diagnosis = Static<typeof Diagnosis>;
 
 const MANAGING = {
-  list: command({ cursor, archived: flag }, SessionPage),
+  /** With `user`, an admin lists that person's sessions. */
+  list: command({ cursor, archived: flag, user: Type.Optional(Id) }, SessionPage),
   watchList: command({ watch: Type.Boolean() }, Nothing),
   search: command(
     { query: Type.String({ maxLength: LIMITS.queryLength }), session: Type.Optional(Id), cursor },
@@ -128,7 +130,11 @@ const MANAGING = {
 };
 
 const READING = {
-  attach: command({ session: Id, head: Type.Optional(Id) }, Applied),
+  /** `role` is the caller's in this session, if that is not the one in the greeting. */
+  attach: command(
+    { session: Id, head: Type.Optional(Id) },
+    Type.Object({ ...Applied.properties, role: Type.Optional(Role) }),
+  ),
   detach: command({ session: Id }, Nothing),
   history: command({ session: Id, from: Id, newer: flag }, Type.Object({ items: Type.Array(Item) })),
   fetch: command({ session: Id, value: Id, offset: Type.Optional(Count) }, Type.Object({ data: Bytes })),
@@ -237,6 +243,7 @@ export const COMMANDS = {
   ...MODEL_SETUP,
   ...SHARING,
   ...PAIRING,
+  ...ACCOUNTS,
   ...NOTIFYING,
   ...BROWSING,
   ...WORKSPACES,

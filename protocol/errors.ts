@@ -33,6 +33,9 @@ type CommandErrorCode =
 /** A breach of the protocol. The server sends the code in an `error` message and closes the connection. */
 type ConnectionErrorCode = "malformed_frame" | "frame_too_large" | "out_of_order" | "unsupported_version" | "timeout";
 
+/** The person's rights have changed. The server closes the connection, and the next one has the new rights. */
+type RightsErrorCode = "access_changed";
+
 /** A refusal over HTTP, before any upgrade. */
 type HttpErrorCode =
   "unauthorized" | "forbidden_host" | "forbidden_origin" | "upgrade_required" | "too_many_connections";
@@ -47,7 +50,13 @@ type ChannelErrorCode = "bad_signature" | "stale_timestamp" | "undeclared_part";
 type LocalErrorCode = "unreachable" | "closed" | "withdrawn";
 
 export type ErrorCode =
-  CommandErrorCode | ConnectionErrorCode | HttpErrorCode | StreamErrorCode | ChannelErrorCode | LocalErrorCode;
+  | CommandErrorCode
+  | ConnectionErrorCode
+  | RightsErrorCode
+  | HttpErrorCode
+  | StreamErrorCode
+  | ChannelErrorCode
+  | LocalErrorCode;
 
 /** An expected failure, with a code for programs and a message that tells a person what to do. */
 export class PierError extends Error {
@@ -73,6 +82,7 @@ export const CLOSE_CODES = {
   timeout: 4001,
   internal: 4002,
   too_slow: 4003,
+  access_changed: 4004,
   malformed_frame: 4500,
   frame_too_large: 4501,
   out_of_order: 4502,

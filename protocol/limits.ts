@@ -135,8 +135,18 @@ export const LIMITS = {
   addedWorkspaces: 200,
   /** Links to one session that have not expired. */
   links: 200,
-  /** The owner's paired devices. */
+  /** One person's paired devices and named tokens. */
   devices: 100,
+  /** The people on a team. They are listed in one answer. */
+  users: 2000,
+  /** The workspaces that one person is given, and the names and patterns of their models. */
+  userWorkspaces: 200,
+  userModels: 200,
+  /** The domains that are listed for single sign-on. */
+  signOnDomains: 50,
+  /** One page of the audit log, and how many days it keeps: a year, with time to read it. */
+  auditEvents: 100,
+  auditDays: 400,
   /** The push subscriptions of one token. One more replaces the one that was renewed longest ago. */
   subscriptions: 10,
   /** The guests' subscriptions that are told of one session. Those that were renewed last are chosen. */
@@ -204,6 +214,8 @@ export const TIMING = {
   lookingMs: 2 * 60_000,
   /** How long a pairing link works. */
   pairingMs: 10 * 60_000,
+  /** How long the link works with which an admin lets a person in. It may be sent before a weekend. */
+  invitationMs: 7 * 24 * 60 * 60_000,
   /** A key that reaches the server later than this was typed during an outage, at a screen that may have moved on. */
   staleKeyMs: 3000,
   /** How long `pollHold` waits for a change. */

@@ -31,7 +31,15 @@ export const ClientMessage = Type.Union([Hello, Request, Ping, Ack]);
 export type ClientMessage = Static<typeof ClientMessage>;
 
 /** `you` is the connection's id in presence, `time` is the server's clock, and `link` is the id of a guest's link. */
-const Welcome = Type.Object({ ...greeting, access: Access, you: Id, time: Time, link: Type.Optional(Id) });
+const Welcome = Type.Object({
+  ...greeting,
+  access: Access,
+  you: Id,
+  time: Time,
+  link: Type.Optional(Id),
+  /** False on a server that offers no `!`, terminals or file commands. */
+  directAccess: Type.Optional(Type.Boolean()),
+});
 export type Welcome = Static<typeof Welcome>;
 
 const Failure = Type.Object({ code: Type.String(), message: Type.String() });

@@ -11,12 +11,38 @@ export type Role = Static<typeof Role>;
 export const GuestRole = Type.Enum(["viewer", "driver"]);
 export type GuestRole = Static<typeof GuestRole>;
 
-/** What a token allows. A guest's token is limited to one `session`. */
-export const Access = Type.Object({ role: Role, session: Nullable(Id), expiresAt: Nullable(Time) });
+export const UserName = Type.Object({ id: Id, name: Type.String() });
+export type UserName = Static<typeof UserName>;
+
+/**
+ * What a token allows. A guest's token is limited to one `session`. The token of an account has a `user`, and the role
+ * "owner", which is that person's role in their own sessions.
+ */
+export const Access = Type.Object({
+  role: Role,
+  session: Nullable(Id),
+  expiresAt: Nullable(Time),
+  user: Type.Optional(
+    Type.Object({
+      ...UserName.properties,
+      admin: Type.Boolean(),
+      trusted: Type.Boolean(),
+      /** False for a user of a program that embeds Pier, who knows nobody else on the server. */
+      inTeam: Type.Boolean(),
+      /** The one workspace to which a named token is limited. */
+      workspace: Type.Optional(Type.String()),
+    }),
+  ),
+});
 export type Access = Static<typeof Access>;
 
-/** People choose their own `name`. The `role` and a guest's `link` come from the token. */
-export const Actor = Type.Object({ name: Type.String(), role: Role, link: Type.Optional(Id) });
+/** The `role`, a guest's `link` and an account's `user` come from the token. Without an account, people choose a `name`. */
+export const Actor = Type.Object({
+  name: Type.String(),
+  role: Role,
+  link: Type.Optional(Id),
+  user: Type.Optional(Id),
+});
 export type Actor = Static<typeof Actor>;
 
 /** One client that has a session attached. */

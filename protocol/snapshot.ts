@@ -4,7 +4,7 @@ import Type, { type Static } from "typebox";
 import { Dialog } from "./dialogs.ts";
 import { Usage } from "./items.ts";
 import { LiveItem } from "./live.ts";
-import { Actor } from "./people.ts";
+import { Actor, UserName } from "./people.ts";
 import { RunOutcome } from "./result.ts";
 import { Count, Id, Nullable, Time } from "./scalars.ts";
 
@@ -143,6 +143,8 @@ export const Snapshot = Type.Object({
   allowedTools: Type.Array(Type.String()),
   /** In US dollars. */
   spendingCap: Nullable(Type.Number()),
+  /** The session's owner has spent their monthly budget, which stops the session as its cap does. */
+  overBudget: Type.Optional(Type.Boolean()),
   /** Null for a project with nothing that needs trust. */
   trust: Nullable(Trust),
   /** In a chat conversation, the replies that could not be delivered. */
@@ -179,6 +181,8 @@ export const SessionSummary = Type.Object({
   /** What the whole session has cost, in US dollars. */
   cost: Type.Optional(Type.Number()),
   archived: Type.Boolean(),
+  /** The account that owns the session. Absent for a session of the owner token's. */
+  owner: Type.Optional(UserName),
   /** The session that this one was forked from, which may be gone. A guest is not told. */
   forkOf: Type.Optional(Id),
   createdAt: Time,

@@ -59,3 +59,8 @@ const LONG_RUN_OF_MARKS = /([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+/gu;
 export function normalize(text: string, form: "NFC" | "NFD" | "NFKC" | "NFKD"): string {
   return BEYOND_ASCII.test(text) ? text.replace(LONG_RUN_OF_MARKS, "$1").normalize(form) : text;
 }
+
+/** A person's name as it is compared, so that two names cannot differ only in case or in how a letter is encoded. */
+export function nameKey(name: string): string {
+  return name.trim().normalize("NFKC").toLowerCase();
+}
