@@ -16,6 +16,7 @@ import { TSVECTOR } from "../store/postgres/tsvector.ts";
 import { indexItem } from "../store/search.ts";
 import { connectSqlite } from "../store/sqlite/open.ts";
 import type { Tables } from "../store/tables.ts";
+import { keepOlderNodesFromAccounts } from "../store/users.ts";
 import { TOKEN_SETTING } from "./cluster.ts";
 
 type Row = Record<string, unknown>;
@@ -37,10 +38,15 @@ const TABLES = {
   subscriptions: ["id"],
   secrets: ["name"],
   workspaces: ["path"],
+  users: ["id"],
+  domains: ["domain"],
+  shares: ["session_id", "user_id"],
+  usage: ["user_id", "day", "model"],
+  audit: ["id"],
 } satisfies Partial<Record<keyof Tables, string[]>>;
 
 /** A server that was tried out on the new database may have written to these, though it left no session. */
-const REPLACED = ["subscriptions", "devices", "secrets", "workspaces"] as const;
+const REPLACED = ["subscriptions", "devices", "secrets", "workspaces", "users", "domains", "usage", "audit"] as const;
 
 const BATCH_ROWS = 100;
 
@@ -69,6 +75,7 @@ function copyAll(source: Database, target: Database, ownerToken: string, progres
     await sql`lock table sessions in exclusive mode`.execute(copy);
     if ((await count(copy, "sessions")) > 0)
       throw misconfigured("That database already has sessions. Migrate into an empty one.");
+    if ((await count(source, "users")) > 0) await keepOlderNodesFromAccounts(copy);
     for (const table of REPLACED) await copy.deleteFrom(table).execute();
     for (const table of Object.keys(TABLES) as (keyof typeof TABLES)[]) await copyTable(source, copy, table, progress);
     await rebuildIndex(source, copy, progress);

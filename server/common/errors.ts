@@ -40,3 +40,7 @@ export function forClient(error: unknown, log: Log): PierError {
   log.error({ err: error }, "a request failed");
   return new PierError("internal", "The server failed unexpectedly. Its log has the details.");
 }
+
+export function modelNotAllowed(name: string): PierError {
+  return new PierError("unknown_model", `This account may not use ${name}. Choose another model, or ask an admin.`);
+}

@@ -5,8 +5,8 @@ import type { Clock } from "./clock.ts";
 
 export interface LookingReport {
   session: string;
-  /** The id of a guest's link, or null for the owner, on whichever device. */
-  link: string | null;
+  /** The id of a guest's link or of an account, or null for the owner token, on whichever device. */
+  person: string | null;
   /** The connection that says so. */
   client: string;
   looking: boolean;
@@ -33,8 +33,8 @@ export class Looking {
     this.onReport?.(report);
   }
 
-  add({ session, link, client, looking }: LookingReport): void {
-    const key = keyOf(session, link);
+  add({ session, person, client, looking }: LookingReport): void {
+    const key = keyOf(session, person);
     const now = this.clock.now();
     const looks = this.people.get(key) ?? new Map<string, Look>();
     if (!looking) {
@@ -52,8 +52,8 @@ export class Looking {
     removeUntil(this.people, (others) => [...others.values()].some(isRecent));
   }
 
-  looksAt(session: string, link: string | null): Look[] {
-    return [...(this.people.get(keyOf(session, link))?.values() ?? [])];
+  looksAt(session: string, person: string | null): Look[] {
+    return [...(this.people.get(keyOf(session, person))?.values() ?? [])];
   }
 }
 
@@ -65,6 +65,6 @@ function removeUntil<Value>(map: Map<string, Value>, isKept: (value: Value) => b
   }
 }
 
-function keyOf(session: string, link: string | null): string {
-  return JSON.stringify([session, link]);
+function keyOf(session: string, person: string | null): string {
+  return JSON.stringify([session, person]);
 }

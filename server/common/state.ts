@@ -1,5 +1,6 @@
 /** What is stored of a session, and the changes that can be made to it. */
 
+import type { Usage } from "../../protocol/items.ts";
 import type { Actor } from "../../protocol/people.ts";
 import type { Approvals, Pause, PromptMode, Sandbox, Worktree } from "../../protocol/snapshot.ts";
 import type { Facts, LargeValue, NewEntry, NewSession, OpenCall } from "./entries.ts";
@@ -79,7 +80,7 @@ export interface StoredHold {
   id: string;
   by: Actor;
   machine: string;
-  /** The ids of the links whose users may drive. */
+  /** The ids of the links and accounts whose users may drive. */
   drivers: string[];
 }
 
@@ -200,6 +201,12 @@ export interface RecordChanges {
   remove?: RecordKey[];
 }
 
+export interface Spending {
+  /** As "provider/id". */
+  model: string;
+  usage: Usage;
+}
+
 /** Everything that one transaction does to a session. */
 export interface Change {
   state?: Partial<SessionState>;
@@ -220,6 +227,8 @@ export interface Change {
   values?: LargeValue[];
   records?: RecordChanges;
   receipt?: Receipt;
+  /** What a call to a model has just cost. It is added to the usage of the session's owner. */
+  spent?: Spending;
   /** The change is no use of the session, so it does not put off the unloading of an idle one. */
   background?: boolean;
 }
@@ -236,6 +245,8 @@ export interface Write extends Change {
 }
 
 export interface StoredSession extends NewSession {
+  /** The account that owns the session, or `OWNER_TOKEN`. */
+  user: string;
   /** Increases whenever a process claims the session. */
   epoch: number;
   /** The time of the last write, or the last time that the session's run was marked as alive. */

@@ -24,6 +24,7 @@ export interface TextIndex {
 }
 
 export interface Dialect {
+  kind: DatabaseKind;
   transact: Transact;
   index: TextIndex;
   /** Runs several reads on one state of the database. */

@@ -194,6 +194,74 @@ async function createDevices(db: Database): Promise<void> {
   await db.schema.createTable("workspaces").addColumn("path", "text", key).execute();
 }
 
+/** Older nodes know no accounts, so they are shut out when the first one is added. */
+async function createAccounts(db: Database): Promise<void> {
+  const key = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.primaryKey().notNull();
+  const unique = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.unique();
+  await db.schema
+    .createTable("users")
+    .addColumn("id", "text", key)
+    .addColumn("name", "text", required)
+    .addColumn("name_key", "text", unique)
+    .addColumn("email", "text", unique)
+    .addColumn("subject", "text", unique)
+    .addColumn("removed", "integer", required)
+    .addColumn("revision", "integer", required)
+    .addColumn("created_at", "bigint", required)
+    .addColumn("rights", "text", required)
+    .execute();
+  await db.schema
+    .createTable("domains")
+    .addColumn("domain", "text", key)
+    .addColumn("rights", "text", required)
+    .execute();
+  await db.schema.alterTable("devices").addColumn("token_limits", "text").execute();
+  await db.schema.createIndex("devices_by_issuer").on("devices").column("issuer").execute();
+  await db.schema.alterTable("links").addColumn("user_id", "text").execute();
+  await db.schema.createIndex("links_by_user").on("links").column("user_id").execute();
+
+  const sessions = db.schema.alterTable("sessions");
+  await sessions.addColumn("user_id", "text", (column) => column.notNull().defaultTo("")).execute();
+  await sessions.addColumn("team_role", "text").execute();
+  await sessions.addColumn("project", "text").execute();
+  const inOrder = ["hidden", "archived", "updated_at", "id"];
+  await db.schema
+    .createIndex("sessions_by_user")
+    .on("sessions")
+    .columns(["user_id", ...inOrder])
+    .execute();
+  await db.schema
+    .createIndex("sessions_of_team")
+    .on("sessions")
+    .columns(inOrder)
+    .where(sql.ref("team_role"), "is not", null)
+    .execute();
+  await db.schema
+    .createTable("shares")
+    .addColumn("session_id", "text", (column) => column.notNull().references("sessions.id").onDelete("cascade"))
+    .addColumn("user_id", "text", required)
+    .addColumn("role", "text", required)
+    .addPrimaryKeyConstraint("shares_key", ["session_id", "user_id"])
+    .execute();
+  await db.schema.createIndex("shares_by_user").on("shares").column("user_id").execute();
+
+  let usage: CreateTableBuilder<string, string> = db.schema.createTable("usage");
+  for (const name of ["user_id", "day", "model"]) usage = usage.addColumn(name, "text", required);
+  for (const name of ["input", "output", "cache_read", "cache_write", "cost"]) {
+    usage = usage.addColumn(name, "double precision", required);
+  }
+  await usage.addPrimaryKeyConstraint("usage_key", ["user_id", "day", "model"]).execute();
+  await db.schema.createIndex("usage_by_day").on("usage").column("day").execute();
+
+  await db.schema
+    .createTable("audit")
+    .addColumn("id", "text", key)
+    .addColumn("time", "bigint", required)
+    .addColumn("json", "text", required)
+    .execute();
+  await db.schema.createIndex("audit_by_time").on("audit").columns(["time", "id"]).execute();
+}
+
 export interface Migration {
   run(db: Database, kind: DatabaseKind): Promise<void>;
   /**
@@ -211,6 +279,7 @@ export const MIGRATIONS: readonly Migration[] = [
   { run: createRecords },
   { run: createCluster },
   { run: createDevices, safeBesideOlderNodes: true },
+  { run: createAccounts, safeBesideOlderNodes: true },
 ];
 
 /** The step that added the `nodes` table. A database with an earlier schema has no nodes to shut out. */
@@ -247,7 +316,11 @@ export async function migrate(transaction: Transaction<Tables>, version: number,
   }
   const lastUnsafe = MIGRATIONS.findLastIndex((step) => !step.safeBesideOlderNodes) + 1;
   if (kind === "postgres" && version >= FIRST_CLUSTER_SCHEMA && lastUnsafe > version) {
-    await shutOutOlderNodes(transaction, lastUnsafe);
+    await shutOutOlderNodes(
+      transaction,
+      lastUnsafe,
+      `This release has to migrate the database to schema ${lastUnsafe}`,
+    );
   }
   for (const step of MIGRATIONS.slice(version)) await step.run(transaction, kind);
   await transaction.updateTable("schema_version").set({ version: MIGRATIONS.length }).execute();

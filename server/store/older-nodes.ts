@@ -17,22 +17,30 @@ export function nodeId(schema: number, unique: string): string {
 }
 
 /**
- * Call this in the transaction that migrates to `schema`. Throws if any node is alive, since any such node is older.
+ * Call this in the transaction that migrates to `schema`, or that first stores what only `schema` understands. Throws if
+ * an older node is alive.
+ *
+ * @param change What is about to be done, as the start of a sentence.
  */
-export async function shutOutOlderNodes(transaction: Kysely<Tables>, schema: number): Promise<void> {
+export async function shutOutOlderNodes(transaction: Kysely<Tables>, schema: number, change: string): Promise<void> {
+  const schemaOfNode = sql`coalesce(substring(id from '^([0-9]+)[.]')::integer, 0)`;
+  const isOlder = sql<boolean>`${schemaOfNode} < ${sql.lit(schema)}`;
   await sql`lock table nodes in access exclusive mode`.execute(transaction);
-  await transaction.deleteFrom("nodes").where("lease_ends", "<=", sql<Date>`clock_timestamp()`).execute();
-  const alive = await transaction.selectFrom("nodes").select("id").execute();
+  await transaction
+    .deleteFrom("nodes")
+    .where(isOlder)
+    .where("lease_ends", "<=", sql<Date>`clock_timestamp()`)
+    .execute();
+  const alive = await transaction.selectFrom("nodes").select("id").where(isOlder).execute();
   if (alive.length > 0) {
     throw new PierError(
       "bad_configuration",
-      `This release has to migrate the database to schema ${schema}, which is not safe while an older Pier uses it, ` +
+      `${change}, which is not safe while an older Pier uses it, ` +
         `and ${alive.length === 1 ? "one node is" : `${alive.length} nodes are`} still running. Nothing was changed. ` +
-        "Stop every older node, and start this one again. A node that was killed counts until its lease ends.",
+        "Stop every older node, and try again. A node that was killed counts until its lease ends.",
     );
   }
 
-  const schemaOfNode = sql`coalesce(substring(id from '^([0-9]+)[.]')::integer, 0)`;
   await transaction.schema.alterTable("nodes").dropConstraint(CONSTRAINT).ifExists().execute();
   await transaction.schema
     .alterTable("nodes")

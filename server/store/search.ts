@@ -5,6 +5,7 @@ import { type Kysely, type RawBuilder, sql } from "kysely";
 import { normalize } from "../../protocol/text.ts";
 import type { TextIndex } from "./dialect.ts";
 import { parseNode } from "./items.ts";
+import { isVisibleIn } from "./listing.ts";
 import type { Match, Query } from "./store.ts";
 import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
@@ -64,7 +65,7 @@ export function scopeIn({ among, session }: Query): string {
 /** @param condition A condition on the `words` table. */
 export async function matching(
   db: Kysely<Tables>,
-  { after, inclusive, limit }: Query,
+  { after, inclusive, limit, scope }: Query,
   condition: RawBuilder<boolean>,
 ): Promise<Match[]> {
   const below = after ? await numberOf(db, after.session, after.item ?? NAME) : Number.MAX_SAFE_INTEGER;
@@ -87,6 +88,7 @@ export async function matching(
     .whereRef("sessions.id", "=", "documents.session_id")
     .whereRef("documents.sequence", "<=", "sessions.sequence")
     .where("hidden", "=", 0)
+    .where(scope ? isVisibleIn(scope) : sql<boolean>`true`)
     .orderBy("words.rowid", "desc")
     .limit(limit)
     .execute();

@@ -8,6 +8,7 @@ import type { Item } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionPage } from "../../protocol/snapshot.ts";
 import type { NewSession, OpenCall } from "../common/entries.ts";
+import { OWNER_TOKEN } from "../common/scope.ts";
 import type {
   ChatRecord,
   Prompt,
@@ -22,42 +23,50 @@ import { isHidden, purge, writeInBatches } from "./bulk.ts";
 import type { Dialect, Work } from "./dialect.ts";
 import { findEntries, readEntries, readEntry, readJsonl } from "./entries.ts";
 import * as items from "./items.ts";
+import { listSessions } from "./listing.ts";
 import { findRecords, type RecordQuery, readRecord } from "./records.ts";
 import { type ListFilter, type Match, notQueued, type Query, type Store, Superseded, superseded } from "./store.ts";
-import { SqlSubscriptions } from "./subscriptions.ts";
-import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
+import { SqlUsage } from "./usage.ts";
 import { addWorkspace, listWorkspaces, removeWorkspace } from "./workspaces.ts";
 
-export class SqlStore extends SqlSubscriptions implements Store {
+export class SqlStore extends SqlUsage implements Store {
+  protected readonly isShared: boolean;
+
   constructor(
     db: Kysely<Tables>,
     private readonly dialect: Dialect,
   ) {
     super(db);
+    this.isShared = dialect.kind === "postgres";
   }
 
-  async create({ id, cwd, header, createdAt }: NewSession, first: Write): Promise<void> {
+  async create({ id, cwd, header, createdAt }: NewSession, first: Write, user = OWNER_TOKEN): Promise<void> {
     // An earlier attempt to import the same session may have failed.
     const epoch = await purge(this.db, id);
     const counters = { epoch, running: 0, archived: 0, sequence: 0, staged: 0 };
     const times = { created_at: createdAt, updated_at: first.time, alive_at: Date.now() };
     const insert: Work = async (db) => {
+      // The person may have been removed while their session was being made.
+      const present = db.selectFrom("users").select("id").where("id", "=", user).where("removed", "=", 0);
+      const user_id = db.fn.coalesce(present, sql.lit(OWNER_TOKEN));
       await db
         .insertInto("sessions")
-        .values({ id, cwd, header, state: "", hidden: 1, ...counters, ...times })
+        .values({ id, cwd, header, user_id, state: "", hidden: 1, ...counters, ...times })
         .onConflict((conflict) => conflict.doNothing())
         .returning("id")
         .executeTakeFirstOrThrow(superseded);
     };
-    await writeInBatches(this.dialect, { session: id, epoch }, first, insert).catch(async (error: unknown) => {
-      if (error instanceof Superseded) {
-        throw new PierError("busy", "Another request is making the same session. Try again when it is done.");
-      }
-      // Remove the staged rows now, since they may be what has filled the disk.
-      if (await isHidden(this.db, id).catch(() => false)) await this.purge(id).catch(() => {});
-      throw error;
-    });
+    await writeInBatches(this.dialect, { session: id, epoch }, { ...first, cwd }, insert).catch(
+      async (error: unknown) => {
+        if (error instanceof Superseded) {
+          throw new PierError("busy", "Another request is making the same session. Try again when it is done.");
+        }
+        // Remove the staged rows now, since they may be what has filled the disk.
+        if (await isHidden(this.db, id).catch(() => false)) await this.purge(id).catch(() => {});
+        throw error;
+      },
+    );
   }
 
   read(session: string): Promise<StoredSession | undefined> {
@@ -65,6 +74,7 @@ export class SqlStore extends SqlSubscriptions implements Store {
       const row = await db
         .selectFrom("sessions")
         .select(["id", "cwd", "header", "epoch", "state", "created_at as createdAt", "alive_at as aliveAt"])
+        .select("user_id as user")
         .where("id", "=", session)
         .where("hidden", "=", 0)
         .executeTakeFirst();
@@ -126,25 +136,8 @@ export class SqlStore extends SqlSubscriptions implements Store {
 
   async checkWritable(): Promise<void> {}
 
-  async list({ cursor, archived = false, only }: ListFilter): Promise<SessionPage> {
-    let query = this.db
-      .selectFrom("sessions")
-      .select(SUMMARY_COLUMNS)
-      .where("hidden", "=", 0)
-      .orderBy("updated_at", "desc")
-      .orderBy("id", "desc")
-      .limit(LIMITS.listSessions + 1);
-    query = only === undefined ? query.where("archived", "=", Number(archived)) : query.where("id", "=", only);
-    if (cursor !== undefined) {
-      const [, time, id] = /^(-?\d{1,16}):(.+)$/.exec(cursor) ?? [];
-      if (!id) throw new PierError("invalid_request", "That is not a cursor. Pass the `next` of an earlier page.");
-      query = query.where(sql<boolean>`(updated_at, id) < (${Number(time)}, ${id})`);
-    }
-
-    const rows = await query.execute();
-    const sessions = rows.slice(0, LIMITS.listSessions).map(summarise);
-    const last = sessions.at(-1);
-    return { sessions, next: last && rows.length > sessions.length ? `${last.updatedAt}:${last.id}` : null };
+  list(filter: ListFilter): Promise<SessionPage> {
+    return listSessions(this.db, filter);
   }
 
   search(query: Query): Promise<Match[]> {
@@ -265,7 +258,9 @@ export class SqlStore extends SqlSubscriptions implements Store {
         .set((column) => ({ hidden: 1, running: 0, interrupted_at: null, epoch: column("epoch", "+", 1) }))
         .where("id", "=", session)
         .execute();
-      await db.deleteFrom("links").where("session_id", "=", session).execute();
+      for (const table of ["links", "shares"] as const) {
+        await db.deleteFrom(table).where("session_id", "=", session).execute();
+      }
       // Other conversations can see memory and rules, so these go now and do not wait for the purge.
       await db
         .deleteFrom("records")

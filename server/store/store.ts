@@ -5,11 +5,16 @@ import type { TreeNode } from "../../protocol/finding.ts";
 import type { Item } from "../../protocol/items.ts";
 import type { SessionPage, SessionSummary } from "../../protocol/snapshot.ts";
 import type { NewSession, OpenCall } from "../common/entries.ts";
+import type { Scope } from "../common/scope.ts";
 import type { ChatRecord, Prompt, Receipt, RecordKey, StoredSession, Write } from "../common/state.ts";
 import type { DeviceStore } from "./devices.ts";
 import type { LinkStore } from "./links.ts";
+import type { ListFilter } from "./listing.ts";
 import type { RecordQuery } from "./records.ts";
+import type { ShareStore } from "./shares.ts";
 import type { SubscriptionStore } from "./subscriptions.ts";
+import type { UsageStore } from "./usage.ts";
+import type { UserStore } from "./users.ts";
 import type { WorkspaceStore } from "./workspaces.ts";
 
 export interface Query {
@@ -19,6 +24,8 @@ export interface Query {
   prefix: boolean;
   among: "names" | "items";
   session: string | undefined;
+  /** Without it, every session is searched. */
+  scope?: Scope | undefined;
   /** Go on after this match. */
   after: { session: string; item: string | null } | undefined;
   /** Begin with `after` itself. */
@@ -33,16 +40,19 @@ export interface Match {
   time: number;
 }
 
-export interface ListFilter {
-  cursor?: string | undefined;
-  archived?: boolean | undefined;
-  /** This session alone, archived or not. */
-  only?: string | undefined;
-}
+export type { ListFilter };
 
 /** Each method that writes takes effect whole or not at all, however large, and is durable when it resolves. */
-export interface Store extends LinkStore, DeviceStore, SubscriptionStore, WorkspaceStore {
-  create(session: NewSession, first: Write): Promise<void>;
+export interface Store
+  extends LinkStore,
+    DeviceStore,
+    SubscriptionStore,
+    WorkspaceStore,
+    UserStore,
+    ShareStore,
+    UsageStore {
+  /** @param user The account that owns the session. Default: the owner token. */
+  create(session: NewSession, first: Write, user?: string): Promise<void>;
   read(session: string): Promise<StoredSession | undefined>;
   /** Makes the caller the only writer, and returns the epoch that the caller's writes must give. */
   claim(session: string): Promise<number>;

@@ -3,7 +3,9 @@
 import type { Kysely, SelectQueryBuilder } from "kysely";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Subscription } from "../../protocol/notify.ts";
-import { SqlDevices } from "./devices.ts";
+import { OWNER_TOKEN } from "../common/scope.ts";
+import { issuerFor, SqlDevices, userOf } from "./devices.ts";
+import { readSharing } from "./sharing.ts";
 import type { Tables } from "./tables.ts";
 
 /** The token that a subscription belongs to: a link's, a device's, or else the owner's own. */
@@ -11,11 +13,12 @@ export type Subscriber = { link: string } | { issuer: string; device: string | u
 
 export interface StoredSubscription extends Subscription {
   id: string;
-  /** Null for the owner. */
+  /** The link of a guest's subscription, and the account of a user's. Both are null for the owner token. */
   link: string | null;
+  user: string | null;
 }
 
-/** Which tokens are valid: those that descend from this issuer, and the session's links that have not expired. */
+/** `issuer` is the fingerprint of the current owner token. */
 export interface Audience {
   session: string;
   issuer: string;
@@ -25,7 +28,10 @@ export interface Audience {
 export interface SubscriptionStore {
   putSubscription(id: string, subscriber: Subscriber, subscription: Subscription, now: number): Promise<void>;
   removeSubscription(id: string): Promise<void>;
-  /** Those that may be told of the session, with the owner's first. With `id`, only that one. */
+  /**
+   * Those that are told of the session: its owner's, those of the people it is shared with by name, and then those of
+   * its links that have not expired. With `id`, only that one.
+   */
   subscriptions(audience: Audience, id?: string): Promise<StoredSubscription[]>;
   hasSubscriptions(): Promise<boolean>;
   /** Reads a secret that all nodes share. The first node to ask for it stores what `make` gives. */
@@ -59,10 +65,12 @@ export class SqlSubscriptions extends SqlDevices implements SubscriptionStore {
   async subscriptions({ session, issuer, now }: Audience, id?: string): Promise<StoredSubscription[]> {
     let all = this.db
       .selectFrom("subscriptions")
-      .select(["subscriptions.id", "link_id", "subscriptions.json"])
+      .select(["subscriptions.id", "issuer", "link_id", "subscriptions.json"])
       .orderBy("renewed_at", "desc");
     if (id !== undefined) all = all.where("subscriptions.id", "=", id);
-    const owners = await all.where("issuer", "=", issuer).execute();
+    const { owner = OWNER_TOKEN, users = new Map() } = (await readSharing(this.db, [session])).get(session) ?? {};
+    const issuers = [owner, ...users.keys()].map((user) => (user === OWNER_TOKEN ? issuer : issuerFor(user)));
+    const owners = await all.where("issuer", "in", issuers).execute();
     const guests = await all
       .innerJoin("links", "links.id", "link_id")
       .where("session_id", "=", session)
@@ -73,6 +81,7 @@ export class SqlSubscriptions extends SqlDevices implements SubscriptionStore {
       ...(JSON.parse(row.json) as Subscription),
       id: row.id,
       link: row.link_id,
+      user: userOf(row.issuer ?? "") ?? null,
     }));
   }
 

@@ -1,14 +1,19 @@
 /** A session's line in a list, from its row. */
 
+import { type Selectable, sql } from "kysely";
 import type { RunOutcome } from "../../protocol/result.ts";
 import type { SessionSummary } from "../../protocol/snapshot.ts";
 import { outcomeOfPause, resultsOf } from "../common/results.ts";
 import type { SessionState } from "../common/state.ts";
 import type { Tables } from "./tables.ts";
 
-export const SUMMARY_COLUMNS = ["sessions.id", "cwd", "header", "state", "created_at", "updated_at"] as const;
+const OWNERS_NAME = sql<string | null>`(select name from users where users.id = sessions.user_id)`.as("user_name");
 
-type SummaryRow = Pick<Tables["sessions"], "id" | "cwd" | "header" | "state" | "created_at" | "updated_at">;
+const COLUMNS = ["cwd", "header", "state", "created_at", "updated_at", "user_id"] as const;
+
+export const SUMMARY_COLUMNS = ["sessions.id", ...COLUMNS, OWNERS_NAME] as const;
+
+type SummaryRow = Pick<Selectable<Tables["sessions"]>, "id" | (typeof COLUMNS)[number]> & { user_name: string | null };
 
 export function summarise(row: SummaryRow): SessionSummary {
   const state = JSON.parse(row.state) as SessionState;
@@ -29,6 +34,7 @@ export function summarise(row: SummaryRow): SessionSummary {
     ...(outcome && { outcome }),
     cost: state.usage.cost,
     archived,
+    ...(row.user_name !== null && { owner: { id: row.user_id, name: row.user_name } }),
     ...forkOf(row.header),
     createdAt: row.created_at,
     updatedAt: row.updated_at,

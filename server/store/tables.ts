@@ -1,6 +1,7 @@
 /** The tables as the latest migration leaves them. Text from users and tools is kept in JSON or CBOR, never bare. */
 
 import type { Generated } from "kysely";
+import type { GuestRole } from "../../protocol/people.ts";
 
 export interface Tables {
   schema_version: { version: number };
@@ -25,6 +26,12 @@ export interface Tables {
     alive_at: number;
     /** From the state's `interruption`. */
     interrupted_at: number | null;
+    /** The account that owns the session, or "" for the owner token. */
+    user_id: Generated<string>;
+    /** The role with which the session is shared with everybody who has an account. */
+    team_role: Generated<GuestRole | null>;
+    /** The place in a workspace that a sandbox or a worktree stands for. Null means `cwd`. */
+    project: Generated<string | null>;
     /** In PostgreSQL only: the node that took the session. That node is the owner for as long as its lease lasts. */
     owner: Generated<string | null>;
     /**
@@ -47,7 +54,8 @@ export interface Tables {
   documents: { number: Generated<number>; session_id: string; id: string; sequence: number };
   /** The words of each document, under its number. */
   words: { rowid: number; scope: string; text: string };
-  links: { session_id: string; id: string; json: string; expires_at: number | null };
+  /** `user_id` is the account that made the link. */
+  links: { session_id: string; id: string; json: string; expires_at: number | null; user_id: string | null };
   link_tokens: { hash: string; link_id: string };
   /** Values are cut into chunks, so that reading a chunk costs the same in a value of any size. */
   large_values: { session_id: string; id: string; chunk: number; data: Uint8Array };
@@ -63,11 +71,23 @@ export interface Tables {
   };
   open_calls: { session_id: string; id: string; position: number; json: string };
   records: { session_id: string; kind: string; id: string; sequence: number; tag: string; json: string };
-  /** An `issuer` is the fingerprint of an owner token. The row counts only while that token is the owner's. */
-  devices: { id: string; hash: string; issuer: string; name: string; created_at: number; used_at: number };
+  /**
+   * An `issuer` is the fingerprint of an owner token, and the row counts only while that token is the owner's. Or it
+   * names an account; see `issuerFor`.
+   */
+  devices: {
+    id: string;
+    hash: string;
+    issuer: string;
+    name: string;
+    created_at: number;
+    used_at: number;
+    /** For a named token: its expiry and its workspace, as JSON. */
+    token_limits: Generated<string | null>;
+  };
   /** `device_id` is the device that made the pairing link, if a device did. */
   pairings: { hash: string; issuer: string; device_id: string | null; expires_at: number };
-  /** Web Push. A guest's subscription has a link, and the owner's has an issuer and perhaps a device. */
+  /** Web Push. A guest's subscription has a link, and any other has an issuer and perhaps a device. */
   subscriptions: {
     id: string;
     issuer: string | null;
@@ -76,6 +96,36 @@ export interface Tables {
     renewed_at: number;
     json: string;
   };
+  /** A removed person's row stays, for their name in the usage, and so that they cannot sign on again. */
+  users: {
+    id: string;
+    name: string;
+    /** The name as it is compared. Null for a removed person, and for a user of a program that embeds Pier. */
+    name_key: string | null;
+    email: string | null;
+    /** Who the person is to the provider of single sign-on, or to the embedding program. */
+    subject: string | null;
+    removed: number;
+    revision: number;
+    created_at: number;
+    /** `Rights` as JSON. */
+    rights: string;
+  };
+  /** The domains whose people may sign on, each with their rights as JSON. */
+  domains: { domain: string; rights: string };
+  shares: { session_id: string; user_id: string; role: GuestRole };
+  /** It names no session, so deleting one takes nothing off a budget. */
+  usage: {
+    user_id: string;
+    day: string;
+    model: string;
+    input: number;
+    output: number;
+    cache_read: number;
+    cache_write: number;
+    cost: number;
+  };
+  audit: { id: string; time: number; json: string };
   /** Keys that the server made for itself. */
   secrets: { name: string; value: string };
   /** The workspaces that the owner added while a server ran. */

@@ -1,5 +1,6 @@
 /** Turns one change into rows, inside the caller's transaction. */
 
+import { join, normalize, relative } from "node:path";
 import type { Transaction } from "kysely";
 import { encodeCbor } from "../../protocol/cbor-encode.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -11,6 +12,7 @@ import { changeRecords } from "./records.ts";
 import { indexItem, indexName } from "./search.ts";
 import { superseded } from "./store.ts";
 import type { Tables } from "./tables.ts";
+import { addUsage } from "./usage.ts";
 
 type Db = Transaction<Tables>;
 
@@ -30,6 +32,7 @@ export async function applyWrite(db: Db, claim: Target, write: Write, staged: nu
     .set({
       state: JSON.stringify(state),
       cwd,
+      project: cwd === undefined ? undefined : projectIn(cwd, state),
       running: Number(hasWork(state)),
       archived: Number(state.archived),
       sequence,
@@ -46,6 +49,7 @@ export async function applyWrite(db: Db, claim: Target, write: Write, staged: nu
   await changeCalls(db, session, write);
   for (const value of write.values ?? []) await insertValue(db, session, value);
   await changeRecords(db, write.records ?? {});
+  if (write.spent) await addUsage(db, session, write.spent, time);
   if (write.receipt) await db.insertInto("receipts").values(write.receipt).execute();
 }
 
@@ -57,6 +61,11 @@ export async function stageEntries(db: Db, claim: Target, entries: NewEntry[], s
     .set({ staged: staged + entries.length })
     .where("id", "=", claim.session)
     .execute();
+}
+
+function projectIn(cwd: string, { sandbox, worktree }: SessionState): string {
+  if (sandbox) return sandbox.source;
+  return worktree ? join(worktree.repository, relative(worktree.path, cwd)) : normalize(cwd);
 }
 
 async function followName(db: Db, { session, index }: Target, name: string | null): Promise<void> {

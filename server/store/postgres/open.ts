@@ -65,6 +65,7 @@ function unusable(cause: unknown): PierError {
 
 export function postgresStore(db: Database, patience: Patience = () => false): Store {
   const store = new SqlStore(db, {
+    kind: "postgres",
     transact: fenced(db, patience),
     index: TSVECTOR,
     consistently: (read) => db.transaction().setIsolationLevel("repeatable read").execute(read),

@@ -6,7 +6,7 @@ import type { Receipt } from "../../common/state.ts";
 import type { Dialect } from "../dialect.ts";
 import { FTS5 } from "../search.ts";
 import { SqlStore } from "../sql-store.ts";
-import type { Match, Query } from "../store.ts";
+import type { Match, Query, Store } from "../store.ts";
 import type { Tables } from "../tables.ts";
 import { LOW_BYTES, type Reserve } from "./reserve.ts";
 import { SqliteThread } from "./thread.ts";
@@ -49,12 +49,16 @@ export class SqliteFileStore extends SqlStore {
     return FTS5.search(this.thread.db, query);
   }
 
-  override removeLink(link: string, receipt: Receipt | undefined): Promise<boolean> {
-    return this.withReserve(() => super.removeLink(link, receipt)).finally(() => this.file.reserve.fill());
+  override removeLink(...link: Parameters<Store["removeLink"]>): Promise<boolean> {
+    return this.endAccess(() => super.removeLink(...link));
   }
 
   override removeDevice(device: string): Promise<void> {
-    return this.withReserve(() => super.removeDevice(device)).finally(() => this.file.reserve.fill());
+    return this.endAccess(() => super.removeDevice(device));
+  }
+
+  override removeUser(...user: Parameters<Store["removeUser"]>): Promise<void> {
+    return this.endAccess(() => super.removeUser(...user));
   }
 
   override async sweep(): Promise<void> {
@@ -95,6 +99,10 @@ export class SqliteFileStore extends SqlStore {
     });
     await this.vacuum.deleted();
     await this.file.reserve.fill();
+  }
+
+  private endAccess<Value>(work: () => Promise<Value>): Promise<Value> {
+    return this.withReserve(work).finally(() => this.file.reserve.fill());
   }
 
   /** For work that must succeed on a full disk too, and that is safe to repeat. */

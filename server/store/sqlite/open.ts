@@ -61,7 +61,13 @@ export async function connectSqlite(path: string, failed?: (error: unknown) => v
 }
 
 function dialectOf(db: Kysely<Tables>, transact: Transact): Dialect {
-  return { transact, index: FTS5, consistently: (read) => db.transaction().execute(read), abandonedAfterMs: 0 };
+  return {
+    kind: "sqlite",
+    transact,
+    index: FTS5,
+    consistently: (read) => db.transaction().execute(read),
+    abandonedAfterMs: 0,
+  };
 }
 
 /** Gives node:sqlite the shape of better-sqlite3, which is what Kysely's dialect drives. */

@@ -1,0 +1,100 @@
+/** The session list, and the conditions that keep a query to the sessions that somebody may see. */
+
+import { sep } from "node:path";
+import { type Kysely, type RawBuilder, sql } from "kysely";
+import { PierError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { SessionPage } from "../../protocol/snapshot.ts";
+import type { Scope } from "../common/scope.ts";
+import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
+import type { Tables } from "./tables.ts";
+
+export interface ListFilter {
+  cursor?: string | undefined;
+  archived?: boolean | undefined;
+  /** This session alone, archived or not. */
+  only?: string | undefined;
+  /** With neither this nor `only`, every session is listed. */
+  scope?: Scope | undefined;
+}
+
+type Condition = RawBuilder<boolean>;
+
+/** One more than a page, which shows whether another follows. */
+const ROWS = LIMITS.listSessions + 1;
+
+const NEWEST = sql`order by updated_at desc, sessions.id desc limit ${sql.lit(ROWS)}`;
+
+export async function listSessions(db: Kysely<Tables>, filter: ListFilter): Promise<SessionPage> {
+  const rows = await db
+    .selectFrom("sessions")
+    .select(SUMMARY_COLUMNS)
+    .where(sql<boolean>`id in (${sql.join(candidates(filter), sql` union all `)})`)
+    .orderBy("updated_at", "desc")
+    .orderBy("id", "desc")
+    .limit(ROWS)
+    .execute();
+  const sessions = rows.slice(0, LIMITS.listSessions).map(summarise);
+  const last = sessions.at(-1);
+  return { sessions, next: last && rows.length > sessions.length ? `${last.updatedAt}:${last.id}` : null };
+}
+
+/** A condition on the `sessions` table. */
+export function isOwnedIn({ owners, workspace }: Scope): Condition {
+  return sql`sessions.user_id in (${sql.join(owners)}) and ${isInWorkspace(workspace)}`;
+}
+
+/** A condition on the `sessions` table. */
+export function isVisibleIn({ owners, sharedWith, team, workspace }: Scope): Condition {
+  const ways = [sql`sessions.user_id in (${sql.join(owners)})`];
+  if (team) ways.push(sql`team_role is not null`);
+  if (sharedWith !== undefined) {
+    ways.push(
+      sql`exists (select 1 from shares where shares.session_id = sessions.id and shares.user_id = ${sharedWith})`,
+    );
+  }
+  return sql`(${sql.join(ways, sql` or `)}) and ${isInWorkspace(workspace)}`;
+}
+
+/**
+ * One query for each way in which a session can be in the list. Each reads a page's worth from an index of its own, so
+ * the cost does not grow with other people's sessions.
+ */
+function candidates({ cursor, archived = false, only, scope }: ListFilter): RawBuilder<unknown>[] {
+  const listed = sql`hidden = 0 and ${isBefore(cursor)}`;
+  if (only !== undefined) return [sql`select id from sessions where id = ${only} and ${listed}`];
+
+  const wanted = sql`${listed} and archived = ${Number(archived)} and ${isInWorkspace(scope?.workspace)}`;
+  const newest = (source: RawBuilder<unknown>, condition: RawBuilder<unknown>): RawBuilder<unknown> =>
+    sql`select id from (select sessions.id from ${source} where ${condition} and ${wanted} ${NEWEST}) as newest`;
+  if (!scope) return [newest(sql`sessions`, sql`true`)];
+
+  const queries = scope.owners.map((owner) => newest(sql`sessions`, sql`user_id = ${owner}`));
+  if (scope.team) queries.push(newest(sql`sessions`, sql`team_role is not null`));
+  if (scope.sharedWith !== undefined) {
+    // In SQLite a cross join fixes the join order, so only this person's shares are read.
+    const isShared = sql`shares.user_id = ${scope.sharedWith} and sessions.id = shares.session_id`;
+    queries.push(newest(sql`shares cross join sessions`, isShared));
+  }
+  return queries;
+}
+
+function isBefore(cursor: string | undefined): Condition {
+  if (cursor === undefined) return sql`true`;
+  const [time, id] = parseCursor(cursor);
+  return sql`(updated_at, sessions.id) < (${time}, ${id})`;
+}
+
+/** Reads the cursor of a list that is ordered by time, and then by id. */
+export function parseCursor(cursor: string): [time: number, id: string] {
+  const [, time, id] = /^(-?\d{1,16}):(.+)$/.exec(cursor) ?? [];
+  if (!id) throw new PierError("invalid_request", "That is not a cursor. Pass the `next` of an earlier page.");
+  return [Number(time), id];
+}
+
+function isInWorkspace(workspace: string | undefined): Condition {
+  if (workspace === undefined) return sql`true`;
+  const prefix = workspace.endsWith(sep) ? workspace : workspace + sep;
+  // Both databases count characters, and not UTF-16 units.
+  return sql`substr(coalesce(project, cwd) || ${sql.lit(sep)}, 1, ${sql.lit([...prefix].length)}) = ${prefix}`;
+}
