@@ -7,7 +7,7 @@ export function commandIn(text: string): string | undefined {
   return /^\/([^ ]*)/.exec(text)?.[1];
 }
 
-/** Whether somebody may drive a held session. `drivers` has the ids of the links that its holder has allowed. */
-export function isAllowed({ drivers }: { drivers: readonly string[] }, { role, link }: Actor): boolean {
-  return role === "owner" || (link !== undefined && drivers.includes(link));
+/** Whether somebody may drive a held session. `drivers` has the ids of the links and accounts that its holder has allowed. */
+export function isAllowed({ drivers }: { drivers: readonly string[] }, { role, link, user }: Actor): boolean {
+  return role === "owner" || drivers.some((driver) => driver === link || driver === user);
 }

@@ -8,6 +8,7 @@ import type { ServerMessage } from "../../protocol/messages.ts";
 import type { Presence } from "../../protocol/people.ts";
 import { byteLength } from "../../protocol/text.ts";
 import { type Cancel, settlesWithin } from "../common/clock.ts";
+import type { OwnerLimits } from "../common/owner-limits.ts";
 import { mergePresence, Room } from "../session/index.ts";
 import type { SessionLease } from "../store/postgres/leases.ts";
 import { subjectOf } from "./bus.ts";
@@ -32,6 +33,8 @@ export class Relay {
   private requestedAt = Number.NEGATIVE_INFINITY;
   /** The session's lease, as JSON, when the copy was last read from the store instead of from the owner. */
   private read: string | undefined;
+  /** The limits of the session's account, and their version, at that reading. The snapshot depends on them too. */
+  private limits: { live: OwnerLimits; version: string } | undefined;
   /** How many of the owner's messages have come with none missing. */
   private count = 0;
   /** Set while this node lacks the session's directory: whether another node has it, and when the nodes were asked. */
@@ -99,7 +102,8 @@ export class Relay {
     if (!lease) return this.room.announceDeletion();
     if (lease.owner) this.requestCatchUp();
     const stamp = JSON.stringify(lease);
-    if (stamp !== this.read || (await this.directoryCameOrWent(lease))) await this.readStore(stamp, lease);
+    const isOutdated = stamp !== this.read || this.limits?.version !== this.limits?.live.version;
+    if (isOutdated || (await this.directoryCameOrWent(lease))) await this.readStore(stamp, lease);
     this.ownerSilent = lease.owner !== null && this.inDoubt;
     this.showClusterProblem();
   }
@@ -173,6 +177,7 @@ export class Relay {
   private async readStore(stamp: string, { owner, cwd }: SessionLease): Promise<void> {
     const stored = await this.node.sessions.readOnlyCopy(this.session);
     const { snapshot, items } = stored.read();
+    this.limits = stored.limits && { live: stored.limits, version: stored.limits.version };
     const found = async (): Promise<boolean> => owner !== null || (await this.node.whoHas(cwd)) !== undefined;
     this.elsewhere = snapshot.problemCode === "bad_directory" ? { found: await found(), at: this.now } : undefined;
     if (this.elsewhere?.found) Object.assign(snapshot, { problem: null, problemCode: null });

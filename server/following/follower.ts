@@ -11,6 +11,7 @@ import pLimit from "p-limit";
 import { findPiFiles, readPiHeader } from "../../local/pi-sessions.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { type Cancel, nextTurn } from "../common/clock.ts";
+import { OWNER_TOKEN } from "../common/scope.ts";
 import type { Deps, Sessions } from "../session/index.ts";
 import { type Line, readAdded } from "./added-lines.ts";
 
@@ -117,7 +118,7 @@ export class Follower {
     const stored = typeof id === "string" ? await store.read(id) : undefined;
     // A holder reports its own entries. If it is taken over before it has, they are found here afterwards.
     if (stored?.state.hold) return;
-    if (stored) {
+    if (stored && (await this.mayReadFiles(stored.user))) {
       // A file that cannot be read is tried again only when it has changed.
       this.sizes.set(path, size);
       const isStored = async (entry: string): Promise<boolean> =>
@@ -128,6 +129,11 @@ export class Follower {
       await this.add(stored.id, lines, after);
     }
     this.sizes.set(path, size);
+  }
+
+  /** pi's files are the server user's, so a member must not get one by giving a session its id. */
+  private async mayReadFiles(user: string): Promise<boolean> {
+    return user === OWNER_TOKEN || (await this.deps.limitsOf(user)).hasHost;
   }
 
   private async add(id: string, lines: Line[], first: string | null): Promise<void> {

@@ -5,6 +5,7 @@ import { PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Actor } from "../../protocol/people.ts";
 import type { Sandbox } from "../../protocol/snapshot.ts";
+import type { Directories } from "../common/directories.ts";
 import { isAddress, toDomain } from "../common/domains.ts";
 import type { PierEntry } from "../common/entries.ts";
 import { busy, misconfigured } from "../common/errors.ts";
@@ -25,7 +26,7 @@ export class SandboxCommands {
     private readonly workflow: Workflow,
   ) {}
 
-  async create(params: Params<"create">, command: Command): Promise<string> {
+  async create(params: Params<"create">, command: Command, allowed: Directories): Promise<string> {
     const { deps, sessions } = this.workflow;
     const { base, branch, label } = typeof params.worktree === "object" ? params.worktree : {};
     if (base !== undefined || branch !== undefined) {
@@ -37,7 +38,7 @@ export class SandboxCommands {
     let made: Made | undefined;
     const id = await sessions.create(command, async () => {
       const plan = await planNew(deps, params);
-      made = await this.clone({
+      made = await this.clone(allowed, {
         session: plan.session.id,
         directory: plan.session.cwd,
         label: params.name ?? label ?? "",
@@ -58,15 +59,20 @@ export class SandboxCommands {
     return placedIn(await copyClone(this.sandboxes, { id, cwd, sandbox }, plan.facts.name ?? plan.preview ?? ""), plan);
   }
 
-  /** Resolves with the revision that shows the move. */
-  move({ session: id }: Params<"sandbox">, command: Command): Promise<number> {
+  /**
+   * Resolves with the revision that shows the move.
+   * @param allowed What the clone may have of the host. Default: the directories in which the session may run.
+   */
+  move({ session: id }: Params<"sandbox">, command: Command, allowed?: Directories): Promise<number> {
     const { sessions, terminals } = this.workflow;
     return sessions.use(id, async (session) => {
       await session.admit(command, async (admitted) => {
         session.assertNotHeld();
+        const move = (): Promise<void> =>
+          this.moveNow(admitted, allowed ?? session.directories, session.read().snapshot.cwd, command.by);
         if (admitted.state.sandbox) await admitted.commit(() => ({ receipt: admitted.receipt() }));
         // A terminal that opened meanwhile would be a shell outside the sandbox.
-        else await terminals.betweenOpenings(id, () => this.moveNow(admitted, session.read().snapshot.cwd, command.by));
+        else await terminals.betweenOpenings(id, move);
         return undefined;
       });
       await session.checkDirectory();
@@ -108,7 +114,7 @@ export class SandboxCommands {
     return this.sandboxes.findProblem();
   }
 
-  private async moveNow(admitted: Admitted, cwd: string, by: Actor): Promise<void> {
+  private async moveNow(admitted: Admitted, allowed: Directories, cwd: string, by: Actor): Promise<void> {
     const { deps, terminals } = this.workflow;
     const { state, id } = admitted;
     if (state.chat) throw new PierError("invalid_request", "A chat conversation has no shell to sandbox.");
@@ -117,8 +123,8 @@ export class SandboxCommands {
     // An earlier move may have been stored, though its answer was lost. Its clone must not be replaced.
     const stored = await findSession(deps.store, id);
     if (stored.state.sandbox) throw busy();
-    const directory = await deps.directories.resolve(cwd);
-    const made = await this.clone({ session: id, directory, label: state.name ?? state.preview ?? "" });
+    const directory = await allowed.resolve(cwd);
+    const made = await this.clone(allowed, { session: id, directory, label: state.name ?? state.preview ?? "" });
     // Later entries could name any file, so this is the last time at which these can be removed.
     await deps.transcripts.removeOutputFiles(stored, deps.store.entries(id));
 
@@ -136,11 +142,11 @@ export class SandboxCommands {
     await admitted.append(notices, () => change);
   }
 
-  private async clone(wanted: Wanted): Promise<Made> {
+  private async clone(allowed: Directories, wanted: Wanted): Promise<Made> {
     const problem = this.isKnownToWork ? null : await this.sandboxes.findProblem();
     if (problem !== null) throw misconfigured(problem);
     this.isKnownToWork = true;
-    return makeClone(this.sandboxes, this.workflow.deps.directories, wanted);
+    return makeClone(this.sandboxes, allowed, wanted);
   }
 }
 

@@ -9,6 +9,7 @@ import type { Directories } from "../common/directories.ts";
 import type { Facts, NewSession, OpenCall, PierEntry } from "../common/entries.ts";
 import type { Log } from "../common/log.ts";
 import type { OutsideEntries, StoredEntries } from "../common/outside-entries.ts";
+import type { OwnerLimits } from "../common/owner-limits.ts";
 import type { Connect } from "../common/port/port.ts";
 import type { Change, QueuedPrompt, SessionState } from "../common/state.ts";
 import type { Store } from "../store/store.ts";
@@ -145,4 +146,6 @@ export interface Deps {
   approvals: Approvals;
   /** Only sandboxed sessions, and chat conversations, may run. */
   requiresSandbox?: boolean;
+  /** It is not called for a session of the owner token's, which has no limits. */
+  limitsOf(user: string): Promise<OwnerLimits>;
 }

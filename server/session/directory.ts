@@ -6,6 +6,7 @@
 import { PierError } from "../../protocol/errors.ts";
 import type { Trust } from "../../protocol/snapshot.ts";
 import { settlesWithin } from "../common/clock.ts";
+import type { Directories } from "../common/directories.ts";
 import type { Deps } from "./deps.ts";
 import { trustOf } from "./port/jobs.ts";
 import type { StoredState } from "./stored-state.ts";
@@ -34,10 +35,16 @@ export class SessionDirectory {
     return this.lastCheck?.cwd === cwd ? this.lastCheck.real : cwd;
   }
 
-  /** The server requires a sandbox, and this session has none. */
+  /** Where this session may run. */
+  get allowed(): Directories {
+    return this.stored.limits?.directories ?? this.deps.directories;
+  }
+
+  /** The server or the owner's account requires a sandbox, and this session has none. */
   get lacksSandbox(): boolean {
     const { sandbox, chat } = this.stored.state;
-    return this.deps.requiresSandbox === true && !sandbox && !chat;
+    const isRequired = this.deps.requiresSandbox === true || this.stored.limits?.needsSandbox === true;
+    return isRequired && !sandbox && !chat;
   }
 
   /** Resolves with the directory's real path, or rejects with `bad_directory`. */
@@ -51,7 +58,7 @@ export class SessionDirectory {
       return real;
     } catch (error) {
       this.problem = this.lacksSandbox
-        ? "This server runs sessions only in a sandbox. The owner can move this one into one."
+        ? `This ${this.deps.requiresSandbox ? "server" : "account"} runs sessions only in a sandbox. The owner can move this one into one.`
         : `This session cannot run in its directory, ${session.cwd}. ${this.advice()}`;
       throw new PierError("bad_directory", this.problem, { cause: error });
     } finally {
@@ -102,7 +109,7 @@ export class SessionDirectory {
 
   /** A sandboxed session's path is given as it is, since only the sandbox may follow the links in it. */
   private async resolve(): Promise<string> {
-    const { directories } = this.deps;
+    const directories = this.allowed;
     const { session, state } = this.stored;
     if (this.lacksSandbox) throw new Error("The session has no sandbox.");
     if (!state.sandbox) return directories.resolve(session.cwd);

@@ -3,8 +3,12 @@
  */
 
 import type { PierError } from "../../protocol/errors.ts";
+import type { Actor } from "../../protocol/people.ts";
+import { settlesWithin } from "../common/clock.ts";
 import { noSuchSession, shuttingDown, storageFailed } from "../common/errors.ts";
+import type { OwnerLimits } from "../common/owner-limits.ts";
 import type { ForkPoint } from "../common/port/to-agent.ts";
+import { OWNER_TOKEN } from "../common/scope.ts";
 import type { Change, Receipt, StoredSession } from "../common/state.ts";
 import type { Receipts } from "../store/receipts.ts";
 import { superseded } from "../store/store.ts";
@@ -28,6 +32,9 @@ import { readPage, StoredState } from "./stored-state.ts";
 
 /** A revision is the session's epoch times this number, plus a count of broadcasts. */
 const REVISIONS_PER_EPOCH = 2 ** 32;
+
+/** How long a session that has lost its rights gets to stop in good order. */
+const STOP_PATIENCE_MS = 300;
 
 export type LoadMode =
   /** A server outside a cluster claims a session only at the first write, so that reading a session writes nothing. */
@@ -62,6 +69,7 @@ export class HostedSession {
     private readonly host: SessionHost,
     record: StoredSession,
     page: RecentItems,
+    limits: OwnerLimits | undefined,
     mode: LoadMode,
   ) {
     const { deps, pacer, receipts } = host;
@@ -79,7 +87,7 @@ export class HostedSession {
     this.broadcaster = new Broadcaster(deps.clock, () => snapshotOf(this.parts), revision, pacer, resynced);
 
     const epoch = mode.type === "owned" ? mode.epoch : undefined;
-    const stored = new StoredState(deps, record, page, (change) => this.committed(change), epoch);
+    const stored = new StoredState(deps, record, page, limits, (change) => this.committed(change), epoch);
     const live = new LiveState(deps, id, this.broadcaster, listener.changed);
     const directory = new SessionDirectory(deps, stored, listener);
     const runner = new Runner(deps, stored, live, directory, listener, record.aliveAt);
@@ -95,7 +103,9 @@ export class HostedSession {
   /** Reads a session without loading its agent, and closes a run that a crash left open. */
   static async load(host: SessionHost, id: string, mode: LoadMode): Promise<HostedSession> {
     const record = await findSession(host.deps.store, id);
-    const hosted = new HostedSession(host, record, await readPage(host.deps, id, record.state.head), mode);
+    const page = await readPage(host.deps, id, record.state.head);
+    const limits = record.user === OWNER_TOKEN ? undefined : await host.deps.limitsOf(record.user);
+    const hosted = new HostedSession(host, record, page, limits, mode);
     const { live, runner, directory } = hosted.parts;
     if (mode.type === "reading") hosted.refuse(superseded());
     await live.display.restore(host.deps.store);
@@ -130,6 +140,26 @@ export class HostedSession {
     await this.admission.betweenCommands(async () => {
       if (runner.handle === handle && !this.isAgentInUse()) await runner.unloadAgent();
     });
+  }
+
+  /**
+   * Has the session obey its owner's new limits. If it may no longer run, or if `stop` says so, this ends whatever is at
+   * work in it.
+   */
+  async applyLimits(by: Actor, stop: boolean): Promise<void> {
+    const { id, runner, directory, stored, deps } = this.parts;
+    runner.handle?.sendPolicy();
+    this.changed();
+    await directory.check().catch(() => {});
+    if (stored.state.hold || (!stop && directory.problem === null)) return;
+
+    const shells = stored.state.shells.map((shell) => this.session.abortShell(shell));
+    const stopped = Promise.allSettled([runner.run && runner.abort(runner.run, by), ...shells]);
+    await settlesWithin(deps.clock, STOP_PATIENCE_MS, stopped);
+    // This ends the terminals, and the sandbox with all that is left in it.
+    deps.directoryHooks.sessionEnded(id, directory.root, false);
+    await stopped;
+    await this.admission.betweenCommands(() => runner.unloadAgent());
   }
 
   /** Ends the run and the agent, and then removes the session from the store. */

@@ -28,7 +28,8 @@ export { chunk, findItem, findSession, history, siblings, tree, wholeValue } fro
 export { search } from "./queries/search.ts";
 export { planEmpty, planFork, planNew, planSibling, type SessionPlan } from "./registry/create.ts";
 export { exportJsonl, headerFor } from "./registry/export.ts";
-export { Importer } from "./registry/import.ts";
+export { Importer, type ImportOptions } from "./registry/import.ts";
+export type { ListView } from "./registry/list-feed.ts";
 export { OwnedElsewhere, type Ownership } from "./registry/ownership.ts";
 export { Sessions } from "./registry/sessions.ts";
 export type { ResultReport } from "./results/report.ts";

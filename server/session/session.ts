@@ -13,7 +13,9 @@ import type { SnapshotMessage } from "../../protocol/messages.ts";
 import type { Actor } from "../../protocol/people.ts";
 import type { Approvals, OpenTerminal, PromptMode, ThinkingLevel } from "../../protocol/snapshot.ts";
 import type { Cancel } from "../common/clock.ts";
+import type { Directories } from "../common/directories.ts";
 import type { PierEntry } from "../common/entries.ts";
+import type { OwnerLimits } from "../common/owner-limits.ts";
 import type { Adjustment, Departure, Inquiry } from "../common/port/pi-rpc.ts";
 import type { Addition } from "../common/port/to-agent.ts";
 import type { Listener } from "../common/session-events.ts";
@@ -68,6 +70,16 @@ export class Session {
   /** Whether the session's directory was missing or not allowed at the last check. */
   get lacksDirectory(): boolean {
     return this.parts.directory.problem !== null;
+  }
+
+  /** Undefined for a session of the owner token's. */
+  get limits(): OwnerLimits | undefined {
+    return this.parts.stored.limits;
+  }
+
+  /** Where the session may run. */
+  get directories(): Directories {
+    return this.parts.directory.allowed;
   }
 
   /** A snapshot and the newest items, for a caller that asks once and does not attach. */

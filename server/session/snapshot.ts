@@ -44,6 +44,7 @@ export function snapshotOf({ id, stored, live, runner, directory, holder }: Part
       approvals,
       allowedTools: [...state.allowedTools],
       spendingCap: state.spendingCap,
+      ...(stored.limits?.budgetReached && { overBudget: true }),
       trust: hold ? null : directory.trust,
       undelivered: state.chat?.undelivered ?? 0,
       problem: problem ?? directoryProblem,

@@ -6,7 +6,9 @@ import type { Item } from "../../protocol/items.ts";
 import type { Approvals, PromptMode } from "../../protocol/snapshot.ts";
 import type { NewSession } from "../common/entries.ts";
 import { held, storageFailed } from "../common/errors.ts";
+import type { OwnerLimits } from "../common/owner-limits.ts";
 import type { Change, QueuedPrompt, SessionState, StoredSession } from "../common/state.ts";
+import { dollars } from "../common/usage.ts";
 import type { Deps, QueuePolicy, StoredView } from "./deps.ts";
 import { RecentItems } from "./live/recent-items.ts";
 import { withResults } from "./results/tracker.ts";
@@ -29,6 +31,8 @@ export class StoredState implements StoredView {
     private readonly deps: Deps,
     { id, cwd, header, createdAt, state, queue }: StoredSession,
     public recent: RecentItems,
+    /** Undefined for a session of the owner token's. */
+    readonly limits: OwnerLimits | undefined,
     /** Called synchronously, as soon as this copy has changed. */
     private readonly committed: (change: Change) => void,
     /** If absent, the first write claims the epoch, so that reading a session writes nothing. */
@@ -47,10 +51,10 @@ export class StoredState implements StoredView {
     return this.state.approvals ?? this.deps.approvals;
   }
 
-  /** The error that refuses calls to the model, if the session has reached its spending cap. */
+  /** The error that refuses calls to the model, if the session has reached its spending cap or its owner's budget. */
   get capReached(): PierError | undefined {
     const { spendingCap, usage } = this.state;
-    if (spendingCap === null || usage.cost < spendingCap) return undefined;
+    if (spendingCap === null || usage.cost < spendingCap) return this.limits?.budgetReached;
     const spent = `This session has spent ${dollars(usage.cost)}, and its spending cap is ${dollars(spendingCap)}.`;
     return new PierError("spending_cap", `${spent} It can go on once the owner raises or removes the cap.`);
   }
@@ -95,6 +99,7 @@ export class StoredState implements StoredView {
       // Do everything that can fail before the write. A failure after the write would leave this copy out of date.
       const page = follows ? this.recent.append(items) : await this.pageAt(state.head, items).catch(storageFailed);
       await this.write(change, state).catch(storageFailed);
+      if (change.spent) await this.limits?.charged();
       if (change.cwd !== undefined) this.session = { ...this.session, cwd: change.cwd };
       this.state = state;
       this.recent = page;
@@ -147,10 +152,6 @@ function shellsAfter(shells: readonly string[], { openCalls = [], closeCalls = [
 
 export async function readPage({ store }: Deps, session: string, head: string | null): Promise<RecentItems> {
   return head === null ? RecentItems.empty : RecentItems.empty.append(await store.page(session, head));
-}
-
-function dollars(amount: number): string {
-  return amount.toLocaleString("en-US", { style: "currency", currency: "USD", maximumFractionDigits: 4 });
 }
 
 /** The sort is stable, so prompts of one mode keep their order of arrival. */

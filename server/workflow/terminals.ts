@@ -24,7 +24,7 @@ export type TerminalTarget = Params<"closeTerminal">;
 interface Group {
   session: Session;
   process: TerminalHost;
-  terminals: (OpenTerminal & { cwd: string })[];
+  terminals: (OpenTerminal & { cwd: string; user: string | undefined })[];
   cancelStop?: Cancel | undefined;
 }
 
@@ -43,7 +43,7 @@ export class Terminals {
   ) {}
 
   /** The terminal's id comes from the command's key, so a command that is sent again opens no second terminal. */
-  open({ session: id, key, cols, rows }: Params<"openTerminal">): Promise<Result<"openTerminal">> {
+  open({ session: id, key, cols, rows }: Params<"openTerminal">, user?: string): Promise<Result<"openTerminal">> {
     const terminal = key === undefined ? newId() : hash("sha256", key, "base64url").slice(0, 12);
     const open = async (session: Session): Promise<Result<"openTerminal">> => {
       if (!this.isOpen({ session: id, terminal })) {
@@ -51,7 +51,7 @@ export class Terminals {
         const group = this.groupFor(session, await this.starterFor(session, cwd));
         try {
           await group.process.open(terminal, cwd, { cols, rows });
-          group.terminals.push({ id: terminal, number: freeNumber(group.terminals), cwd });
+          group.terminals.push({ id: terminal, number: freeNumber(group.terminals), cwd, user });
         } finally {
           this.changed(group);
         }
@@ -86,6 +86,13 @@ export class Terminals {
   /** Runs `work` while none of the session's terminals is being opened. */
   betweenOpenings<Value>(session: string, work: () => Promise<Value>): Promise<Value> {
     return this.openings.run(session, work);
+  }
+
+  /** The terminals that people with an account have opened. */
+  get ofUsers(): { session: string; user: string; close(): void }[] {
+    return [...this.bySession].flatMap(([session, group]) =>
+      group.terminals.flatMap(({ id, user }) => (user ? { session, user, close: () => this.hangUp(group, id) } : [])),
+    );
   }
 
   /** Closes the terminals of every session that were opened in or below a directory. */

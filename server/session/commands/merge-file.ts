@@ -4,7 +4,8 @@ import type { AdmittedCommand } from "./admission.ts";
 
 /** Stores the entries of an imported file that the session does not have yet. */
 export async function mergeFile(admitted: AdmittedCommand, file: SessionFile): Promise<Addition> {
-  const compare = (): Promise<Addition> => file.beyond(admitted.state, admitted.interrupted);
+  const compare = (): Promise<Addition> =>
+    file.beyond({ id: admitted.id, facts: admitted.state }, admitted.interrupted);
   const before = admitted.state;
   let addition = await compare();
   if (addition.added === 0) return addition;

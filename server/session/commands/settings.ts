@@ -45,7 +45,7 @@ export async function rename(admitted: AdmittedCommand, name: string): Promise<v
 export async function setDirectory(admitted: AdmittedCommand, path: string): Promise<void> {
   const { stored, deps, directory } = admitted.parts;
   if (stored.state.sandbox) throw notInSandbox("The directory cannot be changed");
-  const cwd = await deps.directories.resolve(path);
+  const cwd = await directory.allowed.resolve(path);
   const moves = cwd !== stored.session.cwd;
   if (moves) await admitted.unloadAgent();
   // Trust was given to the old directory, and does not move with the session.

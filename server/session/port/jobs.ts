@@ -17,9 +17,9 @@ export interface SessionFile {
   warnings: string[];
   /**
    * Works out what the file adds to a session.
-   * @param facts The facts of the stored session, or undefined if the store does not have the session.
+   * @param known The stored session, if the store has one.
    */
-  beyond(facts?: Facts, signal?: AbortSignal): Promise<Addition>;
+  beyond(known?: { id: string; facts: Facts }, signal?: AbortSignal): Promise<Addition>;
 }
 
 /**
@@ -47,8 +47,11 @@ export function withSessionFile<Value>(
   return Job.run(deps, async (job) => {
     const { streams } = job;
     const { session, warnings } = await job.request("readFile", { bytes: streams.offerBytes(bytes), repair });
-    const beyond: SessionFile["beyond"] = (facts, signal) => {
-      const stored = facts && { facts: factsOf(facts), entries: streams.offerEntries(deps.store.entries(session.id)) };
+    const beyond: SessionFile["beyond"] = (known, signal) => {
+      const stored = known && {
+        facts: factsOf(known.facts),
+        entries: streams.offerEntries(deps.store.entries(known.id)),
+      };
       return job.endingOn(signal, () => streams.withEntries((output) => job.request("merge", { stored, output })));
     };
     return use({ session, warnings, beyond });

@@ -24,16 +24,22 @@ interface Position {
 
 type SortedMatch = Match & { batch: MatchId };
 
-export async function search(store: Store, { query, session, cursor }: Params<"search">): Promise<Result<"search">> {
+type Place = Pick<Query, "session" | "scope">;
+
+export async function search(
+  store: Store,
+  { query, cursor }: Params<"search">,
+  place: Place,
+): Promise<Result<"search">> {
   const phrases = phrasesOf(query);
   if (phrases.length === 0) return { hits: [], next: null };
 
   let position: Position = cursor === undefined ? { prefix: false } : fromCursor(cursor);
-  let matches = await findMatches(store, phrases, session, position);
+  let matches = await findMatches(store, phrases, place, position);
   // The cost of a prefix search grows with its matches, so it is tried only if whole words find at most one page.
   if (cursor === undefined && matches.length <= LIMITS.searchHits && !/["”]\s*$/.test(query)) {
     position = { prefix: true };
-    matches = await findMatches(store, phrases, session, position);
+    matches = await findMatches(store, phrases, place, position);
   }
 
   const page = matches.slice(0, LIMITS.searchHits);
@@ -55,14 +61,9 @@ function phrasesOf(query: string): string[] {
 }
 
 /** Returns more matches than fit on a page, if that many exist, so that the caller can tell that more follow. */
-async function findMatches(
-  store: Store,
-  phrases: string[],
-  session: string | undefined,
-  position: Position,
-): Promise<SortedMatch[]> {
+async function findMatches(store: Store, phrases: string[], place: Place, position: Position): Promise<SortedMatch[]> {
   const find = (among: Query["among"], from: Position): Promise<SortedMatch[]> =>
-    newestFirst(store, { phrases, session, among }, from);
+    newestFirst(store, { ...place, phrases, among }, from);
   if (position.after?.item) return find("items", position);
   const names = await find("names", position);
   return names.concat(await find("items", { prefix: position.prefix }));
@@ -71,7 +72,7 @@ async function findMatches(
 /** Returns the remaining matches of a batch, followed by the next batch if they do not fill a page. */
 async function newestFirst(
   store: Store,
-  query: Pick<Query, "phrases" | "session" | "among">,
+  query: Pick<Query, "phrases" | "session" | "scope" | "among">,
   { prefix, after, batch }: Position,
 ): Promise<SortedMatch[]> {
   const start = { after: batch ?? after, inclusive: batch !== undefined };

@@ -68,12 +68,17 @@ export async function planSibling(deps: Deps, id: string, parentSession?: string
   return { ...plan, session: { ...session, header, ...(state.sandbox && { cwd }) }, choices: choicesOf(state) };
 }
 
-export async function build(deps: Deps, planned: SessionPlan, receipt?: Receipt): Promise<void> {
+export async function build(
+  deps: Deps,
+  planned: SessionPlan,
+  user: string | undefined,
+  receipt?: Receipt,
+): Promise<void> {
   const { session, facts, entries, preview, choices, time = deps.clock.now() } = planned;
   // A default of "ask" is stored with the session, so that a server with another default does not silently stop asking.
   const approvals = choices?.approvals ?? (deps.approvals === "ask" ? "ask" : null);
   const state: SessionState = { ...facts, ...AT_REST, ...choices, approvals, preview };
-  await deps.store.create(session, { state, entries, receipt, time }).catch(storageFailed);
+  await deps.store.create(session, { state, entries, receipt, time }, user).catch(storageFailed);
 }
 
 function choicesOf({ approvals, spendingCap, trusted, worktree, sandbox }: SessionState): SessionPlan["choices"] {

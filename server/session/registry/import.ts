@@ -2,13 +2,25 @@
 
 import pLimit from "p-limit";
 import type { Imported } from "../../../protocol/commands.ts";
+import { PierError } from "../../../protocol/errors.ts";
+import { uuidOf } from "../../common/ids.ts";
 import type { Addition } from "../../common/port/to-agent.ts";
+import { roleIn, type Scope } from "../../common/scope.ts";
 import { UNKEYED } from "../../store/receipts.ts";
 import type { Deps } from "../deps.ts";
 import { type SessionFile, withSessionFile } from "../port/jobs.ts";
 import type { Sessions } from "./sessions.ts";
 
 const DIVERGED = "the session had gone on in Pier too; that part is kept, as another branch";
+
+export interface ImportOptions {
+  /** Replaces the directory that the file names. */
+  cwd?: string | undefined;
+  /** Saves what can be read of a damaged file, which is otherwise refused. */
+  repair?: boolean | undefined;
+  /** The importer's account. An admin, who may add to any session, has no `scope`. */
+  by: { user?: string | undefined; scope?: Scope | undefined };
+}
 
 export class Importer {
   /** Imports run one at a time, since each holds its file in memory, and two files may be of the same session. */
@@ -19,29 +31,50 @@ export class Importer {
     private readonly sessions: Sessions,
   ) {}
 
-  /**
-   * @param directory Replaces the directory that the file names.
-   * @param repair Saves what can be read of a damaged file, which is otherwise refused.
-   */
-  import(bytes: AsyncIterable<Uint8Array>, directory: string | undefined, repair = false): Promise<Imported> {
+  import(bytes: AsyncIterable<Uint8Array>, { cwd: directory, repair = false, by }: ImportOptions): Promise<Imported> {
     return this.imports(async () => {
       const cwd = directory === undefined ? undefined : await this.deps.directories.resolve(directory);
-      return withSessionFile(this.deps, { bytes, repair }, (file) => this.store(file, cwd));
+      return withSessionFile(this.deps, { bytes, repair }, async (file) =>
+        this.store(await this.own(file, by), cwd, by),
+      );
     });
   }
 
-  private async store(file: SessionFile, cwd: string | undefined): Promise<Imported> {
+  /**
+   * A member's file is merged only into a session of their own. Otherwise it gets an id that is particular to them, so
+   * the outcome shows nothing of other people's sessions, and importing the file again finds the same session.
+   */
+  private async own(file: SessionFile, { user, scope }: ImportOptions["by"]): Promise<SessionFile> {
+    const { session } = file;
+    if (!scope) return file;
+    const ownId = uuidOf(`${user} ${session.id}`);
+    const found = await this.deps.store.sharing([session.id, ownId]);
+    const isOwn = (id: string): boolean =>
+      [found.get(id)].some((sharing) => sharing && roleIn(sharing, scope) === "owner");
+    if (isOwn(session.id)) return file;
+    if (found.has(ownId) && !isOwn(ownId)) {
+      throw new PierError("forbidden", "This file was imported before, as a session that this token cannot open.");
+    }
+    const header = JSON.stringify({ ...JSON.parse(session.header), id: ownId });
+    return { ...file, session: { ...session, id: ownId, header } };
+  }
+
+  private async store(file: SessionFile, cwd: string | undefined, by: ImportOptions["by"]): Promise<Imported> {
     const { id } = file.session;
     const known = await this.deps.store.read(id);
-    const { added, diverged } = await (known ? this.update(file, cwd) : this.create(file, cwd));
+    const { added, diverged } = await (known ? this.update(file, cwd) : this.create(file, by, cwd));
     return { session: id, added, warnings: diverged ? [...file.warnings, DIVERGED] : file.warnings };
   }
 
-  private async create(file: SessionFile, cwd = file.session.cwd): Promise<Addition> {
+  private async create(file: SessionFile, by: ImportOptions["by"], cwd = file.session.cwd): Promise<Addition> {
     const addition = await file.beyond();
     // An imported session is sorted in the list by when it was last used, not by when it was imported.
     const time = Math.min(addition.time || file.session.createdAt, this.deps.clock.now());
-    await this.sessions.create(UNKEYED, async () => ({ ...addition, session: { ...file.session, cwd }, time }));
+    await this.sessions.create({ ...UNKEYED, by }, async () => ({
+      ...addition,
+      session: { ...file.session, cwd },
+      time,
+    }));
     return addition;
   }
 

@@ -29,8 +29,8 @@ export interface Ownership {
   shouldRelease(session: Session): boolean;
   /** Called when the session is no longer in this process's memory. */
   release(session: string): Promise<void>;
-  /** Called when the session's summary in the list has changed. */
-  changed(session: string): void;
+  /** Called when a session's summary has changed, or somebody's list. See `ListFeeds.changed`. */
+  changed(topic: string): void;
   /** The ids of the sessions that have a dialog open in another process. */
   waitingElsewhere(): string[];
   /** Whether anybody is watching the session, in any process. */

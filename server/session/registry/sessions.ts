@@ -2,10 +2,14 @@
 
 import type { Params } from "../../../protocol/commands.ts";
 import type { PierError } from "../../../protocol/errors.ts";
+import type { Actor } from "../../../protocol/people.ts";
 import type { ExtensionError, SessionPage, SessionSummary } from "../../../protocol/snapshot.ts";
+import { TEAM } from "../../../protocol/team.ts";
 import type { Cancel } from "../../common/clock.ts";
 import { shuttingDown } from "../../common/errors.ts";
+import type { OwnerLimits } from "../../common/owner-limits.ts";
 import type { AvailableModel, ForkPoint } from "../../common/port/to-agent.ts";
+import { OWNER_TOKEN } from "../../common/scope.ts";
 import type { Change } from "../../common/state.ts";
 import { type Keyed, Receipts, UNKEYED } from "../../store/receipts.ts";
 import type { ListFilter } from "../../store/store.ts";
@@ -19,7 +23,7 @@ import type { Session } from "../session.ts";
 import { AutoResume } from "./auto-resume.ts";
 import { build, planFork, planSibling, type SessionPlan } from "./create.ts";
 import { type ExportOptions, exportHtml } from "./export.ts";
-import { ListFeeds } from "./list-feed.ts";
+import { ListFeeds, type ListView, listOf } from "./list-feed.ts";
 import { OwnedElsewhere, SOLE_OWNER } from "./ownership.ts";
 
 /** How long a session stays in memory after its last change. Long enough to read a reply and answer it. */
@@ -55,7 +59,7 @@ export class Sessions {
     private readonly ownership = SOLE_OWNER,
   ) {
     this.receipts = new Receipts(deps.store);
-    this.feeds = new ListFeeds(deps, (only) => this.list({ only }));
+    this.feeds = new ListFeeds(deps, (view) => this.list(view));
     this.autoResume = new AutoResume(deps, {
       running: () => this.running,
       resume: (id, since) => this.use(id, (session) => session.resumeUnattended(since)),
@@ -143,6 +147,22 @@ export class Sessions {
     }
   }
 
+  /** Has each session in memory that has these limits obey them. See `HostedSession.applyLimits`. */
+  applyLimits(limits: OwnerLimits, by: Actor, stop: boolean): void {
+    for (const [session, { hosted }] of this.loaded) {
+      const apply = (loaded: HostedSession): unknown =>
+        loaded.session.limits === limits && loaded.applyLimits(by, stop);
+      hosted
+        .then(apply, () => {})
+        .catch((err: unknown) => this.deps.log.warn({ session, err }, "could not apply an account's limits"));
+    }
+  }
+
+  /** For a change that no session shows any more, such as the end of a share. Each user may also be `TEAM`. */
+  listsChanged(users: string[]): void {
+    for (const user of users) this.changed(listOf(user));
+  }
+
   /** Stops every session at once, because this process no longer owns them. */
   halt(reason: PierError): void {
     for (const [id, { hosted }] of [...this.loaded]) {
@@ -151,13 +171,17 @@ export class Sessions {
     }
   }
 
-  create(command: Keyed, plan: (deps: Deps) => Promise<SessionPlan>): Promise<string> {
+  /** The session belongs to the account of whoever gave the command, or else to the owner token. */
+  create(
+    command: Keyed & { by?: { user?: string | undefined } },
+    plan: (deps: Deps) => Promise<SessionPlan>,
+  ): Promise<string> {
     return this.receipts.once("", command, async (receiptFor) => {
       if (this.closing) throw shuttingDown();
       const planned = await plan(this.deps);
       const { id } = planned.session;
       if (this.closing) throw shuttingDown();
-      await build(this.deps, planned, receiptFor(id));
+      await build(this.deps, planned, command.by?.user, receiptFor(id));
       this.changed(id);
       return id;
     });
@@ -166,7 +190,9 @@ export class Sessions {
   async delete(command: Keyed, id: string, deleted: () => void): Promise<void> {
     // The receipt is stored outside the session's scope, since the session's own receipts are deleted with it.
     await this.receipts.once("", command, async (receiptFor) => {
+      const sharing = (await this.deps.store.sharing([id])).get(id);
       await this.withHosted(id, (hosted) => hosted.delete(receiptFor("")));
+      if (sharing) this.listsChanged([sharing.owner, ...sharing.users.keys(), ...(sharing.team ? [TEAM] : [])]);
       this.forget(id);
       deleted();
       this.changed(id);
@@ -193,14 +219,15 @@ export class Sessions {
 
   async list(filter: ListFilter): Promise<SessionPage> {
     const { sessions, next } = await this.deps.store.list(filter);
-    return { sessions: sessions.map((line) => this.current(line, filter.only !== undefined)), next };
+    return { sessions: sessions.map((line) => this.current(line, filter)), next };
   }
 
   /** Completes a session's summary in the list with the live state that the store does not have. */
-  current({ forkOf, ...line }: SessionSummary, forGuest: boolean): SessionSummary {
+  current({ forkOf, ...line }: SessionSummary, { only, scope }: ListView): SessionSummary {
+    const isOwn = only === undefined && (scope?.owners.includes(line.owner?.id ?? OWNER_TOKEN) ?? true);
     const { run, runsInTerminal = false } = this.loaded.get(line.id)?.status ?? {};
     const running = (line.running && run !== "interrupted") || runsInTerminal;
-    return { ...line, running, waiting: this.isWaiting(line.id), ...(forkOf && !forGuest && { forkOf }) };
+    return { ...line, running, waiting: this.isWaiting(line.id), ...(forkOf && isOwn && { forkOf }) };
   }
 
   /** Part of an open dialog's text, if that is what `value` names. */
@@ -273,7 +300,8 @@ export class Sessions {
   }
 
   private async createForExtension(source: string, point: ForkPoint | undefined): Promise<string> {
-    const id = await this.create(UNKEYED, (deps) =>
+    const { user } = await findSession(this.deps.store, source);
+    const id = await this.create({ ...UNKEYED, by: { user } }, (deps) =>
       point ? planFork(deps, source, point) : planSibling(deps, source),
     );
     await this.withHosted(id, (hosted) => hosted.loadAgentBeside(source));

@@ -3,7 +3,8 @@
 import type { PierEntry } from "../../common/entries.ts";
 import type { ParamsOf } from "../../common/port/envelopes.ts";
 import type { AgentChange, ServerRequests } from "../../common/port/from-agent.ts";
-import type { Change } from "../../common/state.ts";
+import type { Change, Spending } from "../../common/state.ts";
+import { growth } from "../../common/usage.ts";
 import type { Deps } from "../deps.ts";
 import { badMessage } from "../port/failures.ts";
 import { mergeChanges, type Plan, type StoredState } from "../stored-state.ts";
@@ -62,10 +63,9 @@ export class AgentCommits {
     const stored = this.write(() => {
       if (number !== expected) throw badMessage(`Commit ${number} came in place of commit ${expected}.`);
       if (this.stored.state.sandbox) return this.fromSandbox(corrected).then(merge);
-      // A lower figure would lift the spending cap.
-      const spent = this.stored.state.usage.cost;
-      if (change.state && change.state.usage.cost < spent) throw badMessage("The session's cost has gone down.");
-      return merge(corrected);
+      const spent = this.spentIn(change);
+      const merged = merge(corrected);
+      return spent ? { ...merged, spent } : merged;
     });
     this.last = { number, stored };
     this.next?.resolve(stored);
@@ -76,6 +76,15 @@ export class AgentCommits {
   /** Called when no more commits will be stored. */
   end(reason: unknown): void {
     this.next?.reject(reason);
+  }
+
+  private spentIn({ state }: AgentChange): Spending | undefined {
+    if (!state) return undefined;
+    const before = this.stored.state.usage;
+    // A lower figure would lift the spending cap.
+    if (state.usage.cost < before.cost) throw badMessage("The session's cost has gone down.");
+    const usage = growth(before, state.usage);
+    return usage && { model: state.model ? `${state.model.provider}/${state.model.id}` : "unknown", usage };
   }
 
   /** The server measures a sandbox's usage itself. */

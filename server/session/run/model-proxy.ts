@@ -6,10 +6,13 @@
 import { PierError } from "../../../protocol/errors.ts";
 import type { Usage } from "../../../protocol/items.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
+import { modelNotAllowed } from "../../common/errors.ts";
+import { withoutAddress } from "../../common/models.ts";
 import type { Handlers } from "../../common/port/endpoint.ts";
 import type { RequestsOfASandbox } from "../../common/port/from-agent.ts";
 import type { ModelRelay } from "../../common/port/model-relay.ts";
 import type { AvailableModel, ModelCall, ToAgent } from "../../common/port/to-agent.ts";
+import { addedUp } from "../../common/usage.ts";
 import type { Deps } from "../deps.ts";
 import { modelRelay } from "../port/model-jobs.ts";
 import type { StoredState } from "../stored-state.ts";
@@ -24,7 +27,10 @@ export class ModelProxy {
   private underWay = 0;
 
   readonly handlers: Handlers<RequestsOfASandbox> = {
-    relayModels: async () => (await this.models()).map(withoutAddress),
+    relayModels: async () => {
+      const allowed = (await this.models()).filter(({ model }) => this.mayCall(model));
+      return allowed.map((listed) => ({ ...listed, json: withoutAddress(listed.json) }));
+    },
     relayCall: ({ number, call }, signal) => this.call(number, call, signal),
   };
 
@@ -44,12 +50,18 @@ export class ModelProxy {
     return this.listed.models;
   }
 
+  private mayCall(model: AvailableModel["model"]): boolean {
+    return this.stored.limits?.mayCall(model) ?? true;
+  }
+
   private async call(number: number, call: ModelCall, cancelled: AbortSignal): Promise<void> {
     const { stored } = this;
     const signal = AbortSignal.any([cancelled, this.ended]);
     const models = await (this.listed?.models ?? this.models());
     const listed = models.find(({ model }) => model.provider === call.provider && model.id === call.model);
     if (!listed) throw new PierError("unknown_model", "This server does not offer that model.");
+    const name = `${call.provider}/${call.model}`;
+    if (!this.mayCall(listed.model)) throw modelNotAllowed(name);
     signal.throwIfAborted();
     if (stored.capReached) throw stored.capReached;
     if (this.underWay >= LIMITS.sandboxModelCalls) {
@@ -70,24 +82,16 @@ export class ModelProxy {
     try {
       await this.relay.call({ ...call, options }, { needsExtensions: listed.needsExtensions, signal, onEvent });
     } finally {
-      await this.charge(meter.usage(signal.aborted)).finally(() => this.underWay--);
+      await this.charge(name, meter.usage(signal.aborted)).finally(() => this.underWay--);
     }
     // Only now, so that the agent knows of a cap that this call has reached before it goes on.
     if (last !== undefined) this.notify({ type: "modelEvent", number, json: last });
   }
 
-  private charge(added: Usage | undefined): Promise<void> {
+  private charge(model: string, usage: Usage | undefined): Promise<void> {
     const { stored } = this;
-    return stored.commit(() => {
-      if (!added) return undefined;
-      const usage = { ...stored.state.usage };
-      for (const name of Object.keys(usage) as (keyof Usage)[]) usage[name] += added[name];
-      return { state: { usage } };
-    });
+    return stored.commit(
+      () => usage && { state: { usage: addedUp(stored.state.usage, usage) }, spent: { model, usage } },
+    );
   }
-}
-
-/** A model's address and headers can hold a key. */
-function withoutAddress({ json, ...rest }: AvailableModel): AvailableModel {
-  return { ...rest, json: JSON.stringify({ ...JSON.parse(json), baseUrl: "", headers: undefined }) };
 }

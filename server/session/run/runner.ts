@@ -10,7 +10,7 @@ import { messageOf, PierError } from "../../../protocol/errors.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import type { PromptMode } from "../../../protocol/snapshot.ts";
 import { settlesWithin, untilAborted } from "../../common/clock.ts";
-import { shuttingDown } from "../../common/errors.ts";
+import { modelNotAllowed, shuttingDown } from "../../common/errors.ts";
 import { AgentFailure } from "../../common/port/port.ts";
 import type { ForkPoint } from "../../common/port/to-agent.ts";
 import type { Change, Prompt, Run } from "../../common/state.ts";
@@ -305,6 +305,10 @@ export class Runner implements AgentListener {
   private async workFor({ id, task, stop }: ActiveRun, handle: AgentHandle): Promise<Work | undefined> {
     if (!handle.isOpen) await handle.opened;
     if (handle.setUp) await untilAborted(handle.setUp.promise, stop.signal);
+    const { limits, state } = this.stored;
+    if (limits && state.model && !limits.mayCall(state.model)) {
+      throw modelNotAllowed(`${state.model.provider}/${state.model.id}`);
+    }
     if (task.type !== "prompt") return task;
     // The directory may have gone since the prompt was queued.
     await this.directory.checkUnchanged();

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
 import { contains, FILES } from "../../../local/paths.ts";
-import type { Params, Result } from "../../../protocol/commands.ts";
+import type { Params } from "../../../protocol/commands.ts";
 import type { Worktree } from "../../../protocol/snapshot.ts";
 import type { NewWorktree } from "../../../protocol/workspace/worktrees.ts";
 import { KeyedQueue } from "../../common/keyed-queue.ts";
@@ -41,9 +41,7 @@ interface Request extends Exclude<NewWorktree, boolean> {
 /** Makes the worktree, and resolves with the session's directory in it. */
 type Make = (request: Request) => Promise<{ cwd: string; worktree: Worktree; remarks: string[] }>;
 
-export async function branches({ deps }: Workflow, { cwd }: Params<"branches">): Promise<Result<"branches">> {
-  return listBranches(await deps.directories.resolve(cwd));
-}
+export { listBranches };
 
 export function create(workflow: Workflow, params: Params<"create">, command: Command): Promise<string> {
   const { deps } = workflow;
