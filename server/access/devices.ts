@@ -6,7 +6,9 @@ import { PierError } from "../../protocol/errors.ts";
 import { TIMING } from "../../protocol/limits.ts";
 import type { Clock } from "../common/clock.ts";
 import { storageFailed } from "../common/errors.ts";
+import type { Pairing } from "../store/devices.ts";
 import type { Store } from "../store/store.ts";
+import type { DeviceInUse } from "./member.ts";
 import { Principal, tidyLabel } from "./principal.ts";
 import { hashOf, type Issuer, newToken } from "./secrets.ts";
 
@@ -18,6 +20,11 @@ const USE_PRECISION_MS = 60_000;
 
 const SIGNED_OUT = "This device was signed out. Pair it again with: pier pair";
 
+interface Deps {
+  store: Store;
+  clock: Clock;
+}
+
 /** The devices of one owner token. A new owner token gets a new object. */
 export class Devices {
   /** The principal of each device that has been used, by the device's id. */
@@ -27,7 +34,7 @@ export class Devices {
   private retired = false;
 
   constructor(
-    private readonly deps: { store: Store; clock: Clock },
+    private readonly deps: Deps,
     readonly issuer: Issuer,
   ) {}
 
@@ -48,22 +55,13 @@ export class Devices {
   async offer({ owner }: Principal): Promise<{ code: string; expiresAt: number }> {
     if (!owner)
       throw new PierError("invalid_request", "Pairing needs the owner token. Sign in to the app on that device.");
-    const { store, clock } = this.deps;
-    const code = randomBytes(16).toString("base64url");
-    const expiresAt = clock.now() + TIMING.pairingMs;
     // The caller's own issuer, so that a request that races with a rotation gains nothing.
-    const pairing = {
-      hash: hashOf(code),
-      issuer: await owner.issuer.fingerprint(),
-      madeBy: owner.device?.id,
-      expiresAt,
-    };
-    await store.addPairing(pairing, clock.now()).catch(storageFailed);
-    return { code, expiresAt };
+    const issuer = await owner.issuer.fingerprint();
+    return addPairing(this.deps, { issuer, madeBy: owner.device?.id }, TIMING.pairingMs);
   }
 
   /** Undefined if the code does not work. */
-  async redeem({ code, name = "", key = newToken() }: PairRequest): Promise<Paired | undefined> {
+  async redeem({ code, name, key = newToken() }: PairRequest): Promise<Paired | undefined> {
     const { store, clock } = this.deps;
     // Derived, so that a device whose answer was lost gets the same token again, though only its hash is stored.
     const token =
@@ -72,13 +70,7 @@ export class Devices {
         .update(JSON.stringify([code, key]))
         .digest("base64url");
     const issuer = await this.issuer.fingerprint();
-    const now = clock.now();
-    const made = {
-      id: randomBytes(6).toString("hex"),
-      name: tidyLabel(name) || "A device",
-      createdAt: now,
-      usedAt: now,
-    };
+    const made = newDevice(name, clock.now());
     await store.redeemPairing({ hash: hashOf(code), issuer }, made, hashOf(token)).catch(storageFailed);
     const device = await store.deviceOf({ hash: hashOf(token), issuer });
     return device && { token, device };
@@ -100,10 +92,10 @@ export class Devices {
   /** Disconnects the devices that another node has signed out. */
   async recheck(): Promise<void> {
     this.signOuts++;
-    const inUse = [...this.principals];
-    if (inUse.length === 0) return;
+    const used = [...this.principals];
+    if (used.length === 0) return;
     const alive = new Set((await this.list()).map(({ id }) => id));
-    for (const [device, principal] of inUse.filter(([device]) => !alive.has(device))) {
+    for (const [device, principal] of used.filter(([device]) => !alive.has(device))) {
       this.principals.delete(device);
       principal.end(SIGNED_OUT);
     }
@@ -130,15 +122,34 @@ export class Devices {
       .catch(() => {});
   }
 
-  private principalOf({ id, usedAt }: Device): Principal {
-    const { store, clock } = this.deps;
-    let writtenAt = usedAt;
-    const used = (): void => {
-      if (clock.now() - writtenAt < USE_PRECISION_MS) return;
-      writtenAt = clock.now();
-      // A full disk must not keep a device out.
-      store.markDeviceUsed(id, writtenAt).catch(() => {});
-    };
-    return Principal.ofOwner({ issuer: this.issuer, device: { id, used } });
+  private principalOf(device: Device): Principal {
+    return new Principal({ owner: { issuer: this.issuer, device: inUse(this.deps, device) } });
   }
+}
+
+/** Makes a pairing link's code, and stores its hash. */
+export async function addPairing(
+  { store, clock }: Deps,
+  pairing: Pick<Pairing, "issuer" | "madeBy">,
+  lastsMs: number,
+): Promise<{ code: string; expiresAt: number }> {
+  const code = randomBytes(16).toString("base64url");
+  const expiresAt = clock.now() + lastsMs;
+  await store.addPairing({ ...pairing, hash: hashOf(code), expiresAt }, clock.now()).catch(storageFailed);
+  return { code, expiresAt };
+}
+
+export function newDevice(name: string | undefined, now: number): Device {
+  return { id: randomBytes(6).toString("hex"), name: tidyLabel(name ?? "") || "A device", createdAt: now, usedAt: now };
+}
+
+export function inUse({ store, clock }: Deps, { id, usedAt }: Device): DeviceInUse {
+  let writtenAt = usedAt;
+  const used = (): void => {
+    if (clock.now() - writtenAt < USE_PRECISION_MS) return;
+    writtenAt = clock.now();
+    // A full disk must not keep a device out.
+    store.markDeviceUsed(id, writtenAt).catch(() => {});
+  };
+  return { id, used };
 }

@@ -5,6 +5,8 @@ import { PierError } from "../../protocol/errors.ts";
 import { type Access, type Actor, type Link, ROLES } from "../../protocol/people.ts";
 import { firstBytes } from "../../protocol/text.ts";
 import type { Cancel } from "../common/clock.ts";
+import { OWNER_TOKENS_SCOPE, type Scope } from "../common/scope.ts";
+import type { DeviceInUse, Member, MemberGrant } from "./member.ts";
 import type { Issuer } from "./secrets.ts";
 
 /** A limit in bytes is needed too, since the limit on a name counts a letter with any number of marks as one. */
@@ -18,49 +20,74 @@ export type Grant = ({ role: "owner" } | { role: "viewer" | "driver"; session: s
   signal?: AbortSignal | undefined;
 };
 
+type Granted = Grant | MemberGrant | null | undefined;
+
 /** Return null or undefined to fall back to Pier's own tokens. */
-export type Authenticate = (
-  request: FastifyRequest,
-  token: string | undefined,
-) => Grant | null | undefined | Promise<Grant | null | undefined>;
+export type Authenticate = (request: FastifyRequest, token: string | undefined) => Granted | Promise<Granted>;
 
 /** How the owner came in: with the owner token, or with the token of a device that descends from it. */
 export interface OwnerSignIn {
   issuer: Issuer;
-  device?: { id: string; used(): void };
+  device?: DeviceInUse;
+}
+
+/** What a principal stands on. With none of these, it is the owner. */
+interface Credentials {
+  link?: Link;
+  owner?: OwnerSignIn;
+  member?: Member;
+  /** The rights that a host app has given, or a member's rights in a session that is shared with them. */
+  grant?: Grant;
 }
 
 export class Principal {
   readonly access: Access;
+  readonly link: Link | undefined;
+  readonly owner: OwnerSignIn | undefined;
+  readonly member: Member | undefined;
+  private readonly grant: Grant | undefined;
   private endReason: PierError | undefined;
   private readonly holders = new Set<(reason: PierError) => void>();
 
-  /** With neither a link nor a grant, the principal is the owner. */
-  constructor(
-    readonly link?: Link,
-    private readonly grant?: Grant,
-    readonly owner?: OwnerSignIn,
-  ) {
+  constructor({ link, owner, member, grant }: Credentials = {}) {
+    this.link = link;
+    this.owner = owner;
+    this.member = member;
+    this.grant = grant;
     const source = link ?? grant;
     const session = source && source.role !== "owner" ? source.session : null;
-    this.access = { role: source?.role ?? "owner", session, expiresAt: link?.expiresAt ?? null };
-  }
-
-  static ofOwner(signIn: OwnerSignIn): Principal {
-    return new Principal(undefined, undefined, signIn);
+    const expiresAt = (link ?? member)?.expiresAt ?? null;
+    this.access = { role: source?.role ?? "owner", session, expiresAt, ...(member && { user: member.user }) };
   }
 
   /** Checks the grant, so that a mistake in the host's code cannot give more access than was meant. */
   static granted(grant: Grant): Principal {
     const sound =
       ROLES.includes(grant.role) && (grant.role === "owner") !== ("session" in grant && Boolean(grant.session));
-    if (sound) return new Principal(undefined, grant);
-    throw new TypeError('authenticate must give the role "owner", or "driver" or "viewer" with a session.');
+    if (sound) return new Principal({ grant });
+    throw new TypeError(
+      'authenticate must give the role "owner", "member" with a user, or "driver" or "viewer" with a session.',
+    );
   }
 
   /** The one session that a guest may know of. */
   get only(): string | undefined {
     return this.access.session ?? undefined;
+  }
+
+  /** The member that this is, unless that is an admin, to whom every session is open. */
+  get nonAdmin(): Member | undefined {
+    return this.member?.user.admin ? undefined : this.member;
+  }
+
+  /** What this principal's list and search cover. */
+  get view(): { only: string } | { scope: Scope } {
+    const { only, member } = this;
+    return only === undefined ? { scope: member?.scope ?? OWNER_TOKENS_SCOPE } : { only };
+  }
+
+  get device(): DeviceInUse | undefined {
+    return (this.owner ?? this.member)?.device;
   }
 
   /** Why the token is no longer valid. Undefined while it is valid. */
@@ -70,8 +97,10 @@ export class Principal {
   }
 
   actor(chosenName = ""): Actor {
-    const name = tidyLabel(this.grant?.name || chosenName) || this.link?.label || (this.only ? "Guest" : "Owner");
-    return { name, role: this.access.role, link: this.link?.id };
+    const { link, access } = this;
+    if (access.user) return { name: access.user.name, role: access.role, user: access.user.id };
+    const name = tidyLabel(this.grant?.name || chosenName) || link?.label || (this.only ? "Guest" : "Owner");
+    return { name, role: access.role, link: link?.id };
   }
 
   /** Calls `lose` when the token stops being valid, or at once if it is invalid already. */
@@ -81,14 +110,20 @@ export class Principal {
     if (ended) lose(ended);
     else this.holders.add(lose);
     signal?.addEventListener("abort", this.withdraw);
+    const unwatch = this.member?.watch((reason) => this.endWith(reason));
     return () => {
+      unwatch?.();
       this.holders.delete(lose);
       if (this.holders.size === 0) signal?.removeEventListener("abort", this.withdraw);
     };
   }
 
   end(message: string): void {
-    this.endReason ??= new PierError("unauthorized", message);
+    this.endWith(new PierError("unauthorized", message));
+  }
+
+  private endWith(reason: PierError): void {
+    this.endReason ??= reason;
     for (const lose of this.holders) lose(this.endReason);
     this.holders.clear();
   }

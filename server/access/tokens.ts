@@ -7,16 +7,15 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Link } from "../../protocol/people.ts";
 import type { Cancel, Clock } from "../common/clock.ts";
 import { noSuchSession, storageFailed } from "../common/errors.ts";
-import type { Keyed, Receipts } from "../store/receipts.ts";
+import type { Scope } from "../common/scope.ts";
+import type { Command, Keyed, Receipts } from "../store/receipts.ts";
 import type { Store } from "../store/store.ts";
 import { Devices } from "./devices.ts";
 import { Principal, tidyLabel } from "./principal.ts";
 import { hashOf, Issuer, newToken } from "./secrets.ts";
 
 /** A timer does not count the time that the machine sleeps, so expiry is checked against the clock this often. */
-const EXPIRY_CHECK_MS = 500;
-
-const LINKS_PER_QUERY = 10_000;
+export const EXPIRY_CHECK_MS = 500;
 
 const REVOKED = "This link was revoked. Ask the owner for a new one.";
 
@@ -42,7 +41,7 @@ export class Tokens {
     readonly ownerToken: OwnerToken,
   ) {
     this.devices = new Devices(deps, new Issuer(ownerToken.value));
-    this.owner = Principal.ofOwner({ issuer: this.devices.issuer });
+    this.owner = new Principal({ owner: { issuer: this.devices.issuer } });
   }
 
   async authenticate(token: string): Promise<Principal | undefined> {
@@ -58,14 +57,14 @@ export class Tokens {
     if (revocations !== this.revocations) return this.authenticate(token);
     if (!link || this.hasExpired(link)) return undefined;
 
-    const principal = this.guests.get(link.id) ?? new Principal(link);
+    const principal = this.guests.get(link.id) ?? new Principal({ link });
     this.guests.set(link.id, principal);
     this.watchExpiry();
     return principal;
   }
 
   /** A repeated command makes no second link. Only the first token's hash is stored, so the link gets another token. */
-  async share(command: Keyed, options: Params<"share">): Promise<{ link: Link; token: string }> {
+  async share(command: Command, options: Params<"share">): Promise<{ link: Link; token: string }> {
     const { store, clock } = this.deps;
     const { session, role = "viewer", expiresInMs } = options;
     const id = await this.receipts.once(session, command, async (receiptFor) => {
@@ -74,7 +73,8 @@ export class Tokens {
       const id = createdAt.toString(36) + randomBytes(4).toString("hex");
       const label = tidyLabel(options.label ?? "") || null;
       const link = { id, session, role, label, createdAt, expiresAt: expiresInMs ? createdAt + expiresInMs : null };
-      if (!(await store.addLink(link, receiptFor(id)).catch(storageFailed))) throw noSuchSession(session);
+      if (!(await store.addLink(link, receiptFor(id), command.by.user).catch(storageFailed)))
+        throw noSuchSession(session);
       return id;
     });
     const token = newToken();
@@ -83,16 +83,17 @@ export class Tokens {
     return { link, token };
   }
 
-  async links({ session, cursor }: Params<"links">): Promise<Result<"links">> {
+  /** Here and in `revoke`, only the links to sessions that are owned in the scope count, if one is given. */
+  async links({ session, cursor }: Params<"links">, ownedIn: Scope | undefined): Promise<Result<"links">> {
     const { store, clock } = this.deps;
     if (session !== undefined && !(await store.read(session))) throw noSuchSession(session);
-    const links = await store.links({ session, after: cursor, now: clock.now() });
+    const links = await store.links({ session, after: cursor, now: clock.now(), ownedIn });
     return { links, next: links[LIMITS.links - 1]?.id ?? null };
   }
 
-  async revoke(command: Keyed, id: string): Promise<void> {
+  async revoke(command: Keyed, id: string, ownedIn: Scope | undefined): Promise<void> {
     await this.receipts.once("", command, async (receiptFor) => {
-      if (!(await this.deps.store.removeLink(id, receiptFor("")).catch(storageFailed))) throw noSuchLink(id);
+      if (!(await this.deps.store.removeLink(id, receiptFor(""), ownedIn).catch(storageFailed))) throw noSuchLink(id);
       this.dismiss((link) => link === id, REVOKED);
       return "";
     });
@@ -123,7 +124,7 @@ export class Tokens {
     const { owner, devices } = this;
     this.ownerToken.value = token;
     this.devices = new Devices(this.deps, new Issuer(token));
-    this.owner = Principal.ofOwner({ issuer: this.devices.issuer });
+    this.owner = new Principal({ owner: { issuer: this.devices.issuer } });
     // Deferred, so that the answer that carries the new token is sent first.
     this.deps.clock.after(0, () => {
       owner.end("The owner token was changed. Get the new one with: pier token");
@@ -135,11 +136,8 @@ export class Tokens {
   async recheck(): Promise<void> {
     this.revocations++;
     const inUse = [...this.guests.keys()];
-    for (let start = 0; start < inUse.length; start += LINKS_PER_QUERY) {
-      const some = inUse.slice(start, start + LINKS_PER_QUERY);
-      const alive = new Set(await this.deps.store.survivors(some));
-      for (const link of some) if (!alive.has(link)) this.endPrincipal(link, REVOKED);
-    }
+    const alive = new Set(await this.deps.store.survivors(inUse));
+    for (const link of inUse) if (!alive.has(link)) this.endPrincipal(link, REVOKED);
     await this.devices.recheck();
   }
 

@@ -242,7 +242,8 @@ export class Cluster implements Node, Routing {
   }
 
   private async recheckTokens(): Promise<void> {
-    await Promise.allSettled([this.services.tokens.recheck(), this.refreshToken?.()]);
+    const { tokens, accounts } = this.services;
+    await Promise.allSettled([tokens.recheck(), accounts.recheck(), this.refreshToken?.()]);
   }
 
   private receive(message: ToNode): void {

@@ -204,12 +204,10 @@ export class Router {
   }
 
   private async runFor(services: Services, { id, from, name, params, access, actor }: Request): Promise<unknown> {
-    const { role, session } = access;
-    const caller = {
-      services,
-      actor,
-      principal: Principal.granted(role === "owner" ? { role } : { role, session: session ?? "" }),
-    };
+    const { role, session, user } = access;
+    const grant = role === "owner" ? { role } : { role, session: session ?? "" };
+    const member = user && (await (await services.accounts.load()).forwarded(user));
+    const caller = { services, actor, principal: member ? new Principal({ member, grant }) : Principal.granted(grant) };
     if (name !== "listen") return runHere(caller, name, params);
     return this.eventForwarder.serve(
       id,

@@ -3,13 +3,15 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Diagnosis, Params, Result } from "../../protocol/commands.ts";
 import type { Subscription } from "../../protocol/notify.ts";
-import type { Actor } from "../../protocol/people.ts";
+import type { Actor, Role } from "../../protocol/people.ts";
 import type { Sandbox } from "../../protocol/snapshot.ts";
 import type { SandboxRules } from "../../protocol/workspace/sandbox.ts";
 import type { Principal } from "../access/principal.ts";
 import type { Tokens } from "../access/tokens.ts";
 import type { Workspaces } from "../access/workspaces.ts";
+import type { LazyAccounts } from "../accounts/index.ts";
 import type { Clock } from "../common/clock.ts";
+import type { Directories } from "../common/directories.ts";
 import type { Log } from "../common/log.ts";
 import type { Looking } from "../common/looking.ts";
 import type { LazyModelSetup } from "../model-setup/index.ts";
@@ -25,6 +27,7 @@ export interface Services {
   /** Follows pi's own session files. Call `scan` when a session may have begun to be followed. */
   follower?: { scan(): void } | undefined;
   tokens: Tokens;
+  accounts: LazyAccounts;
   workspaces: Workspaces;
   workflow: Workflow;
   store: Store;
@@ -34,6 +37,8 @@ export interface Services {
   /** Absent if the agents run in this process. */
   workers?: { status(): Diagnosis["workers"] } | undefined;
   sandboxRules: SandboxRules;
+  /** False refuses `!`, terminals and the file commands to everybody. */
+  directAccess: boolean;
   /** Loads the code of the sandboxes. Rejects on a server that cannot have any. */
   sandboxes(): Promise<SandboxService>;
   looking: Looking;
@@ -67,7 +72,7 @@ export function callerFor(services: Services, principal: Principal, name?: strin
 export interface Watcher {
   readonly id: string;
   /** Sends a snapshot, and resolves with the session's current revision. */
-  attach(session: string, knownHead: string | null): Promise<number>;
+  attach(session: string, knownHead: string | null, role: Role): Promise<number>;
   detach(session: string): void;
   watchList(watch: boolean): Promise<void>;
   setName(name: string | undefined): void;
@@ -148,10 +153,10 @@ export interface PushService {
 
 /** What commands need of the sandboxes. `move` and `allowDomain` resolve with the revision that shows the change. */
 export interface SandboxService {
-  create(params: Params<"create">, command: Command): Promise<string>;
+  create(params: Params<"create">, command: Command, allowed: Directories): Promise<string>;
   /** Gives a fork a copy of its source's `sandbox`. */
   withOwnClone(plan: SessionPlan, sandbox: Sandbox): Promise<SessionPlan>;
-  move(params: Params<"sandbox">, command: Command): Promise<number>;
+  move(params: Params<"sandbox">, command: Command, allowed?: Directories): Promise<number>;
   allowDomain(params: Params<"allowDomain">, command: Command): Promise<number>;
   takeOut(params: Params<"takeOut">, command: Command): Promise<Result<"takeOut">>;
   findProblem(): Promise<string | null>;

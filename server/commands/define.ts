@@ -2,7 +2,9 @@
 
 import type { Static, TObject } from "typebox";
 import { PierError } from "../../protocol/errors.ts";
+import { audit, type Deed } from "../access/audit.ts";
 import type { Action } from "../access/can.ts";
+import type { Directories } from "../common/directories.ts";
 import type { Session } from "../session/index.ts";
 import type { Command } from "../store/receipts.ts";
 import type { Operation, OperationParams, OperationResult } from "../workflow/operation-schemas.ts";
@@ -11,6 +13,8 @@ import type { Caller, Route, Services, Watcher } from "./caller.ts";
 
 export interface Context extends Caller, Services {
   command: Command;
+  /** Where the caller may make sessions. */
+  directories: Directories;
 }
 
 type Handler<Input, Output> = (params: Input, context: Context) => Output | Promise<Output>;
@@ -21,6 +25,10 @@ interface Definition<Input, Output> extends Action {
   bulky?: boolean;
   /** A driver may use it too, if a terminal holds the session and its holder has allowed that driver. */
   forAllowedDrivers?: boolean;
+  /** It gives a person a shell or files on the server, so a server with `directAccess: false` refuses it. */
+  directAccess?: boolean;
+  /** A member may name a session that does not exist. */
+  mayBeMissing?: boolean;
   /** A repeat is harmless and it is called often, so a node does not keep its answers for requests that come again. */
   repeatable?: boolean;
   run: Handler<Input, Output>;
@@ -87,6 +95,24 @@ export function thenFollow<Input, Output>(action: Handler<Input, Output>): Handl
     context.follower?.scan();
     return result;
   };
+}
+
+/** Adds the command to the audit log once it has succeeded. */
+export function audited<Input, Output>(
+  action: Handler<Input, Output>,
+  describe: (params: Input, result: Output) => Deed,
+): Handler<Input, Output> {
+  return async (params, context) => {
+    const result = await action(params, context);
+    await audit(context, context.command, describe(params, result));
+    return result;
+  };
+}
+
+export function assertDirectAccess({ directAccess }: Services): void {
+  if (directAccess === false) {
+    throw new PierError("forbidden", "This server offers no shell, terminals or access to files.");
+  }
 }
 
 /** For a command whose answer is empty. */

@@ -7,6 +7,7 @@ import { firstBytes } from "../../protocol/text.ts";
 import type { Services } from "../commands/caller.ts";
 import { sleep } from "../common/clock.ts";
 import type { Look } from "../common/looking.ts";
+import { OWNER_TOKEN, roleIn } from "../common/scope.ts";
 import type { ChatRecord } from "../common/state.ts";
 import { Attempts, DEFAULT_RETRIES } from "../outbox/attempts.ts";
 import { postSigned, type Webhook } from "../outbox/signed-post.ts";
@@ -70,7 +71,7 @@ export class Delivery {
 
   private async attempt(session: Session, record: ChatRecord<Notification>): Promise<void> {
     const send = await this.senderOf(session, record);
-    const attempts = record.value.link === null ? this.attempts : this.guestsAttempts;
+    const attempts = personOf(record.value) === null ? this.attempts : this.guestsAttempts;
     const outcome = send && (await attempts.make(session, record, send));
     if (outcome?.type === "stopped") return;
     if (outcome && outcome.type !== "sent") {
@@ -96,10 +97,19 @@ export class Delivery {
 
     if (isOutdated(session, record.value) || this.attentionTo(record) === "seen") return undefined;
     const [subscription] = await push.subscriptionsTo(session.id, receiver);
-    return (
-      subscription &&
-      ((signal) => push.send(subscription, this.toPush(session, record.value, subscription.withText), signal))
-    );
+    if (!subscription) return undefined;
+    const waiting = await this.countWaiting(session.id, record.value);
+    const message = { ...this.toPush(session, record.value, subscription.withText), waiting };
+    return (signal) => push.send(subscription, message, signal);
+  }
+
+  /** Counts only the receiver's own sessions, and those that are shared with them by name. */
+  private async countWaiting(session: string, { link, user }: Notification): Promise<number> {
+    const { sessions, store } = this.services;
+    if (link !== null) return Number(sessions.waitingAnywhere.includes(session));
+    const scope = { owners: [user ?? OWNER_TOKEN], sharedWith: user ?? undefined };
+    const waiting = await store.sharing(sessions.waitingAnywhere);
+    return [...waiting.values()].filter((sharing) => roleIn(sharing, scope)).length;
   }
 
   /**
@@ -108,7 +118,7 @@ export class Delivery {
    */
   private attentionTo({ session, value }: ChatRecord<Notification>): Attention {
     const { looking, clock } = this.services;
-    const looks = value.receiver === WEBHOOK ? [] : looking.looksAt(session, value.link);
+    const looks = value.receiver === WEBHOOK ? [] : looking.looksAt(session, personOf(value));
     // A screen that locks itself counts as leaving too, so leaving is no sign of having seen what needs an action.
     const hasSeen = ({ activeAt, leftAt = 0 }: Look): boolean =>
       activeAt > value.time || (value.type === "finished" && leftAt > value.time);
@@ -118,13 +128,12 @@ export class Delivery {
     return looks.some(isPresent) ? "present" : "away";
   }
 
-  private toPush(session: Session, { type, time, text, link }: Notification, withText = false): PushMessage {
+  private toPush(session: Session, { type, time, text }: Notification, withText = false): Omit<PushMessage, "waiting"> {
     const { name, preview, cwd } = session.read().snapshot;
-    const waiting = this.services.sessions.waitingAnywhere.filter((id) => link === null || id === session.id);
     // The preview is the start of the first prompt.
     const title = name || (withText && preview) || `Session in ${basename(cwd)}`;
     const body = withText && text ? `${HEADLINES[type]}: ${text}` : HEADLINES[type];
-    return { type, session: session.id, title: firstBytes(title, TITLE_BYTES), body, time, waiting: waiting.length };
+    return { type, session: session.id, title: firstBytes(title, TITLE_BYTES), body, time };
   }
 
   private toPost(session: Session, { id, type, time }: Notification): { id: string } & Record<string, unknown> {
@@ -140,4 +149,9 @@ function isOutdated(session: Session, { type, receiver }: Notification): boolean
   const { dialogs, run } = session.read().snapshot;
   const isReplaced = (session.state.notifications?.unsent[receiver] ?? 0) > 1;
   return isReplaced || (type === "waiting" ? dialogs.length === 0 : run !== null);
+}
+
+/** Null for the owner token, and for the webhook. */
+function personOf({ link, user }: Notification): string | null {
+  return link ?? user ?? null;
 }

@@ -18,6 +18,8 @@ export interface Receiver {
   id: string;
   /** The link of a guest's subscription. */
   link: string | null;
+  /** The account of a user's subscription. */
+  user?: string | null | undefined;
   withText?: boolean | undefined;
 }
 
@@ -30,6 +32,7 @@ export interface Notification extends Pending {
   interrupted?: boolean | undefined;
   receiver: string;
   link: string | null;
+  user?: string | null | undefined;
 }
 
 export function enqueue(
@@ -42,9 +45,9 @@ export function enqueue(
   const unsent = { ...state.notifications?.unsent };
   const common = { id: randomUUID(), type: event.type, interrupted: event.interrupted, attempts: 0, ...times };
   const excerpt = firstBytes(event.text.replace(/\s+/g, " ").trim(), LIMITS.previewBytes);
-  const put = receivers.map(({ id, link, withText }): ChatRecord<Notification> => {
+  const put = receivers.map(({ id, link, user, withText }): ChatRecord<Notification> => {
     unsent[id] = (unsent[id] ?? 0) + 1;
-    const value = { ...common, text: withText ? excerpt : "", receiver: id, link };
+    const value = { ...common, text: withText ? excerpt : "", receiver: id, link, user };
     return { session, kind: NOTIFICATION, id: `${counter} ${id}`, sequence: counter, tag: tagOf(session, id), value };
   });
   return { state: { notifications: { counter, unsent } }, records: { put } };

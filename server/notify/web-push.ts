@@ -4,11 +4,13 @@ import { ECDH, generateKeyPairSync } from "node:crypto";
 import { PierError } from "../../protocol/errors.ts";
 import type { PushMessage, Subscription } from "../../protocol/notify.ts";
 import { isLoopback } from "../../protocol/reach.ts";
+import { isLimited } from "../access/member.ts";
 import type { Principal } from "../access/principal.ts";
 import type { PushService, Services } from "../commands/caller.ts";
 import { hash } from "../common/bytes.ts";
 import { storageFailed } from "../common/errors.ts";
 import { errorForStatus, UndeliverableError } from "../outbox/errors.ts";
+import { issuerFor } from "../store/devices.ts";
 import type { StoredSubscription, Subscriber } from "../store/subscriptions.ts";
 import { assertPublicHost, PrivateAddress, post } from "./https.ts";
 
@@ -40,7 +42,7 @@ export class WebPush implements PushService {
     if (url?.protocol !== "https:" || url.username || url.password) {
       throw new PierError("invalid_request", "The endpoint must be an https URL, with no user in it.");
     }
-    if (principal.link) assertPublicHost(url);
+    if (!principal.owner) assertPublicHost(url);
     assertKeys(subscription.keys);
     await store
       .putSubscription(idOf(subscriber, subscription.endpoint), subscriber, subscription, clock.now())
@@ -75,7 +77,7 @@ export class WebPush implements PushService {
       await store.removeSubscription(subscription.id);
       throw new UndeliverableError(`The subscription has ended. ${reason}`);
     };
-    const request = { headers, body, signal, publicOnly: subscription.link !== null };
+    const request = { headers, body, signal, publicOnly: (subscription.link ?? subscription.user) !== null };
     const { status, retryAfter } = await post(new URL(subscription.endpoint), request).catch((error: unknown) =>
       error instanceof PrivateAddress ? end(error.message) : Promise.reject(error),
     );
@@ -88,9 +90,13 @@ export class WebPush implements PushService {
   }
 }
 
-async function subscriberOf({ link, owner }: Principal): Promise<Subscriber> {
+async function subscriberOf({ link, owner, member }: Principal): Promise<Subscriber> {
   if (link) return { link: link.id };
   if (owner) return { issuer: await owner.issuer.fingerprint(), device: owner.device?.id };
+  if (member && isLimited(member)) {
+    throw new PierError("invalid_request", "A token with limits gets no notifications. Sign this device in instead.");
+  }
+  if (member?.device) return { issuer: issuerFor(member.user.id), device: member.device.id };
   // Pier could not tell when such a user's access ends.
   throw new PierError(
     "invalid_request",
@@ -98,7 +104,7 @@ async function subscriberOf({ link, owner }: Principal): Promise<Subscriber> {
   );
 }
 
-/** The owner has one subscription for each browser, which belongs to whichever token renewed it last. */
+/** A person has one subscription for each browser, which belongs to whichever token renewed it last. */
 function idOf(subscriber: Subscriber, endpoint: string): string {
   return hash(JSON.stringify(["link" in subscriber ? subscriber.link : subscriber.issuer, endpoint]));
 }

@@ -7,13 +7,13 @@ import { type Context, command, internal } from "../define.ts";
 
 export const CHAT = {
   readChat: command(COMMANDS.readChat, {
-    role: "owner",
+    role: "admin",
     routing: "direct",
     bulky: true,
     run: (params, context) => chatOf(context).read(params),
   }),
   redeliver: command(COMMANDS.redeliver, {
-    role: "owner",
+    role: "admin",
     routing: "ordered",
     async run({ session }, context) {
       return { revision: await chatOf(context).redeliver(session, context.command) };
@@ -21,7 +21,7 @@ export const CHAT = {
   }),
   /** Stores a message from a chat platform. */
   ingest: internal({
-    role: "owner",
+    role: "admin",
     routing: "direct",
     run: (arrival: Arrival, context) => chatOf(context).ingest(arrival),
   }),

@@ -1,16 +1,24 @@
 /** Changing how a session is set up. */
 
 import { COMMANDS } from "../../../protocol/commands.ts";
+import { withoutAddress } from "../../common/models.ts";
 import type { Adjustment, Departure } from "../../common/port/pi-rpc.ts";
 import type { Tuning } from "../../common/work.ts";
 import { changing, command, inSession, internal, type Target } from "../define.ts";
+import { chooseModel, hasHost } from "../member-limits.ts";
 
 export const CONFIGURING = {
   setModel: command(COMMANDS.setModel, {
     role: "owner",
     forAllowedDrivers: true,
     routing: "ordered",
-    run: changing((session, { model }, command) => session.setModel(command, model)),
+    run: ({ session: id, model }, context) =>
+      context.sessions.use(id, async (session) => {
+        // A terminal uses its own models and keys.
+        const isLimited = context.principal.member?.models && !session.state.hold;
+        await session.setModel(context.command, isLimited ? ((await chooseModel(context, model)) ?? model) : model);
+        return { revision: session.revision };
+      }),
   }),
   setThinkingLevel: command(COMMANDS.setThinkingLevel, {
     role: "owner",
@@ -21,9 +29,9 @@ export const CONFIGURING = {
   setDirectory: command(COMMANDS.setDirectory, {
     role: "owner",
     routing: "ordered",
-    async run({ session: id, cwd }, { sessions, workspaces, command }) {
+    async run({ session: id, cwd: typed }, { sessions, directories, command }) {
       // If this node lacks the directory, this throws. A cluster then sends the command on to a node that has it.
-      await workspaces.resolve(cwd);
+      const cwd = await directories.resolve(typed);
       return sessions.takeAndUse(id, async (session) => {
         await session.setDirectory(command, cwd);
         return { revision: session.revision };
@@ -41,7 +49,7 @@ export const CONFIGURING = {
     run: changing((session, { spendingCap }, command) => session.choose(command, { spendingCap })),
   }),
   setTrust: command(COMMANDS.setTrust, {
-    role: "owner",
+    role: "trusted",
     routing: "ordered",
     run: ({ session: id, trusted, remember = false }, { sessions, workflow, command }) =>
       sessions.use(id, async (session) => {
@@ -73,7 +81,10 @@ export const CONFIGURING = {
   adjust: internal({
     role: "owner",
     routing: "direct",
-    run: inSession((session, { adjustment }: Target & { adjustment: Adjustment }) => session.adjust(adjustment)),
+    async run({ session: id, adjustment }: Target & { adjustment: Adjustment }, context) {
+      const answer = await context.sessions.use(id, (session) => session.adjust(adjustment));
+      return hasHost(context) ? answer : withoutAddress(answer);
+    },
   }),
   /** Changes some of pi's settings for this session. */
   tune: internal({

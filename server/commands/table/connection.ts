@@ -7,7 +7,11 @@ export const CONNECTION = {
   attach: command(COMMANDS.attach, {
     role: "viewer",
     routing: "local",
-    run: async ({ session, head }, context) => ({ revision: await watcher(context).attach(session, head ?? null) }),
+    async run({ session, head }, context) {
+      const { role, user } = context.principal.access;
+      const revision = await watcher(context).attach(session, head ?? null, role);
+      return user ? { revision, role } : { revision };
+    },
   }),
   detach: command(COMMANDS.detach, {
     role: "viewer",

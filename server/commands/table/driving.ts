@@ -37,6 +37,7 @@ export const DRIVING = {
   }),
   shell: command(COMMANDS.shell, {
     role: "driver",
+    directAccess: true,
     routing: "ordered",
     run: starting((session, { command: text, exclude = false }, command) => session.startShell(command, text, exclude)),
   }),

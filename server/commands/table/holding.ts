@@ -2,6 +2,7 @@
 
 import { COMMANDS, type Params } from "../../../protocol/commands.ts";
 import { PierError } from "../../../protocol/errors.ts";
+import { assertCanIn } from "../../access/can.ts";
 import { tidyLabel } from "../../access/principal.ts";
 import { planEmpty } from "../../session/index.ts";
 import { UNKEYED } from "../../store/receipts.ts";
@@ -10,18 +11,23 @@ import { type Context, changing, command, inSession, thenFollow } from "../defin
 /** The version of pi's session format in which Pier stores entries. */
 const FORMAT = 3;
 
+const HOLD = { role: "owner" } as const;
+
 export const HOLDING = {
   hold: command(COMMANDS.hold, {
-    role: "owner",
+    ...HOLD,
     routing: "direct",
+    mayBeMissing: true,
     async run(params, context) {
-      const { sessions, actor } = context;
+      const { sessions, actor, principal } = context;
       const { session: id, holder, machine, from } = params;
       await createIfMissing(params, context);
+      // Somebody else may have made it first.
+      await assertCanIn(principal, HOLD, id);
       const hold = { id: holder, by: actor, machine: tidyLabel(machine), drivers: [] };
       const result = await sessions.use(id, ({ outside }) => outside.hold(hold));
       // That session may have been deleted, and the hold does not depend on it.
-      if (from && !result.waitsFor) await sessions.use(from, ({ room }) => room.announceMove(id)).catch(() => {});
+      if (from && !result.waitsFor) await announceMove(from, id, context).catch(() => {});
       return result;
     },
   }),
@@ -72,6 +78,11 @@ export const HOLDING = {
   }),
 };
 
+async function announceMove(from: string, to: string, { sessions, principal }: Context): Promise<void> {
+  await assertCanIn(principal, HOLD, from);
+  await sessions.use(from, ({ room }) => room.announceMove(to));
+}
+
 async function createIfMissing({ session: id, header, from, forked }: Params<"hold">, context: Context): Promise<void> {
   const { sessions, store } = context;
   if (header && header.version !== FORMAT) {
@@ -86,5 +97,5 @@ async function createIfMissing({ session: id, header, from, forked }: Params<"ho
     throw new PierError("invalid_request", "A session's id may hold only letters, digits, dots and dashes.");
   }
   const fields = { ...header, id, ...(forked && { parentSession: from }) };
-  await sessions.create(UNKEYED, async (deps) => planEmpty(deps, fields));
+  await sessions.create({ ...UNKEYED, by: context.actor }, async (deps) => planEmpty(deps, fields));
 }

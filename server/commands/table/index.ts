@@ -2,6 +2,7 @@
 
 import type { CommandName, Params, Result } from "../../../protocol/commands.ts";
 import type { CommandEntry } from "../define.ts";
+import { ACCOUNTS } from "./accounts.ts";
 import { CHAT } from "./chat.ts";
 import { CONFIGURING } from "./configuring.ts";
 import { CONNECTION } from "./connection.ts";
@@ -37,6 +38,7 @@ export const TABLE = {
   ...MODEL_SETUP,
   ...SHARING,
   ...PAIRING,
+  ...ACCOUNTS,
   ...NOTIFYING,
   ...FILES,
   ...WORKSPACES,

@@ -2,9 +2,11 @@
 
 import { COMMANDS } from "../../../protocol/commands.ts";
 import { messageOf } from "../../../protocol/errors.ts";
+import { assertCan } from "../../access/can.ts";
 import { type Deps, planFork, planNew, planSibling, type SessionPlan, search } from "../../session/index.ts";
-import { acknowledged, type Context, command, internal, type Target } from "../define.ts";
+import { acknowledged, assertDirectAccess, audited, type Context, command, internal, type Target } from "../define.ts";
 import { inGuestTurn } from "../guest-turns.ts";
+import { modelsFor, needsSandbox, withinLimits } from "../member-limits.ts";
 import { making } from "./worktrees.ts";
 
 export const MANAGING = {
@@ -12,42 +14,48 @@ export const MANAGING = {
     role: "viewer",
     routing: "direct",
     bulky: true,
-    run: (filter, { sessions, principal }) => sessions.list({ ...filter, only: principal.only }),
+    run({ user, ...filter }, { sessions, principal }) {
+      if (user === undefined) return sessions.list({ ...filter, ...principal.view });
+      assertCan(principal, { role: "admin" }, undefined);
+      return sessions.list({ ...filter, scope: { owners: [user] } });
+    },
   }),
   search: command(COMMANDS.search, {
     role: "viewer",
     routing: "direct",
     bulky: true,
     async run(params, { store, sessions, principal }) {
-      const query = { ...params, session: principal.only ?? params.session };
-      const { hits, next } = await inGuestTurn(principal, "search", () => search(store, query));
-      const forGuest = principal.only !== undefined;
-      return { hits: hits.map((hit) => ({ ...hit, session: sessions.current(hit.session, forGuest) })), next };
+      const session = principal.only ?? params.session;
+      // The caller's part in a session that is named has been checked already.
+      const place = session === undefined ? { session, ...principal.view } : { session };
+      const { hits, next } = await inGuestTurn(principal, "search", () => search(store, params, place));
+      return { hits: hits.map((hit) => ({ ...hit, session: sessions.current(hit.session, principal.view) })), next };
     },
   }),
   models: command(COMMANDS.models, {
     role: "owner",
     forAllowedDrivers: true,
     routing: "direct",
-    async run({ session }, { sessions, store }) {
+    async run({ session }, context) {
+      const { sessions, store } = context;
       const isHeld = session !== undefined && (await store.read(session))?.state.hold;
       if (isHeld) return { models: await sessions.use(session, ({ outside }) => outside.models()) };
-      return { models: (await sessions.models(session)).map(({ model }) => model) };
+      return { models: (await modelsFor(context, session)).map(({ model }) => model) };
     },
   }),
   /** The same list as `models`, in pi's own JSON. */
   piModels: internal({
     role: "owner",
     routing: "direct",
-    async run({ session }: Partial<Target>, { sessions }) {
-      return (await sessions.models(session)).map(({ model, json }) => ({
+    async run({ session }: Partial<Target>, context) {
+      return (await modelsFor(context, session)).map(({ model, json }) => ({
         json,
         thinkingLevels: model.thinkingLevels,
       }));
     },
   }),
   diagnose: command(COMMANDS.diagnose, {
-    role: "owner",
+    role: "admin",
     routing: "local",
     async run(_, { sessions, workers, sandboxRules, sandboxes }) {
       // Read first, since loading the extensions takes a worker.
@@ -66,10 +74,12 @@ export const MANAGING = {
   create: command(COMMANDS.create, {
     role: "owner",
     routing: "direct",
-    async run(options, { sessions, workflow, sandboxRules, sandboxes, command }) {
-      const isSandboxed = options.sandbox || sandboxRules.required;
-      if (isSandboxed) return { session: await (await sandboxes()).create(options, command) };
-      if (options.worktree) return { session: await (await making()).create(workflow, options, command) };
+    async run(params, context) {
+      const { sessions, workflow, sandboxes, command, directories } = context;
+      const options = context.principal.member ? await withinLimits(params, context) : params;
+      const isSandboxed = options.sandbox || needsSandbox(context);
+      if (isSandboxed) return { session: await (await sandboxes()).create(options, command, directories) };
+      if (options.worktree) return { session: await (await makingFor(context)).create(workflow, options, command) };
       return { session: await sessions.create(command, (deps) => planNew(deps, options)) };
     },
   }),
@@ -79,14 +89,16 @@ export const MANAGING = {
     routing: "ordered",
     keyed: true,
     run({ session, parent }: Target & { parent: string | undefined }, context) {
-      return createFrom(context, (deps) => planSibling(deps, session, parent));
+      const { directories } = context;
+      return createFrom(context, (deps) => planSibling({ ...deps, directories }, session, parent));
     },
   }),
   fork: command(COMMANDS.fork, {
     role: "owner",
     routing: "ordered",
     async run(params, context) {
-      if (params.worktree) return { session: await (await making()).fork(context.workflow, params, context.command) };
+      if (params.worktree)
+        return { session: await (await makingFor(context)).fork(context.workflow, params, context.command) };
       const { session, item, before = false, name } = params;
       const point = item === undefined ? undefined : { entry: item, before };
       return { session: await createFrom(context, (deps) => planFork(deps, session, point, name)) };
@@ -95,11 +107,26 @@ export const MANAGING = {
   delete: command(COMMANDS.delete, {
     role: "owner",
     routing: "direct",
-    run: acknowledged(({ session }, { sessions, tokens, command }) =>
-      sessions.delete(command, session, () => tokens.sessionDeleted(session)),
+    // A deletion whose answer was lost is sent again.
+    mayBeMissing: true,
+    run: audited(
+      acknowledged(({ session }, { sessions, tokens, accounts, command }) =>
+        sessions.delete(command, session, () => {
+          tokens.sessionDeleted(session);
+          accounts.recheckSoon();
+        }),
+      ),
+      ({ session }) => ({ type: "session_deleted", text: "deleted a session", session }),
     ),
   }),
 };
+
+/** Making a worktree runs git, and the project's set-up, on the host. */
+function makingFor(context: Context): ReturnType<typeof making> {
+  assertCan(context.principal, { role: "trusted" }, undefined);
+  assertDirectAccess(context);
+  return making();
+}
 
 /** Makes a session that is planned after another. If that has a sandbox, this one gets a copy. */
 function createFrom(

@@ -10,7 +10,7 @@ function answering<Input extends TObject, Output extends TObject>(
   action: (setup: ModelSetup, params: Static<Input>) => Promise<Static<Output>>,
 ): CommandEntry<Static<Input>, Static<Output>> {
   return command(schemas, {
-    role: "owner",
+    role: "admin",
     routing: "local",
     run: async (params, { modelSetup }) => action(await modelSetup.load(), params),
   });

@@ -28,8 +28,9 @@ export const NOTIFYING = {
     run: acknowledged(({ session, looking }, context) => {
       const { principal } = context;
       // A host app's user has no subscription, and must not be taken for the owner.
-      if (!principal.owner && !principal.link) return;
-      context.looking.report({ session, link: principal.link?.id ?? null, client: watcher(context).id, looking });
+      if (!principal.owner && !principal.link && !principal.member) return;
+      const person = principal.link?.id ?? principal.member?.user.id ?? null;
+      context.looking.report({ session, person, client: watcher(context).id, looking });
     }),
   }),
 };

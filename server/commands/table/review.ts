@@ -8,13 +8,35 @@ const publishing = () => import("../../workflow/publishing.ts");
 export const REVIEW = {
   changes: command(COMMANDS.changes, {
     role: "driver",
+    directAccess: true,
     routing: "direct",
     bulky: true,
     run: onFiles("changes"),
   }),
-  diff: command(COMMANDS.diff, { role: "driver", routing: "direct", bulky: true, run: onFiles("diff") }),
-  branch: command(COMMANDS.branch, { role: "driver", routing: "direct", run: inWorkflow(publishing, "branch") }),
+  diff: command(COMMANDS.diff, {
+    role: "driver",
+    directAccess: true,
+    routing: "direct",
+    bulky: true,
+    run: onFiles("diff"),
+  }),
+  branch: command(COMMANDS.branch, {
+    role: "driver",
+    directAccess: true,
+    routing: "direct",
+    run: inWorkflow(publishing, "branch"),
+  }),
   // These two are not "ordered", since a slow hook must not hold up the session's other commands.
-  commit: command(COMMANDS.commit, { role: "driver", routing: "direct", run: inWorkflow(publishing, "commit") }),
-  push: command(COMMANDS.push, { role: "driver", routing: "direct", run: inWorkflow(publishing, "push") }),
+  commit: command(COMMANDS.commit, {
+    role: "driver",
+    directAccess: true,
+    routing: "direct",
+    run: inWorkflow(publishing, "commit"),
+  }),
+  push: command(COMMANDS.push, {
+    role: "driver",
+    directAccess: true,
+    routing: "direct",
+    run: inWorkflow(publishing, "push"),
+  }),
 };

@@ -1,28 +1,42 @@
 /** Guests' links, and the owner's token. */
 
 import { COMMANDS } from "../../../protocol/commands.ts";
-import { acknowledged, command } from "../define.ts";
+import { audit } from "../../access/audit.ts";
+import { acknowledged, audited, command } from "../define.ts";
 
 export const SHARING = {
   share: command(COMMANDS.share, {
     role: "owner",
     routing: "ordered",
-    run: async (options, { tokens, command, base }) => ({ ...(await tokens.share(command, options)), base }),
+    run: audited(
+      async (options, { tokens, command, base }) => ({ ...(await tokens.share(command, options)), base }),
+      ({ session }, { link }) => ({ type: "link_made", text: `made the ${link.role}'s link ${link.id}`, session }),
+    ),
   }),
   links: command(COMMANDS.links, {
     role: "owner",
     routing: "direct",
     bulky: true,
-    run: (filter, { tokens }) => tokens.links(filter),
+    run: (filter, { tokens, principal }) => tokens.links(filter, principal.nonAdmin?.scope),
   }),
   revoke: command(COMMANDS.revoke, {
     role: "owner",
     routing: "direct",
-    run: acknowledged(({ link }, { tokens, command }) => tokens.revoke(command, link)),
+    run: audited(
+      acknowledged(({ link }, { tokens, command, principal }) =>
+        tokens.revoke(command, link, principal.nonAdmin?.scope),
+      ),
+      ({ link }) => ({ type: "link_revoked", text: `revoked the link ${link}` }),
+    ),
   }),
   rotateToken: command(COMMANDS.rotateToken, {
-    role: "owner",
+    role: "admin",
     routing: "direct",
-    run: async (_, { tokens }) => ({ token: await tokens.rotate() }),
+    async run(_, context) {
+      const token = await context.tokens.rotate();
+      // Not awaited, since the caller's connection is about to close, and the answer has to be sent first.
+      void audit(context, context.command, { type: "token_rotated", text: "replaced the owner token" });
+      return { token };
+    },
   }),
 };

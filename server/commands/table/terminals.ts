@@ -7,11 +7,13 @@ import { acknowledged, command, internal, watcher } from "../define.ts";
 export const TERMINALS = {
   openTerminal: command(COMMANDS.openTerminal, {
     role: "driver",
+    directAccess: true,
     routing: "direct",
-    run: (params, { workflow }) => workflow.terminals.open(params),
+    run: (params, { workflow, actor }) => workflow.terminals.open(params, actor.user),
   }),
   closeTerminal: command(COMMANDS.closeTerminal, {
     role: "driver",
+    directAccess: true,
     routing: "direct",
     run: (params, { workflow }) => workflow.terminals.close(params),
   }),
@@ -19,22 +21,26 @@ export const TERMINALS = {
   // These act on the caller's connection, which in turn uses the internal commands below.
   attachTerminal: command(COMMANDS.attachTerminal, {
     role: "driver",
+    directAccess: true,
     routing: "local",
     run: acknowledged((params, context) => watcher(context).terminals.attach(params)),
   }),
   detachTerminal: command(COMMANDS.detachTerminal, {
     role: "driver",
+    directAccess: true,
     routing: "local",
     run: acknowledged((params, context) => watcher(context).terminals.detach(params)),
   }),
   terminalInput: command(COMMANDS.terminalInput, {
     role: "driver",
+    directAccess: true,
     routing: "local",
     run: acknowledged((params, context) => watcher(context).terminals.input(params)),
   }),
 
   resizeTerminal: command(COMMANDS.resizeTerminal, {
     role: "driver",
+    directAccess: true,
     routing: "once",
     run: acknowledged(({ session, terminal, cols, rows }, { workflow }) =>
       workflow.terminals.send(session, { type: "resize", terminal, size: { cols, rows } }),

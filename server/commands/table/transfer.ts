@@ -5,13 +5,13 @@ import { stat } from "node:fs/promises";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { expandPath } from "../../../local/paths.ts";
-import { COMMANDS } from "../../../protocol/commands.ts";
+import { COMMANDS, type Imported } from "../../../protocol/commands.ts";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import { projectOf } from "../../common/sandbox.ts";
-import { exportJsonl, findSession } from "../../session/index.ts";
+import { exportJsonl, findSession, type ImportOptions } from "../../session/index.ts";
 import type { Store } from "../../store/store.ts";
 import { listPiSessions, readPiSession } from "../../workspace/pi-sessions.ts";
-import { command, internal, type Target, thenFollow } from "../define.ts";
+import { type Context, command, internal, type Target, thenFollow } from "../define.ts";
 import { inGuestTurn } from "../guest-turns.ts";
 
 export interface Upload {
@@ -31,29 +31,37 @@ type OnServer = Target & { path: string };
 
 export const TRANSFER = {
   piSessions: command(COMMANDS.piSessions, {
-    role: "owner",
+    role: "admin",
+    directAccess: true,
     routing: "direct",
     bulky: true,
     run: ({ cursor }, { store }) => listPiSessions(store, cursor),
   }),
   importPiSession: command(COMMANDS.importPiSession, {
-    role: "owner",
+    role: "admin",
+    directAccess: true,
     routing: "direct",
-    run: thenFollow(({ file, repair }, { importer }) => importer.import(readPiSession(file), undefined, repair)),
+    run: thenFollow(({ file, repair }, context) => importAs(context, readPiSession(file), { repair })),
   }),
   import: internal({
     role: "owner",
     routing: "local",
-    run: thenFollow(({ bytes, cwd, repair }: Upload, { importer }) => importer.import(bytes, cwd, repair)),
+    run: thenFollow(async ({ bytes, cwd, repair }: Upload, context) => {
+      return importAs(context, bytes, {
+        cwd: cwd === undefined ? cwd : await context.directories.resolve(cwd),
+        repair,
+      });
+    }),
   }),
   importFile: internal({
-    role: "owner",
+    role: "trusted",
+    directAccess: true,
     routing: "direct",
-    async run({ session, path }: OnServer, { store, importer }) {
-      const file = await onServer(store, session, path);
+    async run({ session, path }: OnServer, context) {
+      const file = await onServer(context.store, session, path);
       const found = await stat(file).catch(() => undefined);
       if (!found?.isFile()) throw new PierError("not_found", `There is no session file ${file} on the server.`);
-      return importer.import(createReadStream(file), undefined);
+      return importAs(context, createReadStream(file), {});
     },
   }),
   export: internal({
@@ -70,7 +78,8 @@ export const TRANSFER = {
     },
   }),
   saveHtml: internal({
-    role: "owner",
+    role: "trusted",
+    directAccess: true,
     routing: "direct",
     async run({ session, path }: OnServer, { store, sessions }) {
       const file = await onServer(store, session, path);
@@ -82,6 +91,14 @@ export const TRANSFER = {
     },
   }),
 };
+
+function importAs(
+  { importer, principal, actor }: Context,
+  bytes: AsyncIterable<Uint8Array>,
+  options: Omit<ImportOptions, "by">,
+): Promise<Imported> {
+  return importer.import(bytes, { ...options, by: { user: actor.user, scope: principal.nonAdmin?.scope } });
+}
 
 /** In a sandboxed session, a relative path is in the project, since the sandbox may have left links in its own clone. */
 async function onServer(store: Store, session: string, path: string): Promise<string> {

@@ -10,18 +10,18 @@ export const WORKSPACES = {
     role: "owner",
     routing: "direct",
     bulky: true,
-    async run(_, { workspaces }) {
+    async run(_, { workspaces, directories, principal }) {
       await workspaces.reload();
-      return { workspaces: await workspaces.list(), editable: workspaces.editable };
+      return { workspaces: await directories.list(), editable: workspaces.editable && !principal.nonAdmin };
     },
   }),
   addWorkspace: command(COMMANDS.addWorkspace, {
-    role: "owner",
+    role: "admin",
     routing: "direct",
     run: async ({ path }, context) => ({ path: await (await editing()).addWorkspace(path, context) }),
   }),
   removeWorkspace: command(COMMANDS.removeWorkspace, {
-    role: "owner",
+    role: "admin",
     routing: "direct",
     run: acknowledged(async ({ path }, context) => (await editing()).removeWorkspace(path, context)),
   }),

@@ -7,15 +7,27 @@ export const making = () => import("../../workflow/worktrees/making.ts");
 const removing = () => import("../../workflow/worktrees/removing.ts");
 
 export const WORKTREES = {
-  branches: command(COMMANDS.branches, { role: "owner", routing: "direct", run: inWorkflow(making, "branches") }),
-  worktree: command(COMMANDS.worktree, { role: "owner", routing: "direct", run: inWorkflow(removing, "status") }),
+  branches: command(COMMANDS.branches, {
+    role: "trusted",
+    directAccess: true,
+    routing: "direct",
+    run: async ({ cwd }, { directories }) => (await making()).listBranches(await directories.resolve(cwd)),
+  }),
+  worktree: command(COMMANDS.worktree, {
+    role: "trusted",
+    directAccess: true,
+    routing: "direct",
+    run: inWorkflow(removing, "status"),
+  }),
   removeWorktree: command(COMMANDS.removeWorktree, {
-    role: "owner",
+    role: "trusted",
+    directAccess: true,
     routing: "ordered",
     run: inWorkflow(removing, "remove"),
   }),
   restoreWorktree: command(COMMANDS.restoreWorktree, {
-    role: "owner",
+    role: "trusted",
+    directAccess: true,
     routing: "ordered",
     run: inWorkflow(removing, "restore"),
   }),
