@@ -5,6 +5,7 @@ import { isWellFormedToken } from "../protocol/handshake.ts";
 import { newToken } from "./access/secrets.ts";
 import { type OwnerToken, Tokens } from "./access/tokens.ts";
 import { Workspaces } from "./access/workspaces.ts";
+import { LazyAccounts } from "./accounts/index.ts";
 import { TRANSCRIPTS } from "./agent/transcripts.ts";
 import { openAgents } from "./agents.ts";
 import type { Channels } from "./channels/channels.ts";
@@ -90,6 +91,7 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       store,
       connect: sandboxes.around(connect),
       requiresSandbox: settings.sandbox,
+      limitsOf: async (user) => (await accounts.load()).accountOf(user),
       transcripts: { ...TRANSCRIPTS, removeWorkingCopy: (session) => workingCopies.remove(session) },
       directories,
       log,
@@ -108,6 +110,16 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
     deps.directoryHooks = workflow;
     undo.push(() => workflow.close());
     const tokens = new Tokens(deps, sessions.receipts, ownerToken);
+    const accounts: LazyAccounts = new LazyAccounts(settings.accounts, {
+      store,
+      clock,
+      log,
+      sessions,
+      tokens,
+      workflow,
+      workspaces: directories,
+    });
+    undo.push(() => accounts.close());
     const modelSetup = new LazyModelSetup(deps, cluster !== undefined);
     undo.push(() => modelSetup.close());
     const follower = new Follower(deps, sessions);
@@ -117,6 +129,7 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       modelSetup,
       follower,
       tokens,
+      accounts,
       workspaces: directories,
       workflow,
       store,
@@ -126,6 +139,7 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
       workers: pool,
       sandboxRules: { required: settings.sandbox, allowedDomains: settings.allowDomains },
       sandboxes: sandboxes.commands,
+      directAccess: settings.directAccess,
       looking: new Looking(clock),
       push: async () => (await notifications.load()).push,
       base: settings.publicUrl?.href.slice(0, -1) ?? null,

@@ -5,6 +5,7 @@ import { type Duration, toMs } from "../local/duration.ts";
 import { defaultDataDir, expandPath } from "../local/paths.ts";
 import type { Approvals } from "../protocol/snapshot.ts";
 import type { Authenticate } from "./access/principal.ts";
+import { type AccountSettings, toAccountSettings } from "./accounts/settings.ts";
 import type { ModelEndpoint, PiOptions } from "./agent/setup/options.ts";
 import type { ChannelOptions } from "./channels/plugin.ts";
 import { LONGEST_TIMER_MS } from "./common/clock.ts";
@@ -65,6 +66,13 @@ export interface ServerOptions extends PiOptions {
   sandbox?: boolean | undefined;
   /** The domains that every sandbox may reach, such as "registry.npmjs.org" or "*.github.com". */
   allowDomains?: readonly string[] | undefined;
+  /** False takes `!`, terminals and the file commands away from everybody. Default: true. */
+  directAccess?: boolean | undefined;
+  /** The issuer's URL of an OpenID Connect provider, at which the people whom an admin has listed sign on. */
+  oidcIssuer?: string | undefined;
+  oidcClientId?: string | undefined;
+  /** Default: PIER_OIDC_CLIENT_SECRET. A public client has none. */
+  oidcClientSecret?: string | undefined;
   /** False takes no checkpoints around turns, so a turn's files cannot be rewound or reviewed. Default: true. */
   checkpoints?: boolean | undefined;
   /** Default: 20,000. */
@@ -110,6 +118,8 @@ export interface Settings {
   workers: { max: number | undefined } | undefined;
   sandbox: boolean;
   allowDomains: string[];
+  directAccess: boolean;
+  accounts: AccountSettings;
   checkpoints: boolean;
   maxConnections: number;
   token: string | undefined;
@@ -146,6 +156,8 @@ export function resolveOptions(options: ServerOptions): Settings {
     workers: toWorkers(options),
     sandbox: options.sandbox ?? false,
     allowDomains: (options.allowDomains ?? []).map(toAllowedDomain),
+    directAccess: options.directAccess ?? true,
+    accounts: toAccountSettings(options),
     checkpoints: options.checkpoints ?? true,
     maxConnections: options.maxConnections ?? 20_000,
     token: options.token?.trim() || tokenInEnvironment,

@@ -19,8 +19,9 @@ import { authenticateRoutes } from "./http/auth.ts";
 import { channelRoutes } from "./http/channels.ts";
 import { answerError } from "./http/errors.ts";
 import { fileRoutes } from "./http/files.ts";
-import { pairRoute } from "./http/pair.ts";
 import { content, installSchemas, route } from "./http/schemas.ts";
+import { signInRoutes } from "./http/sign-in.ts";
+import { usageRoute } from "./http/usage.ts";
 import { OpenConnections } from "./open-connections.ts";
 import { enableSockets, socketRoutes } from "./socket-routes.ts";
 
@@ -59,7 +60,7 @@ export async function installRoutes(
   hostCheck: HostCheck,
 ): Promise<OpenConnections> {
   const { services, settings, metrics } = core;
-  const { sessions, tokens } = services;
+  const { sessions } = services;
   const connections = new OpenConnections(settings.maxConnections);
   // This comes first, because the WebSocket plugin's hook is what closes the socket of a refused upgrade.
   await enableSockets(app, connections);
@@ -117,17 +118,18 @@ export async function installRoutes(
     },
   );
 
-  // These two check credentials of their own.
-  await app.register(pairRoute, { tokens });
+  // These check credentials of their own.
+  await app.register(signInRoutes, { services });
   if (services.chat) await app.register(channelRoutes, { chat: services.chat });
 
   await app.register(async (guarded) => {
-    await authenticateRoutes(guarded, tokens, settings.authenticate, services.clock);
+    await authenticateRoutes(guarded, services, settings.authenticate);
     // Wait for runs to be resumed at start-up. Otherwise a client would think that such a run is over.
     guarded.addHook("onRequest", () => sessions.autoResume.starting);
     socketRoutes(guarded, services, connections);
     await guarded.register(apiRoutes, { services, connections });
     await guarded.register(fileRoutes, { services });
+    usageRoute(guarded, services);
 
     const described = { response: { 200: Type.Object({}, { description: "This document." }) } };
     guarded.get("/openapi.json", route({ role: "viewer" }, "describe", "Describe these routes", described), async () =>
@@ -136,7 +138,7 @@ export async function installRoutes(
     const figures = { response: { 200: content("Prometheus's text format.", { "text/plain": Type.String() }) } };
     guarded.get(
       "/metrics",
-      route({ role: "owner" }, "metrics", "Read the server's figures", figures),
+      route({ role: "admin" }, "metrics", "Read the server's figures", figures),
       async (_, reply) => {
         const { type, text } = await metrics.scrape({ ...sessions.counts, connections: connections.size });
         return reply.type(type).send(text);

@@ -6,17 +6,16 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { PierError } from "../../../protocol/errors.ts";
 import { tokenFromSubprotocols } from "../../../protocol/handshake.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import type { Role } from "../../../protocol/people.ts";
-import { assertCan } from "../../access/can.ts";
+import { assertCan, assertCanIn, type Level } from "../../access/can.ts";
+import { USER_TOKEN_PREFIX } from "../../access/member.ts";
 import { type Authenticate, Principal } from "../../access/principal.ts";
-import type { Tokens } from "../../access/tokens.ts";
-import type { Clock } from "../../common/clock.ts";
+import type { Services } from "../../commands/caller.ts";
 import { RateLimit } from "../rate-limit.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
     /** The least role that may use the route. A guest must also be a guest of the session in its `:id`. */
-    role?: Role;
+    role?: Level;
   }
   interface FastifyRequest {
     /** Prefixed, since Fastify refuses a name that the host's app has already taken. */
@@ -36,9 +35,8 @@ const REMEMBERED_LIMITS = 10_000;
 
 export async function authenticateRoutes(
   app: FastifyInstance,
-  tokens: Tokens,
+  { tokens, accounts, clock }: Services,
   askHost: Authenticate | undefined,
-  clock: Clock,
 ): Promise<void> {
   await app.register(fastifyRateLimit, { global: false });
   const tries = app.createRateLimit({ max: LIMITS.wrongTokens, timeWindow: "1 minute" });
@@ -54,12 +52,17 @@ export async function authenticateRoutes(
   async function authenticate(request: FastifyRequest, reply: FastifyReply): Promise<Principal> {
     const token = tokenIn(request.headers);
     const grant = await askHost?.(request, token);
+    if (grant?.role === "member") {
+      const member = await (await accounts.load()).granted(grant);
+      return new Principal({ member, grant: { role: "owner", signal: grant.signal } });
+    }
     if (grant) return Principal.granted(grant);
     if (token === undefined) throw unauthorized("No token was given");
     const guessable = token.length < UNGUESSABLE_LENGTH;
     if (guessable) await spendTry(request, reply);
 
-    const principal = await tokens.authenticate(token);
+    const member = token.startsWith(USER_TOKEN_PREFIX) ? await (await accounts.load()).authenticate(token) : undefined;
+    const principal = member ? new Principal({ member }) : await tokens.authenticate(token);
     if (principal && guessable) await tries(request, { refund: true });
     if (principal) return principal;
     if (!guessable) await spendTry(request, reply);
@@ -71,7 +74,8 @@ export async function authenticateRoutes(
    */
   const rateLimits = new Map<string, RateLimit>();
   function rateLimitOf(request: FastifyRequest): RateLimit {
-    const key = tokenIn(request.headers) ?? request.headers.cookie ?? request.ip;
+    const key =
+      tokenIn(request.headers) ?? request.headers.cookie ?? request.pierPrincipal.member?.user.id ?? request.ip;
     if (rateLimits.size >= REMEMBERED_LIMITS && !rateLimits.has(key)) rateLimits.clear();
     const rateLimit = rateLimits.get(key) ?? new RateLimit(clock);
     rateLimits.set(key, rateLimit);
@@ -82,8 +86,11 @@ export async function authenticateRoutes(
   app.decorateRequest("pierPrincipal");
   app.addHook("onRequest", async (request, reply) => {
     const principal = await authenticate(request, reply);
-    const { role = "owner" } = request.routeOptions.config;
-    assertCan(principal, { role }, (request.params as { id?: string }).id);
+    const { role = "admin" } = request.routeOptions.config;
+    const { id } = request.params as { id?: string };
+    // A deletion that is sent again names a session that is gone, so its command alone checks a member's part in it.
+    if (id === undefined || request.method === "DELETE") assertCan(principal, { role }, id);
+    else await assertCanIn(principal, { role }, id);
     request.pierPrincipal = principal;
     // A socket has limits of its own, and is told when its access ends.
     if (request.ws) return;

@@ -7,9 +7,8 @@ import Type, { type TSchema } from "typebox";
 import { Value } from "typebox/value";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import type { Role } from "../../../protocol/people.ts";
 import { Id } from "../../../protocol/scalars.ts";
-import type { Action } from "../../access/can.ts";
+import type { Action, Level } from "../../access/can.ts";
 import { checked } from "../../common/validate.ts";
 import { parseJson } from "../socket/decode.ts";
 import { ErrorBody } from "./errors.ts";
@@ -82,7 +81,7 @@ export function route(
   operationId: string,
   summary: string,
   schema: FastifySchema,
-): { config: { role: Role }; schema: FastifySchema } {
+): { config: { role: Level }; schema: FastifySchema } {
   return { config: { role }, schema: { operationId, summary, description: `Least role: ${role}.`, ...schema } };
 }
 

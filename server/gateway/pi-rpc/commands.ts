@@ -3,8 +3,9 @@
 import Type from "typebox";
 import { PierError } from "../../../protocol/errors.ts";
 import { ThinkingLevel } from "../../../protocol/snapshot.ts";
-import { assertCan } from "../../access/can.ts";
+import { assertCanIn } from "../../access/can.ts";
 import { call } from "../../commands/dispatch.ts";
+import { hasHost } from "../../commands/member-limits.ts";
 import { TABLE } from "../../commands/table/index.ts";
 import type { Adjustment, Departure, Inquiry } from "../../common/port/pi-rpc.ts";
 import type { Tuning } from "../../common/work.ts";
@@ -17,7 +18,7 @@ const enabled = Type.Boolean();
 
 const ASKING: Record<string, RpcCommand> = {
   get_state: command({}, async (link, _, session) => {
-    const state = JSON.parse(await inquire(link, { type: "get_state", forGuest: link.principal.only !== undefined }));
+    const state = JSON.parse(await inquire(link, { type: "get_state", forGuest: !hasHost(link) }));
     const { phase, queue, run } = (await call(link, "read", { session })).snapshot;
     const isStreaming = state.isStreaming || (run !== null && phase !== "compacting");
     return JSON.stringify({ ...state, isStreaming, pendingMessageCount: queue.filter(({ handed }) => !handed).length });
@@ -78,7 +79,7 @@ const MOVING: Record<string, RpcCommand> = {
     }),
   ),
   fork: command({ entryId: text }, async (link, { entryId }, session) => {
-    assertCan(link.principal, TABLE.fork, session);
+    await assertCanIn(link.principal, TABLE.fork, session);
     const { messages } = JSON.parse(await inquire(link, { type: "get_fork_messages" }));
     const prompt = (messages as { entryId: string; text: string }[]).find((message) => message.entryId === entryId);
     if (!prompt) throw new PierError("not_found", "Invalid entry ID for forking");

@@ -207,10 +207,10 @@ async function toBytes(pieces: string[]): Promise<Uint8Array[]> {
   return fragments;
 }
 
-function parse(line: string, { only }: Principal): [record: Envelope, flaw?: PierError] {
+function parse(line: string, { only, nonAdmin }: Principal): [record: Envelope, flaw?: PierError] {
   try {
-    // pi ignores unknown fields, so the owner's programs may send any number of them. Only guests are limited.
-    const record = (only === undefined ? JSON.parse(line) : parseJson(line)) as Envelope | null;
+    // pi ignores unknown fields, so an admin's programs may send any number of them. Everybody else is limited.
+    const record = (only === undefined && !nonAdmin ? JSON.parse(line) : parseJson(line)) as Envelope | null;
     if (typeof record?.type !== "string") throw new Error("a command is an object with a type");
     if (typeof record.id === "object" && record.id !== null) throw new Error("an id is a string");
     return [record];

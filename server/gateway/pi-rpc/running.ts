@@ -4,7 +4,7 @@ import Type from "typebox";
 import { PierError } from "../../../protocol/errors.ts";
 import { STILL_QUEUED } from "../../../protocol/outcome.ts";
 import type { PromptMode } from "../../../protocol/snapshot.ts";
-import { assertCan } from "../../access/can.ts";
+import { assertCanIn, inSession } from "../../access/can.ts";
 import { call } from "../../commands/dispatch.ts";
 import { TABLE } from "../../commands/table/index.ts";
 import type { Disposition } from "../../common/port/from-agent.ts";
@@ -62,7 +62,7 @@ export const RUNNING: Record<string, RpcCommand> = {
     },
   ),
   abort_bash: action({}, async (link, _, session) => {
-    assertCan(link.principal, TABLE.abortShell, session);
+    await assertCanIn(link.principal, TABLE.abortShell, session);
     link.shellAborts++;
     const { live } = (await call(link, "read", { session })).snapshot;
     for (const { id, kind } of live) if (kind === "shell") await call(link, "abortShell", { session, id });
@@ -70,13 +70,13 @@ export const RUNNING: Record<string, RpcCommand> = {
 };
 
 /** @param started The disposition that pi's command would report, for a prompt that starts a run in Pier. */
-function submit(link: Link, mode: PromptMode, { message, images }: Prompt, started: Disposition): Promise<Later> {
+async function submit(link: Link, mode: PromptMode, { message, images }: Prompt, started: Disposition): Promise<Later> {
   const { subscription } = link;
   const { session } = subscription;
-  assertCan(link.principal, TABLE[mode], session);
+  await assertCanIn(link.principal, TABLE[mode], session);
   const answer = async (id: string, judging: Promise<Verdict>): Promise<Data> => {
     const { disposition, movedTo } = await judging;
-    if (movedTo && link.principal.only === undefined) await link.moveTo(movedTo);
+    if (movedTo && (await inSession(link.principal, session)).only === undefined) await link.moveTo(movedTo);
     if (disposition) return JSON.stringify({ disposition: disposition === "started" ? started : disposition });
 
     // pi does not keep a prompt that it has refused, and the caller may send it again. So take it off the queue.
@@ -113,7 +113,7 @@ function verdictOn(prompt: string): Matcher<Verdict> {
 async function abort(link: Link): Promise<void> {
   const { subscription } = link;
   const { session } = subscription;
-  assertCan(link.principal, TABLE.abort, session);
+  await assertCanIn(link.principal, TABLE.abort, session);
   const { run, ended } = await subscription.during(async () => {
     const { run } = (await call(link, "read", { session })).snapshot;
     return { run, ended: run && subscription.until((event) => isEndOf(run, event) || undefined) };
@@ -122,7 +122,7 @@ async function abort(link: Link): Promise<void> {
 }
 
 async function clearQueue(link: Link, _: object, session: string): Promise<Data> {
-  assertCan(link.principal, TABLE.removeQueued, session);
+  await assertCanIn(link.principal, TABLE.removeQueued, session);
   const cleared = { steering: [] as string[], followUp: [] as string[] };
   for (const { id, mode } of (await call(link, "read", { session })).snapshot.queue) {
     try {

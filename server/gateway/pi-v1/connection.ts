@@ -5,7 +5,7 @@ import { encodeFrame, FrameReader } from "../../../protocol/frames.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { ServerMessage } from "../../../protocol/messages.ts";
 import type { SessionSummary, Snapshot } from "../../../protocol/snapshot.ts";
-import { assertCan } from "../../access/can.ts";
+import { assertCanIn } from "../../access/can.ts";
 import type { Principal } from "../../access/principal.ts";
 import type { Caller, Services } from "../../commands/caller.ts";
 import { call } from "../../commands/dispatch.ts";
@@ -148,7 +148,7 @@ export class PiV1Connection extends BaseConnection {
       case "steer":
         return (await call(caller, request.command, { session, text: request.text })).revision;
       case "abort": {
-        assertCan(caller.principal, TABLE.abort, session);
+        await assertCanIn(caller.principal, TABLE.abort, session);
         const { run, revision } = (await call(caller, "read", { session })).snapshot;
         return run ? (await call(caller, "abort", { session, run })).revision : revision;
       }

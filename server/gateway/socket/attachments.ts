@@ -1,23 +1,23 @@
-/** The sessions that one connection is watching. Each of those sessions has this object as its viewer. */
+/** The sessions that one connection is watching. Each of those sessions has a viewer that stands for the connection. */
 
 import { createHash } from "node:crypto";
 import { PierError } from "../../../protocol/errors.ts";
 import { encodeFrame } from "../../../protocol/frames.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { ServerMessage, Standing } from "../../../protocol/messages.ts";
-import type { Actor, Person } from "../../../protocol/people.ts";
+import type { Actor, Person, Role } from "../../../protocol/people.ts";
 import type { Principal } from "../../access/principal.ts";
 import type { Services, Watcher } from "../../commands/caller.ts";
 import { newId } from "../../common/ids.ts";
 import type { Recipient, Room, Viewer } from "../../session/index.ts";
 import { TerminalAttachments } from "./terminal-attachments.ts";
 
-interface Attachment {
+interface Attachment extends Viewer {
   /** Unset while the session loads. */
   room?: Room;
 }
 
-export class Attachments implements Viewer, Watcher {
+export class Attachments implements Watcher {
   /** The id that other people see for this client in presence. */
   id = newId();
   actor: Actor;
@@ -33,10 +33,6 @@ export class Attachments implements Viewer, Watcher {
     this.actor = principal.actor();
   }
 
-  get person(): Person {
-    return { id: this.id, name: this.actor.name, role: this.actor.role };
-  }
-
   /** Made on first use, since most connections have no terminal. */
   get terminals(): TerminalAttachments {
     const { services, principal, recipient } = this;
@@ -49,15 +45,15 @@ export class Attachments implements Viewer, Watcher {
   }
 
   /** Sends a snapshot, whether or not the session is attached already, and returns the session's current revision. */
-  async attach(id: string, knownHead: string | null): Promise<number> {
-    const attachment = this.bySession.get(id) ?? this.add(id);
+  async attach(id: string, knownHead: string | null, role: Role): Promise<number> {
+    const attachment = this.bySession.get(id) ?? this.add(id, role);
     const wanted = (): boolean => this.bySession.get(id) === attachment;
     const enter = (room: Room): Promise<number> =>
       this.whenDrained(() => {
         // A detach, or the end of the connection, may have come in the meantime.
         if (wanted()) {
           attachment.room = room;
-          room.attach(this, knownHead);
+          room.attach(attachment, knownHead);
         }
         return room.revision;
       });
@@ -72,18 +68,19 @@ export class Attachments implements Viewer, Watcher {
   }
 
   detach(id: string): void {
-    this.bySession.get(id)?.room?.detach(this);
+    const attachment = this.bySession.get(id);
+    attachment?.room?.detach(attachment);
     this.bySession.delete(id);
   }
 
   async watchList(watch: boolean): Promise<void> {
     this.watchingList = watch;
     const { feeds } = this.services.sessions;
-    if (!watch) return feeds.unwatch(this.recipient, this.principal.only);
+    if (!watch) return feeds.unwatch(this.recipient, this.principal.view);
 
     const wanted = (): boolean => this.watchingList;
     const enter = (): Promise<void> =>
-      this.whenDrained(() => (wanted() ? feeds.watch(this.recipient, this.principal.only) : undefined));
+      this.whenDrained(() => (wanted() ? feeds.watch(this.recipient, this.principal.view) : undefined));
     await this.services.routing.retry(enter, wanted);
   }
 
@@ -102,12 +99,8 @@ export class Attachments implements Viewer, Watcher {
 
   /** Does nothing if the session is not attached. */
   setTyping(id: string, typing: boolean): void {
-    this.bySession.get(id)?.room?.presence.setTyping(this, typing);
-  }
-
-  deleted(session: string): void {
-    this.bySession.delete(session);
-    this.recipient.send(encodeFrame({ type: "deleted", session } satisfies ServerMessage));
+    const attachment = this.bySession.get(id);
+    attachment?.room?.presence.setTyping(attachment, typing);
   }
 
   clear(): void {
@@ -116,12 +109,23 @@ export class Attachments implements Viewer, Watcher {
     void this.watchList(false);
   }
 
-  private add(id: string): Attachment {
+  /** @param role A member's role differs from one session to the next. */
+  private add(id: string, role: Role): Attachment {
     if (this.bySession.size >= LIMITS.attachments) {
       const limit = `One connection can attach ${LIMITS.attachments} sessions`;
       throw new PierError("too_many_attachments", `${limit}. Detach some, or open another connection.`);
     }
-    const attachment = {};
+    const personNow = (): Person => ({ id: this.id, name: this.actor.name, role });
+    const attachment: Attachment = {
+      recipient: this.recipient,
+      get person(): Person {
+        return personNow();
+      },
+      deleted: () => {
+        this.bySession.delete(id);
+        this.recipient.send(encodeFrame({ type: "deleted", session: id } satisfies ServerMessage));
+      },
+    };
     this.bySession.set(id, attachment);
     return attachment;
   }

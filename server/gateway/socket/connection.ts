@@ -88,7 +88,8 @@ export class Connection extends BaseConnection {
     this.attachments.setName(name);
     const { id: you, actor } = this.attachments;
     const { link } = actor;
-    this.send({ ...HELLO, access: this.principal.access, you, time: this.clock.now(), ...(link && { link }) });
+    const optional = { ...(link && { link }), ...(this.services.directAccess === false && { directAccess: false }) };
+    this.send({ ...HELLO, access: this.principal.access, you, time: this.clock.now(), ...optional });
   }
 
   private answerPing(): void {
