@@ -14,12 +14,13 @@ export function addDeviceCommands(program: Command): void {
 
   program
     .command("devices")
-    .description("list the paired devices")
+    .description("list the paired devices and named tokens")
+    .option("--user <name>", "for an admin: that person's")
     .option("--sign-out <id>", "end this one's token instead")
-    .action(async ({ signOut }: { signOut?: string }) => {
+    .action(async ({ signOut, user }: { signOut?: string; user?: string }) => {
       const { listDevices, signOutDevice } = await import("../client/cli/devices.ts");
       await withServer(program.opts(), (pier) =>
-        signOut === undefined ? listDevices(pier) : signOutDevice(pier, signOut),
+        signOut === undefined ? listDevices(pier, user) : signOutDevice(pier, signOut, user),
       );
     });
 }

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { delimiter, join } from "node:path";
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import { doctor } from "../client/cli/doctor.ts";
 import { type ExportOptions, exportFile, type ImportOptions, importFiles } from "../client/cli/files.ts";
 import { dataDirOf, withServer } from "../client/cli/locate.ts";
@@ -20,6 +20,7 @@ import { addEndingCommands } from "./ending.ts";
 import { between, flag, listFlag, oneOf, splitAtPi, switchFlag } from "./flags.ts";
 import { addPromptingCommands, PROMPTING_HELP } from "./prompting.ts";
 import { tuneRuntime } from "./runtime.ts";
+import { addUserCommands } from "./users.ts";
 import { hideSqliteWarning } from "./warnings.ts";
 
 const { version } = createRequire(import.meta.url)("pi-pier/package.json") as { version: string };
@@ -65,6 +66,8 @@ const serveCommand = program
   .addOption(switchFlag("--approve", "load each project's .pi/ even if it is not trusted in pi"))
   .addOption(switchFlag("--sandbox", "run sessions only in sandboxes"))
   .addOption(listFlag("--allow-domain <domain>", "let every sandbox reach this domain; repeatable", /[,\s]/))
+  .addOption(flag("--oidc-issuer <url>", "let the people whom an admin has listed sign on at this OpenID provider"))
+  .addOption(flag("--oidc-client-id <id>", "this server's id there; its secret goes in PIER_OIDC_CLIENT_SECRET"))
   .addOption(flag("--resume-within <time>", "resume runs that were interrupted less than this ago, such as 10m"))
   .addOption(flag("--grace <time>", "how long runs get to finish after SIGTERM (default: 8s)"))
   .addOption(flag("--database <url>", "keep the sessions in PostgreSQL"))
@@ -115,10 +118,12 @@ program
 
 program
   .command("share <id>")
-  .description("print a link that lets somebody into one session")
+  .description("print a link that lets somebody into one session, or share it with somebody who has an account")
   .option("--role <role>", "viewer, who reads, or driver, who also prompts", oneOf(["viewer", "driver"]), "viewer")
   .option("--expires <time>", "such as 1h or 7d (default: never)")
   .option("--label <name>", "whom it is for")
+  .addOption(new Option("--with <name>", "share it with this person, or with team").conflicts(["expires", "label"]))
+  .addOption(new Option("--stop <name>", "end that share").conflicts(["with", "role", "expires", "label"]))
   .action((id: string, options: ShareOptions) => withServer(program.opts(), (pier) => share(pier, id, options)));
 
 program
@@ -132,6 +137,7 @@ program
   .action((link: string) => withServer(program.opts(), (pier) => revokeLink(pier, link)));
 
 addDeviceCommands(program);
+addUserCommands(program);
 
 program
   .command("token")

@@ -48,7 +48,7 @@ export function addPromptingCommands(program: Command): void {
         const session = await existingSession(pier, { ...flags, session: id ?? flags.session });
         if (session === undefined) throw new Error("Name a session. To see the ids: pier ls");
         const { attach } = await import("../client/cli/attach.ts");
-        await attach(pier, await chooseSession(pier, { ...flags, session, continue: false, cwd: undefined }));
+        await attach(await chooseSession(pier, { ...flags, session, continue: false, cwd: undefined }));
       }),
     );
 

@@ -1,7 +1,7 @@
-/** Pairing: the owner makes a link that works once, and the device that opens it gets a token of its own. */
+/** Pairing: a person makes a link that works once, and the device that opens it gets a token of its own. */
 
 import type { Result } from "../protocol/commands.ts";
-import type { Paired } from "../protocol/devices.ts";
+import type { Paired, PairingOffer } from "../protocol/devices.ts";
 import { PierError } from "../protocol/errors.ts";
 import { isLoopback } from "../protocol/reach.ts";
 import { type Address, splitAddress } from "./address.ts";
@@ -26,6 +26,12 @@ export async function pair({ url, name, key }: PairOptions): Promise<Paired> {
   return (await request({ base }, "api/pair", init)).json();
 }
 
+/** @internal */
+export function linkFor({ code, base, networkBase }: PairingOffer, { base: own }: Address): string {
+  const reachable = base ?? (networkBase && isLoopback(own) ? networkBase : own);
+  return `${reachable}/#pair=${code}`;
+}
+
 export class Devices {
   readonly #requests: Requests;
   readonly #address: Address;
@@ -38,14 +44,13 @@ export class Devices {
 
   /** Makes a pairing link. */
   async offer(): Promise<{ url: string; expiresAt: number }> {
-    const { code, expiresAt, base, networkBase } = await this.#requests.send("pair", {});
-    const own = this.#address.base;
-    const reachable = base ?? (networkBase && isLoopback(own) ? networkBase : own);
-    return { url: `${reachable}/#pair=${code}`, expiresAt };
+    const offer = await this.#requests.send("pair", {});
+    return { url: linkFor(offer, this.#address), expiresAt: offer.expiresAt };
   }
 
-  list(): Promise<Result<"devices">> {
-    return this.#requests.send("devices", {});
+  /** The caller's devices and named tokens or, for an admin, those of the account `user`. */
+  list(user?: string): Promise<Result<"devices">> {
+    return this.#requests.send("devices", { user });
   }
 
   /** Ends a device's token. With no id it ends this client's own, if this client is a device. */

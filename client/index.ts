@@ -21,7 +21,7 @@ export type {
   SignInMethod,
 } from "../protocol/model-setup.ts";
 export type { PushMessage } from "../protocol/notify.ts";
-export type { Access, Actor, GuestRole, Link, Person, Presence, Role } from "../protocol/people.ts";
+export type { Access, Actor, GuestRole, Link, Person, Presence, Role, UserName } from "../protocol/people.ts";
 export { isEmptyReply, isFailedReply } from "../protocol/replies.ts";
 export type { RunOutcome } from "../protocol/result.ts";
 export type {
@@ -38,6 +38,7 @@ export type {
   ThinkingLevel,
   Worktree,
 } from "../protocol/snapshot.ts";
+export type { AuditEvent, ListedDomain, ListedUser, Rights, Share, UsageRow, User } from "../protocol/team.ts";
 export type { BranchStatus } from "../protocol/workspace/review.ts";
 export type { TerminalSize } from "../protocol/workspace/terminals.ts";
 export type { PreviewedFile, Restore, Restored, RestorePreview } from "../protocol/workspace/undo.ts";
@@ -63,6 +64,7 @@ export type { View } from "./replica.ts";
 export type { PromptOptions, Session } from "./session.ts";
 export type { CommandOptions } from "./session-commands.ts";
 export type { ListView, SessionList } from "./session-list.ts";
+export type { Team } from "./team.ts";
 export type { ChangesOptions, DiffOptions, Files } from "./workspace/files.ts";
 export { projectOf } from "./workspace/project.ts";
 export type { RestoreOptions, RewindOptions } from "./workspace/restores.ts";

@@ -4,12 +4,13 @@
  */
 
 import type { Item } from "../protocol/items.ts";
-import type { Access } from "../protocol/people.ts";
+import type { Access, Role } from "../protocol/people.ts";
 import type { SessionSummary, Snapshot } from "../protocol/snapshot.ts";
 
 export interface KeptServer {
   access: Access;
   link: string | undefined;
+  directAccess?: boolean;
   /** How far the server's clock was ahead of this one. */
   clockOffset: number;
   /** When the server was last heard from, on this machine's clock. */
@@ -19,6 +20,7 @@ export interface KeptServer {
 
 export interface KeptSession {
   snapshot: Snapshot;
+  role?: Role;
   /** Unbroken, and oldest first. */
   items: readonly Item[];
   /** When this was last known to be current, on this machine's clock. */

@@ -24,6 +24,7 @@ import { newKey, Requests } from "./requests.ts";
 import { Session } from "./session.ts";
 import type { CommandOptions } from "./session-commands.ts";
 import { type SessionList, WatchedList } from "./session-list.ts";
+import { Team } from "./team.ts";
 import { AttachedTerminals } from "./workspace/terminal.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -48,8 +49,9 @@ export async function connect(options: ConnectOptions): Promise<Pier> {
 }
 
 export class Pier {
-  /** The owner's paired devices. */
+  /** The caller's paired devices. */
   readonly devices: Devices;
+  readonly team: Team;
   readonly push: Push;
   readonly #address: Address;
   readonly #connection: Connection;
@@ -68,6 +70,7 @@ export class Pier {
     this.#address = address;
     this.push = new Push(this.#requests);
     this.devices = new Devices(this.#requests, address);
+    this.team = new Team(this.#requests, address);
     this.#kept = options.kept;
     this.#outbox = new StoredOutbox(this.#requests, new SavedCommands(options.storage, address.base));
     this.#name = toDisplayName(options.name);
@@ -118,6 +121,11 @@ export class Pier {
   /** What the token allows. */
   get access(): Access {
     return this.#connection.welcome.access;
+  }
+
+  /** False on a server that offers no `!`, terminals or file commands. */
+  get directAccess(): boolean {
+    return this.#connection.welcome.directAccess ?? true;
   }
 
   /** This client's id among the people of a session's presence. */
@@ -198,7 +206,7 @@ export class Pier {
     return (await this.#requests.send("models", options)).models;
   }
 
-  /** pi's providers, endpoints and default model. Only the owner may use it. */
+  /** pi's providers, endpoints and default model. Only an admin may use it. */
   get modelSetup(): ModelSetup {
     return this.#modelSetup;
   }
@@ -224,7 +232,9 @@ export class Pier {
   async attach(id: string): Promise<Session> {
     const existing = this.#replicas.get(id);
     const isUsable = existing && !existing.replica.error;
-    const shared = isUsable ? existing : { replica: new Replica(id, this.#requests, this.#kept), handles: 0 };
+    const shared = isUsable
+      ? existing
+      : { replica: new Replica(id, this.#requests, this.access.role, this.#kept), handles: 0 };
     const { replica } = shared;
     this.#replicas.set(id, shared);
     shared.handles++;

@@ -6,7 +6,7 @@ import { PierError } from "../protocol/errors.ts";
 import type { Item } from "../protocol/items.ts";
 import type { LiveItem, Progress } from "../protocol/live.ts";
 import type { ServerMessage, SnapshotMessage, Standing } from "../protocol/messages.ts";
-import type { Presence } from "../protocol/people.ts";
+import type { Presence, Role } from "../protocol/people.ts";
 import type { Snapshot } from "../protocol/snapshot.ts";
 import { Emitter } from "./emitter.ts";
 import type { KeptState } from "./kept.ts";
@@ -75,6 +75,8 @@ export class Replica {
   constructor(
     readonly id: string,
     private readonly requests: Requests,
+    /** A member's role in this session comes with the answer to each attach. Anybody else's is their token's. */
+    public role: Role,
     private readonly kept?: Pick<KeptState, "session">,
   ) {
     this.read = valueReader(requests, id);
@@ -192,6 +194,7 @@ export class Replica {
     if (!kept || this.view || this.error) return;
     const { snapshot, items, heardAt } = kept;
     this.keptSnapshot = snapshot;
+    this.role = kept.role ?? this.role;
     const hasOlder = hasItemsBefore(items, snapshot);
     this.view = { ...snapshot, items, gaps: [], hasOlder, confirmed: false, keptAt: heardAt };
     this.emitter.notify();
@@ -199,7 +202,11 @@ export class Replica {
 
   private async requestSnapshot(): Promise<number> {
     try {
-      const { revision } = await this.requests.send("attach", { session: this.id, head: this.transcript.knownHead });
+      const { revision, role } = await this.requests.send("attach", {
+        session: this.id,
+        head: this.transcript.knownHead,
+      });
+      this.role = role ?? this.role;
       this.attached = { count: this.attached.count + 1, revision };
       this.emitter.notify();
       return revision;

@@ -6,7 +6,7 @@ import { PierError } from "../protocol/errors.ts";
 import type { SlashCommand, TreeNode } from "../protocol/finding.ts";
 import type { Item, Reference } from "../protocol/items.ts";
 import { LIMITS, TIMING } from "../protocol/limits.ts";
-import type { Presence } from "../protocol/people.ts";
+import type { Presence, Role } from "../protocol/people.ts";
 import type { Approvals, PromptMode, Snapshot, ThinkingLevel } from "../protocol/snapshot.ts";
 import { decodeText } from "../protocol/text.ts";
 import type { Restore, Restored, RestorePreview } from "../protocol/workspace/undo.ts";
@@ -60,7 +60,7 @@ export class Session {
     this.files = new Files(this.id, requests);
     this.sandbox = new SessionSandbox(this.id, this.#commands, requests);
 
-    const current = (): unknown[] => [replica.view, replica.asides, replica.error];
+    const current = (): unknown[] => [replica.view, replica.asides, replica.role, replica.error];
     let drawn = current();
     const unsubscribe = replica.emitter.subscribe(() => {
       if (current().every((part, index) => part === drawn[index])) return;
@@ -80,6 +80,11 @@ export class Session {
 
   get view(): View {
     return this.#replica.view;
+  }
+
+  /** This client's role in this session. A member's differs from one session to the next. */
+  get role(): Role {
+    return this.#replica.role;
   }
 
   get presence(): Presence {

@@ -3,7 +3,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf } from "../../protocol/errors.ts";
 import { exchangeOf, failureIn } from "../../protocol/outcome.ts";
-import type { Dialog, Pier, Session, View } from "../index.ts";
+import type { Dialog, Session, View } from "../index.ts";
 import { Diffs } from "./diffs.ts";
 import { Follower } from "./follower.ts";
 import { toAnswer, toQuestion } from "./questions.ts";
@@ -18,9 +18,9 @@ const POLL_MS = 20;
 const HELP = "Type a prompt, or /help. Escape stops the run. The session goes on when you leave.";
 
 /** Resolves when the person leaves. With piped input, resolves when all the work that the input asked for is done. */
-export async function attach(pier: Pier, session: Session): Promise<void> {
+export async function attach(session: Session): Promise<void> {
   const screen = new Screen();
-  const drives = pier.access.role !== "viewer";
+  const drives = session.role !== "viewer";
   const diffs = new Diffs(session, () => draw());
   const follower = new Follower(screen, diffs);
   const asker = new Asker(session, screen);

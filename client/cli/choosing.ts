@@ -76,7 +76,7 @@ export async function existingSession(pier: Pier, flags: SessionFlags): Promise<
 }
 
 /**
- * Finds the directory's most recently changed session. A remote server does not share our current directory, so there a
+ * Finds the person's most recently changed session in the directory. A remote server does not share our current directory, so there a
  * session of any directory counts, unless `directory` is given.
  */
 async function latest(pier: Pier, directory: string | undefined): Promise<string | undefined> {
@@ -85,7 +85,8 @@ async function latest(pier: Pier, directory: string | undefined): Promise<string
   let cursor: string | undefined;
   do {
     const { sessions, next } = await pier.list({ cursor });
-    const found = sessions.find((session) => cwd === undefined || session.cwd === cwd || projectOf(session) === cwd);
+    const own = sessions.filter(({ owner }) => owner?.id === pier.access.user?.id);
+    const found = own.find((session) => cwd === undefined || session.cwd === cwd || projectOf(session) === cwd);
     if (found) return found.id;
     cursor = next ?? undefined;
   } while (cursor !== undefined);

@@ -133,8 +133,9 @@ async function checkModels(pier: Pier): Promise<Finding> {
 
 /** Reports the checks of workers, extensions and the sandbox, which one answer of the server covers. */
 async function checkAgents(pier: Pier): Promise<void> {
-  if (pier.access.role !== "owner") {
-    for (const name of OF_THE_AGENTS) report("skip", name, "not checked, since that needs the owner's token");
+  if (pier.access.role !== "owner" || pier.access.user?.admin === false) {
+    for (const name of OF_THE_AGENTS)
+      report("skip", name, "not checked, since that needs the owner's token, or an admin's");
     return;
   }
   const diagnosis = await pier.diagnose().catch((error: unknown) => {

@@ -1,6 +1,7 @@
 /** Lets any unique start of an id stand for the id. */
 
-import type { Pier, SessionSummary } from "../index.ts";
+import { nameKey } from "../../protocol/text.ts";
+import type { Pier, SessionSummary, UserName } from "../index.ts";
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
@@ -27,11 +28,18 @@ export async function linkId(pier: Pier, given: string): Promise<string> {
   return onlyMatch(start, ids, "links");
 }
 
-export async function deviceId(pier: Pier, given: string): Promise<string> {
-  const ids = (await pier.devices.list()).devices.map(({ id }) => id);
+export async function deviceId(pier: Pier, given: string, user: string | undefined): Promise<string> {
+  const ids = (await pier.devices.list(user)).devices.map(({ id }) => id);
   const id = given.trim() && onlyMatch(given.trim(), ids, "devices");
   if (ids.includes(id)) return id;
   throw new Error(`There is no device ${JSON.stringify(given)}. Find its id with: pier devices`);
+}
+
+/** Finds a person by their name, in any case, or by their id. */
+export function findUser<User extends UserName>(users: User[], given: string): User {
+  const user = users.find(({ id, name }) => nameKey(name) === nameKey(given) || id === given.trim());
+  if (user) return user;
+  throw new Error(`There is no user ${JSON.stringify(given)}. An admin can list them with: pier user ls`);
 }
 
 export async function* sessionPages(pier: Pier, archived: boolean | undefined): AsyncGenerator<SessionSummary[]> {

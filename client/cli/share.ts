@@ -2,30 +2,51 @@
 
 import { toMs } from "../../local/duration.ts";
 import { isLoopback } from "../../protocol/reach.ts";
+import { TEAM } from "../../protocol/team.ts";
+import { nameKey } from "../../protocol/text.ts";
 import { type GuestRole, type Link, type Pier, PierError } from "../index.ts";
-import { linkId, sessionId } from "./ids.ts";
+import { findUser, linkId, sessionId } from "./ids.ts";
 import { locate, type ServerLocation, withServer } from "./locate.ts";
 import { localTime, oneLine, warn } from "./terminal.ts";
+
+const DRIVERS_GET = "unless the session is sandboxed, a driver can run any command as the server's user";
 
 export interface ShareOptions {
   role: GuestRole;
   expires?: string | undefined;
   label?: string | undefined;
+  /** These two name a person, or the team, in place of a link. */
+  with?: string | undefined;
+  stop?: string | undefined;
 }
 
 /** Writes only the link to stdout. Everything else goes to stderr. */
-export async function share(pier: Pier, id: string, { role, expires, label }: ShareOptions): Promise<void> {
-  const expiresInMs = expires === undefined ? undefined : Math.ceil(toMs(expires, "--expires"));
-  if (expiresInMs === 0)
-    throw new PierError("invalid_request", "--expires must be above zero. Leave it out for never.");
+export async function share(pier: Pier, id: string, options: ShareOptions): Promise<void> {
+  const { role, expires, label } = options;
+  if (options.with !== undefined) return shareWith(pier, id, options.with, role);
+  if (options.stop !== undefined) return shareWith(pier, id, options.stop, null);
+  const expiresInMs = toLifetime(expires);
   const { url, link } = await pier.share(await sessionId(pier, id), { role, expiresInMs, label });
   process.stdout.write(`${url}\n`);
 
   warn(`a ${role}'s link, which ${expiry(link)}. To end it: pier revoke ${link.id}`);
-  if (role === "driver") warn("a driver can run any command as the server's user");
+  if (role === "driver") warn(DRIVERS_GET);
   if (isLoopback(url)) {
     warn("this address works only on this machine; for others, start the server with --public-url");
   }
+}
+
+/** @param name A person's name, or "team". */
+async function shareWith(pier: Pier, id: string, name: string, role: GuestRole | null): Promise<void> {
+  const user = nameKey(name) === TEAM ? TEAM : findUser(await pier.team.people(), name).id;
+  await pier.team.share(await sessionId(pier, id), user, role);
+  if (role === "driver") warn(DRIVERS_GET);
+}
+
+export function toLifetime(expires: string | undefined): number | undefined {
+  const ms = expires === undefined ? undefined : Math.ceil(toMs(expires, "--expires"));
+  if (ms === 0) throw new PierError("invalid_request", "--expires must be above zero. Leave it out for never.");
+  return ms;
 }
 
 export async function listLinks(pier: Pier, id: string | undefined): Promise<void> {

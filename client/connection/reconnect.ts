@@ -30,7 +30,7 @@ export class Connection {
   /** Why the connection is closed. While still connecting or reconnecting, this is the server's last refusal. */
   error: PierError | undefined;
   /** Set once the connection has been live for the first time, or has continued from an earlier one. */
-  welcome!: Pick<Welcome, "access" | "you" | "link">;
+  welcome!: Pick<Welcome, "access" | "you" | "link" | "directAccess">;
   /** How far the server's clock is ahead of this one. */
   clockOffset = 0;
   /** When the server was last heard from, on this machine's clock. */
@@ -74,8 +74,8 @@ export class Connection {
   }
 
   /** Treats the wait for the first connection as an outage of an earlier client's connection. */
-  continueFrom({ access, link, clockOffset, heardAt }: KeptServer): void {
-    this.welcome = { access, link, you: "" };
+  continueFrom({ access, link, directAccess, clockOffset, heardAt }: KeptServer): void {
+    this.welcome = { access, link, directAccess, you: "" };
     this.clockOffset = clockOffset;
     this.heardAt = heardAt;
     this.become("reconnecting");

@@ -2,7 +2,7 @@
 
 import type { AvailableCommand } from "@agentclientprotocol/sdk";
 import { messageOf } from "../../../protocol/errors.ts";
-import type { Pier, Session } from "../../index.ts";
+import type { Session } from "../../index.ts";
 import { warn } from "../terminal.ts";
 import type { Prompt } from "./content.ts";
 import type { Editor } from "./editor.ts";
@@ -51,14 +51,13 @@ export class Commands {
   ];
 
   constructor(
-    private readonly pier: Pier,
     private readonly session: Session,
     private readonly editor: Editor,
   ) {}
 
   /** Tells the editor which commands there are. Never rejects. */
   async announce(): Promise<void> {
-    const { role } = this.pier.access;
+    const { role } = this.session;
     if (role === "viewer") return;
     const fromPi = await this.session.commands().catch((error: unknown) => {
       if (!this.session.error) warn(`could not list the commands: ${messageOf(error)}`);

@@ -27,7 +27,7 @@ export class OpenSession {
   private passWaiting = false;
 
   constructor(
-    private readonly pier: Pier,
+    pier: Pier,
     private readonly session: Session,
     private readonly editor: Editor,
   ) {
@@ -36,7 +36,7 @@ export class OpenSession {
     this.transcript = new Transcript(session, editor, calls, this.turns);
     this.dialogs = new Dialogs(session, editor, calls, this.turns);
     this.settings = new Settings(pier, session, editor);
-    this.commands = new Commands(pier, session, editor);
+    this.commands = new Commands(session, editor);
     this.status = new StatusReports(session, editor);
   }
 
@@ -111,7 +111,7 @@ export class OpenSession {
     const view = await this.transcript.readyView();
     await this.transcript.send(view);
     // After the transcript, since an approval refers to a tool call that the editor must already have.
-    if (this.pier.access.role !== "viewer") this.dialogs.show(view.dialogs);
+    if (this.session.role !== "viewer") this.dialogs.show(view.dialogs);
     this.settings.sendIfChanged();
     await this.editor.written;
   }

@@ -25,7 +25,7 @@ export class Settings {
 
   /** A session can still be read if its models cannot be listed. */
   async loadModels(): Promise<void> {
-    if (this.pier.access.role !== "owner") return;
+    if (this.session.role !== "owner") return;
     try {
       this.models = await this.pier.models({ session: this.session.id });
     } catch (error) {
@@ -36,7 +36,7 @@ export class Settings {
   /** Returns the options, which the caller must pass on to the editor. */
   report(): SessionConfigOption[] {
     this.reported = this.values();
-    if (this.pier.access.role !== "owner") return [];
+    if (this.session.role !== "owner") return [];
     const { model, thinkingLevel, approvals } = this.session.snapshot;
     const options: SessionConfigOption[] = [];
     if (model) {
