@@ -5,7 +5,7 @@ import { Palette } from "./shell/Palette.tsx";
 import { Sidebar } from "./shell/Sidebar.tsx";
 import { notifyWhenHidden } from "./state/attention.ts";
 import { followWaiting } from "./state/badge.ts";
-import { usePier } from "./state/context.ts";
+import { usePier, useRights } from "./state/context.ts";
 import { reportLooking } from "./state/looking.ts";
 import { modelsScreenOpen } from "./state/models.ts";
 import { closeOverlay, openOverlay, overlay } from "./state/overlay.ts";
@@ -28,7 +28,8 @@ export function App(): JSX.Element {
   const pier = usePier();
   const { session = pier.access.session, item } = useRoute();
   const dialog = useSignal(overlay);
-  const showsModels = useSignal(modelsScreenOpen) && pier.access.role === "owner";
+  const { admin } = useRights();
+  const showsModels = useSignal(modelsScreenOpen) && admin;
 
   useEffect(() => noteFirstVisit(pier.now()), [pier]);
   useEffect(() => notifyWhenHidden(pier), [pier]);

@@ -1,4 +1,5 @@
 import type { JSX } from "react";
+import { SignOnButton } from "./devices/SignOn.tsx";
 import { TokenForm } from "./shell/TokenForm.tsx";
 
 export function SignIn({ reason, unsent = [] }: { reason?: string; unsent?: string[] }): JSX.Element {
@@ -7,6 +8,7 @@ export function SignIn({ reason, unsent = [] }: { reason?: string; unsent?: stri
       <img src="./icon.svg" alt="" width={48} height={48} />
       <h1>{reason ? "Signed out" : "Welcome to Pier"}</h1>
       {reason && <p role="alert">{reason}</p>}
+      <SignOnButton />
       <p>
         Open the link that the server printed, or one that its owner gave you. On the server's machine,{" "}
         <code>pier token</code> prints the owner's again, and <code>pier pair</code> prints one for a phone.

@@ -1,3 +1,6 @@
+import { finishSignOn } from "./devices/SignOn.tsx";
+import { takeSignOn } from "./state/sign-on.ts";
+import { messageOf } from "./state/toasts.ts";
 import "./polyfills.ts";
 import { type ReactNode, StrictMode } from "react";
 import { createRoot } from "react-dom/client";
@@ -84,6 +87,10 @@ watchEnter();
 joinServiceWorker();
 void tidyKept(storedTokens());
 
+const signOn = takeSignOn();
 const pairing = takePairing();
-if (pairing) void import("./devices/Pairing.tsx").then(({ Pairing }) => show(<Pairing pairing={pairing} />));
+if (signOn) {
+  show(<Connecting />);
+  finishSignOn(signOn).catch((error: unknown) => show(<SignIn reason={messageOf(error)} />));
+} else if (pairing) void import("./devices/Pairing.tsx").then(({ Pairing }) => show(<Pairing pairing={pairing} />));
 else void start(takeTokens());

@@ -14,13 +14,13 @@ export function SessionComposer({ actions }: { actions: Action[] }): JSX.Element
   const pier = usePier();
   const session = useSession();
   const { run, model, thinkingLevel, hold } = useSnapshot();
-  const { owns, configures } = useRights();
+  const { ownsHost, configures } = useRights();
   const draft = Draft.of(session.id);
   const choosesModel = configures && hold?.reachable !== false;
   const [, prepareOnce] = useOnce();
 
   const onSend = async (message: Message, timing: Timing): Promise<void> => {
-    const send = await prepare(message, { pier, session, owns, timing, actions });
+    const send = await prepare(message, { pier, session, ownsHost, timing, actions });
     // While the page waited or asked, the text may have been deleted, or sent from another tab.
     if (!send || !draft.get().text.startsWith(message.text)) return;
     // From here the outbox holds the message and shows it as pending. A refused message returns to the prompt box.

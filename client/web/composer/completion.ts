@@ -2,6 +2,7 @@
 
 import type { Session } from "../../index.ts";
 import type { Action } from "../state/actions.ts";
+import { usePier } from "../state/context.ts";
 import { useLoad } from "../state/loading.ts";
 import { baseName } from "../util/format.ts";
 import { type ChosenDirectory, insertionOf, mentionIn } from "./mentions.ts";
@@ -35,10 +36,11 @@ export function useCompletions(
   const mention = mentionIn(before, directory);
   const path = mention?.path;
 
+  const { directAccess } = usePier();
   const typingCommand = command !== undefined;
   const commands = useLoad(() => (typingCommand ? session?.commands() : undefined), [session, typingCommand]).value;
   const findPaths = async (): Promise<{ path: string; found: string[] } | undefined> =>
-    path === undefined || !session || session.snapshot.hold
+    path === undefined || !session || session.snapshot.hold || !directAccess
       ? undefined
       : { path, found: await session.files.complete(path) };
   const paths = useLoad(findPaths, [session, path], TYPING_MS).value;

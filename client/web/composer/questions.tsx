@@ -8,9 +8,9 @@ import { count } from "../util/format.ts";
 const LISTED_PROMPTS = 5;
 
 /** The project's own set-up may contain guards, so nothing runs until the owner has said whether to load it. */
-export async function settleTrust(session: Session, owns: boolean): Promise<boolean> {
+export async function settleTrust(session: Session, ownsHost: boolean): Promise<boolean> {
   const { trust, run } = session.snapshot;
-  return !owns || trust !== "undecided" || run !== null || askAboutTrust(session);
+  return !ownsHost || trust !== "undecided" || run !== null || askAboutTrust(session);
 }
 
 export async function askAboutTrust(session: Session): Promise<boolean> {
@@ -40,7 +40,8 @@ export async function askAboutTrust(session: Session): Promise<boolean> {
 export async function settlePausedQueue(pier: Pier, session: Session): Promise<boolean> {
   const queue = session.snapshot.queue.filter(({ handed }) => !handed);
   // At the spending cap the new prompt will be refused, so do not offer to discard the queue.
-  if (!isPaused(pier, session) || queue.length === 0 || isCapped(session.snapshot)) return true;
+  if (!isPaused(pier, session) || queue.length === 0 || isCapped(session.snapshot) || session.snapshot.overBudget)
+    return true;
   const choice = await confirm({
     session: session.id,
     title: `${count(queue.length, "prompt")} in the paused queue`,

@@ -45,7 +45,7 @@ export function announceSent(): void {
 export interface Sending {
   pier: Pier;
   session: Session;
-  owns: boolean;
+  ownsHost: boolean;
   timing: Timing;
   actions: Action[];
   /** The command's key, so that a message that is sent again after a reload takes effect only once. */
@@ -57,7 +57,7 @@ export interface Sending {
  * person has cancelled.
  */
 export async function prepare(message: Message, sending: Sending): Promise<(() => Promise<unknown>) | undefined> {
-  const { pier, session, owns, actions, key } = sending;
+  const { pier, session, ownsHost, actions, key } = sending;
   const text = message.text.trim();
   const [, bangs, command] = /^(!!?)\s*(.*)$/s.exec(text) ?? [];
   // A first word with a second slash is a path, not a command.
@@ -70,7 +70,7 @@ export async function prepare(message: Message, sending: Sending): Promise<(() =
   refuseBuiltIn(text);
 
   // Settle trust before looking up the commands, since the project may add commands of its own.
-  if (!(await settleTrust(session, owns))) return undefined;
+  if (!(await settleTrust(session, ownsHost))) return undefined;
   if (command) return () => announced(session.shell(command, { exclude: bangs === "!!", key }));
   const doubt = bangs ? `No command follows the ${bangs}.` : name !== undefined && (await doubtAbout(session, name));
   if (doubt && !(await sendAsPrompt(session, doubt))) return undefined;

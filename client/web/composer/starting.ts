@@ -77,7 +77,14 @@ async function finish(pier: Pier, start: Start): Promise<void> {
 
 async function sendFirstPrompt(pier: Pier, session: Session, start: Start, message: Message): Promise<void> {
   const takeBack = (): void => Draft.of(session.id).takeBack(message);
-  const sending: Sending = { pier, session, owns: true, timing: "queue", actions: [], key: start.key };
+  const sending: Sending = {
+    pier,
+    session,
+    ownsHost: pier.access.user?.trusted ?? true,
+    timing: "queue",
+    actions: [],
+    key: start.key,
+  };
   const send = await prepare(message, sending).catch((refusal: unknown) => {
     if (claim(start)) takeBack();
     throw refusal;

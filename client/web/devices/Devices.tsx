@@ -1,14 +1,16 @@
-import { type JSX, useState } from "react";
+import { type JSX, useReducer, useState } from "react";
 import { pairingAdvice } from "../../../protocol/reach.ts";
 import type { Device } from "../../index.ts";
 import { useNow, usePier, useStatus } from "../state/context.ts";
 import { useLoad, usePoll } from "../state/loading.ts";
 import { signOutHere } from "../state/signing-out.ts";
 import { OfflineNote } from "../ui/Ask.tsx";
-import { Button, useSettled } from "../ui/Button.tsx";
+import { Button } from "../ui/Button.tsx";
 import { Modal } from "../ui/Modal.tsx";
 import { QrLink } from "../ui/QrLink.tsx";
-import { clock, seconds } from "../util/format.ts";
+import { seconds } from "../util/format.ts";
+import { DeviceList } from "./DeviceList.tsx";
+import { NewToken } from "./NewToken.tsx";
 
 /** The server does not announce a new device, and whoever has just scanned a code is waiting to see it. */
 const POLL_MS = 1500;
@@ -23,24 +25,23 @@ interface Offer {
 export function Devices(): JSX.Element {
   const pier = usePier();
   const [offer, setOffer] = useState<Offer>();
-  const [signedOut, setSignedOut] = useState<string>();
+  const [changes, noteChange] = useReducer((count: number) => count + 1, 0);
   const offline = useStatus() !== "live";
   const now = useNow(offer !== undefined);
-  const { value, error } = useLoad(() => pier.devices.list(), [signedOut, usePoll(POLL_MS)]);
+  const { value, error } = useLoad(() => pier.devices.list(), [changes, usePoll(POLL_MS)]);
   const { devices = [], current } = value ?? {};
-  const settled = useSettled(devices.map(({ id }) => id).join());
 
   const makeLink = async (): Promise<void> => {
     const earlier = (await pier.devices.list()).devices.map(({ id }) => id);
     setOffer({ ...(await pier.devices.offer()), earlier });
   };
-  const signOut = async ({ id }: Device): Promise<void> => {
-    if (id === current) return signOutHere(pier);
+  const signOut = async ({ id, token }: Device): Promise<void> => {
+    if (id === current && !token) return signOutHere(pier);
     await pier.devices.signOut(id);
     if (id === paired?.id) setOffer(undefined);
-    setSignedOut(id);
+    noteChange();
   };
-  const paired = offer && devices.find(({ id }) => !offer.earlier.includes(id));
+  const paired = offer && devices.find(({ id, token }) => !token && !offer.earlier.includes(id));
   const isOpen = offer && !paired && offer.expiresAt > now;
   const advice = offer && pairingAdvice(offer.url);
 
@@ -67,19 +68,8 @@ export function Devices(): JSX.Element {
         </footer>
       </div>
       {error && <p className="callout error">{error}</p>}
-      {devices.length > 0 && (
-        <ul className="links" aria-label="Paired devices">
-          {devices.map((device) => (
-            <li key={device.id}>
-              <span>
-                {device.name} {device.id === current && <span className="tag">this one</span>}
-                <small>Last used {clock(device.usedAt)}</small>
-              </span>
-              <Button label="Sign out" aria-disabled={offline || !settled} act={() => signOut(device)} />
-            </li>
-          ))}
-        </ul>
-      )}
+      {pier.access.user && <NewToken onMade={noteChange} />}
+      <DeviceList devices={devices} current={current} onSignOut={signOut} />
     </Modal>
   );
 }

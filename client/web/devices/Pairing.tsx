@@ -10,11 +10,10 @@ import { messageOf } from "../state/toasts.ts";
 import { useOnce } from "../ui/Button.tsx";
 import { CopyButton } from "../ui/CopyButton.tsx";
 import { Toasts } from "../ui/Toasts.tsx";
+import { SYSTEM } from "./system.ts";
 
 /** Only Safari on an iPhone or iPad has this property, and it is true in an app on the Home Screen. */
 const NEEDS_HOME_SCREEN = "standalone" in navigator && navigator.standalone === false && navigator.maxTouchPoints > 0;
-
-const SYSTEMS = ["iPhone", "iPad", "Android", "Windows", "Mac", "Linux"];
 
 const AFTERWARDS = {
   asked: "For notifications, answer the browser's question.",
@@ -27,7 +26,7 @@ function leave(): void {
   location.reload();
 }
 
-export function Pairing({ pairing: { url, key } }: { pairing: PendingPairing }): JSX.Element {
+export function Pairing({ pairing: { url, key, isInvitation } }: { pairing: PendingPairing }): JSX.Element {
   const [problem, setProblem] = useState<{ text: string; isFinal: boolean }>();
   const [permission, setPermission] = useState<keyof typeof AFTERWARDS>();
   const [busy, run] = useOnce();
@@ -68,7 +67,7 @@ export function Pairing({ pairing: { url, key } }: { pairing: PendingPairing }):
   return (
     <main className="splash">
       <img src="./icon.svg" alt="" width={48} height={48} />
-      <h1>Pair this device</h1>
+      <h1>{isInvitation ? "Sign in to Pier" : "Pair this device"}</h1>
       {problem && <p role="alert">{problem.text}</p>}
       {!problem?.isFinal && NEEDS_HOME_SCREEN && (
         <p>
@@ -79,12 +78,8 @@ export function Pairing({ pairing: { url, key } }: { pairing: PendingPairing }):
       {!problem?.isFinal && (
         <form className="stack" onSubmit={submit}>
           <label>
-            Its name in the list of devices
-            <input
-              name="name"
-              defaultValue={SYSTEMS.find((name) => navigator.userAgent.includes(name))}
-              maxLength={LIMITS.displayNameLength}
-            />
+            {isInvitation ? "This device's name, for your list of devices" : "Its name in the list of devices"}
+            <input name="name" defaultValue={SYSTEM} maxLength={LIMITS.displayNameLength} />
           </label>
           {CAN_PUSH && (
             <label className="check">
@@ -93,12 +88,12 @@ export function Pairing({ pairing: { url, key } }: { pairing: PendingPairing }):
             </label>
           )}
           <button type="submit" className="primary" aria-disabled={busy || undefined} aria-busy={busy || undefined}>
-            Pair
+            {isInvitation ? "Sign in" : "Pair"}
           </button>
         </form>
       )}
       <button type="button" className="more" onClick={leave}>
-        Go on without pairing
+        {isInvitation ? "Not now" : "Go on without pairing"}
       </button>
       <Toasts />
     </main>

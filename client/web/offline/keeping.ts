@@ -36,7 +36,7 @@ export function keepSession(pier: Pier, session: Session): () => void {
   const save = (): void => {
     if (!current || session.error?.code === "not_found") return;
     const page = newestPage(current.snapshot, current.view, pier.heardAt);
-    if (page) write(pier, (token) => saveSession(token, page));
+    if (page) write(pier, (token) => saveSession(token, { ...page, role: session.role }));
   };
   const saves = new Coalescer(STANDARD_TIMERS, save);
 
@@ -91,9 +91,9 @@ function keepList(pier: Pier): void {
 }
 
 function describe(pier: Pier): KeptServer {
-  const { access, link, heardAt } = pier;
+  const { access, link, directAccess, heardAt } = pier;
   const list = pier.sessions.view.sessions.slice(0, LIMITS.listSessions);
-  return { access, link, heardAt, list, clockOffset: pier.now() - Date.now() };
+  return { access, link, directAccess, heardAt, list, clockOffset: pier.now() - Date.now() };
 }
 
 function write(pier: Pier, save: (token: string) => Promise<void>): void {

@@ -12,7 +12,7 @@ import { asPrompt, Comments, written } from "./comments.ts";
 /** Shows every comment, including those whose files are no longer in the review, and sends them as one prompt. */
 export function SendComments({ session }: { session: Session }): JSX.Element {
   const pier = usePier();
-  const { owns } = useRights();
+  const { ownsHost } = useRights();
   const comments = Comments.of(session.id);
   const all = useSignal(comments);
   const note = useSignal(comments.note);
@@ -20,7 +20,7 @@ export function SendComments({ session }: { session: Session }): JSX.Element {
 
   const submit = async (): Promise<boolean> => {
     const message = { text: asPrompt(ready, note), images: [] };
-    const send = await prepare(message, { pier, session, owns, timing: "queue", actions: [] });
+    const send = await prepare(message, { pier, session, ownsHost, timing: "queue", actions: [] });
     // Another tab may have sent them while this one asked a question.
     if (!send || comments.get().length === 0) return false;
     // From here the outbox holds them, so a reload must not find them again. A refusal brings them back.

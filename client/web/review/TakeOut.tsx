@@ -2,6 +2,7 @@
 
 import { type JSX, useState } from "react";
 import type { Session } from "../../index.ts";
+import { useRights } from "../state/context.ts";
 import { Ask } from "../ui/Ask.tsx";
 import { Modal } from "../ui/Modal.tsx";
 import { useSignal } from "../util/signal.ts";
@@ -13,6 +14,7 @@ export function TakeOutDialog({ session, branch }: { session: Session; branch: s
   const state = useSignal(publication);
   const { value: status, error, rereadIfChanged } = useReading(() => readBranch(session));
   const [taken, setTaken] = useState<Awaited<ReturnType<typeof session.sandbox.takeOut>>>();
+  const { ownsHost } = useRights();
   const expect = status?.head ?? undefined;
 
   const takeOut = async (form: FormData): Promise<false> => {
@@ -50,10 +52,14 @@ export function TakeOutDialog({ session, branch }: { session: Session; branch: s
       ) : (
         <p className="muted">{error ?? "Reading…"}</p>
       )}
-      <label className="check">
-        <input type="checkbox" name="push" />
-        Push the branch too
-      </label>
+      {ownsHost ? (
+        <label className="check">
+          <input type="checkbox" name="push" />
+          Push the branch too
+        </label>
+      ) : (
+        <small>A push uses the server's credentials, so an admin makes it.</small>
+      )}
       <Progress state={state} action="take-out" />
     </Ask>
   );

@@ -7,7 +7,7 @@ const REREAD_MS = 60_000;
 
 /** Says that there is only the demo, and offers the owner the Models screen. */
 export function DemoNotice({ children }: { children: ReactNode }): JSX.Element {
-  const { owns } = useRights();
+  const { admin } = useRights();
   // A model may be set up in another tab, or in pi.
   const polls = usePoll(REREAD_MS);
   useEffect(() => {
@@ -17,7 +17,7 @@ export function DemoNotice({ children }: { children: ReactNode }): JSX.Element {
   return (
     <p className="callout">
       <span>{children}</span>
-      {owns && (
+      {admin && (
         <button type="button" className="primary" onClick={() => modelsScreenOpen.set(true)}>
           Set up a model
         </button>

@@ -21,7 +21,7 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
   const session = useSession();
   const { id } = session;
   const snapshot = useSnapshot();
-  const { owns, drivesHere } = useRights();
+  const { owns, usesFiles } = useRights();
   const showsFiles = useSignal(filesShown);
   const showsTerminals = useSignal(terminalsShown) === id;
   return (
@@ -35,7 +35,7 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
           onClick={() => openOverlay(<Share session={session} />)}
         />
       )}
-      {drivesHere && (
+      {usesFiles && (
         <IconButton
           icon={FileDiff}
           className="icon wide-only"
@@ -43,7 +43,7 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
           onClick={() => reviewSince.set("start")}
         />
       )}
-      {drivesHere && (
+      {usesFiles && (
         <IconButton
           icon={SquareTerminal}
           className="icon wide-only"
@@ -52,7 +52,7 @@ export function Header({ actions }: { actions: Action[] }): JSX.Element {
           onClick={() => toggleTerminals(id)}
         />
       )}
-      {drivesHere && (
+      {usesFiles && (
         <IconButton
           icon={PanelRight}
           className="icon wide-only"

@@ -31,24 +31,29 @@ const lastModel = new Stored<string | null>("new model", null);
 const lastWorktree = new Stored("new worktree", false);
 const lastSandbox = new Stored("new sandbox", false);
 
+const FILE_HINTS = ", @ for files and ! for the shell";
+
 const BaseSelect = onDemand(async () => (await import("../worktree/BaseSelect.tsx")).BaseSelect);
 
 export function NewSession(): JSX.Element {
   const pier = usePier();
-  const { owns } = useRights();
-  const cwd = useDirectory(pier);
+  const { owns, ownsHost } = useRights();
+  const { cwd, isMissing } = useDirectory(pier);
+  const { user } = pier.access;
+  const makesWorktrees = ownsHost && pier.directAccess;
   const models = useModels();
   const wanted = useSignal(lastModel);
   const model = models.find((one) => modelName(one) === wanted) ?? null;
   const demo = models[0]?.provider === "demo";
   const canOpen = useCanOpen();
-  const newest = useSessionList().find(({ id }) => canOpen(id))?.id;
+  const newest = useSessionList().find(({ id, owner }) => owner?.id === user?.id && canOpen(id))?.id;
   const { fresh } = useRoute();
   const start = useSignal(starting);
   const draft = newDraft();
-  const mustSandbox = useLoad(() => (owns ? pier.sandboxRules() : undefined), [pier, owns]).value?.required ?? false;
+  const mustSandbox =
+    useLoad(() => (owns ? pier.sandboxRules() : undefined), [pier, owns, user]).value?.required ?? false;
   const inSandbox = useSignal(lastSandbox) || mustSandbox;
-  const inWorktree = useSignal(lastWorktree) && !inSandbox;
+  const inWorktree = useSignal(lastWorktree) && !inSandbox && makesWorktrees;
   const [bases, setBases] = useState<Record<string, string | undefined>>({});
   const base = bases[cwd ?? ""];
   const warning = useDirectoryWarning(cwd);
@@ -82,17 +87,26 @@ export function NewSession(): JSX.Element {
           </DemoNotice>
         )}
         {start && <Starting start={start} />}
-        {owns && (
+        {isMissing && user && (
+          <p className="callout warning">
+            You have no workspace yet, so you can only open what others share. An admin can give you one.
+          </p>
+        )}
+        {owns && !(isMissing && user) && (
           <Composer draft={draft} onSend={onSend}>
-            <button
-              type="button"
-              className="quiet"
-              title={cwd}
-              aria-label={`Directory: ${baseName(cwd ?? "")}`}
-              onClick={() => openOverlay(<DirectoryPicker start={cwd} onChoose={(path) => lastDirectory.set(path)} />)}
-            >
-              <Folder size={15} /> <span className="subject">{baseName(cwd ?? "")}</span>
-            </button>
+            {pier.directAccess && (
+              <button
+                type="button"
+                className="quiet"
+                title={cwd}
+                aria-label={`Directory: ${baseName(cwd ?? "")}`}
+                onClick={() =>
+                  openOverlay(<DirectoryPicker start={cwd} onChoose={(path) => lastDirectory.set(path)} />)
+                }
+              >
+                <Folder size={15} /> <span className="subject">{baseName(cwd ?? "")}</span>
+              </button>
+            )}
             <ModelSelect
               current={model}
               onChoose={(chosen) => lastModel.set(chosen && modelName(chosen))}
@@ -100,17 +114,19 @@ export function NewSession(): JSX.Element {
             />
           </Composer>
         )}
-        {owns && (
+        {owns && pier.directAccess && !(isMissing && user) && (
           <div className="worktree-choice">
-            <label>
-              <input
-                type="checkbox"
-                checked={inWorktree}
-                disabled={inSandbox}
-                onChange={({ target }) => lastWorktree.set(target.checked)}
-              />
-              Work on a new branch, in a worktree
-            </label>
+            {makesWorktrees && (
+              <label>
+                <input
+                  type="checkbox"
+                  checked={inWorktree}
+                  disabled={inSandbox}
+                  onChange={({ target }) => lastWorktree.set(target.checked)}
+                />
+                Work on a new branch, in a worktree
+              </label>
+            )}
             {inWorktree && (
               <BaseSelect cwd={cwd} base={base} onChoose={(next) => setBases({ ...bases, [cwd ?? ""]: next })} />
             )}
@@ -121,26 +137,28 @@ export function NewSession(): JSX.Element {
                 disabled={mustSandbox}
                 onChange={({ target }) => lastSandbox.set(target.checked)}
               />
-              {mustSandbox ? "In a sandbox, as this server requires" : "In a sandbox"}
+              {mustSandbox ? `In a sandbox, as ${ownsHost ? "this server" : "your account"} requires` : "In a sandbox"}
             </label>
           </div>
         )}
         {warning && !inWorktree && !inSandbox && !start && <p className="callout warning">{warning}</p>}
         <small role="status">
-          {start ? "Starting the session…" : "In a session, type / for commands, @ for files and ! for the shell."}
+          {start ? "Starting the session…" : `In a session, type / for commands${pier.directAccess ? FILE_HINTS : ""}.`}
         </small>
       </div>
     </main>
   );
 }
 
-/** The directory that was last chosen if it still exists, or else the first workspace. */
-function useDirectory(pier: Pier): string | undefined {
+/** The directory that was last chosen if it still exists, or else the first workspace. `isMissing` if there is none. */
+function useDirectory(pier: Pier): { cwd: string | undefined; isMissing: boolean } {
+  const { directAccess, access } = pier;
   const chosen = useSignal(lastDirectory);
   const changes = useWorkspaceChanges();
-  const gone = useLoad(() => (chosen ? pier.browse(chosen) : undefined), [pier, chosen, changes]).error !== undefined;
-  const workspace = useLoad(() => pier.browse(), [pier]).value?.directories[0];
-  return chosen && !gone ? chosen : workspace;
+  const check = (): Promise<unknown> | undefined => (chosen && directAccess ? pier.browse(chosen) : undefined);
+  const gone = useLoad(check, [pier, chosen, changes, access.user]).error !== undefined;
+  const workspaces = useLoad(() => (directAccess ? pier.browse() : undefined), [pier, access.user]).value?.directories;
+  return { cwd: chosen && directAccess && !gone ? chosen : workspaces?.[0], isMissing: workspaces?.length === 0 };
 }
 
 function Starting({ start }: { start: Start }): JSX.Element {

@@ -3,6 +3,7 @@ import { PierError } from "../../index.ts";
 import { Meter, SessionComposer } from "../composer/SessionComposer.tsx";
 import { FilesPanel } from "../files/FilesPanel.tsx";
 import { useCanOpen } from "../offline/reading.ts";
+import { useSessionList } from "../shell/SessionLists.tsx";
 import { TopBar } from "../shell/TopBar.tsx";
 import { useTitle } from "../state/attention.ts";
 import { SessionContext, usePier, useRights, useSession, useSessionPart, useSnapshot } from "../state/context.ts";
@@ -28,7 +29,8 @@ const Terminals = onDemand<object>(async () => (await import("../terminal/Termin
 export function SessionPage({ id, item }: { id: string; item: string | undefined }): JSX.Element {
   const { session, failure } = useAttached(id);
   const missing = failure instanceof PierError && failure.code === "not_found";
-  const reason = missing ? "There is no such session. It may have been deleted." : failure?.message;
+  const orPrivate = usePier().access.user?.admin === false ? ", or may not be shared with you" : "";
+  const reason = missing ? `There is no such session. It may have been deleted${orPrivate}.` : failure?.message;
   if (!session) return <Absent id={id} reason={reason} />;
   return (
     <SessionContext value={session}>
@@ -38,8 +40,9 @@ export function SessionPage({ id, item }: { id: string; item: string | undefined
 }
 
 function Absent({ id, reason }: { id: string; reason: string | undefined }): JSX.Element {
-  const { session, role } = usePier().access;
+  const { session, role, user } = usePier().access;
   const canOpen = useCanOpen();
+  const isListed = useSessionList().some((listed) => listed.id === id);
   useTitle("Pier");
   return (
     <main>
@@ -48,6 +51,11 @@ function Absent({ id, reason }: { id: string; reason: string | undefined }): JSX
         <p role={reason ? "alert" : "status"}>{reason ?? "Opening the session…"}</p>
         {!reason && !canOpen(id) && <p>This browser has no copy of it, so it opens when the server is back.</p>}
         {reason && role === "owner" && <Unsent session={id} />}
+        {reason && isListed && user && (
+          <button type="button" className="primary" onClick={() => location.reload()}>
+            It is shared with you now. Open it
+          </button>
+        )}
         {reason && (
           <a className="button" href={session ? linkTo(session) : NEW_SESSION_LINK}>
             {session ? "Open the shared session" : "Start a new session"}
@@ -61,13 +69,14 @@ function Absent({ id, reason }: { id: string; reason: string | undefined }): JSX
 function Attached({ item }: { item: string | undefined }): JSX.Element {
   const session = useSession();
   const snapshot = useSnapshot();
-  const { drives, drivesHere } = useRights();
+  const { drives, usesFiles } = useRights();
+  const { access } = usePier();
   const actions = useSessionActions();
   const deleted = useSessionPart(({ error }) => error?.code === "not_found");
   const confirmed = useSessionPart(({ view }) => view.confirmed);
   const movedTo = useSessionPart(({ movedTo }) => movedTo);
-  const showFiles = useSignal(filesShown) && drivesHere;
-  const showTerminals = useSignal(terminalsShown) === session.id && drivesHere;
+  const showFiles = useSignal(filesShown) && usesFiles;
+  const showTerminals = useSignal(terminalsShown) === session.id && usesFiles;
   const since = useSignal(reviewSince);
 
   const mark = snapshot.dialogs.length > 0 ? "⏸ Waiting · " : snapshot.run ? "● Running · " : "";
@@ -84,7 +93,10 @@ function Attached({ item }: { item: string | undefined }): JSX.Element {
     return () => removeEventListener("keydown", toggleOnShortcut);
   }, [session]);
 
-  if (deleted) return <Absent id={session.id} reason="The session was deleted." />;
+  if (deleted) {
+    const orUnshared = session.role === "owner" || !access.user ? "" : ", or is no longer shared with you";
+    return <Absent id={session.id} reason={`The session was deleted${orUnshared}.`} />;
+  }
   const empty = (
     <p className="splash">{drives ? "Nothing here yet. Send a prompt to begin." : "Nothing has been said yet."}</p>
   );
@@ -112,7 +124,7 @@ function Attached({ item }: { item: string | undefined }): JSX.Element {
         <Announcer />
       </main>
       {showFiles && <FilesPanel />}
-      {since !== undefined && drivesHere && <Review since={since} />}
+      {since !== undefined && usesFiles && <Review since={since} />}
     </>
   );
 }

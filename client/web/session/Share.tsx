@@ -7,8 +7,11 @@ import { useLoad, usePoll } from "../state/loading.ts";
 import { OfflineNote } from "../ui/Ask.tsx";
 import { Button, useOnce } from "../ui/Button.tsx";
 import { Modal } from "../ui/Modal.tsx";
+import { onDemand } from "../ui/on-demand.tsx";
 import { QrLink } from "../ui/QrLink.tsx";
 import { clock, dollars } from "../util/format.ts";
+
+const ShareWithPeople = onDemand(async () => (await import("../team/ShareWithPeople.tsx")).ShareWithPeople);
 
 const LINKS_POLL_MS = 5000;
 const HOUR_MS = 3_600_000;
@@ -52,6 +55,7 @@ export function Share({ session, first = DEFAULTS }: { session: Session; first?:
 
   return (
     <Modal title="Share this session">
+      <ShareWithPeople session={session} whatDriversGet={<WhatDriversGet session={session} choices={choices} />} />
       <form className="stack" onSubmit={submit}>
         <div className="fields">
           <label>
@@ -118,6 +122,10 @@ export function Share({ session, first = DEFAULTS }: { session: Session; first?:
 
 function WhatDriversGet({ session, choices }: { session: Session; choices: Choices }): JSX.Element {
   const { sandbox, hold, spendingCap } = useSyncExternalStore(session.subscribe, () => session.snapshot);
+  const { directAccess } = usePier();
+  if (!directAccess && !sandbox) {
+    return <p className="callout">Whoever can prompt can have the agent use any of its tools.</p>;
+  }
   if (sandbox) {
     const limit = spendingCap === null ? "without limit, as it has no cap" : `up to its cap of ${dollars(spendingCap)}`;
     return (

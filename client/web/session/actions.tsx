@@ -24,15 +24,15 @@ export function useSessionActions(): Action[] {
   const pier = usePier();
   const session = useSession();
   const snapshot = useSnapshot();
-  const { owns, drives, configures } = useRights();
+  const { owns, ownsHost, drives, usesFiles, configures } = useRights();
   const actions = useMemo(
     () => [
-      ...(drives ? driverActions(session, snapshot) : []),
+      ...(drives ? driverActions(session, snapshot, usesFiles) : []),
       ...(pier.error ? [] : exportActions(pier, session)),
       ...(configures ? configuringActions(session, snapshot) : []),
-      ...(owns ? ownerActions(pier, session, snapshot) : []),
+      ...(owns ? ownerActions(pier, session, snapshot, ownsHost) : []),
     ],
-    [pier, session, snapshot, owns, drives, configures],
+    [pier, session, snapshot, owns, ownsHost, drives, usesFiles, configures],
   );
   useEffect(() => {
     sessionActions.set(actions);
@@ -41,10 +41,10 @@ export function useSessionActions(): Action[] {
   return actions;
 }
 
-function driverActions(session: Session, { run, hold }: Snapshot): Action[] {
+function driverActions(session: Session, { run }: Snapshot, usesFiles: boolean): Action[] {
   return [
     ...(run ? [{ label: "Stop the run", run: () => session.abort() }] : []),
-    ...(hold ? [] : directoryActions(session)),
+    ...(usesFiles ? directoryActions(session) : []),
     {
       label: "Compact the context",
       slash: "compact",
@@ -87,18 +87,18 @@ function configuringActions(session: Session, { name, preview }: Snapshot): Acti
   ];
 }
 
-function ownerActions(pier: Pier, session: Session, snapshot: Snapshot): Action[] {
+function ownerActions(pier: Pier, session: Session, snapshot: Snapshot, ownsHost: boolean): Action[] {
   const { trust, hold } = snapshot;
   return [
     { label: "Share", slash: "share", run: () => openOverlay(<Share session={session} />) },
     { label: "Fork", slash: "fork", run: () => forkAndOpen(pier, session) },
-    ...placeActions(session, snapshot),
+    ...placeActions(session, snapshot, ownsHost && pier.directAccess),
     {
       label: "Approvals and spending cap",
       slash: "settings",
       run: () => openOverlay(<SafetySettings session={session} />),
     },
-    ...(trust ? [{ label: "Project trust", slash: "trust", run: () => askAboutTrust(session) }] : []),
+    ...(trust && ownsHost ? [{ label: "Project trust", slash: "trust", run: () => askAboutTrust(session) }] : []),
     ...(hold ? [] : [{ label: "Reload extensions and skills", slash: "reload", run: () => reload(session) }]),
     ...endingActions(pier, session, snapshot),
     { label: "New session", slash: "new", run: () => location.assign(NEW_SESSION_LINK) },
@@ -106,13 +106,13 @@ function ownerActions(pier: Pier, session: Session, snapshot: Snapshot): Action[
 }
 
 /** What can be changed of where the session works. */
-function placeActions(session: Session, { hold, sandbox }: Snapshot): Action[] {
+function placeActions(session: Session, { hold, sandbox }: Snapshot, makesWorktrees: boolean): Action[] {
   if (hold) return [{ label: "Take over from the terminal", run: () => askToTakeOver(session, hold) }];
   if (sandbox) return [{ label: "The sandbox's network", run: () => openNetwork(session) }];
   const forkIntoWorktree = (): Promise<void> =>
     openFrom(import("../worktree/ForkDialog.tsx"), ({ ForkDialog }) => <ForkDialog session={session} />);
   return [
-    { label: "Fork into a worktree", run: forkIntoWorktree },
+    ...(makesWorktrees ? [{ label: "Fork into a worktree", run: forkIntoWorktree }] : []),
     { label: "Move into a sandbox", run: () => askToSandbox(session) },
   ];
 }

@@ -17,7 +17,8 @@ const SANDBOX_GOES = "So will its sandbox, with every file and commit that was n
 
 export function endingActions(pier: Pier, session: Session, snapshot: Snapshot): Action[] {
   const { archived, problemCode, hold } = snapshot;
-  const worktree = problemCode === "bad_directory" || hold ? undefined : snapshot.worktree;
+  const managesWorktree = !hold && pier.directAccess && (pier.access.user?.trusted ?? true);
+  const worktree = problemCode === "bad_directory" || !managesWorktree ? undefined : snapshot.worktree;
   const offerRemoval = async (wording: Wording): Promise<void> => {
     requireServer(pier, "The worktree cannot be looked at");
     await openFrom(import("../worktree/Removal.tsx"), ({ RemovalDialog: Dialog }) =>
@@ -47,7 +48,7 @@ export function endingActions(pier: Pier, session: Session, snapshot: Snapshot):
   };
   const removeWorktree = (): Promise<void> => offerRemoval({ title: "Remove the worktree?", verb: "Remove" });
   return [
-    ...(snapshot.worktree && !hold ? [{ label: "Remove the worktree", run: removeWorktree }] : []),
+    ...(snapshot.worktree && managesWorktree ? [{ label: "Remove the worktree", run: removeWorktree }] : []),
     { label: archived ? "Unarchive" : "Archive", run: archive },
     { label: "Delete", run: remove },
   ];

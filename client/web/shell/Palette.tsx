@@ -1,11 +1,12 @@
 import { type JSX, useState } from "react";
 import { openDevices } from "../devices/open.tsx";
 import { type Action, sessionActions } from "../state/actions.ts";
-import { useRights } from "../state/context.ts";
+import { usePier, useRights } from "../state/context.ts";
 import { modelsScreenOpen } from "../state/models.ts";
 import { closeOverlay, openOverlay } from "../state/overlay.ts";
 import { linkTo, NEW_SESSION_LINK } from "../state/route.ts";
 import { attempt } from "../state/toasts.ts";
+import { openTeam } from "../team/open.tsx";
 import { Modal } from "../ui/Modal.tsx";
 import { type Option, usePicker } from "../ui/Options.tsx";
 import { baseName, titleOf } from "../util/format.ts";
@@ -18,15 +19,17 @@ import { useSessionList } from "./SessionLists.tsx";
 /** Finds commands, sessions and search hits by keyboard. With `menu`, it lists only commands until a query is typed. */
 export function Palette({ menu = false }: { menu?: boolean }): JSX.Element {
   const [query, setQuery] = useState("");
-  const { owns } = useRights();
+  const { admin, owns } = useRights();
+  const { user } = usePier().access;
   const own = useSignal(sessionActions);
   const sessions = useSessionList();
   const hits = useHits(query).rows ?? [];
 
   const general: Action[] = [
     ...(owns && own.length === 0 ? [{ label: "New session", run: () => location.assign(NEW_SESSION_LINK) }] : []),
-    ...(owns ? [{ label: "Pair a phone, or sign a device out", run: openDevices }] : []),
-    ...(owns ? [{ label: "Set up models", run: () => modelsScreenOpen.set(true) }] : []),
+    ...(owns && user?.inTeam !== false ? [{ label: "Pair a phone, or sign a device out", run: openDevices }] : []),
+    ...(admin ? [{ label: "Set up models", run: () => modelsScreenOpen.set(true) }] : []),
+    ...(owns ? [{ label: admin ? "Team, usage and audit log" : "Usage", run: openTeam }] : []),
     { label: "Preferences", run: () => openOverlay(<Preferences />) },
   ];
   const option = (key: string, label: string, hint: string | undefined, run: () => unknown): Option => {

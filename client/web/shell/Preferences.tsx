@@ -1,18 +1,21 @@
 import { type JSX, useState } from "react";
 import { CAN_NOTIFY } from "../state/attention.ts";
-import { usePier } from "../state/context.ts";
+import { usePier, useRights } from "../state/context.ts";
 import { displayName, notifying, pushing, pushingText, type Theme, theme } from "../state/preferences.ts";
 import { askPermission, CAN_PUSH } from "../state/push.ts";
 import { signOutHere } from "../state/signing-out.ts";
+import { openTeam } from "../team/open.tsx";
 import { Ask } from "../ui/Ask.tsx";
 import { Button } from "../ui/Button.tsx";
 import { WorkspacesButton } from "../ui/workspaces/opening.tsx";
 
 export function Preferences(): JSX.Element {
   const pier = usePier();
+  const { user } = pier.access;
+  const { admin } = useRights();
   const [wantsPush, setWantsPush] = useState(pushing.get());
   const save = async (form: FormData): Promise<void> => {
-    displayName.set(String(form.get("name")).trim());
+    if (!user) displayName.set(String(form.get("name")).trim());
     theme.set(form.get("theme") as Theme);
     const isWanted = wantsPush || form.has("notify");
     const isAllowed = isWanted && (await askPermission());
@@ -25,7 +28,13 @@ export function Preferences(): JSX.Element {
     <Ask title="Preferences" verb="Save" local onSubmit={save}>
       <label>
         Your name, as others see it
-        <input name="name" defaultValue={displayName.get()} maxLength={60} autoComplete="nickname" />
+        <input
+          name="name"
+          defaultValue={user?.name ?? displayName.get()}
+          readOnly={user !== undefined}
+          maxLength={60}
+          autoComplete="nickname"
+        />
       </label>
       <label>
         Theme
@@ -61,6 +70,7 @@ export function Preferences(): JSX.Element {
         </label>
       )}
       <WorkspacesButton />
+      {admin && <Button label="Team, usage and audit log" act={openTeam} />}
       <Button className="more" label="Sign out of this browser" act={() => signOutHere(pier)} />
     </Ask>
   );

@@ -127,6 +127,7 @@ function Grouped<Row extends Pick<SessionSummary, "cwd" | "worktree">>(props: {
 
 function SessionLink({ session, current }: { session: SessionSummary; current: boolean }): JSX.Element {
   const live = useStatus() === "live";
+  const { user } = usePier().access;
   useSignal(seen);
   const activity = session.waiting ? "Waiting for you" : session.running && "Running";
   const mark = (live && activity) || (!current && isUnread(session) && "Unread");
@@ -144,6 +145,7 @@ function SessionLink({ session, current }: { session: SessionSummary; current: b
         {session.forkOf && <GitFork size={13} role="img" aria-label="Fork" />}
         <span className="subject">
           {titleOf(session)}
+          {session.owner?.id !== user?.id && <small className="branch">{session.owner?.name ?? "Owner"}'s</small>}
           {session.worktree && <small className="branch">{session.worktree.branch}</small>}
           {session.sandbox && <small className="branch">sandbox</small>}
           <SessionOutcome session={session} />

@@ -1,10 +1,11 @@
 import { Command, Plus, Search, Settings, Smartphone } from "lucide-react";
 import { type JSX, useState } from "react";
 import { openDevices } from "../devices/open.tsx";
-import { useRights } from "../state/context.ts";
+import { usePier, useRights } from "../state/context.ts";
 import { openOverlay } from "../state/overlay.ts";
 import { drawerOpen } from "../state/panels.ts";
 import { NEW_SESSION_LINK } from "../state/route.ts";
+import { openTeam } from "../team/open.tsx";
 import { Button } from "../ui/Button.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
 import { Modal } from "../ui/Modal.tsx";
@@ -19,7 +20,8 @@ export function Sidebar({ current }: { current: string | null }): JSX.Element | 
   const [query, setQuery] = useState("");
   const narrow = useNarrow();
   const open = useSignal(drawerOpen);
-  const { owns } = useRights();
+  const { admin, owns } = useRights();
+  const { access, directAccess } = usePier();
 
   const content = (
     <nav className="sidebar" aria-label="Sessions">
@@ -27,7 +29,7 @@ export function Sidebar({ current }: { current: string | null }): JSX.Element | 
         <img src="./icon.svg" alt="" width={22} height={22} />
         <b className="subject">Pier</b>
         <IconButton icon={Command} label="Command palette (Ctrl+K)" onClick={() => openOverlay(<Palette />)} />
-        {owns && <Button icon={Smartphone} label="Pair a phone" act={openDevices} />}
+        {owns && access.user?.inTeam !== false && <Button icon={Smartphone} label="Pair a phone" act={openDevices} />}
         <IconButton icon={Settings} label="Preferences" onClick={() => openOverlay(<Preferences />)} />
       </header>
       {owns && (
@@ -50,10 +52,13 @@ export function Sidebar({ current }: { current: string | null }): JSX.Element | 
             {query.trim() && <SearchResults query={query} />}
             <div hidden={query.trim() !== ""}>
               <Recent current={current} />
-              <PiSessions />
+              {admin && directAccess && <PiSessions />}
               <Archived current={current} />
             </div>
           </div>
+          {access.user && (
+            <Button className="more" label={`${access.user.name} · ${admin ? "Team" : "Usage"}`} act={openTeam} />
+          )}
         </>
       )}
     </nav>

@@ -45,10 +45,17 @@ export function useView(): View {
 }
 
 export interface Rights {
+  /** May manage the server: its models, its workspaces and its people. */
+  admin: boolean;
+  /** Owns the open session or, outside a session, may make one. */
   owns: boolean;
+  /** Owns it, and may run a project's own code on the host. */
+  ownsHost: boolean;
   drives: boolean;
-  /** Drives, and no terminal holds the session. Its directory, its branches and `!` need this. */
+  /** Drives, and no terminal holds the session. Its branches need this. */
   drivesHere: boolean;
+  /** Drives here, on a server that offers `!`, terminals and files. */
+  usesFiles: boolean;
   /** May rename the session, and choose its model. */
   configures: boolean;
 }
@@ -57,17 +64,28 @@ const NO_SESSION = (): (() => void) => () => {};
 
 /** What the person may do now, in the open session if there is one. A control that would be refused is not shown. */
 export function useRights(): Rights {
-  const { access, link = "" } = usePier();
+  const { access, link, directAccess } = usePier();
   const session = use(SessionContext);
   const signedIn = useStatus() !== "closed";
+  const subscribe = session?.subscribe ?? NO_SESSION;
+  const role = useSyncExternalStore(subscribe, () => session?.role ?? access.role);
   // Undefined unless a terminal holds the session.
-  const isAllowed = useSyncExternalStore(session?.subscribe ?? NO_SESSION, () =>
-    session?.snapshot.hold?.drivers.includes(link),
+  const isAllowed = useSyncExternalStore(subscribe, () =>
+    session?.snapshot.hold?.drivers.includes(link ?? access.user?.id ?? ""),
   );
-  const owns = signedIn && access.role === "owner";
-  const drives = owns || (signedIn && access.role === "driver" && isAllowed !== false);
+  const owns = signedIn && role === "owner";
+  const drives = owns || (signedIn && role === "driver" && isAllowed !== false);
   const isHeld = isAllowed !== undefined;
-  return { owns, drives, drivesHere: drives && !isHeld, configures: owns || (drives && isHeld) };
+  const drivesHere = drives && !isHeld;
+  return {
+    admin: owns && (access.user?.admin ?? true),
+    owns,
+    ownsHost: owns && (access.user?.trusted ?? true),
+    drives,
+    drivesHere,
+    usesFiles: drivesHere && directAccess,
+    configures: owns || (drives && isHeld),
+  };
 }
 
 /** While the open session is shown from the browser's copy: when that copy was last known to be current. */

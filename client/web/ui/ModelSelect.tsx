@@ -50,7 +50,7 @@ export function ModelSelect(props: Props): JSX.Element {
 /** @param props.known What is shown while the list is read again, since another tab or pi itself may have changed it. */
 function ModelPicker({ snapshot, current, onChoose, noChoice, known }: Props & { known: ListedModel[] }): JSX.Element {
   const [query, setQuery] = useState("");
-  const { owns } = useRights();
+  const { admin } = useRights();
   const recent = useSignal(recentModels);
   const isAboveModelsScreen = useSignal(modelsScreenOpen);
   const fresh = useModels(snapshot);
@@ -97,7 +97,7 @@ function ModelPicker({ snapshot, current, onChoose, noChoice, known }: Props & {
       </div>
       {picker.list ?? <p className="notice">No model matches.</p>}
       {found.length > SHOWN && <p className="notice">Search to see the other {found.length - SHOWN}.</p>}
-      {owns && !snapshot?.hold && !isAboveModelsScreen && (
+      {admin && !snapshot?.hold && !isAboveModelsScreen && (
         <button type="button" className="more" onClick={setUp}>
           Set up models…
         </button>

@@ -13,6 +13,7 @@ const people = new Intl.ListFormat("en");
 
 export function Activity(): JSX.Element {
   const { you, access } = usePier();
+  const role = useSessionPart(({ role }) => role);
   const snapshot = useSnapshot();
   const confirmed = useSessionPart(({ view }) => view.confirmed);
   const typists = useSessionPart(({ presence }) => presence.typing).filter(({ id }) => id !== you && confirmed);
@@ -26,12 +27,10 @@ export function Activity(): JSX.Element {
       {doing && (
         <span className="subject">{confirmed ? doing : "It was running when the server was last heard from."}</span>
       )}
-      {!doing && access.role === "viewer" && (
-        <span className="subject">You are watching. This link cannot prompt.</span>
+      {!doing && role === "viewer" && (
+        <span className="subject">You are watching. {access.user ? "You" : "This link"} cannot prompt.</span>
       )}
-      {!doing && hold && access.role !== "viewer" && (
-        <span className="subject">Runs in pi's terminal on {hold.machine}.</span>
-      )}
+      {!doing && hold && role !== "viewer" && <span className="subject">Runs in pi's terminal on {hold.machine}.</span>}
       {typists.length > 0 && (
         <span className="typing">{`${people.format(typists.map(nameAndRole))} ${verb} typing…`}</span>
       )}

@@ -6,7 +6,7 @@ import { Draft } from "../../composer/draft.ts";
 import { isCapped, settleTrust } from "../../composer/questions.tsx";
 import { askToSandbox } from "../../sandbox/opening.tsx";
 import { RefusedHost } from "../../sandbox/RefusedHost.tsx";
-import { usePier, useRights, useSession, useSnapshot } from "../../state/context.ts";
+import { usePier, useRights, useSession, useSessionPart, useSnapshot } from "../../state/context.ts";
 import { useModels } from "../../state/models.ts";
 import { openOverlay } from "../../state/overlay.ts";
 import { Button } from "../../ui/Button.tsx";
@@ -29,16 +29,17 @@ const SHARED = "Another session was running in this directory when this run bega
 export function Banners(): JSX.Element {
   const session = useSession();
   const snapshot = useSnapshot();
-  const { access, error } = usePier();
+  const { error } = usePier();
   const { problem, problemCode, paused, queue, run, trust, archived, undelivered, usage, spendingCap, model } =
     snapshot;
-  const { extensionErrors = [], hold, otherBranch, sandbox } = snapshot;
-  const { owns, drives } = useRights();
+  const { extensionErrors = [], hold, otherBranch, sandbox, overBudget } = snapshot;
+  const { admin, owns, ownsHost, drives } = useRights();
+  const role = useSessionPart(({ role }) => role);
   const capped = isCapped({ usage, spendingCap });
   const last = session.view.items.at(-1);
   const lostDirectory = last?.kind === "notice" && last.code === "bad_directory";
   const midTurn = paused === "interrupted" || paused === "capped" || lostDirectory;
-  const waits = paused && !run && (!capped || hold) && (queue.length > 0 || midTurn);
+  const waits = paused && !run && (!(capped || overBudget) || hold) && (queue.length > 0 || midTurn);
   const canMove = owns && problemCode === "bad_directory" && !sandbox;
   const refusedHost = sandbox?.refusedHosts.at(-1);
   // The warning is for whoever is about to start a run, or has. A guest's list has no other sessions, so the server says.
@@ -49,7 +50,7 @@ export function Banners(): JSX.Element {
   const button = (label: string, act: () => unknown, className?: string): JSX.Element => (
     <Button label={label} className={className} act={act} />
   );
-  const resume = async (): Promise<unknown> => (await settleTrust(session, owns)) && session.resume();
+  const resume = async (): Promise<unknown> => (await settleTrust(session, ownsHost)) && session.resume();
   const changeCap = (): void => openOverlay(<SafetySettings session={session} />);
   const move = (): void => openOverlay(<DirectoryPicker onChoose={(cwd) => session.setDirectory(cwd)} />);
 
@@ -57,7 +58,7 @@ export function Banners(): JSX.Element {
     <>
       {problem && (
         <Banner text={problem}>
-          {canMove && snapshot.worktree && button("Restore the worktree", () => session.restoreWorktree())}
+          {canMove && ownsHost && snapshot.worktree && button("Restore the worktree", () => session.restoreWorktree())}
           {canMove && button("Choose a directory", move)}
           {owns && problemCode === "no_sandbox" && button("Move into a sandbox", () => askToSandbox(session))}
         </Banner>
@@ -70,7 +71,7 @@ export function Banners(): JSX.Element {
           {owns && button("Take over", () => askToTakeOver(session, hold))}
         </Banner>
       )}
-      {hold && !drives && access.role === "driver" && !error && (
+      {hold && !drives && role === "driver" && !error && (
         <Banner text={`You only view this session until ${hold.by.name} allows you to drive, in pi's terminal.`} />
       )}
       {otherBranch && (
@@ -91,25 +92,28 @@ export function Banners(): JSX.Element {
       {capped && (
         <Banner text="The session has reached its spending cap.">{owns && button("Change the cap", changeCap)}</Banner>
       )}
+      {overBudget && !hold && (
+        <Banner text="This month's budget is spent. The session can go on next month, or once an admin raises it." />
+      )}
       {owns && !capped && spendingCap !== null && model?.unpriced && (
         <Banner text={capWarning(model)}>{button("Change the cap", changeCap)}</Banner>
       )}
       {waits && <Banner text={PAUSES[paused]}>{drives && button("Resume", resume, "primary")}</Banner>}
-      {owns && trust === "undecided" && !run && (
+      {ownsHost && trust === "undecided" && !run && (
         <Banner text="This project has its own pi set-up, which can run code. Load it?">
           {button("Always", () => session.setTrust(true, { remember: true }))}
           {button("In this session", () => session.setTrust(true))}
           {button("Not in this session", () => session.setTrust(false))}
         </Banner>
       )}
-      {drives && !owns && trust === "undecided" && (
+      {drives && !ownsHost && trust === "undecided" && (
         <Banner text="This project's own pi set-up, with any guards in it, is not loaded until the owner allows it." />
       )}
       {undelivered > 0 && (
         <Banner
           text={`${undelivered === 1 ? "A reply" : `${undelivered} replies`} could not be delivered to the chat.`}
         >
-          {owns && button("Send again", () => session.redeliver())}
+          {admin && button("Send again", () => session.redeliver())}
         </Banner>
       )}
       {owns && !hold && model?.provider === "demo" && <DemoBanner />}

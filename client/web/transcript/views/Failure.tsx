@@ -86,11 +86,11 @@ function Explained({ explanation: { source, title, meaning }, error, mild, child
 
 function WayOn({ item, explanation }: { item: string; explanation: Explanation }): JSX.Element | null {
   const session = useSession();
-  const { owns, drivesHere } = useRights();
+  const { ownsHost, drivesHere } = useRights();
   const { run, paused, queue } = useSnapshot();
   // During a run, the activity line already says what is being done about the failure.
   if (run) return null;
-  const retry = async (): Promise<unknown> => (await settleTrust(session, owns)) && session.retry(item);
+  const retry = async (): Promise<unknown> => (await settleTrust(session, ownsHost)) && session.retry(item);
   const queueFollows = queue.length > 0 && paused !== "aborted";
   return (
     <>
@@ -108,8 +108,8 @@ function WayOn({ item, explanation }: { item: string; explanation: Explanation }
 
 /** A terminal that holds the session has keys of its own, which the Models screen does not reach. */
 function ModelsButton({ explanation }: { explanation: Explanation }): JSX.Element | null {
-  const { owns, drivesHere } = useRights();
-  if (!owns || !drivesHere || !isAboutKey(explanation)) return null;
+  const { admin, drivesHere } = useRights();
+  if (!admin || !drivesHere || !isAboutKey(explanation)) return null;
   return (
     <button type="button" onClick={() => modelsScreenOpen.set(true)}>
       Set up models

@@ -12,14 +12,14 @@ import { wholeTypedText } from "../text.ts";
 export function ResendButton({ item }: { item: Item }): JSX.Element | null {
   const pier = usePier();
   const session = useSession();
-  const { owns, drivesHere } = useRights();
+  const { ownsHost, drivesHere } = useRights();
   const idle = useSessionPart(({ snapshot }) => snapshot.run === null);
   const edit = async (): Promise<void> => {
     requireServer(pier, "A prompt cannot be resent");
     const text = await wholeTypedText(session, item);
     await openFrom(import("../../undo/Rewind.tsx"), ({ RewindOffer, takeOffer }) => {
       const resend = async (form: FormData): Promise<boolean> => {
-        if (!(await settleTrust(session, owns)) || !(await settlePausedQueue(pier, session))) return false;
+        if (!(await settleTrust(session, ownsHost)) || !(await settlePausedQueue(pier, session))) return false;
         await takeOffer({ session, prompt: item }, form);
         await session.edit(item.id, String(form.get("text")), { askIfExtensionsFail: true });
         announceSent();

@@ -21,7 +21,7 @@ export function TurnButtons({ item }: { item: Item }): JSX.Element | null {
       <RewindDialog session={session} prompt={item} message={message} />
     ));
   };
-  if (!useRights().drivesHere) return null;
+  if (!useRights().usesFiles) return null;
   return (
     <>
       {/* On a phone there is no room for it. The review itself can choose a turn. */}

@@ -24,7 +24,7 @@ export function Workspaces({ onClose, ...options }: Options & { onClose(): void 
     <Modal title="Workspaces" onClose={onClose}>
       <p className="muted">Sessions can run in these directories on the server, and below them.</p>
       {error && <p role="alert">{error}</p>}
-      <ul className="workspaces" aria-label="Workspaces">
+      <ul className="links workspaces" aria-label="Workspaces">
         {list?.workspaces.map((workspace) => (
           <Row key={workspace.path} workspace={workspace} editable={list.editable} />
         ))}

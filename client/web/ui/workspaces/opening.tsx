@@ -13,7 +13,7 @@ const close = (): void => opened.set(undefined);
 
 export function WorkspacesButton(options: Options): JSX.Element | null {
   useEffect(() => close, []);
-  if (!useRights().owns) return null;
+  if (!useRights().admin) return null;
   return (
     <button type="button" onClick={() => opened.set(options)}>
       Add or remove workspaces
