@@ -160,6 +160,15 @@ async function deliversReplies({ client, bridge, host, ids, shown, event, delive
   expect((await bridge.find(Boolean, 2)).text).toContain("Pier, four");
 }
 
+async function takesAccounts({ client, host, ids }) {
+  const { id } = await client.team.add({ name: "Ann" });
+  const ann = await connectWith(TODAY, { url: host.url, token: (await client.team.createToken({ user: id })).token });
+  expect([(await ann.list()).sessions, (await ann.search("walrus")).hits]).toEqual([[], []]);
+  await client.team.share(ids.branches, id, "viewer");
+  expect((await ann.list()).sessions).toMatchObject([{ id: ids.branches }]);
+  expect((await ann.attach(ids.branches)).role).toBe("viewer");
+}
+
 describe.each(RELEASES)("the data of $version", (release) => {
   for (const store of [SQLITE, POSTGRES]) {
     // One server does for all the steps, since starting it takes longer than they do.
@@ -173,6 +182,7 @@ describe.each(RELEASES)("the data of $version", (release) => {
       await changesBranch(world);
       await resumesRuns(world);
       await runsTheQueue(world);
+      await takesAccounts(world);
     });
   }
 });

@@ -1,3 +1,11 @@
+import { vi } from "vitest";
+
+/** Sets the real clock of this process ahead, until the test ends. Timers are not affected. */
+export function advanceClock(ms) {
+  const now = Date.now.bind(Date);
+  vi.spyOn(Date, "now").mockImplementation(() => now() + ms);
+}
+
 /** A clock that moves only when it is told to. */
 export class ManualClock {
   time = 1_000_000;

@@ -51,6 +51,7 @@ export function watchQueries() {
       return {
         statements: statements.length,
         rows,
+        plans,
         scans: plans.filter((step) => /^SCAN (?!chain|CONSTANT)/.test(step)),
       };
     },

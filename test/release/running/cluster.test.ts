@@ -153,6 +153,9 @@ describe.each(RELEASES)("a node of $version", { timeout: 180_000 }, (release) =>
       await relaysEventsAndInquiries(model, owner, other);
       await spreadsRevocationAndDeletion(owner, other);
     }
+    // The release would run a member's session with none of the member's limits.
+    await expect(today.client.team.add({ name: "Ann" })).rejects.toThrow(/not safe while an older Pier uses it/);
     await upgrades(model, released, today);
+    expect(await today.client.team.add({ name: "Ann" })).toMatchObject({ name: "Ann" });
   });
 });

@@ -1,15 +1,16 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { pair } from "../../../client/index.ts";
 import { LIMITS, TIMING } from "../../../protocol/limits.ts";
 import { pairingAdvice } from "../../../protocol/reach.ts";
+import { advanceClock } from "../../support/clock.ts";
 import { pier } from "../../support/command.ts";
 import { connectTo, startServer } from "../../support/pier.ts";
 import { query } from "../../support/store.ts";
 import { shorten } from "../../support/workers.ts";
 
-const SPENT = { code: "unauthorized", message: expect.stringContaining("has been used, or is more than") };
+const SPENT = { code: "unauthorized", message: expect.stringContaining("has been used, or has expired") };
 
 async function start(options) {
   const host = await startServer(options);
@@ -20,11 +21,6 @@ async function start(options) {
   };
   const names = async (client = owner) => (await client.devices.list()).devices.map(({ name }) => name);
   return { host, owner, pairDevice, names };
-}
-
-function advanceClock(ms) {
-  const now = Date.now.bind(Date);
-  vi.spyOn(Date, "now").mockImplementation(() => now() + ms);
 }
 
 test("a link gives one device the owner's rights with a token of its own, which outlasts a restart", async () => {

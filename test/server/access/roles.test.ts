@@ -5,12 +5,15 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { COMMANDS, encodeFrame } from "../../../protocol/index.ts";
 import { TABLE } from "../../../server/commands/table/index.ts";
+import { RPC_COMMANDS } from "../../../server/gateway/pi-rpc/commands.ts";
+import { bearer, connectPiClient, openRpc } from "../../support/dialects.ts";
 import { ROOT } from "../../support/files.ts";
 import { http } from "../../support/http.ts";
 import { invite, startSession } from "../../support/pier.ts";
 import { greet, openSocket, upgradeStatus } from "../../support/raw.ts";
 import { say } from "../../support/services/model.ts";
 import { query } from "../../support/store.ts";
+import { onBothDatabases, startTeam } from "../../support/team.ts";
 import { ask, until } from "../../support/views.ts";
 
 const routes = vi.hoisted(() => []);
@@ -22,7 +25,9 @@ vi.mock("../../../server/gateway/app.ts", async (original) => {
 
 const PUBLIC = Object.keys(COMMANDS).map((name) => [name, TABLE[name]]);
 
-const RANK = { viewer: 0, driver: 1, owner: 2 };
+const RANK = { viewer: 0, driver: 1, owner: 2, trusted: 3, admin: 4 };
+
+const SIGN_IN = ["/api/pair", "/api/sign-on", "/api/sign-on/finish", "/api/sign-on/start"];
 
 /** The least value that fits a schema. */
 function sample(schema) {
@@ -90,10 +95,10 @@ test("P9: every command is refused to a role below its own, and to another sessi
   }
 });
 
-test("P9: every route but the app, pairing and the health checks needs a token that allows it", async () => {
+test("P9: every route but the app, signing in and the health checks needs a token that allows it", async () => {
   const { host, session, tokens, dead } = await startWithTokens();
   const open = routes.filter(({ config }) => !config?.role && !config?.file);
-  expect([...new Set(open.map(({ url }) => url))].sort()).toEqual(["*", "/api/pair", "/healthz", "/readyz"]);
+  expect([...new Set(open.map(({ url }) => url))].sort()).toEqual(["*", ...SIGN_IN, "/healthz", "/readyz"]);
 
   const guarded = routes.filter(({ config, method }) => config?.role && method !== "HEAD");
   expect(guarded.length).toBeGreaterThan(2);
@@ -112,6 +117,110 @@ test("P9: every route but the app, pairing and the health checks needs a token t
     }
     if (url.includes(":id")) expect(await statusFor(tokens.stranger), url).toBe(403);
   }
+});
+
+/** The session's owner, people with whom it is shared, a stranger, and somebody who was removed. */
+async function startWithMembers(options) {
+  routes.length = 0;
+  const { admin, add, host } = await startTeam(options);
+  const names = ["own", "viewer", "driver", "stranger", "removed"];
+  const people = Object.fromEntries(await Promise.all(names.map(async (name) => [name, await add(`The ${name}`)])));
+  const { id: session } = await people.own.create();
+  for (const role of ["viewer", "driver"]) await people.own.team.share(session, people[role].id, role);
+  await people.own.team.share(session, people.removed.id, "driver");
+  await admin.team.remove(people.removed.id);
+  return { host, admin, session, people };
+}
+
+const inSession = (name) => "session" in COMMANDS[name].params.properties;
+
+/** What it takes to see that a refusal is the same for a private session as for one that does not exist. */
+const withoutId = (answer, session) => JSON.stringify(answer).replaceAll(session, "no-such-session");
+
+onBothDatabases((database) => {
+  test("P9: every command gives a member their role in the session, and treats a private one as missing", async () => {
+    const { host, admin, session, people } = await startWithMembers(await database());
+    expect(await upgradeStatus(`${host.url}/ws`, bearer(people.removed))).toBe(401);
+
+    const [stranger, before] = [await greet(people.stranger), await admin.list({ user: people.own.id })];
+    for (const [name, { role }] of PUBLIC.filter(([name]) => inSession(name))) {
+      const { error } = await stranger.request(name, paramsOf(name, session));
+      const missing = await stranger.request(name, paramsOf(name, "no-such-session"));
+      expect(error?.code, `${name}, for ${role}`).toBe("not_found");
+      expect(withoutId(error, session), name).toBe(JSON.stringify(missing.error));
+    }
+    expect(await admin.list({ user: people.own.id })).toEqual(before);
+
+    const tryAll = async (member, rankIn) => {
+      const raw = await greet(member);
+      // Any earlier deletion would leave the other commands nothing to be refused on.
+      for (const [name, entry] of PUBLIC.toSorted(([a], [b]) => (a === "delete") - (b === "delete"))) {
+        const { error } = await raw.request(name, paramsOf(name, session));
+        expect(error?.code === "forbidden", `${member.access.user.name}, ${name}`).toBe(
+          rankIn(name) < RANK[entry.role],
+        );
+        expect(error?.message ?? "", name).not.toMatch(/^Bad |unexpectedly/);
+      }
+    };
+    for (const role of ["viewer", "driver"]) {
+      await tryAll(people[role], (name) => (inSession(name) ? RANK[role] : RANK.trusted));
+    }
+    await admin.team.change(people.own.id, { trusted: false });
+    await expect.poll(() => people.own.access.user.trusted).toBe(false);
+    await tryAll(people.own, () => RANK.owner);
+  });
+});
+
+test("P9: every route gives a member their role in the session, and treats a private one as missing", async () => {
+  const { host, session, people } = await startWithMembers();
+  const guarded = routes.filter(({ config, method }) => config?.role && method !== "HEAD");
+  for (const { method, url, config } of guarded.toSorted((a, b) => (a.method === "DELETE") - (b.method === "DELETE"))) {
+    const send = async (member, id = session) => {
+      const signal = new AbortController();
+      onTestFinished(() => signal.abort());
+      return fetch(host.url + url.replace(":id", id), { method, headers: bearer(member), signal: signal.signal });
+    };
+    const named = url.includes(":id");
+    expect([401, 429], url).toContain((await send(people.removed)).status);
+    if (named) {
+      const [answer, missing] = [await send(people.stranger), await send(people.stranger, "no-such-session")];
+      expect(answer.status, url).toBe(404);
+      expect(withoutId(await answer.json(), session), url).toBe(await missing.text());
+    }
+    for (const role of ["viewer", "driver", "own"]) {
+      const rank = named && role !== "own" ? RANK[role] : RANK.trusted;
+      expect((await send(people[role])).status === 403, `${role}, ${method} ${url}`).toBe(rank < RANK[config.role]);
+    }
+  }
+});
+
+test("P9: pi's dialects refuse a member what they refuse a guest of the same role, and hide a private session", async () => {
+  const { host, session, people } = await startWithMembers();
+  const refusalsOf = async (who) => {
+    const rpc = await openRpc({ ...host, token: who.token }, `?session=${session}`);
+    const refused = [];
+    for (const [type, { schema }] of RPC_COMMANDS) {
+      const { error = "" } = await rpc.request(type, sample(schema));
+      if (/^Only .* may do that/.test(error)) refused.push(type);
+    }
+    return refused;
+  };
+  for (const role of ["viewer", "driver"]) {
+    const ofGuest = await refusalsOf(await people.own.share(session, { role }));
+    expect(ofGuest).toEqual(expect.arrayContaining(role === "viewer" ? ["prompt", "abort", "bash"] : ["set_model"]));
+    expect(await refusalsOf(people[role]), role).toEqual(ofGuest);
+  }
+  const rpcStatus = (who) => upgradeStatus(`${host.url}/ws/pi-rpc?session=${session}`, bearer(who));
+  expect(await Promise.all([people.own, people.stranger, people.removed].map(rpcStatus))).toEqual([101, 404, 401]);
+
+  const [stranger, viewer] = [await connectPiClient(people.stranger), await connectPiClient(people.viewer)];
+  expect(await stranger.client.listSessions()).toEqual([]);
+  await expect(stranger.client.attachSession(session)).rejects.toThrow(/no session/);
+  const watched = await viewer.client.attachSession(session);
+  for (const attempt of [() => watched.prompt("No"), () => watched.abort()]) {
+    await expect(attempt()).rejects.toThrow(/shared with you as a viewer/);
+  }
+  expect(await upgradeStatus(`${host.url}/ws/pi-v1`, bearer(people.removed))).toBe(401);
 });
 
 test("the role comes from the token, whatever the client says", async () => {

@@ -38,7 +38,7 @@ test("the routes do what the OpenAPI document says, and it validates", async () 
   const { model, host } = await startSession();
   const document = await (await api(host, "/openapi.json")).json();
   expect(await new Validator().validate(document)).toEqual({ valid: true });
-  expect(Object.keys(document.paths)).toHaveLength(18);
+  expect(Object.keys(document.paths)).toHaveLength(22);
 
   const made = await api(host, "/api/sessions", { name: "By HTTP" });
   const { session } = await made.json();

@@ -12,7 +12,10 @@ import { PI, spawnServer } from "../../support/command.ts";
 import { installExtension, put, putInPi, temporaryDirectory } from "../../support/files.ts";
 import { invite, scriptModel, startServer } from "../../support/pier.ts";
 import { AS_ORDINARY_USER, startSandbox, sandboxTest as test } from "../../support/sandboxes.ts";
+import { HAS_SERVICES, startPostgres } from "../../support/services/databases.ts";
 import { bash, call, say } from "../../support/services/model.ts";
+import { SOAKING } from "../../support/soak.ts";
+import { addMember } from "../../support/team.ts";
 import { watchTerminal } from "../../support/terminals.ts";
 import { ask, lines, until } from "../../support/views.ts";
 import { extension, output } from "../../support/workers.ts";
@@ -47,7 +50,23 @@ function plantSecrets(otherWorkspace) {
   ];
 }
 
-test("P11: what was planted outside is out of reach of each tool, `!`, a terminal, an extension and the file commands", async () => {
+const OUT_OF_REACH =
+  "what was planted outside is out of reach of each tool, `!`, a terminal, an extension and the file commands";
+
+test(`P11: ${OUT_OF_REACH}, for a member on PostgreSQL`, async ({ skip }) => {
+  skip(!HAS_SERVICES);
+  const postgres = await startPostgres();
+  onTestFinished(postgres.remove);
+  await probeAsMember(["--database", await postgres.newDatabase()]);
+});
+
+test(`P11: ${OUT_OF_REACH}, for a member on SQLite`, async ({ skip }) => {
+  skip(HAS_SERVICES && !SOAKING);
+  await probeAsMember([]);
+});
+
+/** The session is a member's, and its driver is a guest. */
+async function probeAsMember(database) {
   const model = await scriptModel();
   const [project, other] = [newRepository(), temporaryDirectory()];
   const secrets = [...plantSecrets(other), put(project.root, ".env", MARKER)];
@@ -71,11 +90,12 @@ test("P11: what was planted outside is out of reach of each tool, `!`, a termina
     ".pi/settings.json": { defaultTools: ["read", "bash", "edit", "write", "grep", "find", "ls"] },
   });
   const env = { SOME_KEY: MARKER, OPENAI_COMPATIBLE_API_KEY: MARKER };
-  const flags = ["--workspace", project.root, "--workspace", other];
+  const flags = ["--workspace", project.root, "--workspace", other, ...database];
   const host = await spawnServer(flags, { env, wrapper: AS_ORDINARY_USER });
   const client = await host.connect();
-  const owned = await client.create({ sandbox: true, model: "openai-compatible/scripted" });
-  const { session } = await invite({ client, session: owned }, "driver");
+  const member = await addMember(client, host, "Ann", { trusted: false, workspaces: [project.root] });
+  const owned = await member.create({ model: "openai-compatible/scripted" });
+  const { session } = await invite({ client: member, session: owned }, "driver");
   const probed = /^HOME=.*probed as [1-9]/s;
 
   expect(await output(session, "sh probe.sh")).toMatch(probed);
@@ -119,7 +139,7 @@ test("P11: what was planted outside is out of reach of each tool, `!`, a termina
   // The probe does find the markers where there is no sandbox.
   const outside = await output(await client.create(), "sh probe.sh");
   expect([outside.includes(MARKER), tcp.connections > 0, unix.connections]).toEqual([true, true, 1]);
-});
+}
 
 test("P11: nothing that a sandbox wrote is run or followed outside, and no session starts in its directory", async () => {
   const { session, client, clone, host, root, git } = await startSandbox();
