@@ -3,6 +3,7 @@
 export { decodeCbor } from "./cbor-decode.ts";
 export { encodeCbor } from "./cbor-encode.ts";
 export { COMMANDS, type CommandName, Image, Imported, type Params, type Result } from "./commands.ts";
+export { Expander } from "./compact.ts";
 export { Answer, Dialog, Notification, Panel } from "./dialogs.ts";
 export { drawProgress, positionOf } from "./draw.ts";
 export { CLOSE_CODES, type ErrorCode, PierError, shouldReconnect } from "./errors.ts";

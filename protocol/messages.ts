@@ -12,7 +12,13 @@ import { TerminalEnded, TerminalOutput } from "./workspace/terminals.ts";
 /** Allows unknown fields, so that a later version's greeting can still be answered with the version spoken here. */
 const greeting = { type: Type.Literal("hello"), protocol: Type.String(), version: Count };
 /** Connections that give the same `client` count as one person. Keep it secret, or others could pose as that person. */
-const Hello = Type.Object({ ...greeting, name: Type.Optional(DisplayName), client: Type.Optional(Id) });
+const Hello = Type.Object({
+  ...greeting,
+  name: Type.Optional(DisplayName),
+  client: Type.Optional(Id),
+  /** The client can read the compact form of progress; see `compact.ts`. */
+  compact: Type.Optional(Type.Boolean()),
+});
 
 /** `command` and `params` are checked apart from the envelope, since a bad command leaves the connection open. */
 const Request = Type.Object(

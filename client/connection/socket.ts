@@ -1,5 +1,6 @@
 /** One WebSocket, from its opening to its end, as a stream of messages. */
 
+import { Expander } from "../../protocol/compact.ts";
 import { type ErrorCode, messageOf, PierError, shouldReconnect } from "../../protocol/errors.ts";
 import { encodeFrame, FrameReader, inMessages } from "../../protocol/frames.ts";
 import { HELLO, PROTOCOL, tokenToSubprotocol } from "../../protocol/handshake.ts";
@@ -30,6 +31,8 @@ export interface Ending {
 
 export interface SocketListener {
   message(message: ServerMessage): void;
+  /** See `HeartbeatListener`. */
+  doubt(isInDoubt: boolean): void;
   /** Called once, unless `drop` comes first. */
   ended(ending: Ending): void;
 }
@@ -39,6 +42,7 @@ const OPEN = 1;
 export class MessageSocket {
   private readonly socket: SocketLike;
   private readonly reader = new FrameReader();
+  private readonly expander = new Expander();
   private readonly heartbeat: Heartbeat;
   private state: "opening" | "open" | "over" = "opening";
   private received = 0;
@@ -60,7 +64,11 @@ export class MessageSocket {
       this.end(shouldReconnect(code) ? undefined : this.refusal(code)),
     );
     this.socket.addEventListener("error", () => this.end());
-    this.heartbeat = new Heartbeat({ ping: () => this.sendMessage({ type: "ping" }), dead: () => this.end() });
+    this.heartbeat = new Heartbeat({
+      ping: () => this.sendMessage({ type: "ping" }),
+      doubt: (isInDoubt) => listener.doubt(isInDoubt),
+      dead: () => this.end(),
+    });
   }
 
   send(frame: Uint8Array<ArrayBuffer>): void {
@@ -74,6 +82,10 @@ export class MessageSocket {
     this.heartbeat.probe();
   }
 
+  giveLastChance(): void {
+    this.heartbeat.giveLastChance();
+  }
+
   /** Stops listening at once. A dead socket can take minutes to finish closing. */
   drop(): void {
     this.state = "over";
@@ -85,7 +97,7 @@ export class MessageSocket {
     if (this.state === "over") return;
     this.state = "open";
     this.heartbeat.heard();
-    this.sendMessage({ ...HELLO, ...this.greeting() });
+    this.sendMessage({ ...HELLO, ...this.greeting(), compact: true });
     this.acknowledge();
   }
 
@@ -105,7 +117,8 @@ export class MessageSocket {
     if (this.received - this.acknowledged >= FLOW.ackBytes) this.acknowledge();
     try {
       for (const value of this.reader.read(bytes)) {
-        const message = value as ServerMessage;
+        const message = this.expander.expand(value);
+        if (!message) continue;
         if (message.type === "error") this.farewell = new PierError(message.code as ErrorCode, message.message);
         else if (this.state === "open") this.listener.message(message);
       }

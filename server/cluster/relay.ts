@@ -2,6 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { Coalescer } from "../../local/coalescer.ts";
+import { isSameBlock } from "../../protocol/compact.ts";
 import { FrameReader } from "../../protocol/frames.ts";
 import type { Append } from "../../protocol/live.ts";
 import type { ServerMessage } from "../../protocol/messages.ts";
@@ -220,6 +221,5 @@ export class Relay {
 }
 
 function continues(earlier: Append, later: Append): boolean {
-  const sameBlock = earlier.revision === later.revision && earlier.item === later.item && earlier.block === later.block;
-  return sameBlock && later.offset === earlier.offset + byteLength(earlier.text);
+  return isSameBlock(earlier, later) && later.offset === earlier.offset + byteLength(earlier.text);
 }

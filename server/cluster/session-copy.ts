@@ -4,7 +4,7 @@ import { Drawing } from "../../protocol/draw.ts";
 import { encodeFrame } from "../../protocol/frames.ts";
 import type { ServerMessage, SnapshotMessage, Standing } from "../../protocol/messages.ts";
 import { joinBytes } from "../../protocol/text.ts";
-import { Fanout, type Meter, RecentItems, type Recipient, type RoomSource } from "../session/index.ts";
+import { Fanout, type Meter, RecentItems, type Recipient, type RoomSource, SoleAppend } from "../session/index.ts";
 
 export class SessionCopy implements RoomSource {
   /** Undefined until the first snapshot. Viewers are admitted only after that. */
@@ -54,6 +54,7 @@ export class SessionCopy implements RoomSource {
     this.broadcast(
       outcomes.filter((outcome) => outcome instanceof Uint8Array),
       head,
+      SoleAppend.among(messages),
     );
     return !outcomes.includes("gap");
   }
@@ -96,10 +97,10 @@ export class SessionCopy implements RoomSource {
     return this.snapshotFrame(before);
   }
 
-  private broadcast(frames: Uint8Array[], place: string | null): void {
+  private broadcast(frames: Uint8Array[], place: string | null, append?: SoleAppend): void {
     if (frames.length === 0) return;
     this.lastCatchUp = undefined;
-    this.viewers.broadcast(joinBytes(frames), place);
+    this.viewers.broadcast(joinBytes(frames), place, append);
   }
 
   private catchUp(head: string | null): Uint8Array {

@@ -17,7 +17,7 @@ export {
   type SessionHooks,
   type StoredView,
 } from "./deps.ts";
-export { Fanout, type Recipient } from "./live/fanout.ts";
+export { Fanout, type Recipient, SoleAppend } from "./live/fanout.ts";
 export { mergePresence, type Viewer } from "./live/presence.ts";
 export { RecentItems } from "./live/recent-items.ts";
 export { Room, type RoomSource } from "./live/room.ts";

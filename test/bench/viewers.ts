@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
 import WebSocket from "ws";
-import { drawProgress, encodeFrame, FLOW, FrameReader, HELLO } from "../../dist/protocol/index.js";
+import { drawProgress, Expander, encodeFrame, FLOW, FrameReader, HELLO } from "../../dist/protocol/index.js";
 import { now, TOKEN_LENGTH, textOf } from "./text.ts";
 
 /** Times are noted by this many viewers, spread evenly, and always by the last. */
@@ -73,7 +73,7 @@ function openPier(viewer) {
   });
   const send = (message) => socket.send(encodeFrame(message));
   const attached = Promise.withResolvers();
-  const reader = new FrameReader();
+  const [reader, expander] = [new FrameReader(), new Expander()];
   const count = { received: 0, acknowledged: 0 };
   viewer.finished ??= "";
 
@@ -96,12 +96,12 @@ function openPier(viewer) {
     viewer.stream = response.socket;
   });
   socket.on("open", () => {
-    send(HELLO);
+    send({ ...HELLO, compact: true });
     send({ type: "request", id: 0, command: "attach", params: { session, head: viewer.snapshot?.head ?? undefined } });
   });
   socket.on("message", (data) => {
     count.received += data.length;
-    for (const message of reader.read(data)) apply(message);
+    for (const value of reader.read(data)) apply(expander.expand(value));
     if (count.received - count.acknowledged < FLOW.ackBytes) return;
     count.acknowledged = count.received;
     send({ type: "ack", bytes: count.received });

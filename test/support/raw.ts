@@ -3,7 +3,7 @@
 import { EventEmitter, once } from "node:events";
 import { onTestFinished } from "vitest";
 import WebSocket from "ws";
-import { encodeFrame, FrameReader, HELLO } from "../../protocol/index.ts";
+import { Expander, encodeFrame, FrameReader, HELLO } from "../../protocol/index.ts";
 
 /** Opens a socket and says nothing. */
 export async function openSocket({ url, token }, path = "/ws") {
@@ -47,9 +47,9 @@ export async function openSocket({ url, token }, path = "/ws") {
 }
 
 /** Opens a socket and exchanges greetings. */
-export async function greet(host) {
+export async function greet(host, hello = {}) {
   const raw = await openSocket(host);
-  raw.send(HELLO);
+  raw.send({ ...HELLO, ...hello });
   await raw.find((message) => message.type === "hello");
   return raw;
 }
@@ -69,10 +69,10 @@ export function editingSocket(edit) {
   return class extends WebSocket {
     addEventListener(type, listener) {
       if (type !== "message") return super.addEventListener(type, listener);
-      const reader = new FrameReader();
+      const [reader, expander] = [new FrameReader(), new Expander()];
       const deliver = (message) => listener({ data: encodeFrame(message).buffer });
       return super.addEventListener(type, ({ data }) => {
-        for (const message of reader.read(new Uint8Array(data))) edit(message, deliver).forEach(deliver);
+        for (const value of reader.read(new Uint8Array(data))) edit(expander.expand(value), deliver).forEach(deliver);
       });
     }
   };

@@ -78,11 +78,12 @@ export class Connection extends BaseConnection {
     else this.accept(message);
   }
 
-  private greet({ protocol, version, name, client }: Extract<ClientMessage, { type: "hello" }>): void {
+  private greet({ protocol, version, name, client, compact = false }: Extract<ClientMessage, { type: "hello" }>): void {
     if (protocol !== PROTOCOL || version !== VERSION) {
       throw new PierError("unsupported_version", `This server speaks protocol "${PROTOCOL}", version ${VERSION}.`);
     }
     this.greeted();
+    this.sender.compact = compact;
     this.reader.limit = LIMITS.frameBytes;
     if (client !== undefined) this.attachments.identify(client);
     this.attachments.setName(name);

@@ -12,8 +12,8 @@ const BINARY_OPCODE = 2;
 /** `ws` writes a longer message without copying it, which saves more than framing it once would. */
 const SHORT_BYTES = 4096;
 
-/** A broadcast is sent to one socket after another, so the last frame is the only one worth keeping. */
-let last: { message: Uint8Array; frame: Uint8Array } | undefined;
+/** A broadcast is sent to one socket after another, in two forms at most. So only the last two frames are worth keeping. */
+let recent: { message: Uint8Array; frame: Uint8Array }[] = [];
 
 export class FramedSocket implements Socket {
   constructor(
@@ -33,8 +33,7 @@ export class FramedSocket implements Socket {
     if (kind === "text" || message.length > SHORT_BYTES || socket.extensions !== "") {
       socket.send(message, { binary: kind === "binary", fin: !more });
     } else if (socket.readyState === socket.OPEN) {
-      if (last?.message !== message) last = { message, frame: frame(message) };
-      this.stream.write(last.frame);
+      this.stream.write(frameOf(message));
     }
   }
 
@@ -59,6 +58,10 @@ export class FramedSocket implements Socket {
   }
 }
 
-function frame(message: Uint8Array): Uint8Array {
-  return Buffer.concat(Sender.frame(message, { fin: true, opcode: BINARY_OPCODE, mask: false }));
+function frameOf(message: Uint8Array): Uint8Array {
+  const known = recent.find((one) => one.message === message);
+  if (known) return known.frame;
+  const frame = Buffer.concat(Sender.frame(message, { fin: true, opcode: BINARY_OPCODE, mask: false }));
+  recent = [{ message, frame }, ...recent.slice(0, 1)];
+  return frame;
 }

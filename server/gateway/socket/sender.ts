@@ -1,8 +1,10 @@
 /** Keeps count of what a client has been sent and has not read, and says when that is too much. */
 
+import { isSameBlock } from "../../../protocol/compact.ts";
 import { inMessages } from "../../../protocol/frames.ts";
 import { FLOW } from "../../../protocol/limits.ts";
-import type { Recipient } from "../../session/index.ts";
+import type { Append } from "../../../protocol/live.ts";
+import type { Recipient, SoleAppend } from "../../session/index.ts";
 
 export interface Pipe {
   /** Bytes that have not left this process. The system's own buffers hold megabytes more. */
@@ -12,6 +14,10 @@ export interface Pipe {
 }
 
 export class Sender implements Recipient {
+  /** The client has asked for the compact form of progress. */
+  compact = false;
+  /** The message that was sent last, if it was an `append`. */
+  private lastAppend: Append | undefined;
   private sent = 0;
   /** Undefined for a client that does not report what it has read. */
   private acknowledged: number | undefined;
@@ -49,8 +55,11 @@ export class Sender implements Recipient {
     return this.sent - this.unread;
   }
 
-  send(frames: Uint8Array): void {
+  send(full: Uint8Array, append?: SoleAppend): void {
     if (this.closed) return;
+    const { compact, lastAppend } = this;
+    const frames = compact && append && lastAppend && isSameBlock(lastAppend, append.message) ? append.compact : full;
+    this.lastAppend = append?.message;
     this.count(frames.length);
     if (frames.length <= this.messageBytes) this.pipe.send(frames);
     else for (const message of inMessages(frames, this.messageBytes)) this.pipe.send(message);

@@ -15,7 +15,7 @@ import type { ServerMessage, Standing } from "../../../protocol/messages.ts";
 import type { Snapshot } from "../../../protocol/snapshot.ts";
 import { joinBytes } from "../../../protocol/text.ts";
 import type { Clock } from "../../common/clock.ts";
-import { Fanout, type Recipient } from "./fanout.ts";
+import { Fanout, type Recipient, SoleAppend } from "./fanout.ts";
 import type { Live } from "./live-items.ts";
 import { Pacer } from "./pacer.ts";
 import type { RecentItems } from "./recent-items.ts";
@@ -122,8 +122,8 @@ export class Broadcaster implements RoomSource {
     if (!this.watched) return true;
 
     const target = { session: this.published.state.session, revision: this.revision };
-    const frames = deltas.map((delta) => encodeFrame({ ...delta, ...target } satisfies ServerMessage));
-    this.viewers.broadcast(joinBytes(frames), this.published.page.head);
+    const messages = deltas.map((delta): ServerMessage => ({ ...delta, ...target }));
+    this.viewers.broadcast(joinBytes(messages.map(encodeFrame)), this.published.page.head, SoleAppend.among(messages));
     return true;
   }
 

@@ -3,10 +3,32 @@
  * then brought up to date in one step.
  */
 
+import type { CompactAppend } from "../../../protocol/compact.ts";
+import { encodeFrame } from "../../../protocol/frames.ts";
+import type { Append } from "../../../protocol/live.ts";
+
+/** A broadcast that is one `append` and nothing else. Its compact form is encoded once, when a viewer first needs it. */
+export class SoleAppend {
+  private encoded: Uint8Array | undefined;
+
+  private constructor(readonly message: Append) {}
+
+  static among(messages: readonly { type: string }[]): SoleAppend | undefined {
+    const [message] = messages;
+    return messages.length === 1 && message?.type === "append" ? new SoleAppend(message as Append) : undefined;
+  }
+
+  get compact(): Uint8Array {
+    this.encoded ??= encodeFrame([this.message.offset, this.message.text] satisfies CompactAppend);
+    return this.encoded;
+  }
+}
+
 export interface Recipient {
   /** The recipient has too much unread data to be sent more. */
   readonly congested: boolean;
-  send(frames: Uint8Array): void;
+  /** @param append What `frames` holds, for a recipient that may send the compact form instead. */
+  send(frames: Uint8Array, append?: SoleAppend): void;
   /** Calls `action` once, when the viewer can take more data or has gone. */
   whenDrained(action: () => void): void;
 }
@@ -47,10 +69,10 @@ export class Fanout<Member extends Recipient, Place = void> {
   }
 
   /** @param place How far the viewers have got before these frames. */
-  broadcast(frames: Uint8Array, place: Place): void {
+  broadcast(frames: Uint8Array, place: Place, append?: SoleAppend): void {
     for (const viewer of this.current) {
       if (viewer.congested) this.leaveBehind(viewer, place);
-      else viewer.send(frames);
+      else viewer.send(frames, append);
     }
   }
 

@@ -1,6 +1,6 @@
 /** Sockets between real clients and a real connection, with every fault that a network has and some that it has not. */
 
-import { encodeFrame, FrameReader } from "../../../protocol/index.ts";
+import { Expander, encodeFrame, FrameReader } from "../../../protocol/index.ts";
 
 /** One direction of a socket. It keeps its order, as TCP does. */
 class Lane {
@@ -33,6 +33,7 @@ export function socketClass(world) {
   return class extends EventTarget {
     open = true;
     reader = new FrameReader();
+    expander = new Expander();
     /** Bytes of the server's stream that have arrived, before any were dropped or repeated. */
     arrived = 0;
     acks = new FrameReader();
@@ -107,7 +108,7 @@ export function socketClass(world) {
       if (!this.open || !this.server.alive) return;
       this.arrived += chunk.length;
       for (const message of this.reader.read(chunk)) {
-        for (const passed of this.tamper(message)) {
+        for (const passed of this.tamper(this.expander.expand(message))) {
           this.dispatchEvent(new MessageEvent("message", { data: encodeFrame(passed).buffer }));
         }
       }
