@@ -76,6 +76,7 @@ export class Pier {
     this.#name = toDisplayName(options.name);
     this.#connection = new Connection(address, Socket, {
       name: () => this.#name,
+      isUploading: () => this.#requests.isUploading,
       statusChanged: () => this.#statusChanged(),
       message: (message) => this.#receive(message),
       failed: (problem) => {

@@ -3,6 +3,7 @@
 import type { CommandName, Params, Result } from "../protocol/commands.ts";
 import { type ErrorCode, messageOf, PierError } from "../protocol/errors.ts";
 import { encodeFrame } from "../protocol/frames.ts";
+import { FLOW } from "../protocol/limits.ts";
 import type { Request, Response } from "../protocol/messages.ts";
 
 interface Pending {
@@ -31,6 +32,11 @@ export class Requests {
   closed: PierError | undefined;
 
   constructor(private readonly transmit: (frame: Uint8Array<ArrayBuffer>) => void) {}
+
+  /** Whether a request that takes a slow link a noticeable time has yet to be answered. */
+  get isUploading(): boolean {
+    return [...this.pending.values()].some(({ frame, sent }) => sent && frame.length > FLOW.messageBytes);
+  }
 
   /** Sending twice must be harmless: a command that changes something has to carry a key. */
   send<Name extends CommandName>(command: Name, params: Params<Name>): Promise<Result<Name>> {

@@ -5,20 +5,22 @@ import { TIMING } from "../../protocol/limits.ts";
 const TICK_MS = 1000;
 /** A tick this late means that the machine slept or the tab was frozen. */
 const OVERSLEPT_MS = 3000;
-/**
- * How long the server has to answer a probe. It is short because a tab that wakes must be up to date within two
- * seconds, including the time to open a new socket.
- */
-const PROBE_MS = 1000;
+/** A probe that has no answer after this long puts the socket in doubt. That only costs an attempt on a second socket. */
+const DOUBT_MS = 150;
+/** How long a socket in doubt still has to answer, once a second socket has failed. */
+const LAST_CHANCE_MS = 1000;
 
 export interface HeartbeatListener {
   ping(): void;
+  /** Called with true when a probe goes unanswered, and with false if something arrives after all. */
+  doubt(isInDoubt: boolean): void;
   dead(): void;
 }
 
 export class Heartbeat {
   private readonly ticker = setInterval(() => this.tick(), TICK_MS);
   private probeTimer: ReturnType<typeof setTimeout> | undefined;
+  private isInDoubt = false;
   private lastTickAt = Date.now();
   /** Counted in ticks, not read off the clock, so that time spent asleep is not silence. */
   private silentMs = 0;
@@ -30,16 +32,26 @@ export class Heartbeat {
     this.silentMs = 0;
     clearTimeout(this.probeTimer);
     this.probeTimer = undefined;
+    if (!this.isInDoubt) return;
+    this.isInDoubt = false;
+    this.listener.doubt(false);
   }
 
-  /** Sends a ping, and reports the socket dead unless something arrives soon. */
+  /** Sends a ping, and reports a doubt unless something arrives soon. */
   probe(): void {
     if (this.probeTimer !== undefined) return;
     this.listener.ping();
     this.probeTimer = setTimeout(() => {
-      // If the machine slept during the wait, the answer may be queued behind this timer, so wait a little longer.
-      this.probeTimer = setTimeout(() => this.listener.dead(), PROBE_MS / 10);
-    }, PROBE_MS);
+      this.probeTimer = undefined;
+      this.isInDoubt = true;
+      this.listener.doubt(true);
+    }, DOUBT_MS);
+  }
+
+  /** Reports the socket dead unless something arrives soon. */
+  giveLastChance(): void {
+    clearTimeout(this.probeTimer);
+    this.probeTimer = setTimeout(() => this.listener.dead(), LAST_CHANCE_MS);
   }
 
   stop(): void {

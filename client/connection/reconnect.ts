@@ -20,6 +20,8 @@ export type Status = "connecting" | "live" | "reconnecting" | "closed";
 
 export interface ConnectionListener {
   name(): string | undefined;
+  /** Whether a long request has yet to be answered. */
+  isUploading(): boolean;
   statusChanged(): void;
   message(message: ServerMessage): void;
   failed(problem: PierError): void;
@@ -41,6 +43,8 @@ export class Connection {
    */
   private readonly client = newKey();
   private socket: MessageSocket | undefined;
+  /** Tried beside a socket that is in doubt. Whichever of the two answers first is kept. */
+  private second: MessageSocket | undefined;
   private failures = 0;
   /** How many upgrades in a row have failed although the server answered over HTTP. */
   private blockedUpgrades = 0;
@@ -67,6 +71,7 @@ export class Connection {
     clearTimeout(this.retryTimer);
     this.closing.abort();
     this.stopWatchingForWake();
+    this.dropSecond();
     this.socket?.drop();
     this.socket = undefined;
     this.error = reason;
@@ -91,17 +96,56 @@ export class Connection {
 
   private dial(): void {
     clearTimeout(this.retryTimer);
+    this.socket = this.open();
+  }
+
+  private open(): MessageSocket {
     const { token } = this.address;
-    this.socket = new MessageSocket(
-      this.address,
-      () => ({ name: this.listener.name(), client: this.client }),
-      this.Socket,
-      {
-        message: (message) => this.heard(message),
-        // If this client has rotated the token since it dialled, a refusal of the old token is not fatal.
-        ended: (ending) => this.ended(token === this.address.token ? ending : { ...ending, fatal: undefined }),
+    const greeting = (): { name: string | undefined; client: string } => ({
+      name: this.listener.name(),
+      client: this.client,
+    });
+    const socket: MessageSocket = new MessageSocket(this.address, greeting, this.Socket, {
+      message: (message) => {
+        if (socket === this.second) this.changeToSecond();
+        // A listener may have closed the client at that change.
+        if (socket === this.socket) this.heard(message);
       },
-    );
+      doubt: (isInDoubt) => {
+        if (socket === this.socket && this.status === "live") this.doubt(isInDoubt);
+      },
+      ended: (ending) => {
+        if (socket === this.second) return this.secondFailed();
+        // If this client has rotated the token since it dialled, a refusal of the old token is not fatal.
+        this.ended(token === this.address.token ? ending : { ...ending, fatal: undefined });
+      },
+    });
+    return socket;
+  }
+
+  /**
+   * A slow socket that is sound answers its ping before a new one can get through its handshake, so it is kept. The
+   * exception is a ping that waits behind a long upload, and a new socket would have to begin that upload again.
+   */
+  private doubt(isInDoubt: boolean): void {
+    this.dropSecond();
+    if (isInDoubt && !this.listener.isUploading()) this.second = this.open();
+  }
+
+  private changeToSecond(): void {
+    this.socket?.drop();
+    [this.socket, this.second] = [this.second, undefined];
+    this.become("reconnecting");
+  }
+
+  private secondFailed(): void {
+    this.second = undefined;
+    this.socket?.giveLastChance();
+  }
+
+  private dropSecond(): void {
+    this.second?.drop();
+    this.second = undefined;
   }
 
   private heard(message: ServerMessage): void {
@@ -121,6 +165,7 @@ export class Connection {
 
   private ended({ opened, fatal }: Ending): void {
     this.socket = undefined;
+    this.dropSecond();
     if (fatal) {
       this.close(fatal);
       return;

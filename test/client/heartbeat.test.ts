@@ -7,7 +7,7 @@ beforeEach(() => vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());
 
 function start() {
-  const listener = { ping: vi.fn(), dead: vi.fn(() => heartbeat.stop()) };
+  const listener = { ping: vi.fn(), doubt: vi.fn(), dead: vi.fn(() => heartbeat.stop()) };
   const heartbeat = new Heartbeat(listener);
   return { heartbeat, ...listener };
 }
@@ -35,19 +35,22 @@ test("a client that has slept asks the server, and keeps a connection that answe
   expect(dead).not.toHaveBeenCalled();
 });
 
-test("a client that has slept gives up a connection that does not answer", () => {
-  const { dead } = start();
+test("a client that has slept doubts a connection that does not answer, until it does", () => {
+  const { heartbeat, doubt, dead } = start();
   sleep(HOUR);
-  expect(dead).not.toHaveBeenCalled();
-  vi.advanceTimersByTime(1200);
-  expect(dead).toHaveBeenCalledOnce();
+  vi.advanceTimersByTime(8000);
+  heartbeat.heard();
+  expect([doubt.mock.calls, dead.mock.calls]).toEqual([[[true], [false]], []]);
 });
 
-test("a probe gives the server a second, which leaves a waking tab most of another to reconnect", () => {
-  const { heartbeat, ping, dead } = start();
-  heartbeat.probe();
-  vi.advanceTimersByTime(1000);
-  expect([ping.mock.calls.length, dead.mock.calls.length]).toEqual([1, 0]);
+test("a last chance lasts a second, and an answer ends it", () => {
+  const { heartbeat, dead } = start();
+  heartbeat.giveLastChance();
+  vi.advanceTimersByTime(900);
+  heartbeat.heard();
+  heartbeat.giveLastChance();
+  vi.advanceTimersByTime(900);
+  expect(dead).not.toHaveBeenCalled();
   vi.advanceTimersByTime(200);
   expect(dead).toHaveBeenCalledOnce();
 });
