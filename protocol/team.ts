@@ -91,7 +91,7 @@ export const ACCOUNTS = {
   changeUser: command({ key, user: Id, name: Type.Optional(DisplayName), ...DETAILS }, Type.Object({ user: User })),
   removeUser: command({ key, user: Id }, Nothing),
   /** Makes the code of a link with which the person signs in once. */
-  inviteUser: command({ user: Id }, PairingOffer),
+  inviteUser: command({ user: Id }, Type.Object({ ...PairingOffer.properties, name: Type.String() })),
   listDomain: command(
     { key, domain: Type.String({ maxLength: 254 }), ...Type.Partial(Type.Object(MEMBERS_RIGHTS)).properties },
     Nothing,
@@ -135,3 +135,8 @@ export const SignOnFinish = Type.Object(
   STRICT,
 );
 export type SignOnFinish = Static<typeof SignOnFinish>;
+
+/** A pattern is "provider/id" or "provider/*". */
+export function matchesModel(pattern: string, { provider, id }: { provider: string; id: string }): boolean {
+  return [`${provider}/${id}`, `${provider}/*`].some((name) => name.toLowerCase() === pattern.toLowerCase());
+}

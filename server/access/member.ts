@@ -1,6 +1,6 @@
 /** What the core knows of a caller who has an account. `server/accounts/` has the rest. */
 
-import type { PierError } from "../../protocol/errors.ts";
+import { PierError } from "../../protocol/errors.ts";
 import type { Access, Role } from "../../protocol/people.ts";
 import type { Cancel } from "../common/clock.ts";
 import type { Directories } from "../common/directories.ts";
@@ -56,4 +56,10 @@ export interface Member {
 /** Whether the token expires, or is limited to a workspace. */
 export function isLimited({ expiresAt, user }: Member): boolean {
   return expiresAt !== null || user.workspace !== undefined;
+}
+
+/** A token with limits could otherwise give itself one that has none. */
+export function assertNotLimited(member: Member | undefined): void {
+  if (!member || !isLimited(member)) return;
+  throw new PierError("forbidden", "A token with an expiry or a workspace cannot manage other tokens.");
 }

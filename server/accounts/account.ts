@@ -1,9 +1,10 @@
 /** One person's account in memory. Their connections and their sessions share it, and it follows the store. */
 
 import { PierError } from "../../protocol/errors.ts";
+import type { Actor } from "../../protocol/people.ts";
+import { matchesModel } from "../../protocol/team.ts";
 import type { Directories } from "../common/directories.ts";
-import { matchesModel } from "../common/models.ts";
-import type { OwnerLimits } from "../common/owner-limits.ts";
+import type { GitAuthor, OwnerLimits } from "../common/owner-limits.ts";
 import { dollars, monthOf } from "../common/usage.ts";
 import type { StoredUser } from "../store/users.ts";
 import type { Deps } from "./deps.ts";
@@ -12,6 +13,10 @@ import type { AccountSettings } from "./settings.ts";
 
 /** Who a transcript says has stopped a run that lost its rights. */
 const AN_ADMIN = { name: "An admin", role: "owner" } as const;
+
+export function accountRemoved(): PierError {
+  return new PierError("unauthorized", "Your account was removed.");
+}
 
 export class Account implements OwnerLimits {
   private spent = { month: "", cost: 0 };
@@ -30,17 +35,23 @@ export class Account implements OwnerLimits {
   }
 
   get directories(): Directories {
-    return this.isAdmins ? this.deps.workspaces : this.given;
+    return this.user.admin ? this.deps.workspaces : this.given;
   }
 
   get hasHost(): boolean {
-    return this.isAdmins || this.user.trusted;
+    return this.user.admin || this.user.trusted;
   }
 
   get needsSandbox(): boolean {
     return !this.hasHost && !this.settings.isHostOutOfReach;
   }
 
+  get gitAuthor(): GitAuthor {
+    const { id, name, email } = this.user;
+    return { name, email: email ?? `${id}@pier.invalid` };
+  }
+
+  /** A removed person's sessions are the admins' to pay for, so they have no budget and no list of models. */
   get budgetReached(): PierError | undefined {
     const { name, budget, removed } = this.user;
     if (budget === null || removed) return undefined;
@@ -53,6 +64,10 @@ export class Account implements OwnerLimits {
   mayCall(model: { provider: string; id: string }): boolean {
     const { models, removed } = this.user;
     return removed || (models?.some((pattern) => matchesModel(pattern, model)) ?? true);
+  }
+
+  assertNotRemoved({ user }: Actor): void {
+    if (this.user.removed && user === this.user.id) throw accountRemoved();
   }
 
   /** The total is read again, and not added to, since other nodes add to it too. */
@@ -82,11 +97,6 @@ export class Account implements OwnerLimits {
     if (user.revision <= this.user.revision) return;
     this.user = user;
     this.applyToSessions(user.removed);
-  }
-
-  /** A removed person's sessions are the owner token's, and so have no limits. */
-  private get isAdmins(): boolean {
-    return this.user.admin || this.user.removed;
   }
 
   private applyToSessions(stop: boolean): void {

@@ -1,13 +1,13 @@
 /** Turns a token, or a host app's word, into a member, and holds the parts that the commands use. */
 
 import type { Result } from "../../protocol/commands.ts";
-import { PierError } from "../../protocol/errors.ts";
 import type { Member, MemberGrant } from "../access/member.ts";
 import type { Principal } from "../access/principal.ts";
 import { hashOf } from "../access/secrets.ts";
 import type { OwnerLimits } from "../common/owner-limits.ts";
 import { monthOf } from "../common/usage.ts";
 import { hasExpired, userOf } from "../store/devices.ts";
+import { accountRemoved } from "./account.ts";
 import type { Deps } from "./deps.ts";
 import { Enforcer } from "./enforcer.ts";
 import { storeHostUser } from "./host-users.ts";
@@ -70,7 +70,7 @@ export class Accounts {
   async forwarded({ id, workspace }: Member["user"]): Promise<Member> {
     const { deps, enforcer } = this;
     const account = await enforcer.knownAccountOf(id);
-    if (account.user.removed) throw new PierError("unauthorized", "Your account was removed.");
+    if (account.user.removed) throw accountRemoved();
     return new Membership(deps, enforcer, account, { workspace }, enforcer.changes);
   }
 

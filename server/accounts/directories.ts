@@ -46,7 +46,8 @@ export class GivenDirectories implements Directories {
 
   async checkSandbox(sandbox: Sandbox): Promise<void> {
     await this.all.checkSandbox(sandbox);
-    if (!this.allows(sandbox.source)) throw new PierError("bad_directory", "The sandbox's project is not allowed.");
+    if (!this.allows(sandbox.source))
+      throw new PierError("bad_directory", `${sandbox.source} is outside this account's workspaces. Ask an admin.`);
   }
 
   /** A workspace may contain the data directory, which has other people's worktrees and the owner token. */

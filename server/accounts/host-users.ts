@@ -11,16 +11,21 @@ import { hashOf } from "../access/secrets.ts";
 import { realDirectory } from "../access/workspaces.ts";
 import { storageFailed } from "../common/errors.ts";
 import type { Deps } from "./deps.ts";
+import { newUser, withChanges } from "./records.ts";
 import { toModels } from "./rights.ts";
-import { newUser, withChanges } from "./users.ts";
+
+export function hostSubject(user: string): string {
+  return `host ${hashOf(user)}`;
+}
 
 /** Makes the account agree with the grant. */
 export async function storeHostUser(deps: Deps, grant: MemberGrant): Promise<{ id: string; changed: boolean }> {
   const { store, clock } = deps;
   const details = await detailsOf(grant);
-  const subject = `host ${hashOf(grant.user)}`;
+  const subject = hostSubject(grant.user);
   const known = await store.userBy("subject", subject);
-  if (known) {
+  // A user who was removed, and whom the host lets in again, starts afresh.
+  if (known && !known.removed) {
     const changed = !isDeepStrictEqual(known, { ...known, ...details });
     if (changed) await store.changeUser(known.id, (user) => withChanges(user, details), undefined).catch(storageFailed);
     return { id: known.id, changed };

@@ -10,7 +10,7 @@ import type { Cancel } from "../common/clock.ts";
 import type { Directories } from "../common/directories.ts";
 import { OWNER_TOKEN, roleIn, type Scope, type Sharing } from "../common/scope.ts";
 import type { StoredUser } from "../store/users.ts";
-import type { Account } from "./account.ts";
+import { type Account, accountRemoved } from "./account.ts";
 import type { Deps } from "./deps.ts";
 import { GivenDirectories, overlapOf } from "./directories.ts";
 
@@ -86,7 +86,7 @@ export class Membership implements Member {
   /** Why this connection has to end, if it has. */
   endingIn({ now, devices, sessions, sharing }: Current): PierError | undefined {
     const { user } = this.limits;
-    if (user.removed) return new PierError("unauthorized", "Your account was removed.");
+    if (user.removed) return accountRemoved();
     if (this.device && !devices.has(this.device.id)) return new PierError("unauthorized", SIGNED_OUT);
     if (this.expiresAt !== null && this.expiresAt <= now)
       return new PierError("unauthorized", "This token has expired.");

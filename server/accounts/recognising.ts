@@ -13,8 +13,8 @@ import { tidyLabel } from "../access/principal.ts";
 import { storageFailed } from "../common/errors.ts";
 import type { StoredUser, UserChange } from "../store/users.ts";
 import type { Deps } from "./deps.ts";
+import { newUser } from "./records.ts";
 import { describeRights, isUsableName, NO_RIGHTS, readEmail } from "./rights.ts";
-import { newUser } from "./users.ts";
 
 export interface Identity {
   /** Stands for the issuer and its id of the person. */

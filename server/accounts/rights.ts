@@ -4,7 +4,7 @@ import { isAbsolute } from "node:path";
 import { domainToASCII } from "node:url";
 import { contains } from "../../local/paths.ts";
 import { PierError } from "../../protocol/errors.ts";
-import type { Rights } from "../../protocol/team.ts";
+import type { Rights, User } from "../../protocol/team.ts";
 import { nameKey } from "../../protocol/text.ts";
 import { tidyLabel } from "../access/principal.ts";
 import type { Directories } from "../common/directories.ts";
@@ -102,4 +102,23 @@ export function describeRights({ admin, trusted, workspaces, models, budget }: R
     ...(budget === null ? [] : [`${dollars(budget)} a month`]),
   ];
   return parts.join("; ");
+}
+
+/** Empty if nothing differs. */
+export function describeChanges(before: User, after: User): string {
+  const [was, is] = [factsAbout(before), factsAbout(after)];
+  const changed = Object.keys(is).filter((fact) => was[fact] !== is[fact]);
+  return changed.map((fact) => `${fact} from ${was[fact]} to ${is[fact]}`).join("; ");
+}
+
+function factsAbout({ name, email, admin, trusted, workspaces, models, budget }: User): Record<string, string> {
+  const member = trusted ? "trusted member" : "member";
+  return {
+    name,
+    email: email ?? "none",
+    role: admin ? "admin" : member,
+    workspaces: workspaces.join(", ") || "none",
+    models: models ? models.join(", ") || "none" : "all",
+    budget: budget === null ? "none" : dollars(budget),
+  };
 }

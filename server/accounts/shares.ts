@@ -28,6 +28,7 @@ export class Shares {
     const { store, sessions } = this.deps;
     if (member?.user.inTeam === false) throw new PierError("forbidden", "You can share a session only by a link.");
     const name = user === TEAM ? "the team" : await this.nameOf(user);
+    const before = (await store.shares(session)).find((share) => share.user === user)?.role ?? null;
     await sessions.receipts.once(session, command, async (receiptFor) => {
       if (role && (await store.sharing([session])).get(session)?.owner === user) {
         throw new PierError("invalid_request", `${name} owns this session.`);
@@ -37,6 +38,7 @@ export class Shares {
     });
     this.enforcer.announce();
     sessions.listsChanged([user]);
+    if (role === before) return;
     const deed = role
       ? { type: "shared", text: `shared a session with ${name}, as a ${role}` }
       : { type: "unshared", text: `stopped sharing a session with ${name}` };

@@ -7,7 +7,7 @@ import { LIMITS, TIMING } from "../../protocol/limits.ts";
 import { audit } from "../access/audit.ts";
 import { assertCan } from "../access/can.ts";
 import { addPairing, newDevice } from "../access/devices.ts";
-import { isLimited, type Member, USER_TOKEN_PREFIX } from "../access/member.ts";
+import { assertNotLimited, isLimited, type Member, USER_TOKEN_PREFIX } from "../access/member.ts";
 import type { Principal } from "../access/principal.ts";
 import { hashOf, newToken } from "../access/secrets.ts";
 import { storageFailed } from "../common/errors.ts";
@@ -34,13 +34,13 @@ export class SignIns {
   }
 
   /** Replaces the person's earlier links, so that one that went astray can be ended. */
-  async invite(id: string, command: Command): Promise<Offer> {
-    const { user } = await this.onTeam(id);
+  async invite(principal: Principal, id: string, command: Command): Promise<Offer & { name: string }> {
+    const { user } = await this.accountFor(principal, id);
     const issuer = issuerFor(id);
     await this.deps.store.removePairings(issuer).catch(storageFailed);
     const offer = await addPairing(this.deps, { issuer, madeBy: undefined }, TIMING.invitationMs);
     await audit(this.deps, command, { type: "user_invited", text: `made a sign-in link for ${user.name}` });
-    return offer;
+    return { ...offer, name: user.name };
   }
 
   /** Undefined if the code does not work. */
@@ -141,7 +141,5 @@ export class SignIns {
 function assertManagesTokens(member: Member): void {
   if (!member.user.inTeam)
     throw new PierError("invalid_request", "You were signed in by another app, so Pier has no tokens of yours.");
-  // It could otherwise give itself a token that has none.
-  if (isLimited(member))
-    throw new PierError("forbidden", "A token with an expiry or a workspace cannot manage other tokens.");
+  assertNotLimited(member);
 }

@@ -106,6 +106,7 @@ function derivedFrom(verifier: string): { state: string; nonce: string } {
 
 function reasonOf(error: unknown): string {
   const isRefusal = error instanceof openid.AuthorizationResponseError || error instanceof openid.ResponseBodyError;
+  if (isRefusal && error.error === "access_denied") return error.error_description ?? "it was cancelled or refused";
   if (isRefusal) return error.error_description ?? error.error;
   if (error instanceof openid.WWWAuthenticateChallengeError) return "the provider refused the client's id or secret";
   return messageOf(error instanceof Error && error.cause instanceof Error ? error.cause : error);

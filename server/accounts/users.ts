@@ -1,17 +1,18 @@
 /** What admins do: adding, changing and removing people, and listing domains for single sign-on. */
 
-import { randomBytes } from "node:crypto";
 import type { Params, Result } from "../../protocol/commands.ts";
-import { type Rights, TEAM, type User } from "../../protocol/team.ts";
+import { TEAM, type User } from "../../protocol/team.ts";
 import { audit } from "../access/audit.ts";
 import { storageFailed } from "../common/errors.ts";
 import { OWNER_TOKEN } from "../common/scope.ts";
 import { monthOf } from "../common/usage.ts";
 import type { Command } from "../store/receipts.ts";
-import { noSuchUser, type StoredUser, type UserChange } from "../store/users.ts";
+import { noSuchUser, type StoredUser } from "../store/users.ts";
 import type { Deps } from "./deps.ts";
 import type { Enforcer } from "./enforcer.ts";
-import { describeRights, isNarrower, NO_RIGHTS, toEmail, toEmailDomain, toName, toRights } from "./rights.ts";
+import { hostSubject } from "./host-users.ts";
+import { newUser, withChanges } from "./records.ts";
+import { describeChanges, describeRights, NO_RIGHTS, toEmail, toEmailDomain, toName, toRights } from "./rights.ts";
 import type { AccountSettings } from "./settings.ts";
 
 export class Users {
@@ -64,16 +65,17 @@ export class Users {
     const user = await this.read(id);
     // Other people's lists name the owner of each session.
     if (user.name !== before.name) sessions.listsChanged([OWNER_TOKEN, TEAM]);
-    await audit(this.deps, command, { type: "user_changed", text: `changed ${before.name} to ${describe(user)}` });
+    const changes = describeChanges(before, user);
+    if (changes) await audit(this.deps, command, { type: "user_changed", text: `changed ${before.name}: ${changes}` });
     this.enforcer.announce();
     return shown(user);
   }
 
-  async remove(id: string, command: Command): Promise<void> {
+  /** @param named Pier's id of the person, or a host app's id of its user. */
+  async remove(named: string, command: Command): Promise<void> {
     const { store, sessions } = this.deps;
-    const { name, inTeam } = await this.read(id);
+    const { id, name } = (await store.userBy("subject", hostSubject(named))) ?? (await this.read(named));
     await sessions.receipts.once("", command, async (receiptFor) => {
-      if (!inTeam) throw noSuchUser(id);
       await store.removeUser(id, receiptFor("")).catch(storageFailed);
       return "";
     });
@@ -110,19 +112,6 @@ export class Users {
     if (!user) throw noSuchUser(id);
     return user;
   }
-}
-
-export function newUser(name: string, rights: Rights, createdAt: number): StoredUser {
-  const id = `u${randomBytes(8).toString("hex")}`;
-  return { id, name, email: null, ...rights, createdAt, inTeam: true, subject: null, removed: false, revision: 0 };
-}
-
-export function withChanges(before: StoredUser, changes: Partial<StoredUser>): UserChange {
-  const user = { ...before, ...changes };
-  // A new address says that somebody else, or the same person at another provider, is to sign on.
-  if (user.inTeam && user.email !== before.email) user.subject = null;
-  // A link would give back what its maker has lost.
-  return { user, endLinks: isNarrower(before, user) };
 }
 
 function shown({ inTeam, subject, removed, revision, ...user }: StoredUser): User {

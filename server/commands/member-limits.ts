@@ -2,9 +2,10 @@
 
 import type { Params } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
+import { matchesModel } from "../../protocol/team.ts";
 import { can } from "../access/can.ts";
 import { modelNotAllowed } from "../common/errors.ts";
-import { matchesModel, withoutAddress } from "../common/models.ts";
+import { withoutAddress } from "../common/models.ts";
 import type { AvailableModel } from "../common/port/to-agent.ts";
 import type { Context } from "./define.ts";
 

@@ -5,8 +5,3 @@ export function withoutAddress(json: string): string {
     return name === "headers" ? undefined : value;
   });
 }
-
-/** A pattern is "provider/id" or "provider/*". */
-export function matchesModel(pattern: string, { provider, id }: { provider: string; id: string }): boolean {
-  return [`${provider}/${id}`, `${provider}/*`].some((name) => name.toLowerCase() === pattern.toLowerCase());
-}

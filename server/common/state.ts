@@ -245,7 +245,7 @@ export interface Write extends Change {
 }
 
 export interface StoredSession extends NewSession {
-  /** The account that owns the session, or `OWNER_TOKEN`. */
+  /** The account whose limits hold for the session, or `OWNER_TOKEN`. It owns the session, unless it was removed. */
   user: string;
   /** Increases whenever a process claims the session. */
   epoch: number;

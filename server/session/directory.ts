@@ -59,7 +59,7 @@ export class SessionDirectory {
     } catch (error) {
       this.problem = this.lacksSandbox
         ? `This ${this.deps.requiresSandbox ? "server" : "account"} runs sessions only in a sandbox. The owner can move this one into one.`
-        : `This session cannot run in its directory, ${session.cwd}. ${this.advice()}`;
+        : this.describeProblem();
       throw new PierError("bad_directory", this.problem, { cause: error });
     } finally {
       if (this.problem !== before) {
@@ -107,8 +107,16 @@ export class SessionDirectory {
     throw new PierError("bad_directory", `${what} Resume to go on in the new one, or move the session first.`);
   }
 
-  /** A sandboxed session's path is given as it is, since only the sandbox may follow the links in it. */
+  /** Checks can overlap, so one that began under earlier limits must not have the last word. */
   private async resolve(): Promise<string> {
+    const version = this.stored.limits?.version;
+    const resolving = this.resolveOnce();
+    await resolving.catch(() => {});
+    return version === this.stored.limits?.version ? resolving : this.resolve();
+  }
+
+  /** A sandboxed session's path is given as it is, since only the sandbox may follow the links in it. */
+  private async resolveOnce(): Promise<string> {
     const directories = this.allowed;
     const { session, state } = this.stored;
     if (this.lacksSandbox) throw new Error("The session has no sandbox.");
@@ -118,12 +126,22 @@ export class SessionDirectory {
   }
 
   /** Guests can read this too, so it does not list the workspaces. */
+  private describeProblem(): string {
+    const { session, state, limits } = this.stored;
+    if (limits && state.sandbox && !limits.directories.allows(state.sandbox.source)) {
+      const lost = `This session cannot run, since its owner no longer has the workspace of ${state.sandbox.source}.`;
+      return `${lost} Its work is kept, and an admin can give the workspace back.`;
+    }
+    return `This session cannot run in its directory, ${session.cwd}. ${this.advice()}`;
+  }
+
   private advice(): string {
     const { sandbox, worktree } = this.stored.state;
+    const whose = this.stored.limits ? "its owner's" : "the server's";
     if (sandbox) return "Its sandbox has been removed, or its project is outside the workspaces.";
     return worktree
       ? "Its worktree has been removed, or its project is outside the workspaces. The owner can restore it, or move the session."
-      : "It is missing, or outside the server's workspaces. The owner can move the session to another.";
+      : `It is missing, or outside ${whose} workspaces. The owner can move the session to another.`;
   }
 
   private async askForTrust(): Promise<Trust | null> {

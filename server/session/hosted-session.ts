@@ -153,13 +153,16 @@ export class HostedSession {
     await directory.check().catch(() => {});
     if (stored.state.hold || (!stop && directory.problem === null)) return;
 
-    const shells = stored.state.shells.map((shell) => this.session.abortShell(shell));
-    const stopped = Promise.allSettled([runner.run && runner.abort(runner.run, by), ...shells]);
-    await settlesWithin(deps.clock, STOP_PATIENCE_MS, stopped);
+    const stopping = this.stopWork(by);
+    const unloading = this.admission.betweenCommands(async () => {
+      // The commands that were waiting may have started more.
+      await Promise.all([stopping, this.stopWork(by)]);
+      await runner.unloadAgent();
+    });
+    await settlesWithin(deps.clock, STOP_PATIENCE_MS, unloading);
     // This ends the terminals, and the sandbox with all that is left in it.
     deps.directoryHooks.sessionEnded(id, directory.root, false);
-    await stopped;
-    await this.admission.betweenCommands(() => runner.unloadAgent());
+    await unloading;
   }
 
   /** Ends the run and the agent, and then removes the session from the store. */
@@ -204,10 +207,16 @@ export class HostedSession {
     this.finish(reason);
   }
 
+  private async stopWork(by: Actor): Promise<void> {
+    const { runner, stored } = this.parts;
+    const shells = stored.state.shells.map((shell) => this.session.abortShell(shell));
+    await Promise.allSettled([runner.run && runner.abort(runner.run, by), ...shells]);
+  }
+
   private async removeOutputFiles(): Promise<void> {
     const { id, stored, deps } = this.parts;
-    // A sandbox has a temporary folder of its own, and its entries could name another session's files.
-    if (stored.state.sandbox) return;
+    // The entries of a sandbox, or of a member's imported file, could name another session's files.
+    if (stored.state.sandbox || stored.limits?.hasHost === false) return;
     await deps.transcripts
       .removeOutputFiles(stored.session, deps.store.entries(id))
       .catch((err: unknown) => deps.log.warn({ session: id, err }, "could not remove a session's tool output"));

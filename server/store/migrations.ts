@@ -222,6 +222,7 @@ async function createAccounts(db: Database): Promise<void> {
 
   const sessions = db.schema.alterTable("sessions");
   await sessions.addColumn("user_id", "text", (column) => column.notNull().defaultTo("")).execute();
+  await sessions.addColumn("made_for", "text", (column) => column.notNull().defaultTo("")).execute();
   await sessions.addColumn("team_role", "text").execute();
   await sessions.addColumn("project", "text").execute();
   const inOrder = ["hidden", "archived", "updated_at", "id"];

@@ -52,7 +52,7 @@ export class SqlStore extends SqlUsage implements Store {
       const user_id = db.fn.coalesce(present, sql.lit(OWNER_TOKEN));
       await db
         .insertInto("sessions")
-        .values({ id, cwd, header, user_id, state: "", hidden: 1, ...counters, ...times })
+        .values({ id, cwd, header, user_id, made_for: user, state: "", hidden: 1, ...counters, ...times })
         .onConflict((conflict) => conflict.doNothing())
         .returning("id")
         .executeTakeFirstOrThrow(superseded);
@@ -74,7 +74,7 @@ export class SqlStore extends SqlUsage implements Store {
       const row = await db
         .selectFrom("sessions")
         .select(["id", "cwd", "header", "epoch", "state", "created_at as createdAt", "alive_at as aliveAt"])
-        .select("user_id as user")
+        .select("made_for as user")
         .where("id", "=", session)
         .where("hidden", "=", 0)
         .executeTakeFirst();

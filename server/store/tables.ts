@@ -28,6 +28,8 @@ export interface Tables {
     interrupted_at: number | null;
     /** The account that owns the session, or "" for the owner token. */
     user_id: Generated<string>;
+    /** The first `user_id`. That account's limits hold for the session even after the person has been removed. */
+    made_for: Generated<string>;
     /** The role with which the session is shared with everybody who has an account. */
     team_role: Generated<GuestRole | null>;
     /** The place in a workspace that a sandbox or a worktree stands for. Null means `cwd`. */

@@ -70,9 +70,12 @@ export abstract class SqlUsers extends SqlSubscriptions implements UserStore {
 
   changeUser(id: string, change: (user: StoredUser) => UserChange, receipt: Receipt | undefined): Promise<void> {
     return this.db.transaction().execute(async (db) => {
-      const { user, endLinks } = change(await nextRevision(db, id));
+      const before = await nextRevision(db, id);
+      const { user, endLinks } = change(before);
       await makeUnique(db, user);
       await db.updateTable("users").set(toRow(user)).where("id", "=", id).execute();
+      // An admin can share any session with themselves.
+      if (before.admin && !user.admin) await db.deleteFrom("shares").where("user_id", "=", id).execute();
       if (endLinks) await db.deleteFrom("links").where("user_id", "=", id).execute();
       if (receipt) await db.insertInto("receipts").values(receipt).execute();
     });

@@ -43,8 +43,8 @@ export const ACCOUNTS = {
     return {};
   }),
   inviteUser: ofAccounts(COMMANDS.inviteUser, ADMIN, async ({ signIns }, { user }, context) => {
-    const { base, networkBase = null, command } = context;
-    return { ...(await signIns.invite(user, command)), base, networkBase };
+    const { base, networkBase = null, principal, command } = context;
+    return { ...(await signIns.invite(principal, user, command)), base, networkBase };
   }),
   createToken: ofAccounts(COMMANDS.createToken, OWNER, ({ signIns }, params, { principal, command }) =>
     signIns.createToken(principal, params, command),

@@ -2,6 +2,7 @@
 
 import { COMMANDS } from "../../../protocol/commands.ts";
 import { audit } from "../../access/audit.ts";
+import { assertNotLimited } from "../../access/member.ts";
 import { acknowledged, audited, command } from "../define.ts";
 
 export const SHARING = {
@@ -33,6 +34,7 @@ export const SHARING = {
     role: "admin",
     routing: "direct",
     async run(_, context) {
+      assertNotLimited(context.principal.member);
       const token = await context.tokens.rotate();
       // Not awaited, since the caller's connection is about to close, and the answer has to be sent first.
       void audit(context, context.command, { type: "token_rotated", text: "replaced the owner token" });

@@ -172,7 +172,11 @@ export class Admission {
       // Check the key before recovery, which can fail on a full disk. If a repeat were refused for that reason, the
       // client would send it as a new command, and it would take effect twice.
       return this.receipts.once(this.parts.id, command, async (receiptFor) => {
-        if (command.by) assertMayDrive(this.parts.stored.state.hold, command.by);
+        const { state, limits } = this.parts.stored;
+        if (command.by) {
+          limits?.assertNotRemoved(command.by);
+          assertMayDrive(state.hold, command.by);
+        }
         await this.parts.runner.recover();
         return effect(new AdmittedCommand(this.parts, this.interruption.signal, receiptFor));
       });

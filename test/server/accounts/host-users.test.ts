@@ -43,6 +43,15 @@ test("a host's members get private sessions with no sandbox, and know nothing of
   await expect(back.prompt("No")).rejects.toThrow(/Samantha has spent/);
 });
 
+test("a host removes a user by its own id of them, and a later grant starts afresh", async () => {
+  const { admin, signIn } = await startHost({ ann: { name: "Ann" } });
+  const ann = await signIn("ann");
+  const session = await ann.create();
+  await admin.team.remove("ann");
+  await expect.poll(() => ann.error?.code).toBe("unauthorized");
+  expect([await listed(admin), await listed(await signIn("ann"))]).toEqual([[session.id], []]);
+});
+
 test("directAccess: false takes the shell, terminals and files away from everybody", async () => {
   const { admin, host } = await startHost({});
   const session = await admin.create();

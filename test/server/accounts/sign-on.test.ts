@@ -91,7 +91,7 @@ test("the provider's answer works once, and only with the verifier that began th
 
   expect((await post("finish", eve)).token).toMatch(/^user_/);
   await expect(post("finish", eve)).rejects.toThrow(/did not succeed/);
-  await expect(post("finish", await visit(undefined))).rejects.toThrow(/access_denied/);
+  await expect(post("finish", await visit(undefined))).rejects.toThrow(/cancelled or refused/);
 });
 
 test("the same subject at another issuer is another person, and a wrong secret or issuer is named", async () => {

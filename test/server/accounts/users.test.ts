@@ -75,6 +75,9 @@ onBothDatabases((database) => {
     const ann = await connectTo(host.url, (await pair({ url: (await admin.team.invite(id)).url, name: "Mac" })).token);
     await admin.team.change(id, { trusted: true, workspaces: [host.workspace], budget: 5 });
     const session = await ann.create({ name: "Secret name" });
+    // Neither of these changes anything.
+    await admin.team.change(id, { budget: 5 });
+    await ann.team.share(session.id, bob.id, null);
     for (const _ of [1, 2]) await ann.team.share(session.id, bob.id, "viewer", { key: "twice" });
     const { link } = await ann.share(session.id, { label: "Secret label" });
     await ann.revoke(link.id);
@@ -89,7 +92,7 @@ onBothDatabases((database) => {
         "Owner added Ann, a member with no workspace",
         "Owner made a sign-in link for Ann",
         "Ann signed in with a link, on Mac",
-        `Owner changed Ann to Ann, a member, trusted with the host, with ${host.workspace}; $5.00 a month`,
+        `Owner changed Ann: role from member to trusted member; workspaces from none to ${host.workspace}; budget from none to $5.00`,
         "Ann shared a session with Bob, as a viewer",
         `Ann made the viewer's link ${link.id}`,
         `Ann revoked the link ${link.id}`,
@@ -141,4 +144,17 @@ test("a mistake in a person's details is refused with its cause, and adds nobody
     await expect(admin.team.add({ name: "New", ...details })).rejects.toThrow(message);
   }
   expect((await admin.team.users()).users).toMatchObject([{ name: "Zoë", email: "zoe@example.com", usedAt: null }]);
+});
+
+test("an admin keeps nothing that they gave themselves, by a share or with a token that expires", async () => {
+  const { admin, add, host } = await startTeam();
+  const [ann, bob] = [await add("Ann", { admin: true }), await add("Bob")];
+  const script = await connectTo(host.url, (await ann.team.createToken({ expiresInMs: 60_000 })).token);
+  const attempts = [script.team.invite(ann.id), script.team.createToken(), script.rotateToken()];
+  expect(await Promise.all(attempts.map(refusal))).toEqual(attempts.map(() => "forbidden"));
+
+  const his = await bob.create();
+  await ann.team.share(his.id, ann.id, "driver");
+  await admin.team.change(ann.id, { admin: false });
+  expect(await bob.team.shares(his.id)).toEqual([]);
 });
