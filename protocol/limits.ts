@@ -71,6 +71,8 @@ export const LIMITS = {
   sandboxMessageBytes: 64 * MiB,
   /** A sandbox's model calls that are under way. Each is counted against the spending cap only when it ends. */
   sandboxModelCalls: 4,
+  /** A sandbox's requests to the server that are under way, on one port. One more ends the sandbox or its agent. */
+  sandboxRequests: 1000,
   /** The domains that the owner allows for one session. */
   allowedDomains: 100,
   /** The refused hosts that a snapshot names. */

@@ -14,6 +14,7 @@ import type { Clock } from "../common/clock.ts";
 import type { Directories } from "../common/directories.ts";
 import type { Log } from "../common/log.ts";
 import type { Looking } from "../common/looking.ts";
+import type { GitAuthor } from "../common/owner-limits.ts";
 import type { LazyModelSetup } from "../model-setup/index.ts";
 import type { Importer, Room, Session, SessionPlan, Sessions } from "../session/index.ts";
 import type { Command, Keyed } from "../store/receipts.ts";
@@ -153,9 +154,9 @@ export interface PushService {
 
 /** What commands need of the sandboxes. `move` and `allowDomain` resolve with the revision that shows the change. */
 export interface SandboxService {
-  create(params: Params<"create">, command: Command, allowed: Directories): Promise<string>;
+  create(params: Params<"create">, command: Command, allowed: Directories, author?: GitAuthor): Promise<string>;
   /** Gives a fork a copy of its source's `sandbox`. */
-  withOwnClone(plan: SessionPlan, sandbox: Sandbox): Promise<SessionPlan>;
+  withOwnClone(plan: SessionPlan, sandbox: Sandbox, allowed: Directories): Promise<SessionPlan>;
   move(params: Params<"sandbox">, command: Command, allowed?: Directories): Promise<number>;
   allowDomain(params: Params<"allowDomain">, command: Command): Promise<number>;
   takeOut(params: Params<"takeOut">, command: Command): Promise<Result<"takeOut">>;

@@ -8,7 +8,7 @@ const turns = new KeyedQueue();
 /** A member, or the guests of a session, do each kind of costly work one at a time. An admin does not wait here. */
 export function inGuestTurn<Value>(
   { only, nonAdmin }: Principal,
-  kind: "search" | "html" | "long answer" | "result",
+  kind: "search" | "html" | "long answer" | "result" | "import",
   work: () => Promise<Value>,
 ): Promise<Value> {
   const whose = nonAdmin?.user.id ?? only;

@@ -8,6 +8,7 @@ import { contains } from "../../local/paths.ts";
 import { PierError } from "../../protocol/errors.ts";
 import type { Sandbox } from "../../protocol/snapshot.ts";
 import type { Directories } from "../common/directories.ts";
+import type { GitAuthor } from "../common/owner-limits.ts";
 import type { Sandboxed } from "../common/sandbox.ts";
 import { copyCheckpoint } from "../workspace/checkpoints/copy.ts";
 import { takeCheckpoint } from "../workspace/checkpoints/take.ts";
@@ -35,10 +36,12 @@ export interface Wanted {
   directory: string;
   /** Names the branch. */
   label: string;
+  /** Default: whoever commits in the project. */
+  author: GitAuthor | undefined;
 }
 
 export async function makeClone(sandboxes: Sandboxes, directories: Directories, wanted: Wanted): Promise<Made> {
-  const { session, directory, label } = wanted;
+  const { session, directory, label, author } = wanted;
   const home = realPathOf(homedir());
   if (contains(directory, home)) {
     const advice = "Use a project's directory.";
@@ -54,7 +57,7 @@ export async function makeClone(sandboxes: Sandboxes, directories: Directories, 
 
   return inNewFolder(sandboxes, session, source, async (root) => {
     const clone = commit === null ? null : { commit, branch: await newBranch(source, label) };
-    if (clone) await cloneInto(root, copied, clone);
+    if (clone) await cloneInto(root, copied, clone, author);
     const leftOut = await copyFiles(copied, root, sandboxes.settings.dataDir);
     const sandbox = { root, source, clone, allowedDomains: [], refusedHosts: [] };
     return { cwd: join(root, relative(copied, directory)), sandbox, leftOut };
@@ -104,6 +107,7 @@ async function cloneInto(
   root: string,
   repository: string,
   { branch, commit }: NonNullable<Sandbox["clone"]>,
+  author: GitAuthor | undefined,
 ): Promise<void> {
   const git = gitAt(root, { GIT_ALLOW_PROTOCOL: "file", GIT_LFS_SKIP_SMUDGE: "1" });
   const only = ["--no-local", "--single-branch", "--no-tags", "--no-checkout", "--template=", "--origin=origin"];
@@ -111,8 +115,9 @@ async function cloneInto(
   await git.text(["remote", "remove", "origin"]);
   await git.text(["-c", "core.hooksPath=/dev/null", "checkout", "--quiet", "-B", branch, commit]);
   // The sandbox cannot read the user's own configuration, and git commits only for somebody.
-  for (const key of ["user.name", "user.email"]) {
-    const value = await gitAt(repository).line(["config", "--get", key], { acceptStatus1: true });
+  for (const field of ["name", "email"] as const) {
+    const key = `user.${field}`;
+    const value = author?.[field] ?? (await gitAt(repository).line(["config", "--get", key], { acceptStatus1: true }));
     if (value) await git.text(["config", "--", key, value]);
   }
 }

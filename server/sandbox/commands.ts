@@ -9,7 +9,8 @@ import type { Directories } from "../common/directories.ts";
 import { isAddress, toDomain } from "../common/domains.ts";
 import type { PierEntry } from "../common/entries.ts";
 import { busy, misconfigured } from "../common/errors.ts";
-import { type Admitted, findSession, planNew, type SessionPlan } from "../session/index.ts";
+import type { GitAuthor } from "../common/owner-limits.ts";
+import { type Admitted, findSession, planNew, type Session, type SessionPlan } from "../session/index.ts";
 import type { Command } from "../store/receipts.ts";
 import { someOf } from "../workflow/wording.ts";
 import type { Workflow } from "../workflow/workflow.ts";
@@ -26,7 +27,7 @@ export class SandboxCommands {
     private readonly workflow: Workflow,
   ) {}
 
-  async create(params: Params<"create">, command: Command, allowed: Directories): Promise<string> {
+  async create(params: Params<"create">, command: Command, allowed: Directories, author?: GitAuthor): Promise<string> {
     const { deps, sessions } = this.workflow;
     const { base, branch, label } = typeof params.worktree === "object" ? params.worktree : {};
     if (base !== undefined || branch !== undefined) {
@@ -42,6 +43,7 @@ export class SandboxCommands {
         session: plan.session.id,
         directory: plan.session.cwd,
         label: params.name ?? label ?? "",
+        author,
       });
       return placedIn(made, plan);
     });
@@ -53,9 +55,9 @@ export class SandboxCommands {
   }
 
   /** Sessions that shared a clone could run code in each other's sandboxes, through its `.pi/`. */
-  async withOwnClone(plan: SessionPlan, sandbox: Sandbox): Promise<SessionPlan> {
+  async withOwnClone(plan: SessionPlan, sandbox: Sandbox, allowed: Directories): Promise<SessionPlan> {
     const { id, cwd } = plan.session;
-    await this.workflow.deps.directories.checkSandbox(sandbox);
+    await allowed.checkSandbox(sandbox);
     return placedIn(await copyClone(this.sandboxes, { id, cwd, sandbox }, plan.facts.name ?? plan.preview ?? ""), plan);
   }
 
@@ -68,8 +70,7 @@ export class SandboxCommands {
     return sessions.use(id, async (session) => {
       await session.admit(command, async (admitted) => {
         session.assertNotHeld();
-        const move = (): Promise<void> =>
-          this.moveNow(admitted, allowed ?? session.directories, session.read().snapshot.cwd, command.by);
+        const move = (): Promise<void> => this.moveNow(session, admitted, allowed ?? session.directories, command.by);
         if (admitted.state.sandbox) await admitted.commit(() => ({ receipt: admitted.receipt() }));
         // A terminal that opened meanwhile would be a shell outside the sandbox.
         else await terminals.betweenOpenings(id, move);
@@ -114,8 +115,9 @@ export class SandboxCommands {
     return this.sandboxes.findProblem();
   }
 
-  private async moveNow(admitted: Admitted, allowed: Directories, cwd: string, by: Actor): Promise<void> {
+  private async moveNow(session: Session, admitted: Admitted, allowed: Directories, by: Actor): Promise<void> {
     const { deps, terminals } = this.workflow;
+    const { cwd } = session.read().snapshot;
     const { state, id } = admitted;
     if (state.chat) throw new PierError("invalid_request", "A chat conversation has no shell to sandbox.");
     if (state.run || state.shells.length > 0) throw busy();
@@ -124,9 +126,10 @@ export class SandboxCommands {
     const stored = await findSession(deps.store, id);
     if (stored.state.sandbox) throw busy();
     const directory = await allowed.resolve(cwd);
-    const made = await this.clone(allowed, { session: id, directory, label: state.name ?? state.preview ?? "" });
-    // Later entries could name any file, so this is the last time at which these can be removed.
-    await deps.transcripts.removeOutputFiles(stored, deps.store.entries(id));
+    const label = state.name ?? state.preview ?? "";
+    const made = await this.clone(allowed, { session: id, directory, label, author: session.limits?.gitAuthor });
+    // Later entries could name any file, so this is the last time at which these can be removed. A member's could already.
+    if (session.limits?.hasHost !== false) await deps.transcripts.removeOutputFiles(stored, deps.store.entries(id));
 
     terminals.endSession(id);
     const text = `${by.name} moved the session into a sandbox. It now works in ${made.cwd}, and no longer changes ${cwd}.`;

@@ -4,6 +4,7 @@
  */
 
 import { type ErrorCode, messageOf, PierError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { type Cancel, settlesWithin } from "../common/clock.ts";
 import { Endpoint } from "../common/port/endpoint.ts";
 import { type Envelope, type Failure, isEnvelope, type ParamsOf, type ResultOf } from "../common/port/envelopes.ts";
@@ -87,6 +88,7 @@ export class Supervisor {
         page: ({ from }) => store.page(session, from),
         tree: ({ after }) => store.tree(session, after),
       },
+      mostUnderWay: LIMITS.sandboxRequests,
       toError,
     });
     void launch.ended.then(({ stderr }) => {

@@ -5,7 +5,7 @@ import { PierError } from "../../protocol/errors.ts";
 import type { Item } from "../../protocol/items.ts";
 import type { Approvals, PromptMode } from "../../protocol/snapshot.ts";
 import type { NewSession } from "../common/entries.ts";
-import { held, storageFailed } from "../common/errors.ts";
+import { held, modelNotAllowed, storageFailed } from "../common/errors.ts";
 import type { OwnerLimits } from "../common/owner-limits.ts";
 import type { Change, QueuedPrompt, SessionState, StoredSession } from "../common/state.ts";
 import { dollars } from "../common/usage.ts";
@@ -57,6 +57,14 @@ export class StoredState implements StoredView {
     if (spendingCap === null || usage.cost < spendingCap) return this.limits?.budgetReached;
     const spent = `This session has spent ${dollars(usage.cost)}, and its spending cap is ${dollars(spendingCap)}.`;
     return new PierError("spending_cap", `${spent} It can go on once the owner raises or removes the cap.`);
+  }
+
+  /** The error that refuses calls to the session's model, if its owner may not use that one. */
+  get modelRefused(): PierError | undefined {
+    const { model } = this.state;
+    return model && this.limits?.mayCall(model) === false
+      ? modelNotAllowed(`${model.provider}/${model.id}`)
+      : undefined;
   }
 
   needsApproval(tool: string): boolean {

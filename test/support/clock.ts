@@ -2,7 +2,7 @@ import { vi } from "vitest";
 
 /** Sets the real clock of this process ahead, until the test ends. Timers are not affected. */
 export function advanceClock(ms) {
-  const now = Date.now.bind(Date);
+  const now = (vi.isMockFunction(Date.now) && Date.now.getMockImplementation()) || Date.now.bind(Date);
   vi.spyOn(Date, "now").mockImplementation(() => now() + ms);
 }
 

@@ -7,13 +7,16 @@ import { NO_USAGE } from "../../common/entries.ts";
 /** Far above any real figure, and low enough that sums stay within what the wire can carry. */
 const CEILING = 1e12;
 
+/** Without this, an imported entry could bring a session's total to the ceiling, and its later calls would be free. */
+const MOST_DOLLARS_OF_A_CALL = 1000;
+
 export function addUsage(total: Usage, usage: Partial<PiUsage> | undefined): Usage {
   return {
     input: count(total.input + count(usage?.input)),
     output: count(total.output + count(usage?.output)),
     cacheRead: count(total.cacheRead + count(usage?.cacheRead)),
     cacheWrite: count(total.cacheWrite + count(usage?.cacheWrite)),
-    cost: amount(total.cost + amount(usage?.cost?.total)),
+    cost: amount(total.cost + Math.min(amount(usage?.cost?.total), MOST_DOLLARS_OF_A_CALL)),
   };
 }
 

@@ -4,6 +4,7 @@ import { COMMANDS, type Params } from "../../../protocol/commands.ts";
 import { PierError } from "../../../protocol/errors.ts";
 import { assertCanIn } from "../../access/can.ts";
 import { tidyLabel } from "../../access/principal.ts";
+import { OWNER_TOKEN } from "../../common/scope.ts";
 import { planEmpty } from "../../session/index.ts";
 import { UNKEYED } from "../../store/receipts.ts";
 import { type Context, changing, command, inSession, thenFollow } from "../define.ts";
@@ -24,6 +25,7 @@ export const HOLDING = {
       await createIfMissing(params, context);
       // Somebody else may have made it first.
       await assertCanIn(principal, HOLD, id);
+      await assertIsOwn(id, context);
       const hold = { id: holder, by: actor, machine: tidyLabel(machine), drivers: [] };
       const result = await sessions.use(id, ({ outside }) => outside.hold(hold));
       // That session may have been deleted, and the hold does not depend on it.
@@ -77,6 +79,13 @@ export const HOLDING = {
     run: changing(({ outside }, { branch }, command) => outside.chooseBranch(command, branch)),
   }),
 };
+
+/** The session's owner could read what the terminal adds, and run commands on its machine. */
+async function assertIsOwn(id: string, { store, actor }: Context): Promise<void> {
+  const owner = (await store.sharing([id])).get(id)?.owner ?? OWNER_TOKEN;
+  if (owner === OWNER_TOKEN || owner === actor.user) return;
+  throw new PierError("forbidden", "This session is somebody else's, so only their terminal can hold it. Fork it.");
+}
 
 async function announceMove(from: string, to: string, { sessions, principal }: Context): Promise<void> {
   await assertCanIn(principal, HOLD, from);

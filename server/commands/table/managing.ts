@@ -77,8 +77,10 @@ export const MANAGING = {
     async run(params, context) {
       const { sessions, workflow, sandboxes, command, directories } = context;
       const options = context.principal.member ? await withinLimits(params, context) : params;
-      const isSandboxed = options.sandbox || needsSandbox(context);
-      if (isSandboxed) return { session: await (await sandboxes()).create(options, command, directories) };
+      if (options.sandbox || needsSandbox(context)) {
+        const author = context.principal.member?.limits.gitAuthor;
+        return { session: await (await sandboxes()).create(options, command, directories, author) };
+      }
       if (options.worktree) return { session: await (await makingFor(context)).create(workflow, options, command) };
       return { session: await sessions.create(command, (deps) => planNew(deps, options)) };
     },
@@ -130,12 +132,15 @@ function makingFor(context: Context): ReturnType<typeof making> {
 
 /** Makes a session that is planned after another. If that has a sandbox, this one gets a copy. */
 function createFrom(
-  { sessions, sandboxes, command }: Context,
+  { sessions, sandboxes, command, principal, directories }: Context,
   plan: (deps: Deps) => Promise<SessionPlan>,
 ): Promise<string> {
   return sessions.create(command, async (deps) => {
     const planned = await plan(deps);
     const sandbox = planned.choices?.sandbox;
-    return sandbox ? (await sandboxes()).withOwnClone(planned, sandbox) : planned;
+    if (!sandbox) return planned;
+    // An admin allows a domain for one session, and could not take it back from copies that they know nothing of.
+    const allowedDomains = principal.nonAdmin ? [] : sandbox.allowedDomains;
+    return (await sandboxes()).withOwnClone(planned, { ...sandbox, allowedDomains }, directories);
   });
 }

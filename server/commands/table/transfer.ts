@@ -97,7 +97,8 @@ function importAs(
   bytes: AsyncIterable<Uint8Array>,
   options: Omit<ImportOptions, "by">,
 ): Promise<Imported> {
-  return importer.import(bytes, { ...options, by: { user: actor.user, scope: principal.nonAdmin?.scope } });
+  const by = { user: actor.user, scope: principal.nonAdmin?.scope };
+  return inGuestTurn(principal, "import", () => importer.import(bytes, { ...options, by }));
 }
 
 /** In a sandboxed session, a relative path is in the project, since the sandbox may have left links in its own clone. */

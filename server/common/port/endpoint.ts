@@ -28,6 +28,8 @@ export interface EndpointOptions<Own extends RequestTable, Theirs extends Reques
   own: Own;
   theirs: Theirs;
   handlers: Partial<Handlers<Theirs>>;
+  /** How many of the other side's requests may be under way. Give it if that side is not trusted. */
+  mostUnderWay?: number | undefined;
   /** Rebuilds the error of a request that failed on the other side. */
   toError(failure: Failure): Error;
 }
@@ -68,7 +70,7 @@ export class Endpoint<Own extends RequestTable, Theirs extends RequestTable> {
     }
   }
 
-  /** Throws if the message names an unknown request, or if its params or its result do not fit the schema. */
+  /** Throws if a request is unknown or one too many, or if its params or its result do not fit the schema. */
   receive(message: Envelope): void {
     if (this.closed) return;
     if (message.type === "request") this.handle(message);
@@ -88,7 +90,9 @@ export class Endpoint<Own extends RequestTable, Theirs extends RequestTable> {
   }
 
   private handle({ id, name, params }: Static<typeof RequestMessage>): void {
-    const { theirs, handlers } = this.options;
+    const { theirs, handlers, mostUnderWay = Number.POSITIVE_INFINITY } = this.options;
+    if (this.handling.has(id)) throw new Error(`Request ${id} is under way already.`);
+    if (this.handling.size >= mostUnderWay) throw new Error(`More than ${mostUnderWay} requests are under way.`);
     const [schemas, handler] = Object.hasOwn(handlers, name) ? [theirs[name], handlers[name]] : [];
     if (!schemas || !handler)
       throw new Error(`There is no request ${JSON.stringify(name.slice(0, 100))} on this port.`);

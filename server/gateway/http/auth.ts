@@ -31,6 +31,8 @@ declare module "fastify" {
  */
 const UNGUESSABLE_LENGTH = 32;
 
+const SIGNED_OUT = "This sign-in has ended or expired, or its account was removed. Sign in again, or ask an admin.";
+
 const REMEMBERED_LIMITS = 10_000;
 
 export async function authenticateRoutes(
@@ -61,11 +63,13 @@ export async function authenticateRoutes(
     const guessable = token.length < UNGUESSABLE_LENGTH;
     if (guessable) await spendTry(request, reply);
 
-    const member = token.startsWith(USER_TOKEN_PREFIX) ? await (await accounts.load()).authenticate(token) : undefined;
+    const isOfAccount = token.startsWith(USER_TOKEN_PREFIX);
+    const member = isOfAccount ? await (await accounts.load()).authenticate(token) : undefined;
     const principal = member ? new Principal({ member }) : await tokens.authenticate(token);
     if (principal && guessable) await tries(request, { refund: true });
     if (principal) return principal;
     if (!guessable) await spendTry(request, reply);
+    if (isOfAccount) throw new PierError("unauthorized", SIGNED_OUT);
     throw unauthorized("The token is wrong, or has expired or been revoked");
   }
 
@@ -94,6 +98,8 @@ export async function authenticateRoutes(
     request.pierPrincipal = principal;
     // A socket has limits of its own, and is told when its access ends.
     if (request.ws) return;
+    // Its `close` event has passed, and with it the time to release what follows.
+    if (reply.raw.destroyed) return reply.hijack();
 
     const rateLimit = rateLimitOf(request);
     const ticket = Symbol();

@@ -16,6 +16,8 @@ const ExportQuery = Type.Object({ format: Type.Optional(Type.Enum(["jsonl", "htm
 
 /** A stalled upload holds up every other import, so it is dropped after this long. */
 const UPLOAD_SILENCE_MS = 30_000;
+/** So does one that trickles. This is how long a member's may take. */
+const MEMBERS_UPLOAD_MS = 5 * 60_000;
 
 export async function fileRoutes(app: FastifyInstance, { services }: { services: Services }): Promise<void> {
   // The body is read as a stream, whatever type it is said to have.
@@ -32,8 +34,14 @@ export async function fileRoutes(app: FastifyInstance, { services }: { services:
       if (Number(headers["content-length"]) > LIMITS.importBytes) throw fileTooLarge();
       async function* upload(): AsyncGenerator<Uint8Array> {
         raw.setTimeout(UPLOAD_SILENCE_MS);
+        const deadline = services.clock.now() + MEMBERS_UPLOAD_MS;
         // The request stays open after a bad line, so that the refusal can still be delivered.
-        yield* raw.iterator({ destroyOnReturn: false });
+        for await (const chunk of raw.iterator({ destroyOnReturn: false })) {
+          if (pierPrincipal.nonAdmin && services.clock.now() > deadline) {
+            throw new PierError("too_large", `The upload took more than ${MEMBERS_UPLOAD_MS / 60_000} minutes.`);
+          }
+          yield chunk;
+        }
         raw.setTimeout(0);
       }
       const caller = callerFor(services, pierPrincipal);

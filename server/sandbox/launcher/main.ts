@@ -17,7 +17,7 @@ const SHARED_FOLDERS = ["/tmp/claude", "/private/tmp/claude"];
 /** Each report is a write to the database, and a sandbox can ask for any number of hosts. */
 const MOST_REPORTS = 200;
 
-const REFUSAL = "This sandbox may not reach that host. The session's owner can allow it in Pier.";
+const REFUSAL = "This sandbox may not reach that host. An admin can allow it in Pier.";
 
 interface Destination {
   host: string;

@@ -80,6 +80,10 @@ async function outcomeInTranscript(
 }
 
 /** Resolves with pi's answer, as pieces of JSON. It never loads an agent, so a viewer's query runs no extension. */
-export function inquire({ stored, runner, deps }: Parts, inquiry: Inquiry): Promise<string[]> {
-  return runner.handle?.isOpen ? runner.handle.inquire(inquiry) : inquireIdle(deps, stored, inquiry);
+export function inquire({ stored, runner, directory, deps }: Parts, inquiry: Inquiry): Promise<string[]> {
+  if (runner.handle?.isOpen) return runner.handle.inquire(inquiry);
+  const { session, state, queue } = stored;
+  // The settings of a directory in which the session may not run are not read.
+  const view = directory.problem ? { session, queue, state: { ...state, trusted: false } } : stored;
+  return inquireIdle(deps, view, inquiry);
 }

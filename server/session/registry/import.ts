@@ -5,7 +5,7 @@ import type { Imported } from "../../../protocol/commands.ts";
 import { PierError } from "../../../protocol/errors.ts";
 import { uuidOf } from "../../common/ids.ts";
 import type { Addition } from "../../common/port/to-agent.ts";
-import { roleIn, type Scope } from "../../common/scope.ts";
+import { OWNER_TOKEN, roleIn, type Scope } from "../../common/scope.ts";
 import { UNKEYED } from "../../store/receipts.ts";
 import type { Deps } from "../deps.ts";
 import { type SessionFile, withSessionFile } from "../port/jobs.ts";
@@ -18,7 +18,7 @@ export interface ImportOptions {
   cwd?: string | undefined;
   /** Saves what can be read of a damaged file, which is otherwise refused. */
   repair?: boolean | undefined;
-  /** The importer's account. An admin, who may add to any session, has no `scope`. */
+  /** The importer's account. An admin has no `scope`. */
   by: { user?: string | undefined; scope?: Scope | undefined };
 }
 
@@ -41,16 +41,18 @@ export class Importer {
   }
 
   /**
-   * A member's file is merged only into a session of their own. Otherwise it gets an id that is particular to them, so
-   * the outcome shows nothing of other people's sessions, and importing the file again finds the same session.
+   * A file is merged only into a session of the importer's own. Otherwise it gets an id that is particular to them, so
+   * importing it again finds the same session. A member's always does, so the outcome shows nothing of other people's.
    */
   private async own(file: SessionFile, { user, scope }: ImportOptions["by"]): Promise<SessionFile> {
     const { session } = file;
-    if (!scope) return file;
     const ownId = uuidOf(`${user} ${session.id}`);
     const found = await this.deps.store.sharing([session.id, ownId]);
-    const isOwn = (id: string): boolean =>
-      [found.get(id)].some((sharing) => sharing && roleIn(sharing, scope) === "owner");
+    const isOwn = (id: string): boolean => {
+      const sharing = found.get(id);
+      if (!scope) return !sharing || sharing.owner === OWNER_TOKEN || sharing.owner === user;
+      return sharing !== undefined && roleIn(sharing, scope) === "owner";
+    };
     if (isOwn(session.id)) return file;
     if (found.has(ownId) && !isOwn(ownId)) {
       throw new PierError("forbidden", "This file was imported before, as a session that this token cannot open.");

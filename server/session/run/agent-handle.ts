@@ -117,6 +117,7 @@ export class AgentHandle implements PortListener {
       own: AGENT_REQUESTS,
       theirs: SERVER_REQUESTS,
       handlers: { ...this.streams.handlers, ...this.handlers(), ...models?.handlers },
+      mostUnderWay: stored.state.sandbox && LIMITS.sandboxRequests,
       toError: errorFromAgent,
     });
     live.startup.begin();
@@ -329,9 +330,10 @@ export class AgentHandle implements PortListener {
   }
 
   private currentPolicy(): Policy {
-    const { approvals, state, capReached } = this.stored;
+    const { approvals, state, capReached, modelRefused } = this.stored;
     const { listened } = this.live.events;
-    return { approvals, allowedTools: [...state.allowedTools], capped: capReached !== undefined, listened };
+    const capped = (capReached ?? modelRefused) !== undefined;
+    return { approvals, allowedTools: [...state.allowedTools], capped, listened };
   }
 
   private handlers(): Handlers<RequestsOfASession> {

@@ -46,8 +46,14 @@ export class ModelProxy {
 
   private models(): Promise<AvailableModel[]> {
     const now = this.deps.clock.now();
-    if (!this.listed || now - this.listed.at > LIST_FRESH_MS) this.listed = { models: this.relay.models(), at: now };
-    return this.listed.models;
+    if (this.listed && now - this.listed.at <= LIST_FRESH_MS) return this.listed.models;
+    const models = this.relay.models();
+    this.listed = { models, at: now };
+    // Calls use the last list however old it is, so a failure must not be kept.
+    models.catch(() => {
+      this.listed = undefined;
+    });
+    return models;
   }
 
   private mayCall(model: AvailableModel["model"]): boolean {

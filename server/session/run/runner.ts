@@ -10,7 +10,7 @@ import { messageOf, PierError } from "../../../protocol/errors.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import type { PromptMode } from "../../../protocol/snapshot.ts";
 import { settlesWithin, untilAborted } from "../../common/clock.ts";
-import { modelNotAllowed, shuttingDown } from "../../common/errors.ts";
+import { shuttingDown } from "../../common/errors.ts";
 import { AgentFailure } from "../../common/port/port.ts";
 import type { ForkPoint } from "../../common/port/to-agent.ts";
 import type { Change, Prompt, Run } from "../../common/state.ts";
@@ -146,7 +146,9 @@ export class Runner implements AgentListener {
     const handed = new Set(run.task.type === "prompt" ? [run.task.id] : []);
     const { by, mode } = this.stored.queue.find((queued) => handed.has(queued.id)) ?? {};
     this.active = { ...run, handed, by, mode, stop: new AbortController(), ended: Promise.withResolvers() };
-    this.live.startRun(this.deps.directoryHooks.runStarted(this.stored, this.directory.root));
+    const othersRunning = this.deps.directoryHooks.runStarted(this.stored, this.directory.root);
+    // Without the host, a person cannot change the files of other people's sessions, and must not learn of them.
+    this.live.startRun(this.stored.limits?.hasHost === false ? 0 : othersRunning);
     this.live.events.emit({ type: "runStarted", prompts: [...handed] });
     void this.perform(this.active, this.handle);
   }
@@ -193,9 +195,10 @@ export class Runner implements AgentListener {
   }
 
   async runStarted(handle: AgentHandle): Promise<void> {
-    // Only an extension can start a run after the spending cap is reached. It would keep trying for as long as it is
+    // Only an extension can start a run that may not call its model. It would keep trying for as long as it is
     // loaded, so the agent is abandoned.
-    if (this.stored.capReached) handle.abandon(this.stored.capReached);
+    const refusal = this.stored.capReached ?? this.stored.modelRefused;
+    if (refusal) handle.abandon(refusal);
     if (this.closing && !this.active) throw shuttingDown();
     await handle.commit(() => (this.stored.state.run ? undefined : { state: { run: newRun({ type: "extension" }) } }));
   }
@@ -305,10 +308,7 @@ export class Runner implements AgentListener {
   private async workFor({ id, task, stop }: ActiveRun, handle: AgentHandle): Promise<Work | undefined> {
     if (!handle.isOpen) await handle.opened;
     if (handle.setUp) await untilAborted(handle.setUp.promise, stop.signal);
-    const { limits, state } = this.stored;
-    if (limits && state.model && !limits.mayCall(state.model)) {
-      throw modelNotAllowed(`${state.model.provider}/${state.model.id}`);
-    }
+    if (this.stored.modelRefused) throw this.stored.modelRefused;
     if (task.type !== "prompt") return task;
     // The directory may have gone since the prompt was queued.
     await this.directory.checkUnchanged();

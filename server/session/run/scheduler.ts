@@ -18,8 +18,9 @@ export class Scheduler {
    */
   proceed(finishTurn: boolean, queue = this.stored.queue): Partial<SessionState> {
     if (this.closing) throw shuttingDown();
-    const { state, capReached } = this.stored;
+    const { state, capReached, modelRefused } = this.stored;
     if (capReached) throw capReached;
+    if (modelRefused) throw modelRefused;
     const run = state.run ?? (finishTurn ? newRun({ type: "continue" }) : runFor(queue[0]));
     return { run, paused: null, interruption: null, resumes: state.run ? state.resumes : 0 };
   }

@@ -21,10 +21,13 @@ export interface Ending {
   at: number;
 }
 
-export function closingNotices({ capReached }: StoredState, { run, failure, directoryProblem }: Ending): PierEntry[] {
+export function closingNotices(stored: StoredState, { run, failure, directoryProblem }: Ending): PierEntry[] {
+  const { capReached, modelRefused } = stored;
   const notices: PierEntry[] = [];
   if (failure !== undefined) {
     notices.push({ type: "notice", code: "run_failed", text: `The prompt could not be run: ${failure}` });
+  } else if (modelRefused && owesReply(stored, run)) {
+    notices.push({ type: "notice", code: "run_failed", text: `The run was paused. ${modelRefused.message}` });
   }
   if (directoryProblem !== undefined) {
     notices.push({ type: "notice", code: "bad_directory", text: `The run was paused. ${directoryProblem}` });
@@ -57,7 +60,7 @@ function stateAfter(stored: StoredState, ending: Ending): Partial<SessionState> 
   }
   if (state.paused) return { run: null, resumes: 0 };
 
-  if (directoryProblem !== undefined) {
+  if (directoryProblem !== undefined || (stored.modelRefused && owesReply(stored, run))) {
     return { run: null, paused: "failed", interruption: { midTurn: owesReply(stored, run), at, run: null } };
   }
   if (stored.capReached) {

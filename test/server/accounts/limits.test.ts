@@ -1,4 +1,4 @@
-import { existsSync, symlinkSync } from "node:fs";
+import { existsSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { advanceClock } from "../../support/clock.ts";
@@ -6,7 +6,7 @@ import { openRpc } from "../../support/dialects.ts";
 import { holdSession } from "../../support/holder.ts";
 import { connectTo } from "../../support/pier.ts";
 import { bash, gate, say, usage } from "../../support/services/model.ts";
-import { conversation, header, toJsonl } from "../../support/session-files.ts";
+import { assistant, conversation, header, toJsonl, user } from "../../support/session-files.ts";
 import { listed, onBothDatabases, refusal, startTeam } from "../../support/team.ts";
 import { ask, lines, until } from "../../support/views.ts";
 
@@ -108,14 +108,82 @@ test("a member gets only their models, and without their addresses unless truste
   await rpc.ask("get_available_models");
   await rpc.ask("set_model", { provider: "paid", modelId: "small" });
   expect(JSON.stringify(rpc.records)).not.toMatch(new RegExp(`fake-header|${model.url}`));
-  await ask(session, "Go");
-  expect([session.view.paused, model.requests]).toEqual(["failed", []]);
+  await expect(session.prompt("Go")).rejects.toThrow(/may not use paid\/small/);
+  expect(model.requests).toEqual([]);
 
   await admin.team.change(ann.id, { models: ["paid/*"] });
   await expect.poll(async () => (await ann.models()).length).toBe(2);
+  await ask(session, "Go");
+  expect(lines(session).at(-1)).toBe("assistant: echo: Go");
+});
+
+test("a run pauses before it calls a model that was chosen meanwhile, and that its owner may not use", async () => {
+  const { add, model } = await startTeam();
+  const ann = await add("Ann", { models: ["paid/small"] });
+  const session = await ann.create();
+  const rpc = await openRpc(ann, `?session=${session.id}`);
+  const reply = gate();
+  model.reply(reply, bash("true"));
+  await session.prompt("Go");
+  await reply.reached;
+  await rpc.ask("set_model", { provider: "paid", modelId: "large" });
+  reply.open();
+  await until(session, ({ paused }) => paused === "failed");
+  expect(JSON.stringify(session.view.items.at(-1))).toMatch(/may not use paid\/large/);
+  expect(model.requests).toHaveLength(1);
+
+  await session.setModel("paid/small");
   await session.resume();
   await session.settled();
-  expect(lines(session).at(-1)).toBe("assistant: echo: Go");
+  expect(session.view.items.at(-1).kind).toBe("assistant");
+});
+
+test("an imported cost cannot make later calls free", async () => {
+  const { add, host } = await startTeam();
+  const ann = await add("Ann", { budget: 5 });
+  const costly = assistant("a", "u");
+  costly.message.usage.cost.total = 1e12;
+  const { session: id } = await ann.import(toJsonl([header({ cwd: host.workspace }), user("u", null), costly]));
+  const session = await ann.attach(id);
+  await session.setModel("paid/small");
+  await ask(session, "Go");
+  expect(await refusal(session.prompt("Again"))).toBe("spending_cap");
+});
+
+test("a removed person's session keeps their limits, also for commands that were on their way", async () => {
+  const { admin, add, directory, host } = await startTeam();
+  const [mine, other] = [directory("mine"), directory("other")];
+  const ann = await add("Ann", { trusted: false, workspaces: [mine] });
+  const { session: id } = await ann.import(toJsonl([header({ cwd: other }), ...conversation(2)]));
+  const session = await ann.attach(id);
+  const sent = Array.from({ length: 15 }, (_, number) => [session.rename(`${number}`), session.shell("touch made")]);
+  const answered = Promise.allSettled(sent.flat());
+  await admin.team.remove(ann.id);
+  await answered;
+  const admins = await admin.attach(id);
+  expect(await refusal(admins.shell("touch made"))).toBe("bad_directory");
+  await host.restart();
+  expect(await refusal(admins.shell("touch made"))).toBe("bad_directory");
+  expect(existsSync(join(other, "made"))).toBe(false);
+  expect((await admin.fork(id)).view.problem).toBeNull();
+});
+
+test("a member learns nothing of another directory's settings, or of other people's runs", async () => {
+  const { add, directory, model } = await startTeam({ approve: true, directAccess: false, tools: [] });
+  const [mine, other] = [directory("mine"), directory("other")];
+  writeFileSync(join(directory("other/.pi"), "settings.json"), JSON.stringify({ steeringMode: "all" }));
+  const ann = await add("Ann", { trusted: false, workspaces: [mine] });
+  const { session: id } = await ann.import(toJsonl([header({ cwd: other }), ...conversation(2)]));
+  const rpc = await openRpc(ann, `?session=${id}`);
+  expect((await rpc.ask("get_state")).steeringMode).toBe("one-at-a-time");
+
+  for (const person of [await add("Bob", { workspaces: [mine] }), ann]) {
+    const [session, reply] = [await person.create(), gate()];
+    model.reply(reply);
+    await session.prompt("Go");
+    await reply.reached;
+    expect([session.view.run === null, session.view.othersRunning]).toEqual([false, undefined]);
+  }
 });
 
 onBothDatabases((database) => {

@@ -1,5 +1,8 @@
 import { randomUUID } from "node:crypto";
+import { request } from "node:http";
 import { expect, test } from "vitest";
+import { advanceClock } from "../../support/clock.ts";
+import { bearer } from "../../support/dialects.ts";
 import { holdSession } from "../../support/holder.ts";
 import { greet } from "../../support/raw.ts";
 import { conversation, header, toJsonl } from "../../support/session-files.ts";
@@ -127,4 +130,38 @@ onBothDatabases((database) => {
       expect(await refusal(attempt)).toBe("forbidden");
     }
   });
+});
+
+test("an admin's terminal and files add nothing to a member's session that has the same id", async () => {
+  const { admin, add, host } = await startTeam();
+  const ann = await add("Ann");
+  const { session: id, send } = await holdSession(ann);
+  await send("release");
+  expect(await refusal(holdSession(admin, id))).toBe("forbidden");
+
+  const file = toJsonl([header({ id, cwd: host.workspace }), ...conversation(2)]);
+  const imported = await admin.import(file);
+  expect(imported.session).not.toBe(id);
+  expect(await admin.import(file)).toMatchObject({ session: imported.session, added: 0 });
+  expect((await ann.attach(id)).view.items).toEqual([]);
+});
+
+test("a member's upload that trickles is cut off, so that other imports go on", async () => {
+  const { admin, add, host } = await startTeam();
+  const ann = await add("Ann");
+  const file = toJsonl([header({ cwd: host.workspace }), ...conversation(2)]);
+  const upload = request(`${host.url}/api/sessions/import`, { method: "POST", headers: bearer(ann) });
+  let status = 0;
+  upload.on("response", ({ statusCode }) => {
+    status = statusCode;
+    upload.end();
+  });
+  upload.write(file);
+  const trickle = () => {
+    advanceClock(5 * 60_000);
+    if (!status) upload.write("\n");
+    return status;
+  };
+  await expect.poll(trickle).toBe(413);
+  expect((await admin.import(file)).added).toBe(2);
 });

@@ -44,3 +44,20 @@ sandboxTest(
     expect(await refusal(session.files.list())).toBe("bad_directory");
   },
 );
+
+sandboxTest("a member commits under their own name, and their fork gets no domain and no lost project", async () => {
+  configureGit();
+  const repository = newRepository();
+  repository.commit({ "a.txt": "one\n" });
+  const { admin, add } = await startTeam({ workspaces: [repository.root], workers: true });
+  const ann = await add("Ann", { trusted: false, workspaces: [repository.root], email: "ann@example.com" });
+  const session = await ann.create();
+  const config = readFileSync(join(session.view.cwd, ".git/config"), "utf8");
+  expect(config).toContain("name = Ann\n\temail = ann@example.com");
+
+  await (await admin.attach(session.id)).sandbox.allowDomain("example.com");
+  expect((await ann.fork(session.id)).view.sandbox.allowedDomains).toEqual([]);
+  await admin.team.change(ann.id, { workspaces: [] });
+  await until(session, ({ problem }) => problem?.includes("Its work is kept"));
+  expect(await refusal(ann.fork(session.id))).toBe("bad_directory");
+});

@@ -249,3 +249,13 @@ describe.for(Object.keys(AGENTS))("%s", (name) => {
     expect(agent.items().at(-1)).toMatchObject({ kind: expect.stringMatching(/summary|notice/), parent: result.id });
   });
 });
+
+test("an endpoint refuses more requests at once than its limit, and an id that is in use", () => {
+  const handlers = { commit: () => new Promise(() => {}) };
+  const endpoint = new Endpoint({ send() {}, own: {}, theirs: SERVER_REQUESTS, handlers, mostUnderWay: 2 });
+  const ask = (id) => endpoint.receive({ type: "request", id, name: "commit", params: { number: id, change: {} } });
+  ask(1);
+  expect(() => ask(1)).toThrow(/under way already/);
+  ask(2);
+  expect(() => ask(3)).toThrow(/More than 2 requests/);
+});
