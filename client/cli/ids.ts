@@ -2,6 +2,7 @@
 
 import { nameKey } from "../../protocol/text.ts";
 import type { Pier, SessionSummary, UserName } from "../index.ts";
+import { oneLine } from "./terminal.ts";
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
@@ -36,10 +37,14 @@ export async function deviceId(pier: Pier, given: string, user: string | undefin
 }
 
 /** Finds a person by their name, in any case, or by their id. */
+const NAMES_SHOWN = 20;
+
 export function findUser<User extends UserName>(users: User[], given: string): User {
   const user = users.find(({ id, name }) => nameKey(name) === nameKey(given) || id === given.trim());
   if (user) return user;
-  throw new Error(`There is no user ${JSON.stringify(given)}. An admin can list them with: pier user ls`);
+  const names = users.slice(0, NAMES_SHOWN).map(({ name }) => oneLine(name));
+  const list = [...names, ...(users.length > NAMES_SHOWN ? ["and more"] : [])].join(", ");
+  throw new Error(`There is no user ${JSON.stringify(given)}. The team has: ${list || "nobody"}`);
 }
 
 export async function* sessionPages(pier: Pier, archived: boolean | undefined): AsyncGenerator<SessionSummary[]> {

@@ -23,11 +23,11 @@ export async function listSessions(pier: Pier, { archived, json }: ListOptions):
   if (json) stdout.write(`${JSON.stringify(sessions, null, 2)}\n`);
   else if (sessions.length === 0 && !archived)
     process.stderr.write('No sessions yet. Start one with: pier -p "your prompt"\n');
-  else if (stdout.isTTY) stdout.write(toTable(sessions, shortIds(await allSessionIds(pier))));
+  else if (stdout.isTTY) stdout.write(toTable(sessions, shortIds(await allSessionIds(pier)), pier.access.user?.id));
 }
 
 /** For a person: short ids, and the outcome in place of "idle". */
-function toTable(sessions: SessionSummary[], short: Map<string, string>): string {
+function toTable(sessions: SessionSummary[], short: Map<string, string>, me: string | undefined): string {
   const rows = sessions.map((session) => {
     return { session, id: oneLine(short.get(session.id) ?? session.id), cost: costOf(session) ?? "-" };
   });
@@ -36,6 +36,7 @@ function toTable(sessions: SessionSummary[], short: Map<string, string>): string
   const lines = rows.map(({ session, id, cost }) => {
     const state = activityOf(session) ?? session.outcome ?? "idle";
     const columns = [id.padEnd(idWidth), state.padEnd(STATE_WIDTH), cost.padStart(costWidth), ...describe(session)];
+    if (session.owner && session.owner.id !== me) columns.push(`(${oneLine(session.owner.name)}'s)`);
     return `${columns.join("  ")}\n`;
   });
   return lines.join("");

@@ -38,8 +38,12 @@ export async function share(pier: Pier, id: string, options: ShareOptions): Prom
 
 /** @param name A person's name, or "team". */
 async function shareWith(pier: Pier, id: string, name: string, role: GuestRole | null): Promise<void> {
-  const user = nameKey(name) === TEAM ? TEAM : findUser(await pier.team.people(), name).id;
-  await pier.team.share(await sessionId(pier, id), user, role);
+  const person = nameKey(name) === TEAM ? { id: TEAM, name: "the team" } : findUser(await pier.team.people(), name);
+  const session = await sessionId(pier, id);
+  const wasShared = (await pier.team.shares(session)).some(({ user }) => user === person.id);
+  await pier.team.share(session, person.id, role);
+  if (role) warn(`shared with ${oneLine(person.name)}, as a ${role}`);
+  else warn(`${wasShared ? "no longer" : "it was not"} shared with ${oneLine(person.name)}`);
   if (role === "driver") warn(DRIVERS_GET);
 }
 

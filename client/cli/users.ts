@@ -2,6 +2,7 @@
 
 import { expandPath } from "../../local/paths.ts";
 import { isLoopback } from "../../protocol/reach.ts";
+import { matchesModel } from "../../protocol/team.ts";
 import type { ListedUser, Pier, Rights, User } from "../index.ts";
 import { findUser } from "./ids.ts";
 import { serverIsLocal } from "./locate.ts";
@@ -22,6 +23,7 @@ export interface RightsFlags {
 export async function addUser(pier: Pier, name: string, flags: RightsFlags): Promise<void> {
   const user = await pier.team.add({ name, ...detailsIn(flags) });
   await printInvitation(pier, user);
+  await warnOfUnknownModels(pier, flags.model);
   if (!user.admin && user.workspaces.length === 0) {
     warn(`${oneLine(user.name)} has no workspace, and can only open what others share. Give one with: pier user set`);
   }
@@ -31,6 +33,7 @@ export async function changeUser(pier: Pier, name: string, flags: RightsFlags & 
   const { id } = await userNamed(pier, name);
   const user = await pier.team.change(id, { name: flags.name, ...detailsIn(flags) });
   warn(`${oneLine(user.name)}: ${describe(user).join(", ")}`);
+  await warnOfUnknownModels(pier, flags.model);
 }
 
 export async function inviteUser(pier: Pier, name: string): Promise<void> {
@@ -73,6 +76,16 @@ async function printInvitation(pier: Pier, { id, name }: User): Promise<void> {
   process.stdout.write(`${url}\n`);
   warn(`send this link to ${oneLine(name)}. It works once, until ${localTime(expiresAt)}`);
   if (isLoopback(url)) warn("this address works only on this machine; for others, start the server with --public-url");
+}
+
+/** Not an error, since the model may be set up later. */
+async function warnOfUnknownModels(pier: Pier, patterns: string[] | undefined): Promise<void> {
+  if (!patterns) return;
+  const models = await pier.models();
+  for (const pattern of patterns) {
+    if (models.some((model) => matchesModel(pattern.trim(), model))) continue;
+    warn(`the server has no model ${oneLine(pattern)} now. Check the name on the app's Models screen`);
+  }
 }
 
 async function userNamed(pier: Pier, name: string): Promise<ListedUser> {
