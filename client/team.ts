@@ -41,7 +41,8 @@ export class Team {
   /** Makes a link with which the person signs in once, and ends their earlier ones. */
   async invite(user: string): Promise<{ url: string; expiresAt: number }> {
     const offer = await this.#requests.send("inviteUser", { user });
-    return { url: `${linkFor(offer, this.#address)}&invited`, expiresAt: offer.expiresAt };
+    const invited = new URLSearchParams({ invited: offer.name });
+    return { url: `${linkFor(offer, this.#address)}&${invited}`, expiresAt: offer.expiresAt };
   }
 
   /** Lets anybody with a verified address in the domain sign on, as a member with these rights. */

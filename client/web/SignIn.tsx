@@ -10,7 +10,7 @@ export function SignIn({ reason, unsent = [] }: { reason?: string; unsent?: stri
       {reason && <p role="alert">{reason}</p>}
       <SignOnButton />
       <p>
-        Open the link that the server printed, or one that its owner gave you. On the server's machine,{" "}
+        Open a link that an admin gave you, or the one that the server printed. On the server's machine,{" "}
         <code>pier token</code> prints the owner's again, and <code>pier pair</code> prints one for a phone.
       </p>
       <TokenForm />

@@ -15,6 +15,7 @@ import { keptFor } from "./offline/reading.ts";
 import { eraseRefused, untilAccepted } from "./offline/refusal.ts";
 import { joinServiceWorker, keepAppCurrent } from "./offline/service-worker.ts";
 import { SignIn } from "./SignIn.tsx";
+import { recallAccount, rememberAccount } from "./state/account.ts";
 import { PierContext } from "./state/context.ts";
 import { forgetToken, keepToken, outboxStorage, storedTokens, takeTokens } from "./state/credentials.ts";
 import { tidyKept } from "./state/kept.ts";
@@ -35,6 +36,7 @@ addEventListener("hashchange", () => {
 
 /** The server is always the one that served the page. Nothing in the address can change that. */
 async function open(token: string, onUnsent: ConnectOptions["onUnsent"]): Promise<Pier> {
+  recallAccount(token);
   const pier = await connect({
     url: new URL(".", location.href).href,
     token,
@@ -46,6 +48,7 @@ async function open(token: string, onUnsent: ConnectOptions["onUnsent"]): Promis
     onProblem: ({ cause, message }) => connectionProblem.set(cause ? undefined : message),
     onUnsent,
   });
+  rememberAccount(token, pier.access.user?.id);
   connectionProblem.set(undefined);
   pier.subscribe(() => connectionProblem.set(undefined));
   return pier;

@@ -32,7 +32,7 @@ describeInBrowser("a team", () => {
     const team = await openTeam(admins);
     await button(team, "Add a person").click();
     await team.getByLabel("Name").fill("bob");
-    await team.getByLabel("Is").selectOption("trusted");
+    await team.getByRole("combobox", { name: /^Is/ }).selectOption("trusted");
     await team.getByRole("checkbox", { name: host.workspace }).check();
     await button(team, "Add").click();
     await team.getByRole("alert").getByText("There is a user Bob already").waitFor();
@@ -68,6 +68,22 @@ describeInBrowser("a team", () => {
     await button(dialog(admins, /^Remove/), "Remove").click();
     await anns.getByText("Your account was removed.").first().waitFor();
     await sidebar(admins).getByText("Hello").waitFor();
+  });
+
+  test("a sign-in link says whom it replaces, and each person has drafts of their own", async () => {
+    const { host, admin, add } = await startTeam();
+    const ann = await add("Ann");
+    const page = await openTab(`${host.url}/#token=${host.token}`);
+    await promptBox(page).fill("The owner's draft");
+    await page.goto((await admin.team.invite(ann.id)).url);
+    await page.getByRole("heading", { name: "Sign in as Ann" }).waitFor();
+    await page.getByText("This browser is signed in already.").waitFor();
+    await page.getByLabel(/^Notify/).uncheck();
+    await button(page, "Sign in").click();
+    expect(await promptBox(page).inputValue()).toBe("");
+
+    await page.goto(`${host.url}/#token=${host.token}`);
+    await expect.poll(() => promptBox(page).inputValue()).toBe("The owner's draft");
   });
 
   test("single sign-on returns to the session that was asked for, and says who is not listed", async () => {

@@ -2,6 +2,7 @@ import { ArrowUp, Paperclip, Square } from "lucide-react";
 import { type JSX, type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
 import type { Session } from "../../index.ts";
 import type { Action } from "../state/actions.ts";
+import { usePier } from "../state/context.ts";
 import { attempt } from "../state/toasts.ts";
 import { Button, useSettled } from "../ui/Button.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
@@ -29,6 +30,7 @@ interface Props {
 }
 
 export function Composer({ draft, session, actions = [], running = false, onSend, children }: Props): JSX.Element {
+  const { directAccess } = usePier();
   const { text, images, files } = useSignal(draft);
   const box = useRef<HTMLTextAreaElement>(null);
   const fileInput = useRef<HTMLInputElement>(null);
@@ -92,7 +94,7 @@ export function Composer({ draft, session, actions = [], running = false, onSend
           ref={box}
           id={PROMPT_BOX_ID}
           aria-label="Prompt"
-          placeholder={placeholderFor(session, running)}
+          placeholder={placeholderFor(session, running, directAccess)}
           className={text.startsWith("!") ? "mono" : undefined}
           rows={1}
           value={text}
@@ -173,10 +175,10 @@ function StopButton({ session }: { session: Session }): JSX.Element {
   );
 }
 
-function placeholderFor(session: Session | undefined, running: boolean): string {
+function placeholderFor(session: Session | undefined, running: boolean, directAccess: boolean): string {
   if (!session) return "What shall we work on?";
   if (running) return "Steer the agent, or queue a prompt";
-  return session.snapshot.hold ? "Prompt or /command" : "Prompt, /command, @file or !shell";
+  return session.snapshot.hold || !directAccess ? "Prompt or /command" : "Prompt, /command, @file or !shell";
 }
 
 function attach(draft: Draft, chosen: FileList | null): void {

@@ -1,8 +1,9 @@
 /** What has been typed and not yet sent. It outlasts a reload: the text in `localStorage`, what is attached in IndexedDB. */
 
 import { del, get, set } from "idb-keyval";
+import { accountKey } from "../state/account.ts";
 import { attempt } from "../state/toasts.ts";
-import { remember, Signal, storageKey } from "../util/signal.ts";
+import { remember, Signal } from "../util/signal.ts";
 import type { Attached } from "./attachments.ts";
 import type { Message } from "./sending.ts";
 
@@ -24,8 +25,9 @@ export class Draft extends Signal<Message & Attached> {
   }
 
   static of(session: string): Draft {
-    const draft = Draft.all.get(session) ?? new Draft(storageKey(`draft ${session}`));
-    Draft.all.set(session, draft);
+    const key = accountKey(`draft ${session}`);
+    const draft = Draft.all.get(key) ?? new Draft(key);
+    Draft.all.set(key, draft);
     return draft;
   }
 

@@ -7,6 +7,7 @@
  */
 
 import type { CreateOptions, Pier, Session } from "../../index.ts";
+import { currentAccount } from "../state/account.ts";
 import { linkTo, route } from "../state/route.ts";
 import { attempt } from "../state/toasts.ts";
 import { Stored } from "../util/signal.ts";
@@ -19,6 +20,8 @@ export interface Start {
   model: string | undefined;
   worktree?: CreateOptions["worktree"];
   sandbox?: boolean | undefined;
+  /** Who began it. */
+  account?: string;
 }
 
 export const starting = new Stored<Start | null>("starting", null);
@@ -38,7 +41,7 @@ export async function startSession(pier: Pier, options: Omit<Start, "key">, mess
     throw new Error("The last session is still being started.");
   }
   refuseBuiltIn(message.text);
-  const start = { ...options, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  const start = { ...options, account: currentAccount(), key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
   firstPrompt().change(message);
   starting.set(start);
   newDraft().remove(message);
@@ -56,8 +59,9 @@ export function resumeStarting(pier: Pier): void {
 
 function resume(pier: Pier): void {
   const start = starting.get();
-  if (start && start.key !== underWay && pier.status === "live" && pier.access.role === "owner")
-    attempt(finish(pier, start));
+  if (!start || start.key === underWay || pier.status !== "live" || pier.access.role !== "owner") return;
+  if ((start.account ?? "") === currentAccount()) attempt(finish(pier, start));
+  else starting.set(null);
 }
 
 async function finish(pier: Pier, start: Start): Promise<void> {

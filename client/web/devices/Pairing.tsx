@@ -2,7 +2,7 @@
 
 import { type FormEvent, type JSX, useState } from "react";
 import { LIMITS, PierError, pair } from "../../index.ts";
-import { keepToken } from "../state/credentials.ts";
+import { isSignedIn, keepToken } from "../state/credentials.ts";
 import { forgetPairing, type PendingPairing } from "../state/pairing.ts";
 import { pushing } from "../state/preferences.ts";
 import { askPermission, CAN_PUSH } from "../state/push.ts";
@@ -21,15 +21,19 @@ const AFTERWARDS = {
     "The browser blocks notifications from this site. Allow them in its settings, and then in Pier's Preferences.",
 };
 
+const INVITATION_USED = "This link has been used, or has expired. Ask an admin for a new one.";
+const REPLACES = "This browser is signed in already. The link works once, and takes the place of that sign-in.";
+
 function leave(): void {
   forgetPairing();
   location.reload();
 }
 
-export function Pairing({ pairing: { url, key, isInvitation } }: { pairing: PendingPairing }): JSX.Element {
+export function Pairing({ pairing: { url, key, invited } }: { pairing: PendingPairing }): JSX.Element {
   const [problem, setProblem] = useState<{ text: string; isFinal: boolean }>();
   const [permission, setPermission] = useState<keyof typeof AFTERWARDS>();
   const [busy, run] = useOnce();
+  const isInvitation = invited !== undefined;
 
   const submit = (event: FormEvent<HTMLFormElement>): void => {
     event.preventDefault();
@@ -67,8 +71,9 @@ export function Pairing({ pairing: { url, key, isInvitation } }: { pairing: Pend
   return (
     <main className="splash">
       <img src="./icon.svg" alt="" width={48} height={48} />
-      <h1>{isInvitation ? "Sign in to Pier" : "Pair this device"}</h1>
-      {problem && <p role="alert">{problem.text}</p>}
+      <h1>{isInvitation ? `Sign in as ${invited}` : "Pair this device"}</h1>
+      {problem && <p role="alert">{problem.isFinal && isInvitation ? INVITATION_USED : problem.text}</p>}
+      {!problem && isInvitation && isSignedIn() && <p className="callout warning">{REPLACES}</p>}
       {!problem?.isFinal && NEEDS_HOME_SCREEN && (
         <p>
           For notifications, copy this link, choose Share and then Add to Home Screen, open Pier from there, and paste

@@ -28,7 +28,7 @@ export function TakeOutDialog({ session, branch }: { session: Session; branch: s
     return (
       <Modal title={`The commits are on ${branch}`}>
         <div className="stack">
-          {taken.output ? <Printed text={taken.output} /> : <p>Merge that branch in the project when you are ready.</p>}
+          {taken.output ? <Printed text={taken.output} /> : <p>The project has that branch now, ready to be merged.</p>}
           <footer>
             {taken.pullRequestUrl && <PullRequestLink url={taken.pullRequestUrl} className="button primary" />}
           </footer>

@@ -12,7 +12,7 @@ import { useTitle } from "../state/attention.ts";
 import { usePier, useRights } from "../state/context.ts";
 import { useLoad } from "../state/loading.ts";
 import { useModels } from "../state/models.ts";
-import { openOverlay } from "../state/overlay.ts";
+import { openOverlay, overlay } from "../state/overlay.ts";
 import { linkTo, route, useRoute } from "../state/route.ts";
 import { attempt } from "../state/toasts.ts";
 import { useWorkspaceChanges } from "../state/workspaces.ts";
@@ -51,7 +51,8 @@ export function NewSession(): JSX.Element {
   const start = useSignal(starting);
   const draft = newDraft();
   const mustSandbox =
-    useLoad(() => (owns ? pier.sandboxRules() : undefined), [pier, owns, user]).value?.required ?? false;
+    useLoad(() => (owns ? pier.sandboxRules() : undefined), [pier, owns, user]).value?.required ??
+    (user?.trusted === false && pier.directAccess);
   const inSandbox = useSignal(lastSandbox) || mustSandbox;
   const inWorktree = useSignal(lastWorktree) && !inSandbox && makesWorktrees;
   const [bases, setBases] = useState<Record<string, string | undefined>>({});
@@ -59,10 +60,11 @@ export function NewSession(): JSX.Element {
   const warning = useDirectoryWarning(cwd);
   useTitle("Pier");
 
-  // A tab whose address names no session opens the newest session, unless the person has begun to type a prompt.
+  // A tab whose address names no session opens the newest session, unless the person has begun to do something.
   useEffect(() => {
     const bare = !fresh && !route.get().session;
-    if (bare && newest && !draft.get().text && !starting.get()) location.replace(linkTo(newest));
+    const isBusy = draft.get().text || starting.get() || overlay.get();
+    if (bare && newest && !isBusy) location.replace(linkTo(newest));
   }, [fresh, newest, draft]);
 
   const onSend = (message: Message): void => {
@@ -142,7 +144,7 @@ export function NewSession(): JSX.Element {
           </div>
         )}
         {warning && !inWorktree && !inSandbox && !start && <p className="callout warning">{warning}</p>}
-        <small role="status">
+        <small role="status" hidden={isMissing && user !== undefined}>
           {start ? "Starting the session…" : `In a session, type / for commands${pier.directAccess ? FILE_HINTS : ""}.`}
         </small>
       </div>

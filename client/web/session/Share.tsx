@@ -122,16 +122,18 @@ export function Share({ session, first = DEFAULTS }: { session: Session; first?:
 
 function WhatDriversGet({ session, choices }: { session: Session; choices: Choices }): JSX.Element {
   const { sandbox, hold, spendingCap } = useSyncExternalStore(session.subscribe, () => session.snapshot);
-  const { directAccess } = usePier();
+  const { access, directAccess } = usePier();
   if (!directAccess && !sandbox) {
     return <p className="callout">Whoever can prompt can have the agent use any of its tools.</p>;
   }
   if (sandbox) {
-    const limit = spendingCap === null ? "without limit, as it has no cap" : `up to its cap of ${dollars(spendingCap)}`;
+    const noCap = access.user ? "as much as its owner's budget allows" : "without limit, as it has no cap";
+    const limit = spendingCap === null ? noCap : `up to its cap of ${dollars(spendingCap)}`;
     return (
       <p className="callout">
-        Whoever can prompt can run any command in this session's sandbox, read its copy of the project with the history,
-        and spend {limit}. They get no keys and no other files, and only you can take commits out.
+        Whoever can prompt can run any command in this session's sandbox, read its copy of the project
+        {sandbox.clone && " with the history"}, and spend {limit}. They get no keys and no other files
+        {sandbox.clone && ", and only you can take commits out"}.
       </p>
     );
   }

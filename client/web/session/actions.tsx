@@ -92,7 +92,7 @@ function ownerActions(pier: Pier, session: Session, snapshot: Snapshot, ownsHost
   return [
     { label: "Share", slash: "share", run: () => openOverlay(<Share session={session} />) },
     { label: "Fork", slash: "fork", run: () => forkAndOpen(pier, session) },
-    ...placeActions(session, snapshot, ownsHost && pier.directAccess),
+    ...placeActions(pier, session, snapshot, ownsHost),
     {
       label: "Approvals and spending cap",
       slash: "settings",
@@ -106,13 +106,14 @@ function ownerActions(pier: Pier, session: Session, snapshot: Snapshot, ownsHost
 }
 
 /** What can be changed of where the session works. */
-function placeActions(session: Session, { hold, sandbox }: Snapshot, makesWorktrees: boolean): Action[] {
+function placeActions(pier: Pier, session: Session, { hold, sandbox }: Snapshot, ownsHost: boolean): Action[] {
   if (hold) return [{ label: "Take over from the terminal", run: () => askToTakeOver(session, hold) }];
   if (sandbox) return [{ label: "The sandbox's network", run: () => openNetwork(session) }];
+  if (!pier.directAccess) return [];
   const forkIntoWorktree = (): Promise<void> =>
     openFrom(import("../worktree/ForkDialog.tsx"), ({ ForkDialog }) => <ForkDialog session={session} />);
   return [
-    ...(makesWorktrees ? [{ label: "Fork into a worktree", run: forkIntoWorktree }] : []),
+    ...(ownsHost ? [{ label: "Fork into a worktree", run: forkIntoWorktree }] : []),
     { label: "Move into a sandbox", run: () => askToSandbox(session) },
   ];
 }

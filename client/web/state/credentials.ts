@@ -57,6 +57,11 @@ export function keepToken(token: string, { role, session }: Access): void {
   sessionStorage.setItem(guestKey(session), token);
 }
 
+/** A guest's link does not count. */
+export function isSignedIn(): boolean {
+  return localStorage.getItem(OWNER) !== null;
+}
+
 /** Every token that has worked in this browser and has not been forgotten. */
 export function storedTokens(): string[] {
   const names = Object.keys(localStorage).filter((key) => key.startsWith(UNTRIED));

@@ -10,8 +10,8 @@ export interface PendingPairing {
   url: string;
   /** Lets this tab, and no other, ask again if the answer is lost. */
   key: string;
-  /** An admin made the link, for a person who may be new here. */
-  isInvitation: boolean;
+  /** The person's name, if an admin made the link for them. */
+  invited?: string | undefined;
 }
 
 /** Moves a pairing link out of the address bar. A token in the address bar wins over an earlier pairing link. */
@@ -23,7 +23,7 @@ export function takePairing(): PendingPairing | undefined {
   if (!code || fields.has("token")) return earlier ?? undefined;
 
   const url = `${new URL(".", location.href)}#${new URLSearchParams({ pair: code })}`;
-  const pairing = earlier?.url === url ? earlier : { url, key: newKey(), isInvitation: fields.has("invited") };
+  const pairing = earlier?.url === url ? earlier : { url, key: newKey(), invited: fields.get("invited") ?? undefined };
   sessionStorage.setItem(PENDING, JSON.stringify(pairing));
   history.replaceState(null, "", location.pathname);
   return pairing;

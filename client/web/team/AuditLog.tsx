@@ -26,7 +26,7 @@ export function AuditLog(): JSX.Element {
               <small>
                 {clock(time)}
                 {/* Whoever has the owner token chooses their own name. */}
-                {user === null && type !== "sign_in_refused" && " · with the owner's rights"}
+                {user === null && by !== "Owner" && type !== "sign_in_refused" && " · with the owner's rights"}
                 {session && " · "}
                 {session && (type === "session_deleted" ? session : <a href={linkTo(session)}>Open the session</a>)}
               </small>

@@ -1,9 +1,11 @@
 /** The forms in which an admin gives rights to a person, or to everybody at a domain. */
 
 import { type FormEvent, type JSX, type ReactNode, useState } from "react";
+import { matchesModel } from "../../../protocol/team.ts";
 import { LIMITS, type ListedDomain, type Rights, type User } from "../../index.ts";
 import { usePier, useStatus } from "../state/context.ts";
 import { useLoad } from "../state/loading.ts";
+import { useModels } from "../state/models.ts";
 import { messageOf } from "../state/toasts.ts";
 import { useOnce } from "../ui/Button.tsx";
 
@@ -162,26 +164,40 @@ function LimitFields({
             placeholder="No limit"
           />
         </label>
-        <label>
-          Models, as provider/id or provider/*
-          <input
-            name="models"
-            defaultValue={limits?.models?.join(", ")}
-            placeholder="All"
-            autoCapitalize="off"
-            spellCheck={false}
-          />
-        </label>
+        <ModelsField given={limits?.models ?? []} />
       </div>
     </>
   );
 }
 
+/** A model that the server lacks is no error, since it may be set up later. */
+function ModelsField({ given }: { given: string[] }): JSX.Element {
+  const models = useModels();
+  const [patterns, setPatterns] = useState(given);
+  const unknown = patterns.filter((pattern) => !models.some((model) => matchesModel(pattern, model)));
+  return (
+    <label>
+      Models, as provider/id or provider/*
+      <input
+        name="models"
+        defaultValue={given.join(", ")}
+        placeholder="All"
+        autoCapitalize="off"
+        spellCheck={false}
+        onChange={({ target }) => setPatterns(patternsIn(target.value))}
+      />
+      {models.length > 0 && unknown.length > 0 && <small>The server has no {unknown.join(", ")} now.</small>}
+    </label>
+  );
+}
+
+function patternsIn(text: string): string[] {
+  return text.split(/[\s,]+/).filter(Boolean);
+}
+
 function limitsIn(form: FormData): Limits {
   const budget = String(form.get("budget"));
-  const models = String(form.get("models"))
-    .split(/[\s,]+/)
-    .filter(Boolean);
+  const models = patternsIn(String(form.get("models")));
   return {
     workspaces: form
       .getAll("workspace")

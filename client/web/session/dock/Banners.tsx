@@ -19,7 +19,7 @@ import { askToTakeOver } from "../taking-over.tsx";
 
 const PAUSES = {
   interrupted: "The run was interrupted.",
-  capped: "The run stopped at the spending cap.",
+  capped: "The run stopped at a limit on spending.",
   aborted: "The queue is paused, since the run was stopped.",
   failed: "The queue is paused, since the run failed.",
 };
