@@ -1,6 +1,6 @@
 /** Sets Node up for a server. A program that embeds Pier makes these choices itself. */
 
-import { enableCompileCache } from "node:module";
+import { enableCompileCache, flushCompileCache } from "node:module";
 import { PerformanceObserver } from "node:perf_hooks";
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
@@ -9,9 +9,15 @@ const YOUNG_BYTES = 24 * 1024 * 1024;
 
 /** Call this before loading the server's modules. Once they are loaded, call the function that it returns. */
 export function tuneRuntime(): () => void {
-  enableCompileCache();
   const chosen = [...process.execArgv, process.env.NODE_OPTIONS].some((flags) => /semi.space/.test(flags ?? ""));
-  return chosen ? () => {} : limitYoungGeneration();
+  const watchYoungGeneration = chosen ? undefined : limitYoungGeneration();
+  // After the flag is set, since Node keeps a cache for each set of V8's flags, and V8 rejects code from any other.
+  enableCompileCache();
+  return () => {
+    // Node would write the cache only at exit, which a server that is killed never reaches.
+    flushCompileCache();
+    watchYoungGeneration?.();
+  };
 }
 
 /**
