@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { expect, test } from "vitest";
 import { LIMITS } from "../../protocol/index.ts";
-import { launch, launchPier, PIER, pier, preloading } from "../support/command.ts";
+import { launch, launchPier, PIER, pier, preloadingUnbundled } from "../support/command.ts";
 import { installExtension, put } from "../support/files.ts";
 import { startSession } from "../support/pier.ts";
 import { bash, fail, gate, say } from "../support/services/model.ts";
@@ -76,7 +76,7 @@ test("--continue takes the latest session of the directory", async () => {
 test("commands end quietly on a closed pipe, and never load pi", async () => {
   const { model, env, session } = await start();
   model.otherwise = () => say(...Array(3000).fill("A line of the reply\n"));
-  const guard = preloading(`require("node:module").registerHooks({ resolve(name, context, next) {
+  const guard = preloadingUnbundled(`require("node:module").registerHooks({ resolve(name, context, next) {
     if (/earendil|fastify/.test(name)) throw new Error(name);
     return next(name, context);
   } });`);

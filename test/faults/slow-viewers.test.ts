@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { preloading, spawnServer } from "../support/command.ts";
+import { preloadingUnbundled, spawnServer } from "../support/command.ts";
 import { installExtension, ROOT } from "../support/files.ts";
 import { connectTo, scriptModel, startSession } from "../support/pier.ts";
 import { greet } from "../support/raw.ts";
@@ -39,7 +39,7 @@ test("P5: 70 viewers that stop reading cost no memory and hold nobody up, and co
 }, async () => {
   installExtension(FIREHOSE);
   const model = await scriptModel();
-  const host = await spawnServer([], preloading(GAUGE + PATIENCE));
+  const host = await spawnServer([], preloadingUnbundled(GAUGE + PATIENCE));
   let gauged = 0;
   const memory = async () => {
     host.process.child.kill("SIGUSR2");

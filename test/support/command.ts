@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+import { CHILD_OPTIONS } from "./bundles/setup.ts";
 import { put, ROOT, temporaryDirectory } from "./files.ts";
 import { connectTo } from "./pier.ts";
 import { reservePort } from "./services/ports.ts";
@@ -89,7 +90,12 @@ function stateOf(pid) {
   }
 }
 
-/** Options that have a Node process run `source` first. It loads the dependencies from their own files, unbundled. */
+/** Options that have a Node process run `source` first. */
 export function preloading(source) {
+  return { env: { NODE_OPTIONS: `${CHILD_OPTIONS} --require ${put(process.env.HOME, "preload.cjs", source)}` } };
+}
+
+/** The same for a test of what a process loads, or of its memory. It uses no bundles. */
+export function preloadingUnbundled(source) {
   return { env: { NODE_OPTIONS: `--expose-gc --require ${put(process.env.HOME, "preload.cjs", source)}` } };
 }

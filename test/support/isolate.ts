@@ -5,7 +5,7 @@ import { createRequire, enableCompileCache } from "node:module";
 import { join } from "node:path";
 import { beforeEach } from "vitest";
 import { takeSecret } from "../../server/common/secrets.ts";
-import { HOOK, USES_BUNDLES } from "./bundles/setup.ts";
+import { CHILD_OPTIONS, HOOK, USES_BUNDLES } from "./bundles/setup.ts";
 import { temporaryDirectory } from "./files.ts";
 
 const KEPT = /^(PATH|LANG|TMPDIR|NODE_ENV|VITEST.*|PIER_TEST_.*)$/;
@@ -15,7 +15,7 @@ function emptyEnvironment() {
     if (!KEPT.test(name)) delete process.env[name];
   }
   process.env.PI_OFFLINE = "1";
-  if (USES_BUNDLES) process.env.NODE_OPTIONS = `--require ${JSON.stringify(HOOK)}`;
+  if (USES_BUNDLES) process.env.NODE_OPTIONS = CHILD_OPTIONS;
 }
 
 /** A process remembers each secret that a server took from the environment, until it is given another value. */

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { BOT, directWith, message, startBridge } from "../../support/chat.ts";
-import { pier, preloading, spawnServer } from "../../support/command.ts";
+import { pier, preloading, preloadingUnbundled, spawnServer } from "../../support/command.ts";
 import { put } from "../../support/files.ts";
 import { scriptModel } from "../../support/pier.ts";
 import { gate, say } from "../../support/services/model.ts";
@@ -116,7 +116,7 @@ test.each([
 });
 
 test("with no channel, database or NATS, none of their code is loaded", async () => {
-  const guard = preloading(`require("node:module").registerHooks({ resolve(name, context, next) {
+  const guard = preloadingUnbundled(`require("node:module").registerHooks({ resolve(name, context, next) {
     const found = next(name, context);
     if (/server\\/(channels|cluster)\\/|node_modules\\/(pg|@nats-io)\\//.test(found.url)) throw new Error(found.url);
     return found;

@@ -4,15 +4,15 @@ import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, symlinkSync, utimesSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { expect, onTestFinished } from "vitest";
+import { beforeEach, expect, onTestFinished } from "vitest";
 import { SessionFolders } from "../../../server/common/session-folders.ts";
 import { Launch } from "../../../server/sandbox/launch.ts";
 import { policyFor } from "../../../server/sandbox/policy.ts";
 import { PI, spawnServer } from "../../support/command.ts";
 import { installExtension, put, putInPi, temporaryDirectory } from "../../support/files.ts";
 import { invite, scriptModel, startServer } from "../../support/pier.ts";
-import { AS_ORDINARY_USER, startSandbox, sandboxTest as test } from "../../support/sandboxes.ts";
 import { HAS_SERVICES, startPostgres } from "../../support/services/databases.ts";
+import { AS_ORDINARY_USER, bundleSandboxes, startSandbox, sandboxTest as test } from "../../support/sandboxes.ts";
 import { bash, call, say } from "../../support/services/model.ts";
 import { SOAKING } from "../../support/soak.ts";
 import { addMember } from "../../support/team.ts";
@@ -20,6 +20,8 @@ import { watchTerminal } from "../../support/terminals.ts";
 import { ask, lines, until } from "../../support/views.ts";
 import { extension, output } from "../../support/workers.ts";
 import { newMarker, newRepository } from "../workspace/repositories.ts";
+
+beforeEach(bundleSandboxes);
 
 /** No command spells this, so it shows only if a secret was read. */
 const MARKER = "plantedmarker";

@@ -2,7 +2,7 @@
 
 import { execFileSync } from "node:child_process";
 import { duplexPair } from "node:stream";
-import { expect } from "vitest";
+import { beforeEach, expect } from "vitest";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { appendEntries } from "../../../server/agent/transcript/entries.ts";
 import { systemClock } from "../../../server/common/clock.ts";
@@ -12,12 +12,14 @@ import { addPack } from "../../../server/sandbox/taking-out.ts";
 import { checkSandboxed } from "../../../server/session/run/sandboxed-commits.ts";
 import { installExtension } from "../../support/files.ts";
 import { startProject } from "../../support/projects.ts";
-import { startSandbox, sandboxTest as test } from "../../support/sandboxes.ts";
+import { bundleSandboxes, startSandbox, sandboxTest as test } from "../../support/sandboxes.ts";
 import { bash, say, usage } from "../../support/services/model.ts";
 import { addPaidModel } from "../../support/tasks.ts";
 import { ask, lines } from "../../support/views.ts";
 import { extension, notice, slashCommand } from "../../support/workers.ts";
 import { newRepository } from "../workspace/repositories.ts";
+
+beforeEach(bundleSandboxes);
 
 test("the cap counts what was measured outside, though an extension hides the cost or calls a model by itself", async () => {
   const meddling = extension(`

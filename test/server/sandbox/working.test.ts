@@ -1,16 +1,18 @@
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { beforeEach, expect } from "vitest";
 import { pier, spawnServer } from "../../support/command.ts";
 import { put, temporaryDirectory } from "../../support/files.ts";
 import { invite, scriptModel, startServer } from "../../support/pier.ts";
 import { noticesIn, startProject } from "../../support/projects.ts";
-import { startSandbox, sandboxTest as test } from "../../support/sandboxes.ts";
+import { bundleSandboxes, startSandbox, sandboxTest as test } from "../../support/sandboxes.ts";
 import { gate, say } from "../../support/services/model.ts";
 import { watchTerminal } from "../../support/terminals.ts";
 import { ask, lines } from "../../support/views.ts";
 import { output } from "../../support/workers.ts";
 import { newRepository } from "../workspace/repositories.ts";
+
+beforeEach(bundleSandboxes);
 
 const pathsOf = ({ files }) => files.map(({ path }) => path);
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { createServer } from "../../../server/index.ts";
 import { startChat } from "../../support/chat.ts";
-import { isRunning, preloading, spawnServer } from "../../support/command.ts";
+import { isRunning, preloadingUnbundled, spawnServer } from "../../support/command.ts";
 import { put, putInPi } from "../../support/files.ts";
 import { scriptModel } from "../../support/pier.ts";
 import { call, say, startModel } from "../../support/services/model.ts";
@@ -121,7 +121,7 @@ test("pier serve never loads pi", async () => {
         return next(url, context);
       },
     });`;
-  const client = await (await spawnServer([], preloading(record))).connect();
+  const client = await (await spawnServer([], preloadingUnbundled(record))).connect();
   const session = await client.create();
   await ask(session, "Hello");
   const fork = await client.fork(session.id);

@@ -1,8 +1,8 @@
 /**
- * The script that bundles the large dependencies for `npm test`.
+ * The script that makes the bundles for `npm test`. Its argument is `dependencies` or `programs`.
  *
  * The tests start hundreds of servers and workers, and most of each start goes to finding and reading well over a
- * thousand small modules. `hook.cjs` gives a process these bundles instead. Pier's own modules are never bundled.
+ * thousand small modules. `hook.cjs` gives a process these bundles instead.
  */
 
 import { writeFileSync } from "node:fs";
@@ -11,6 +11,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { build } from "vite";
 import { BUNDLES } from "./setup.ts";
 
+const MANIFEST = import.meta.resolve("pi-pier/package.json");
 const PI = import.meta.resolve("@earendil-works/pi-coding-agent");
 
 /**
@@ -18,6 +19,7 @@ const PI = import.meta.resolve("@earendil-works/pi-coding-agent");
  * loaded from its own file, as a second copy.
  */
 const ENTRIES = [
+  "@anthropic-ai/sandbox-runtime",
   "@earendil-works/pi-agent-core",
   "@earendil-works/pi-ai",
   "@earendil-works/pi-ai/api/openai-completions.lazy",
@@ -46,11 +48,31 @@ const ENTRIES = [
 /** These load files that a bundler cannot follow, or are the SDKs of providers, which few tests need. */
 const LEFT_OUT = /^(jiti|ws|@silvia-odwyer\/|@aws-sdk\/|@smithy\/|@google\/|highlight\.js\/lib\/index)/;
 
+/** What each kind of Pier's processes runs. The packages that these import stay outside their bundles. */
+const PROGRAMS = {
+  command: "dist/bin/pier.js",
+  worker: "dist/server/workers/process/serve.js",
+  supervisor: "dist/server/sandbox/inside/main.js",
+};
+
 const ENTRY_PREFIX = "\0entry:";
 
-await bundle();
+const part = process.argv[2];
+const folder = join(BUNDLES, part);
+const standIns = part === "programs" ? await bundlePrograms() : await bundleDependencies();
+writeFileSync(join(folder, "stand-ins.json"), JSON.stringify(standIns));
 
-async function bundle() {
+async function bundlePrograms() {
+  const standIns = {};
+  for (const [name, path] of Object.entries(PROGRAMS)) {
+    const url = new URL(path, MANIFEST);
+    await bundle(join(folder, name), { input: { main: fileURLToPath(url) }, external: /^[^./\0]/ });
+    standIns[url.href] = `export * from ${JSON.stringify(pathToFileURL(join(folder, name, "main.mjs")).href)};`;
+  }
+  return standIns;
+}
+
+async function bundleDependencies() {
   const input = {};
   const sources = new Map();
   const standIns = {};
@@ -60,7 +82,7 @@ async function bundle() {
     const exportFrom = (path) => `export { ${names.join(", ")} } from ${JSON.stringify(path)};`;
     input[`entry-${index}`] = ENTRY_PREFIX + index;
     sources.set(ENTRY_PREFIX + index, exportFrom(fileURLToPath(url)));
-    standIns[url] = exportFrom(pathToFileURL(join(BUNDLES, `entry-${index}.mjs`)).href);
+    standIns[url] = exportFrom(pathToFileURL(join(folder, `entry-${index}.mjs`)).href);
   }
 
   const entries = {
@@ -68,33 +90,39 @@ async function bundle() {
     resolveId: (id) => (sources.has(id) ? id : null),
     load: (id) => sources.get(id),
   };
+  await bundle(folder, { input, external: LEFT_OUT }, [entries]);
+  return standIns;
+}
+
+async function bundle(outDir, { input, external }, plugins = []) {
   await build({
     configFile: false,
     publicDir: false,
     logLevel: "error",
-    plugins: [entries, { name: "locations", transform: keepLocation }],
+    plugins: [...plugins, { name: "locations", transform: keepLocation }],
     // Choose the files that Node would, and not those meant for bundlers.
     ssr: { noExternal: true, resolve: { conditions: ["node"], mainFields: ["main"] } },
     build: {
       ssr: true,
       target: "esnext",
-      outDir: BUNDLES,
+      outDir,
       emptyOutDir: true,
       reportCompressedSize: false,
       rolldownOptions: {
         input,
-        external: LEFT_OUT,
-        output: { entryFileNames: "[name].mjs", chunkFileNames: "[name]-[hash].mjs", keepNames: true, comments: false },
+        external,
+        output: { entryFileNames: "[name].mjs", chunkFileNames: "[name].mjs", keepNames: true, comments: false },
       },
     },
   });
-  writeFileSync(join(BUNDLES, "stand-ins.json"), JSON.stringify(standIns));
 }
 
 /** A module must still find the files that are beside its original, as pi does its themes and its package.json. */
 function keepLocation(source, path) {
   if (!/\.[cm]?js$/.test(path)) return null;
-  const located = source.replaceAll("import.meta.url", JSON.stringify(pathToFileURL(path).href));
+  const located = source
+    .replaceAll("import.meta.url", JSON.stringify(pathToFileURL(path).href))
+    .replaceAll('import.meta.resolve("pi-pier/package.json")', JSON.stringify(MANIFEST));
   const usesDirname = /\b__dirname\b/.test(source) && !/(const|let|var) __dirname\b/.test(source);
   return usesDirname ? located.replace(/\b__dirname\b/g, JSON.stringify(dirname(path))) : located;
 }

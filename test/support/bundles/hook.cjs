@@ -1,10 +1,10 @@
 /**
- * Has this process import the bundles that `build.ts` made, in place of the dependencies' own files.
- * Only what a file holds is replaced, so resolving a name still gives the real path.
+ * Has this process import the bundles that `build.ts` made, in place of the files that they were made from.
+ * Only what a file holds is replaced, so resolving a name still gives the real path. This runs from a copy beside the bundles.
  */
 
 const { registerHooks } = require("node:module");
-const standIns = require("../../../.bundled/stand-ins.json");
+const standIns = { ...require("./dependencies/stand-ins.json"), ...require("./programs/stand-ins.json") };
 
 registerHooks({
   load(url, context, next) {

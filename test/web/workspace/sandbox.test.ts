@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
-import { sandboxTest as test } from "../../support/sandboxes.ts";
+import { beforeEach, expect } from "vitest";
+import { bundleSandboxes, sandboxTest as test } from "../../support/sandboxes.ts";
 import {
   axeFindings,
   button,
@@ -14,6 +14,8 @@ import {
   shows,
 } from "../../support/web/browser.ts";
 import { startProjectPage } from "./pages.ts";
+
+beforeEach(bundleSandboxes);
 
 const FILES = { "a.txt": "one\n" };
 const HOUR_MS = 3_600_000;
