@@ -7,7 +7,7 @@ import { ask, nextDialog } from "../support/views.ts";
 import {
   button,
   command,
-  describeInBrowser,
+  describeInWholeBrowser,
   dialog,
   newProfile,
   openTab,
@@ -35,7 +35,7 @@ function giveSubscription(json) {
   navigator.setAppBadge = async (count) => void Object.assign(globalThis, { badge: count });
 }
 
-describeInBrowser("devices", () => {
+describeInWholeBrowser("devices", () => {
   test("a phone is paired from the page with one tap, though the first answer is lost, and is signed out", async () => {
     const { page, host, proxy } = await startPage();
     await button(page, "Pair a phone").click();

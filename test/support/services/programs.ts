@@ -8,6 +8,7 @@ const PROGRAMS = {
   socat: { names: ["socat"], install: "socat" },
   ripgrep: { names: ["rg"], install: "ripgrep" },
   chromium: { names: ["chromium", "chromium-browser", "google-chrome"], install: "Chromium (Debian: chromium)" },
+  headlessShell: { names: ["chromium-headless-shell", "chrome-headless-shell"], optional: true },
   curl: { names: ["curl"], install: "curl" },
   firefox: { names: ["firefox-esr", "firefox"], install: "Firefox (Debian: firefox-esr)" },
   jq: { names: ["jq"], install: "jq" },
@@ -30,8 +31,8 @@ export function findProgram(program) {
 
 /** Runs once, before all suites. */
 export function setup() {
-  for (const [program, { install }] of Object.entries(PROGRAMS)) {
-    if (findProgram(program)) continue;
+  for (const [program, { install, optional }] of Object.entries(PROGRAMS)) {
+    if (optional || findProgram(program)) continue;
     if (process.env.PIER_TEST_REQUIRE_PROGRAMS) throw new Error(`The tests need ${program}. Install ${install}.`);
     console.warn(`Skipping the tests that need ${program}. To run them, install ${install}.`);
   }

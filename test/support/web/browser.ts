@@ -6,6 +6,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished } from "vitest";
 import { startSession } from "../pier.ts";
 import { findProgram } from "../services/programs.ts";
 import { startProxy } from "../services/proxy.ts";
+import { SOAKING } from "../soak.ts";
 
 /** For each profile, Chromium would render its address bar's pop-ups and start a spare process: a second of CPU. */
 const COSTLY_FEATURES = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"];
@@ -46,8 +47,17 @@ const OUTAGE = /net::ERR_|WebSocket connection to .* failed/;
 
 let browser = null;
 
+/** The headless shell is Chromium's engine without the browser around it, and takes a third less CPU for each page. */
 export function describeInBrowser(name, define) {
-  const executablePath = findProgram("chromium");
+  describeIn((!SOAKING && findProgram("headlessShell")) || findProgram("chromium"), name, define);
+}
+
+/** For what the headless shell lacks, such as notifications. */
+export function describeInWholeBrowser(name, define) {
+  describeIn(findProgram("chromium"), name, define);
+}
+
+function describeIn(executablePath, name, define) {
   describe.skipIf(!executablePath)(name, () => {
     beforeAll(async () => {
       // In a locale that is not UTF-8, Chromium drops a download's name if it is not ASCII.
@@ -63,7 +73,9 @@ export function describeInBrowser(name, define) {
  * worker would copy the whole app into each profile, so it runs only with `serviceWorkers: "allow"`.
  */
 export async function newProfile({ expected = undefined, ...options } = {}) {
-  const context = await browser.newContext({ serviceWorkers: "block", ...options });
+  // With no GPU, a spinner keeps the processor drawing for as long as a run lasts.
+  const reducedMotion = SOAKING ? "no-preference" : "reduce";
+  const context = await browser.newContext({ serviceWorkers: "block", reducedMotion, ...options });
   context.setDefaultTimeout(Number(process.env.PIER_TEST_WAIT_MS ?? 30_000));
   const errors = [];
   context.on("weberror", (error) => errors.push(String(error.error())));
@@ -116,8 +128,10 @@ export async function startPage({ server = undefined, profile = undefined, befor
 
 /** What axe finds that is serious or worse. */
 export async function axeFindings(page) {
-  await page.evaluate(axe.source);
-  const { violations } = await page.evaluate(() => globalThis.axe.run({ preload: false }));
+  if (!(await page.evaluate(() => "axe" in globalThis))) await page.evaluate(axe.source);
+  // Otherwise axe describes every element that passes, too, and all of that is copied out of the page.
+  const options = { preload: false, resultTypes: ["violations"] };
+  const violations = await page.evaluate(async (options) => (await globalThis.axe.run(options)).violations, options);
   const grave = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
   return grave.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 160)}`));
 }
