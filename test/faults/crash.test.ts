@@ -93,7 +93,7 @@ describe("P3, P4, P7: after SIGKILL", () => {
     const sent = [];
     const shown = new Set();
 
-    for (const seed of seeds(2, 100)) {
+    for (const seed of seeds(1, 100)) {
       let updates = 1 + seeded(seed).below(30);
       const texts = [1, 2, 3, 4, 5, 6].map((number) => `${seed}.${number}`);
       const answers = Promise.all(texts.map((text) => session.followUp(text)));

@@ -60,7 +60,7 @@ test("P3, P4: whenever a worker is killed, what was acknowledged or shown is the
   const shown = new Set();
   const failures = async () => (await client.diagnose()).workers.lastFailure?.time;
 
-  for (const seed of seeds(2, 100)) {
+  for (const seed of seeds(1, 100)) {
     const [worker, before] = [await workerOf(session), await failures()];
     let updates = 1 + seeded(seed).below(30);
     const texts = [1, 2, 3, 4, 5, 6].map((number) => `${seed}.${number}`);

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bash, gate, say } from "../support/services/model.ts";
+import { SOAKING } from "../support/soak.ts";
 import { ask, until } from "../support/views.ts";
 import {
   button,
@@ -26,7 +27,7 @@ async function drained({ page, session }) {
 }
 
 describeInBrowser("a double click acts once", () => {
-  test.each([120, 300])("on Allow, with two calls waiting, %i ms apart", async (gapMs) => {
+  test.each(SOAKING ? [120, 300] : [300])("on Allow, with two calls waiting, %i ms apart", async (gapMs) => {
     const world = await startPage({ server: { approvals: "ask" } });
     const { model, host, session, page } = world;
     model.reply(bash("touch first"), bash("touch second"));

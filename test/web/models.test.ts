@@ -25,9 +25,6 @@ const says = (page, text) => dialog(page, "Models").getByText(text).first().wait
 const everythingKept = (page) =>
   page.evaluate(() => JSON.stringify([{ ...localStorage }, { ...sessionStorage }, document.documentElement.outerHTML]));
 
-/** The path is long, so only the soak and the pictures go through it on a desk too. */
-const SCREENS = LOOKS.length > 2 ? LOOKS : LOOKS.filter(([, device]) => device === "phone");
-
 async function open(profile, session) {
   const host = await startServer();
   const client = await host.connect();
@@ -39,7 +36,7 @@ async function open(profile, session) {
 }
 
 describeInBrowser("the Models screen", () => {
-  test.each(SCREENS)(
+  test.each(LOOKS)(
     "%s, on a %s: from the welcome to an endpoint and a sign-in, and each step fits",
     async (colorScheme, device, screen) => {
       await startOAuth();

@@ -13,7 +13,8 @@ const ALL = [
   ["dark", "desk", DESK],
   ["light", "phone", PHONE],
 ];
-export const LOOKS = SOAKING || process.env.PIER_TEST_PICTURES ? ALL : ALL.slice(0, 2);
+/** A phone has every check that a desk has, and some of its own. */
+export const LOOKS = SOAKING || process.env.PIER_TEST_PICTURES ? ALL : [["dark", "phone", PHONE]];
 
 export async function checkScreen(page, colorScheme, device, name) {
   await drawn(page);

@@ -5,6 +5,7 @@ import { contentsOf } from "../../server/workspace/directories.ts";
 import { newRepository, putProgram } from "../../server/workspace/repositories.ts";
 import { put } from "../../support/files.ts";
 import { textOfMessage } from "../../support/services/model.ts";
+import { SOAKING } from "../../support/soak.ts";
 import {
   button,
   describeInBrowser,
@@ -97,9 +98,10 @@ describeInBrowser("the review", () => {
     expect(await page.getByLabel("Comment on a.js:44").count()).toBe(1);
   });
 
-  test("draws only what is near among 500 files, and keeps the reader's line in place while the agent works above it", async () => {
+  test("draws only what is near among many files, and keeps the reader's line in place while the agent works above it", async () => {
     const { page, root, turn } = await startProjectPage({ "file-250": numbered(80) });
-    for (let number = 100; number < 600; number++) put(root, `file-${number}`, numbered(40, "new"));
+    const [first, end] = SOAKING ? [100, 600] : [350, 450];
+    for (let number = first; number < end; number++) put(root, `file-${number}`, numbered(40, "new"));
     await openReview(page);
     await button(page.getByRole("navigation", { name: "Changed files" }), /file-400/).click();
     const reading = file(page, "file-400").getByText("new 20", { exact: true });

@@ -4,6 +4,7 @@ import { spawnServer } from "../../../support/command.ts";
 import { installExtension } from "../../../support/files.ts";
 import { scriptModel, startSession } from "../../../support/pier.ts";
 import { bash, say, textOfMessage } from "../../../support/services/model.ts";
+import { SOAKING } from "../../../support/soak.ts";
 import { query } from "../../../support/store.ts";
 import { ask, lines, until } from "../../../support/views.ts";
 
@@ -37,25 +38,28 @@ test("P3: an item is in the database by the time that a viewer has it", async ()
   expect(unstored).toEqual([]);
 });
 
-test.each(["SIGTERM", "SIGKILL"])("P3: after %s the conversation is there, and goes on", async (signal) => {
-  const model = await scriptModel();
-  const host = await spawnServer();
-  const client = await host.connect();
-  const session = await client.create({ name: "Kept" });
-  await ask(session, "one");
-  const before = session.view;
+test.each(SOAKING ? ["SIGTERM", "SIGKILL"] : ["SIGKILL"])(
+  "P3: after %s the conversation is there, and goes on",
+  async (signal) => {
+    const model = await scriptModel();
+    const host = await spawnServer();
+    const client = await host.connect();
+    const session = await client.create({ name: "Kept" });
+    await ask(session, "one");
+    const before = session.view;
 
-  await host.stop(signal);
-  await until(session, (view) => !view.confirmed);
-  await host.start();
-  const fresh = await (await host.connect()).attach(session.id);
-  expect(fresh.view).toEqual({ ...before, revision: fresh.view.revision });
-  expect(fresh.view.revision).toBeGreaterThan(before.revision);
+    await host.stop(signal);
+    await until(session, (view) => !view.confirmed);
+    await host.start();
+    const fresh = await (await host.connect()).attach(session.id);
+    expect(fresh.view).toEqual({ ...before, revision: fresh.view.revision });
+    expect(fresh.view.revision).toBeGreaterThan(before.revision);
 
-  await ask(session, "two");
-  expect(lines(session)).toEqual(["user: one", "assistant: echo: one", "user: two", "assistant: echo: two"]);
-  expect(model.context.map(textOfMessage)).toEqual(["one", "echo: one", "two"]);
-});
+    await ask(session, "two");
+    expect(lines(session)).toEqual(["user: one", "assistant: echo: one", "user: two", "assistant: echo: two"]);
+    expect(model.context.map(textOfMessage)).toEqual(["one", "echo: one", "two"]);
+  },
+);
 
 test("reading a session does not load its agent", async () => {
   let starts = 0;
