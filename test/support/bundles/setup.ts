@@ -17,8 +17,13 @@ export const HOOK = join(BUNDLES, "hook.cjs");
 export const USES_BUNDLES =
   !process.env.PIER_TEST_SOAK && !process.env.PIER_TEST_UNBUNDLED && Number.parseInt(process.versions.node, 10) >= 24;
 
-/** `NODE_OPTIONS` for the processes that a test starts. */
-export const CHILD_OPTIONS = USES_BUNDLES ? `--require ${JSON.stringify(join(BUNDLES, "child.cjs"))}` : "";
+/**
+ * `NODE_OPTIONS` for the processes that a test starts. Given no size for its young generation, a server would set a
+ * flag of V8's, and then it and its workers would keep replacing each other's code in the compile cache.
+ */
+export const CHILD_OPTIONS = USES_BUNDLES
+  ? `--max-semi-space-size=8 --require ${JSON.stringify(join(BUNDLES, "child.cjs"))}`
+  : "";
 
 /** Runs once, before all suites. */
 export function setup() {
