@@ -1,6 +1,7 @@
 /**
  * Has this process import the bundles that `build.ts` made, in place of the files that they were made from.
- * Only what a file holds is replaced, so resolving a name still gives the real path. This runs from a copy beside the bundles.
+ * Only what a file holds is replaced, so resolving a name still gives the real path.
+ * This runs from a copy beside the bundles.
  */
 
 const { registerHooks } = require("node:module");
