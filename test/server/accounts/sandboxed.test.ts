@@ -1,12 +1,14 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { beforeEach, expect } from "vitest";
 import { configureGit, runTurn } from "../../support/projects.ts";
-import { sandboxTest } from "../../support/sandboxes.ts";
+import { bundleSandboxes, sandboxTest } from "../../support/sandboxes.ts";
 import { conversation, header, toJsonl } from "../../support/session-files.ts";
 import { refusal, startTeam } from "../../support/team.ts";
 import { ask, lines, until } from "../../support/views.ts";
 import { newRepository } from "../workspace/repositories.ts";
+
+beforeEach(bundleSandboxes);
 
 sandboxTest(
   "a member's session is sandboxed, sees only their workspace, and is metered and stopped from outside",
