@@ -67,7 +67,8 @@ function resume(pier: Pier): void {
 async function finish(pier: Pier, start: Start): Promise<void> {
   underWay = start.key;
   const message = await firstPrompt().read();
-  const session = await pier.create(start).catch((refusal: unknown) => {
+  const { account, ...options } = start;
+  const session = await pier.create(options).catch((refusal: unknown) => {
     if (claim(start)) newDraft().takeBack(message);
     throw refusal;
   });
