@@ -82,3 +82,15 @@ test("no second socket is tried while the ping waits behind an upload", async ()
   const { first, second } = await wakeUnanswered((client) => upload(client).catch(() => {}));
   expect([first.closed, second]).toEqual([false, undefined]);
 });
+
+test("the end of a page's first load leaves the socket that is connecting alone", async () => {
+  const window = new EventTarget();
+  vi.stubGlobal("addEventListener", window.addEventListener.bind(window));
+  vi.stubGlobal("removeEventListener", window.removeEventListener.bind(window));
+  Socket.all = [];
+  const connecting = connect({ url: "http://127.0.0.1:1", token: "fake", WebSocket: Socket });
+  window.dispatchEvent(Object.assign(new Event("pageshow"), { persisted: false }));
+  expect(Socket.all.map(({ closed }) => closed)).toEqual([false]);
+  Socket.all[0].greet();
+  (await connecting).close();
+});
