@@ -105,7 +105,7 @@ const ALLOWED = {
   "client/web/composer/": web("util", "state", "ui"),
   "client/web/files/": web("util", "state", "ui", "text"),
   "client/web/devices/": [...web("util", "state", "ui"), "protocol/reach.ts", "client/http.ts", "client/requests.ts"],
-  "client/web/team/": [...web("util", "state", "ui", "devices"), "protocol/reach.ts"],
+  "client/web/team/": [...web("util", "state", "ui", "devices"), "protocol/reach.ts", "protocol/team.ts"],
   "client/web/shell/": web("util", "state", "ui", "text", "devices", "team"),
   "client/web/models/": web("util", "state", "ui"),
   "client/web/terminal/": [...web("util", "state", "ui"), "@xterm/"],

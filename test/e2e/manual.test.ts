@@ -80,6 +80,7 @@ test("embedding.md", async () => {
   expect(await runPrograms("embedding.md")).toEqual([
     expect.stringMatching(/^Session [\w-]+ asks about anchor\n.*echo: anchor: 12 in stock/s),
     "echo: Say hello\n\n",
+    "Ann has 1\nBob has 0\n",
   ]);
   expect(model.requests[0].body.tools.map((tool) => tool.function.name)).toEqual(["stock"]);
 });

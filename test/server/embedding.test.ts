@@ -120,7 +120,7 @@ test.each([false, true])(
     expect((await http(`${url}/`)).headers["content-security-policy"]).toContain("base-uri 'none'");
     expect((await http(`${url}/nothing`)).body.error.code).toBe("not_found");
     const { body: document } = await http(`${url}/openapi.json`, { headers: bearer({ token }) });
-    expect([document.servers, Object.keys(document.paths).length]).toEqual([[{ url: "/agent" }], 18]);
+    expect([document.servers, Object.keys(document.paths).length]).toEqual([[{ url: "/agent" }], 22]);
     expect((await pier(["-p", "Go"], { env: { PIER_DATA_DIR: dataDir, PIER_TOKEN: token } })).stdout).toBe(
       "echo: Go\n",
     );

@@ -94,6 +94,8 @@ test("keys that are typed offline, or held up on the way, are never typed late",
 });
 
 test("`yes` leaves memory level and another session unharmed, and a viewer who stalled gets a fresh screen", async () => {
+  // The terminal's process needs V8's optimising compilers for this much output.
+  process.env.NODE_OPTIONS = "";
   const { host, client, session } = await startSession();
   const first = await openTerminal(session);
   const proxy = await startProxy(host);
