@@ -13,7 +13,7 @@ import { toDatabaseUrl } from "../options.ts";
 import { withoutNul } from "../store/postgres/nul.ts";
 import { connectPostgres, migratePostgres } from "../store/postgres/open.ts";
 import { TSVECTOR } from "../store/postgres/tsvector.ts";
-import { indexItem } from "../store/search.ts";
+import { addDocuments } from "../store/search.ts";
 import { connectSqlite } from "../store/sqlite/open.ts";
 import type { Tables } from "../store/tables.ts";
 import { keepOlderNodesFromAccounts } from "../store/users.ts";
@@ -132,7 +132,7 @@ async function rebuildIndex(source: Database, copy: Database, progress: Progress
       .execute();
     for (const { number, session_id, id, sequence, json, state } of documents) {
       const text = json ? toItem(JSON.parse(json), null)?.text : (JSON.parse(state) as SessionState).name;
-      await indexItem(copy, TSVECTOR, session_id, { id, sequence, text: text ?? "" });
+      await addDocuments(copy, TSVECTOR, session_id, [{ id, sequence, text: text ?? "" }]);
       after = number;
     }
     done += documents.length;

@@ -20,23 +20,11 @@ const ACCENTS = /[\u0300-\u036f]/g;
  */
 const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}]/gu;
 
-export async function indexItem(
-  db: Kysely<Tables>,
-  index: TextIndex,
-  session: string,
-  { id, sequence, text }: { id: string; sequence: number; text: string },
-): Promise<void> {
-  if (text.trim() === "") return;
-  const { number } = await db
-    .insertInto("documents")
-    .values({ session_id: session, id, sequence })
-    .returning("number")
-    .executeTakeFirstOrThrow();
-  const among = id === NAME ? "names" : "items";
-  await db
-    .insertInto("words")
-    .values({ rowid: number, ...index.entry([among, scopeOf(among, session)], toWords(text)) })
-    .execute();
+/** An item's text, or a session's name. */
+export interface Document {
+  id: string;
+  sequence: number;
+  text: string;
 }
 
 export async function indexName(
@@ -46,7 +34,29 @@ export async function indexName(
   name: string | null,
 ): Promise<void> {
   await db.deleteFrom("documents").where("session_id", "=", session).where("id", "=", NAME).execute();
-  await indexItem(db, index, session, { id: NAME, sequence: 0, text: name ?? "" });
+  await addDocuments(db, index, session, [{ id: NAME, sequence: 0, text: name ?? "" }]);
+}
+
+export async function addDocuments(
+  db: Kysely<Tables>,
+  index: TextIndex,
+  session: string,
+  all: Document[],
+): Promise<void> {
+  const documents = all.filter(({ text }) => text.trim() !== "");
+  if (documents.length === 0) return;
+  const added = await db
+    .insertInto("documents")
+    .values(documents.map(({ id, sequence }) => ({ session_id: session, id, sequence })))
+    .returning(["sequence", "number"])
+    .execute();
+  // Neither database promises the order of the rows that it returns.
+  const numbers = new Map(added.map(({ sequence, number }) => [sequence, number]));
+  const rows = documents.map(({ id, sequence, text }) => {
+    const among = id === NAME ? "names" : "items";
+    return { rowid: numbers.get(sequence) as number, ...index.entry([among, scopeOf(among, session)], toWords(text)) };
+  });
+  await db.insertInto("words").values(rows).execute();
 }
 
 export const FTS5: TextIndex = {

@@ -9,7 +9,7 @@ import { type Change, hasWork, type SessionState, type Write } from "../common/s
 import type { Claim, TextIndex } from "./dialect.ts";
 import { toNode } from "./items.ts";
 import { changeRecords } from "./records.ts";
-import { indexItem, indexName } from "./search.ts";
+import { addDocuments, indexName } from "./search.ts";
 import { superseded } from "./store.ts";
 import type { Tables } from "./tables.ts";
 import { addUsage } from "./usage.ts";
@@ -92,24 +92,28 @@ async function appendEntries(db: Db, target: Target, entries: NewEntry[], staged
       await db.deleteFrom(table).where("session_id", "=", session).where("sequence", ">", row.sequence).execute();
     }
   }
-  let sequence = row.sequence + staged;
-  for (const entry of entries) await insertEntry(db, target, ++sequence, entry);
-  return sequence;
+  const last = row.sequence + staged;
+  if (entries.length > 0) await insertEntries(db, target, last + 1, entries);
+  return last + entries.length;
 }
 
-async function insertEntry(db: Db, { session, index }: Target, sequence: number, entry: NewEntry): Promise<void> {
-  const { id, json, item, text = "" } = entry;
-  await db.insertInto("entries").values({ session_id: session, sequence, id, json }).execute();
-  if (!item) return;
-
-  const cbor = encodeCbor(item);
-  const node = JSON.stringify(toNode(item));
+/** One statement for each table, since building a statement costs more than running it. */
+async function insertEntries(db: Db, { session, index }: Target, first: number, entries: NewEntry[]): Promise<void> {
+  const numbered = entries.map((entry, offset) => ({ ...entry, sequence: first + offset }));
   await db
-    .insertInto("items")
-    .values({ session_id: session, id, sequence, parent: item.parent, bytes: cbor.length, node, cbor })
+    .insertInto("entries")
+    .values(numbered.map(({ sequence, id, json }) => ({ session_id: session, sequence, id, json })))
     .execute();
-  await indexItem(db, index, session, { id, sequence, text });
-  for (const value of entry.values) await insertValue(db, session, value);
+
+  const shown = numbered.flatMap(({ item, text = "", ...entry }) => (item ? { ...entry, item, text } : []));
+  if (shown.length === 0) return;
+  const items = shown.map(({ id, sequence, item }) => {
+    const [cbor, node] = [encodeCbor(item), JSON.stringify(toNode(item))];
+    return { session_id: session, id, sequence, parent: item.parent, bytes: cbor.length, node, cbor };
+  });
+  await db.insertInto("items").values(items).execute();
+  await addDocuments(db, index, session, shown);
+  for (const value of shown.flatMap(({ values }) => values)) await insertValue(db, session, value);
 }
 
 async function insertValue(db: Db, session: string, { id, data }: LargeValue): Promise<void> {
