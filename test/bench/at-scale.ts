@@ -80,6 +80,7 @@ export const AT_SCALE = {
     const all = await stream(model, server, viewers, { ...work, sessions: 100, tokens: 750, turns: 5 });
     return {
       "100 sessions: cores": all.cores,
+      "100 sessions: the server's thread": all.mainThread,
       "100 sessions: p99, ms": all.p99,
       "100 sessions: the slowest run's time against the model's": all.stretch,
     };

@@ -11,17 +11,32 @@ import { percentile } from "./measuring.ts";
 import { startModel } from "./model.ts";
 import { endRun } from "./processes.ts";
 import { SIDE_BY_SIDE } from "./side-by-side.ts";
+import { storage } from "./storage.ts";
 import { installPeers, SUBJECTS } from "./subjects.ts";
+import { team, teamInCluster } from "./team.ts";
+import { waking } from "./waking.ts";
 import { checkpoints, terminals } from "./workspace.ts";
 
 const RUN_LIMIT_MS = 10 * 60_000;
 
-const alone = { ...AT_SCALE, extensions, checkpoints, terminals, guests, cluster };
+const alone = {
+  ...AT_SCALE,
+  extensions,
+  storage,
+  waking,
+  team,
+  checkpoints,
+  terminals,
+  guests,
+  cluster,
+  teamInCluster,
+};
 const all = Object.keys({ ...SIDE_BY_SIDE, ...alone });
 const { values: flags, positionals: chosen } = readArguments();
 if (!HAS_SERVICES) {
   console.error("Skipping the cluster, which needs PostgreSQL and nats-server.");
   delete alone.cluster;
+  delete alone.teamInCluster;
 }
 if (flags.peers) installPeers();
 

@@ -38,7 +38,7 @@ export async function stream(model, server, viewers, { sessions: count = 1, each
   const jobs = new Map();
   while (jobs.size < count) jobs.set(await server.create(), model.job(options));
   const bytesBefore = await viewers.open([...jobs.keys()], each);
-  const [cpuBefore, start] = [server.cpuMs(), now()];
+  const [cpuBefore, threadBefore, start] = [server.cpuMs(), server.mainThreadMs(), now()];
 
   const prompting = [...jobs].map(async ([session, { prompt }], index) => {
     await new Promise((resolve) => setTimeout(resolve, index * apartMs));
@@ -54,6 +54,7 @@ export async function stream(model, server, viewers, { sessions: count = 1, each
   return {
     cpuMs,
     cores: cpuMs / ms,
+    mainThread: (server.mainThreadMs() - threadBefore) / ms,
     /** The slowest job's time against the model's own. Latency does not show a stall between turns. */
     stretch: Math.max(...took) / ((options.tokens / options.rate) * 1000),
     median: percentile(delays, 0.5),

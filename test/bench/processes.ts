@@ -62,9 +62,11 @@ export function start(program, args, { cwd, env, ipc = false }) {
     stop,
     /** The process itself comes first. */
     pids: () => family(child.pid),
-    cpuMs: () => total((pid) => (Number(statOf(pid)[11]) + Number(statOf(pid)[12])) * MS_PER_TICK),
-    residentBytes: () => total((pid) => statusOf(pid, "VmRSS")),
-    peakBytes: () => total((pid) => statusOf(pid, "VmHWM")),
+    cpuMs: () => total(cpuMsOf),
+    mainThreadMs: () => cpuMsOf(`${child.pid}/task/${child.pid}`),
+    /** PSS, in which a page that several processes share counts once. */
+    residentBytes: () => total((pid) => bytesOf(pid, "smaps_rollup", "Pss")),
+    peakBytes: () => total((pid) => bytesOf(pid, "status", "VmHWM")),
     /** Sends a message, and resolves with the next one back. */
     async ask(message) {
       child.send(message);
@@ -89,8 +91,13 @@ function statOf(pid) {
   return readProc(pid, "stat").split(") ").at(-1).split(" ");
 }
 
-function statusOf(pid, field) {
-  return 1024 * Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readProc(pid, "status"))?.[1] ?? 0);
+function cpuMsOf(pid) {
+  const [user, system] = statOf(pid).slice(11, 13);
+  return (Number(user) + Number(system)) * MS_PER_TICK;
+}
+
+function bytesOf(pid, file, field) {
+  return 1024 * Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readProc(pid, file))?.[1] ?? 0);
 }
 
 /** Empty for a process that has just ended. */

@@ -15,7 +15,8 @@ export const SIDE_BY_SIDE = {
       "CPU per token, 100 viewers, ms": hundred.cpuMs / 2000,
       "Token to viewer p99, 1 viewer, ms": one.p99,
       "Token to viewer p99, 100 viewers, ms": hundred.p99,
-      "Bytes per viewer for 2,000 tokens, KB": hundred.bytes / 1000,
+      "Bytes for 2,000 tokens, 1 viewer, KB": one.bytes / 1000,
+      "Bytes for 2,000 tokens, each of 100 viewers, KB": hundred.bytes / 1000,
     };
   },
 
@@ -36,7 +37,7 @@ export const SIDE_BY_SIDE = {
     return {
       "Start to ready, ms": server.readyMs,
       "Start to first request to the model, ms": workingMs,
-      "Resident memory after 50 one-turn sessions, MB": server.residentBytes() / 1e6,
+      "Memory after 50 one-turn sessions, MB": server.residentBytes() / 1e6,
     };
   },
 };

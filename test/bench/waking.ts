@@ -1,0 +1,46 @@
+/** A tab that wakes on a socket that has died without a word. */
+
+import { setTimeout as delay } from "node:timers/promises";
+import WebSocket from "ws";
+import { connect } from "../../dist/client/index.js";
+import { until } from "../support/views.ts";
+import { percentile, timed } from "./measuring.ts";
+import { afterRun } from "./processes.ts";
+
+const WAKES = 11;
+/** So that each wake finds a connection that has settled. */
+const APART_MS = 1500;
+
+export async function waking(model, start) {
+  const server = await start(model);
+  const other = await (await server.connect()).create();
+
+  const window = new EventTarget();
+  for (const name of ["addEventListener", "removeEventListener"]) globalThis[name] = window[name].bind(window);
+  afterRun(() => {
+    globalThis.addEventListener = undefined;
+  });
+  let newest = null;
+  class Socket extends WebSocket {
+    constructor(...given) {
+      super(...given);
+      newest = this;
+    }
+  }
+  const tab = await connect({ url: server.url, token: server.token, WebSocket: Socket });
+  afterRun(() => tab.close());
+  const session = await tab.attach(other.id);
+
+  const times = [];
+  for (let count = 0; count < WAKES; count++) {
+    await delay(APART_MS);
+    newest.pause();
+    await other.rename(`Name ${count}`);
+    const wake = () => {
+      window.dispatchEvent(new Event("online"));
+      return until(session, ({ name }) => name === `Name ${count}`);
+    };
+    times.push(await timed(wake));
+  }
+  return { "A tab that wakes on a dead socket is current after, ms": percentile(times, 0.5) };
+}
