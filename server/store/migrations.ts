@@ -263,6 +263,14 @@ async function createAccounts(db: Database): Promise<void> {
   await db.schema.createIndex("audit_by_time").on("audit").columns(["time", "id"]).execute();
 }
 
+/**
+ * By default SQLite rewrites a part of the search index each time that a tenth of it has been deleted, so a long
+ * session's deletion would rewrite it many times. The whole index is merged after a deletion anyway.
+ */
+async function stopMergingOnDelete(db: Database, kind: DatabaseKind): Promise<void> {
+  if (kind === "sqlite") await sql`insert into words (words, rank) values ('deletemerge', 0)`.execute(db);
+}
+
 export interface Migration {
   run(db: Database, kind: DatabaseKind): Promise<void>;
   /**
@@ -281,6 +289,7 @@ export const MIGRATIONS: readonly Migration[] = [
   { run: createCluster },
   { run: createDevices, safeBesideOlderNodes: true },
   { run: createAccounts, safeBesideOlderNodes: true },
+  { run: stopMergingOnDelete, safeBesideOlderNodes: true },
 ];
 
 /** The step that added the `nodes` table. A database with an earlier schema has no nodes to shut out. */
