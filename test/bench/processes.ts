@@ -64,8 +64,9 @@ export function start(program, args, { cwd, env, ipc = false }) {
     pids: () => family(child.pid),
     cpuMs: () => total(cpuMsOf),
     mainThreadMs: () => cpuMsOf(`${child.pid}/task/${child.pid}`),
-    /** PSS, in which a page that several processes share counts once. */
-    residentBytes: () => total((pid) => bytesOf(pid, "smaps_rollup", "Pss")),
+    residentBytes: () => total((pid) => bytesOf(pid, "status", "VmRSS")),
+    /** A page that several processes share counts once in this. */
+    pssBytes: () => total((pid) => bytesOf(pid, "smaps_rollup", "Pss")),
     peakBytes: () => total((pid) => bytesOf(pid, "status", "VmHWM")),
     /** Sends a message, and resolves with the next one back. */
     async ask(message) {

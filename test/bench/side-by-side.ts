@@ -37,7 +37,7 @@ export const SIDE_BY_SIDE = {
     return {
       "Start to ready, ms": server.readyMs,
       "Start to first request to the model, ms": workingMs,
-      "Memory after 50 one-turn sessions, MB": server.residentBytes() / 1e6,
+      "Memory after 50 one-turn sessions, MB": server.pssBytes() / 1e6,
     };
   },
 };

@@ -43,7 +43,7 @@ export async function teamInCluster(model, start) {
   const shared = ["--database", await postgres.newDatabase(), "--nats", nats.url];
   const first = await start(model, { flags: shared });
   const second = await start(model, { box: first.box, flags: [...shared, "--data-dir", "../other"] });
-  return { ...figures, "The same on another node, ms": await removing(model, first, second) };
+  return { ...figures, "A removal has ended them on another node after, ms": await removing(model, first, second) };
 }
 
 async function addMember(admin, server) {
