@@ -54,3 +54,8 @@ export function contains(root: string, path: string): boolean {
   const way = relative(root, path);
   return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }
+
+/** Whether the path means the same from every directory. */
+export function isWholePath(path: string): boolean {
+  return isAbsolute(path) || /^~($|[/\\])/.test(path);
+}

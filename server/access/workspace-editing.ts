@@ -1,8 +1,7 @@
 /** Adding and removing workspaces while the server runs. */
 
 import { access, constants } from "node:fs/promises";
-import { isAbsolute } from "node:path";
-import { contains, expandPath } from "../../local/paths.ts";
+import { contains, expandPath, isWholePath } from "../../local/paths.ts";
 import { PierError } from "../../protocol/errors.ts";
 import type { Keyed, Receipts } from "../store/receipts.ts";
 import type { Store } from "../store/store.ts";
@@ -49,7 +48,7 @@ function assertEditable({ editable }: Workspaces): void {
 /** A relative path is refused, since the person cannot see the directory from which it would start. */
 function toAbsolute(typed: string): string {
   const path = typed.trim();
-  if (isAbsolute(path) || /^~($|[/\\])/.test(path)) return expandPath(path);
+  if (isWholePath(path)) return expandPath(path);
   throw new PierError("bad_directory", "Give the directory's whole path on the server, such as /srv/app or ~/code.");
 }
 

@@ -1,8 +1,7 @@
 /** Checks and tidies the names, addresses and rights that people type, and words them for the audit log. */
 
-import { isAbsolute } from "node:path";
 import { domainToASCII } from "node:url";
-import { contains } from "../../local/paths.ts";
+import { contains, isWholePath } from "../../local/paths.ts";
 import { PierError } from "../../protocol/errors.ts";
 import type { Rights, User } from "../../protocol/team.ts";
 import { nameKey } from "../../protocol/text.ts";
@@ -76,7 +75,7 @@ export async function toRights(
 /** A relative path is refused, since the person cannot see the directory from which it would start. */
 export async function toWorkspace(typed: string, allowed: Directories): Promise<string> {
   const path = typed.trim();
-  if (isAbsolute(path) || /^~($|[/\\])/.test(path)) return allowed.resolve(path);
+  if (isWholePath(path)) return allowed.resolve(path);
   throw new PierError("bad_directory", "Give the workspace's whole path on the server, such as /srv/app or ~/code.");
 }
 
