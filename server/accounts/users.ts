@@ -62,7 +62,8 @@ export class Users {
       await store.changeUser(id, (user) => withChanges(user, changes), receiptFor("")).catch(storageFailed);
       return "";
     });
-    const user = await this.read(id);
+    // Through the account in memory, so that a command that follows this one's answer meets the new limits.
+    const { user } = await this.enforcer.accountOf(id);
     // Other people's lists name the owner of each session.
     if (user.name !== before.name) sessions.listsChanged([OWNER_TOKEN, TEAM]);
     const changes = describeChanges(before, user);

@@ -74,6 +74,7 @@ onBothDatabases((database) => {
     const { id } = await admin.team.add({ name: "Ann" });
     const ann = await connectTo(host.url, (await pair({ url: (await admin.team.invite(id)).url, name: "Mac" })).token);
     await admin.team.change(id, { trusted: true, workspaces: [host.workspace], budget: 5 });
+    await expect.poll(() => ann.access.user.trusted).toBe(true);
     const session = await ann.create({ name: "Secret name" });
     // Neither of these changes anything.
     await admin.team.change(id, { budget: 5 });
