@@ -19,8 +19,10 @@ import { spawnWorker } from "./spawn.ts";
 import { WORKER_TIMING } from "./timing.ts";
 
 const KEPT_STDERR_LENGTH = 8192;
-/** How long a dead worker's last output, and a stuck one's stack, are waited for. */
+/** How long a dead worker's last output is waited for. */
 const LAST_WORDS_MS = 500;
+/** How long a stuck worker's stack is waited for. The debugger first reads every script, which is slow under load. */
+const STACK_MS = 10_000;
 
 export interface WorkerEvents {
   /** Called after each ping, and when a port has closed. */
@@ -189,7 +191,7 @@ export class WorkerProcess {
   private async killStuck(): Promise<void> {
     const watchdog = this.child.stdio[WATCHDOG_FD] as Duplex;
     watchdog.write("?");
-    await settlesWithin(this.clock, LAST_WORDS_MS, once(watchdog, "data"));
+    await settlesWithin(this.clock, STACK_MS, Promise.race([once(watchdog, "data"), this.exited.promise]));
     this.kill(`was stuck for ${WORKER_TIMING.blockedMs / 1000} seconds, and Pier ended it`);
   }
 
