@@ -104,7 +104,7 @@ const NO_BACKGROUND_NETWORK = {
 };
 
 /** Firefox reports each connection and download that a reload cuts short. */
-const CUT_SHORT = /connection to .*ws:|downloadable font: download failed/;
+const CUT_SHORT = /connection to .*ws:|downloadable font: download failed|intercepted the request and .* unexpected/;
 
 /** Clicks once the button is enabled and nothing covers it. */
 async function press(page, label) {
@@ -164,5 +164,7 @@ test.skipIf(!firefox)("in Firefox: signing in, a prompt, an approval and reloads
   await page.waitForSelector(".reply .line span[style*=keyword]");
   await page.waitForSelector(".reply .katex");
   await page.waitForSelector(".status.reconnecting");
+  const fonts = await page.evaluate(async () => (await document.fonts.load("italic 1em KaTeX_Math")).length);
+  expect(fonts).toBe(1);
   expect(errors.filter((error) => !CUT_SHORT.test(error))).toEqual([]);
 });
