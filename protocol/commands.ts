@@ -94,7 +94,12 @@ const MANAGING = {
   watchList: command({ watch: Type.Boolean() }, Nothing),
   search: command(
     { query: Type.String({ maxLength: LIMITS.queryLength }), session: Type.Optional(Id), cursor },
-    Type.Object({ hits: Type.Array(Hit), next: Nullable(Type.String()) }),
+    Type.Object({
+      hits: Type.Array(Hit),
+      next: Nullable(Type.String()),
+      /** The index is still catching up with an import, so some items may be missing. */
+      indexing: Type.Optional(Type.Boolean()),
+    }),
   ),
   /** With `session`, the list also has the models that its project provides. */
   models: command({ session: Type.Optional(Id) }, Type.Object({ models: Type.Array(ListedModel) })),

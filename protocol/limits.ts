@@ -167,7 +167,7 @@ export const LIMITS = {
   panelTextBytes: 4 * KiB,
   /** The newest notifications, which are kept for a viewer who was away. */
   notifications: 8,
-  /** A session file to import. The whole file is checked in memory before any of it is stored. */
+  /** A session file to import. The whole file is checked before any of it is stored. */
   importBytes: 512 * MiB,
   /** The most that the server reads by itself of what pi has added to a file. It holds all of that in memory. */
   followBytes: 64 * MiB,

@@ -20,7 +20,7 @@ const ALLOWED = {
   "local/": ["protocol/", "node:", "ms"],
 
   "server/common/": ["protocol/", "local/", "node:", "typebox"],
-  "server/store/": [...BASE, "kysely", "pg", "p-limit"],
+  "server/store/": [...BASE, "kysely", "pg", "p-limit", "typebox"],
   "server/session/": ["protocol/", "local/", "server/common/", ...STORE, "p-limit"],
   "server/workspace/": [...BASE, ...STORE, "typebox", "@xterm/", "@lydell/node-pty"],
   "server/workflow/": [...BASE, ...STORE, SESSION, "server/workspace/", "typebox"],

@@ -12,13 +12,17 @@ import type { PiAgent } from "./run/pi-agent.ts";
 
 export class AgentPort implements Port {
   private readonly host: Host;
+  private readonly closed = Promise.withResolvers<void>();
   private agent: Promise<PiAgent> | undefined;
 
   constructor(
     private readonly factory: AgentFactory,
     send: (message: FromAgent) => void,
   ) {
-    this.host = new Host(send, { ...this.agentHandlers(), ...jobHandlers(factory, () => this.host) });
+    this.host = new Host(send, {
+      ...this.agentHandlers(),
+      ...jobHandlers(factory, () => this.host, this.closed.promise),
+    });
   }
 
   /** Takes a message from the server. */
@@ -32,6 +36,7 @@ export class AgentPort implements Port {
 
   async close(): Promise<void> {
     this.host.endpoint.close(new Error("The server has closed the port."));
+    this.closed.resolve();
     await this.withAgent((agent) => agent.close()).catch(() => {});
   }
 

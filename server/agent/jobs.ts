@@ -3,11 +3,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Model } from "../../protocol/snapshot.ts";
 import type { NewEntry } from "../common/entries.ts";
-import { NO_FACTS } from "../common/entries.ts";
 import type { Handlers } from "../common/port/endpoint.ts";
 import type { ModelSetupJobs } from "../common/port/model-setup.ts";
 import type { AvailableModel, JobRequests } from "../common/port/to-agent.ts";
 import type { AgentFactory } from "./factory.ts";
+import { importHandlers } from "./import-jobs.ts";
 import type { Host } from "./port/host.ts";
 import { inquireIdle } from "./run/idle-rpc-queries.ts";
 import type { Loaded } from "./setup/loader.ts";
@@ -15,17 +15,14 @@ import { describeModel, nameOf, type PiModel } from "./setup/models.ts";
 import { callModel } from "./setup/relayed-models.ts";
 import { loadSettings, rememberTrust, trustOf } from "./setup/settings.ts";
 import { fork } from "./transcript/fork.ts";
-import { type ModelLookup, merge } from "./transcript/import/merge.ts";
-import { type ParsedFile, parseSessionFile } from "./transcript/import/session-file.ts";
 import { toJson } from "./transcript/json.ts";
+import type { ModelLookup } from "./transcript/outline.ts";
 
 /** How long a list of models waits for fresh catalogues. After that it gives the saved ones. */
 const CATALOGUE_WAIT_MS = 2000;
 
-export function jobHandlers(factory: AgentFactory, hostOf: () => Host): Handlers<JobRequests> {
-  /** What `readFile` has read, for `merge`. */
-  let file: ParsedFile | undefined;
-
+/** @param closed Resolves when the port has closed. */
+export function jobHandlers(factory: AgentFactory, hostOf: () => Host, closed: Promise<void>): Handlers<JobRequests> {
   /** Sends a result's entries through the stream, and returns the result's other fields. */
   async function streamed<Result extends { entries: NewEntry[] }>(
     output: number,
@@ -36,7 +33,7 @@ export function jobHandlers(factory: AgentFactory, hostOf: () => Host): Handlers
   }
 
   /** @param known A model that the catalogue may lack, because an extension provides it. */
-  async function lookUp(known: Model | null | undefined): Promise<ModelLookup> {
+  async function lookUp(known?: Model | null): Promise<ModelLookup> {
     const catalogue = await factory.catalogue();
     return (provider, id) =>
       known && known.provider === provider && known.id === id ? known : catalogue.describe(provider, id);
@@ -73,18 +70,7 @@ export function jobHandlers(factory: AgentFactory, hostOf: () => Host): Handlers
       return streamed(output, await fork(source, point, name, await lookUp(facts.model)));
     },
 
-    async readFile({ bytes, repair }) {
-      file = await parseSessionFile(hostOf().readBytes(bytes), repair);
-      const { id, cwd, timestamp } = file.header;
-      const session = { id, cwd, header: toJson(file.header), createdAt: Date.parse(timestamp) || Date.now() };
-      return { session, warnings: file.warnings };
-    },
-
-    async merge({ stored, output }) {
-      if (!file) throw new Error("No file has been read on this port.");
-      const entries = stored ? hostOf().readEntries(stored.entries) : [];
-      return streamed(output, await merge(file, stored?.facts ?? NO_FACTS, entries, await lookUp(stored?.facts.model)));
-    },
+    ...importHandlers(hostOf, lookUp, closed),
 
     async inquireIdle({ inquiry, answer, entries, trusted, ...stored }) {
       const { pieces, messageCount } = await inquireIdle(inquiry, {

@@ -21,5 +21,5 @@ export function subjectOf(kind: "node" | "session" | "presence", id: string): st
 /** The subject that every node subscribes to. */
 export const EVERYONE = "all";
 
-/** Who is looking at which session. A subject of its own, since older nodes would misread it on `EVERYONE`. */
+/** Who is looking at which session. */
 export const LOOKING = "looking";

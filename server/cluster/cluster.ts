@@ -60,7 +60,7 @@ export class Cluster implements Node, Routing {
     const { database, leaseMs, nats } = settings;
     const db = connectPostgres(database, Math.max(leaseMs, SHORTEST_QUERY_TIMEOUT_MS));
     this.heartbeatMs = Math.min(leaseMs / HEARTBEATS_PER_LEASE, LONGEST_HEARTBEAT_MS);
-    this.store = postgresStore(db, () => this.id !== undefined);
+    this.store = postgresStore(db, () => this.id !== undefined, tools.log.warn.bind(tools.log));
     this.listUpdates = new ListUpdates(this, tools.clock);
     this.leases = new Leases(db);
     this.leaseConnection = connectPostgres(database, leaseMs / 2, 1);

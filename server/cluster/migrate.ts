@@ -3,20 +3,20 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Kysely, sql } from "kysely";
+import { type Kysely, sql, type Transaction } from "kysely";
 import { FILES } from "../../local/paths.ts";
-import { toItem } from "../agent/transcript/items.ts";
 import { misconfigured } from "../common/errors.ts";
 import type { SessionState } from "../common/state.ts";
 import { DataDir } from "../data-dir.ts";
 import { toDatabaseUrl } from "../options.ts";
+import { Conversion } from "../store/conversion.ts";
+import { indexSome } from "../store/indexer.ts";
 import { withoutNul } from "../store/postgres/nul.ts";
 import { connectPostgres, migratePostgres } from "../store/postgres/open.ts";
 import { TSVECTOR } from "../store/postgres/tsvector.ts";
-import { addDocuments } from "../store/search.ts";
+import { indexName } from "../store/search.ts";
 import { connectSqlite } from "../store/sqlite/open.ts";
 import type { Tables } from "../store/tables.ts";
-import { keepOlderNodesFromAccounts } from "../store/users.ts";
 import { TOKEN_SETTING } from "./cluster.ts";
 
 type Row = Record<string, unknown>;
@@ -25,8 +25,8 @@ type Database = Kysely<Tables>;
 /** Each table with its key columns. A table comes after the tables that it refers to. */
 const TABLES = {
   sessions: ["id"],
+  packs: ["session_id", "sequence"],
   entries: ["session_id", "sequence"],
-  items: ["session_id", "id"],
   large_values: ["session_id", "id", "chunk"],
   queue: ["session_id", "id"],
   open_calls: ["session_id", "id"],
@@ -52,7 +52,7 @@ const BATCH_ROWS = 100;
 
 export type Progress = (table: string, done: number, total: number) => void;
 
-/** Resolves with the number of sessions. The data directory stays as it is. */
+/** Resolves with the number of sessions. The data directory keeps all that it holds. */
 export async function migrateToPostgres(path: string, given: string, progress: Progress): Promise<number> {
   const url = toDatabaseUrl(given, "--to");
   if (!existsSync(join(path, FILES.database)))
@@ -63,6 +63,9 @@ export async function migrateToPostgres(path: string, given: string, progress: P
   try {
     source = await connectSqlite(join(path, FILES.database));
     await migratePostgres(url);
+    const conversion = new Conversion(source, (done, total) => progress("converting sessions", done, total));
+    let converting = await conversion.start();
+    while (converting) converting = await conversion.step();
     return await copyAll(source, target, dataDir.ownerToken(), progress);
   } finally {
     await Promise.all([source?.destroy(), target.destroy()]);
@@ -75,10 +78,9 @@ function copyAll(source: Database, target: Database, ownerToken: string, progres
     await sql`lock table sessions in exclusive mode`.execute(copy);
     if ((await count(copy, "sessions")) > 0)
       throw misconfigured("That database already has sessions. Migrate into an empty one.");
-    if ((await count(source, "users")) > 0) await keepOlderNodesFromAccounts(copy);
     for (const table of REPLACED) await copy.deleteFrom(table).execute();
     for (const table of Object.keys(TABLES) as (keyof typeof TABLES)[]) await copyTable(source, copy, table, progress);
-    await rebuildIndex(source, copy, progress);
+    await rebuildIndex(copy, progress);
 
     const token = { name: TOKEN_SETTING, value: ownerToken };
     await copy
@@ -114,31 +116,17 @@ async function copyTable(
   if (sum !== 0n) throw new Error(`The copy of ${table} differs from the original, so nothing was migrated.`);
 }
 
-/** SQLite's index keeps no text, so the text is taken from the entries again. Documents keep their order. */
-async function rebuildIndex(source: Database, copy: Database, progress: Progress): Promise<void> {
-  const total = await count(source, "documents");
-  let done = 0;
-  for (let after = 0; done < total; progress("search index", done, total)) {
-    const documents = await source
-      .selectFrom("documents")
-      .innerJoin("sessions", "sessions.id", "documents.session_id")
-      .leftJoin("entries", (on) =>
-        on.onRef("entries.session_id", "=", "documents.session_id").onRef("entries.id", "=", "documents.id"),
-      )
-      .select(["number", "documents.session_id", "documents.id", "documents.sequence", "json", "state"])
-      .where("number", ">", after)
-      .orderBy("number")
-      .limit(BATCH_ROWS)
-      .execute();
-    for (const { number, session_id, id, sequence, json, state } of documents) {
-      const text = json ? toItem(JSON.parse(json), null)?.text : (JSON.parse(state) as SessionState).name;
-      await addDocuments(copy, TSVECTOR, session_id, [{ id, sequence, text: text ?? "" }]);
-      after = number;
-    }
-    done += documents.length;
+/** SQLite's index keeps no text, so the items are indexed again. */
+async function rebuildIndex(copy: Transaction<Tables>, progress: Progress): Promise<void> {
+  await copy.updateTable("sessions").set({ indexed_to: 0 }).execute();
+  const visible = copy.selectFrom("sessions").where("hidden", "=", 0);
+  const sessions = await visible.select(["id", "family", "state"]).orderBy("updated_at").execute();
+  for (const [done, { id, family, state }] of sessions.entries()) {
+    await indexName(copy, { session: id, family, index: TSVECTOR }, (JSON.parse(state) as SessionState).name);
+    let hasMore = true;
+    while (hasMore) hasMore = await indexSome(copy, TSVECTOR, id);
+    progress("search index", done + 1, sessions.length);
   }
-  if ((await count(copy, "words")) !== total)
-    throw new Error("The search index is not whole, so nothing was migrated.");
 }
 
 async function* batchesOf(db: Database, table: keyof typeof TABLES): AsyncGenerator<Row[]> {

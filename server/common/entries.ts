@@ -54,12 +54,22 @@ export const NewEntry = Type.Object(
     item: Type.Optional(Item),
     /** The values that the item refers to. */
     values: Type.Array(LargeValue),
-    /** All of the item's text, for searching. */
-    text: Type.Optional(Type.String()),
   },
   STRICT,
 );
 export type NewEntry = Static<typeof NewEntry>;
+
+/** Some of a session's entries, each the parent of the next. */
+export const Branch = Type.Object(
+  {
+    /** A byte for each entry up to the leaf, in the order of appending: 1 if it is in the branch, and 0 if not. */
+    keep: Bytes,
+    /** Null if the branch is empty. */
+    leaf: Nullable(Id),
+  },
+  STRICT,
+);
+export type Branch = Static<typeof Branch>;
 
 /** Reads a reply's text from its entry, since an item holds only the start of a long text. */
 export function replyTextIn({ json }: NewEntry): string {

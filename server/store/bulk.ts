@@ -1,40 +1,74 @@
 /** Long writes and deletions, done in short transactions so that other sessions go on in between. */
 
-import type { Kysely, SelectQueryBuilder, Transaction } from "kysely";
+import type { Kysely, SelectQueryBuilder } from "kysely";
+import { inBatches } from "../common/batches.ts";
 import { nextTurn } from "../common/clock.ts";
-import type { NewEntry } from "../common/entries.ts";
+import { type Pack, toPacks } from "../common/packs/pack.ts";
 import type { Write } from "../common/state.ts";
-import type { Claim, Dialect } from "./dialect.ts";
+import type { Claim, Dialect, Work } from "./dialect.ts";
+import { appendPacks } from "./packs.ts";
 import type { Tables } from "./tables.ts";
-import { applyWrite, stageEntries } from "./write.ts";
+import { applyStage, applyWrite, type Stage } from "./write.ts";
 
-const BATCH_ROWS = 100;
-const BATCH_BYTES = 128 * 1024;
+/** The entries that one transaction compresses and indexes. */
+const WRITE_SIZE = { count: 100, length: 128 * 1024 };
+const DELETED_ROWS = 100;
+
+/** The tables that hold most of a session, each with a column by which to choose a batch of its rows. */
+const LARGE_TABLES = [
+  ["entries", "sequence"],
+  ["packs", "sequence"],
+  ["old_entries", "sequence"],
+  ["old_items", "sequence"],
+  ["documents", "id"],
+  ["large_values", "id"],
+  ["records", "id"],
+] as const;
+
+interface Beginning {
+  /** Runs at the start of the first transaction. */
+  prepare?: Work;
+  /** Store the entries that come before the write's own. */
+  stages?: AsyncIterable<Stage> | Iterable<Stage>;
+}
 
 /**
  * Stores a write of any size. Every batch of entries but the last is staged, and the last transaction makes the whole
- * write visible.
- *
- * @param prepare Runs at the start of the first transaction.
+ * write visible. Resolves with true if any were staged, in which case they have yet to be indexed.
  */
 export async function writeInBatches(
-  { transact, index: textIndex }: Dialect,
+  { transact, index }: Dialect,
   claim: Claim,
   write: Write,
-  prepare?: (transaction: Transaction<Tables>) => Promise<unknown>,
-): Promise<void> {
-  const batches = inBatches(write.entries ?? []);
-  const target = { ...claim, index: textIndex };
+  { prepare, stages = [] }: Beginning = {},
+): Promise<boolean> {
   let staged = 0;
-  for (const [index, entries] of batches.entries()) {
-    if (index > 0) await nextTurn();
+  async function inTransaction(work: Work): Promise<void> {
     await transact(async (transaction) => {
-      if (index === 0) await prepare?.(transaction);
-      if (index < batches.length - 1) await stageEntries(transaction, target, entries, staged);
-      else await applyWrite(transaction, target, { ...write, entries }, staged);
+      await prepare?.(transaction);
+      await work(transaction);
     }, claim);
-    staged += entries.length;
+    prepare = undefined;
   }
+  async function runStage(stage: Stage): Promise<void> {
+    // A transaction may be tried again, and each attempt has to start from the same place.
+    const before = staged;
+    await inTransaction(async (transaction) => {
+      staged = await applyStage(transaction, claim, stage, before);
+    });
+    await nextTurn();
+  }
+
+  for await (const stage of stages) await runStage(stage);
+  const batches = [...inBatches(write.entries ?? [], ({ json }) => json.length, WRITE_SIZE)];
+  const entries = batches.pop() ?? [];
+  for (const batch of batches) await runStage((db, after) => appendPacks(db, claim.session, after, toPacks(batch)));
+  await inTransaction((transaction) => applyWrite(transaction, { ...claim, index }, { ...write, entries }, staged));
+  return staged > 0;
+}
+
+export async function* stagesOfPacks(session: string, batches: AsyncIterable<Pack[]>): AsyncGenerator<Stage> {
+  for await (const packs of batches) yield (db, after) => appendPacks(db, session, after, packs);
 }
 
 /** Removes a hidden session's rows. Returns an epoch that is higher than any under which those rows were written. */
@@ -52,10 +86,10 @@ export async function purge(db: Kysely<Tables>, session: string): Promise<number
   // The session may be imported afresh while its old rows are still being removed.
   const hidden = selectHidden(db, session).where("epoch", "=", found.epoch);
 
-  for (const table of ["entries", "items", "documents", "large_values", "records"] as const) {
-    const some = db.selectFrom(table).select("id").where("session_id", "=", session).limit(BATCH_ROWS);
-    const deletion = db.deleteFrom(table).where("session_id", "=", hidden).where("id", "in", some);
-    while ((await deletion.executeTakeFirst()).numDeletedRows >= BATCH_ROWS) await nextTurn();
+  for (const [table, key] of LARGE_TABLES) {
+    const some = db.selectFrom(table).select(key).where("session_id", "=", session).limit(DELETED_ROWS);
+    const deletion = db.deleteFrom(table).where("session_id", "=", hidden).where(key, "in", some);
+    while ((await deletion.executeTakeFirst()).numDeletedRows >= DELETED_ROWS) await nextTurn();
   }
   await db.deleteFrom("sessions").where("id", "=", hidden).execute();
   return found.epoch + 1;
@@ -67,21 +101,4 @@ export async function isHidden(db: Kysely<Tables>, session: string): Promise<boo
 
 function selectHidden(db: Kysely<Tables>, session: string): SelectQueryBuilder<Tables, "sessions", { id: string }> {
   return db.selectFrom("sessions").select("id").where("id", "=", session).where("hidden", "=", 1);
-}
-
-/** Always returns at least one batch, which may be empty. */
-function inBatches(entries: NewEntry[]): NewEntry[][] {
-  let batch: NewEntry[] = [];
-  const batches = [batch];
-  let bytes = 0;
-  for (const entry of entries) {
-    if (batch.length >= BATCH_ROWS || bytes >= BATCH_BYTES) {
-      batch = [];
-      batches.push(batch);
-      bytes = 0;
-    }
-    batch.push(entry);
-    bytes += entry.json.length;
-  }
-  return batches;
 }

@@ -1,49 +1,48 @@
 /** Reads a session's entries: by id, or all in the order of appending, a little at a time. */
 
-import { type Kysely, type SelectQueryBuilder, sql } from "kysely";
-import { PierError } from "../../protocol/errors.ts";
+import { StringDecoder } from "node:string_decoder";
+import type { Kysely, SelectQueryBuilder } from "kysely";
+import { LIMITS } from "../../protocol/limits.ts";
+import { decodeText } from "../../protocol/text.ts";
+import type { PackedEntry } from "../common/packs/pack.ts";
+import type { Part } from "../common/packs/parts.ts";
+import { deleted, firstPacks, packOf, readFromPacks, readPacks } from "./packs.ts";
 import type { Tables } from "./tables.ts";
+import { readChunk } from "./values.ts";
 
 type Db = Kysely<Tables>;
 
-const BATCH_ENTRIES = 200;
-const BATCH_BYTES = 256 * 1024;
-/** The database reads the whole of a long entry for each part, so an entry is split into at most this many parts. */
-const PARTS_PER_ENTRY = 16;
-
-/** Consecutive entries. A batch is larger than `BATCH_BYTES` only if it holds a single entry. */
-interface Batch {
-  rows: SelectQueryBuilder<Tables, "entries", object>;
-  bytes: number;
-}
+const BATCH_SIZE = { count: 200, length: 256 * 1024 };
 
 export async function* readEntries(db: Db, session: string): AsyncGenerator<string[]> {
-  for await (const { rows } of batchesOf(db, session)) {
-    const batch = await rows.select("json").execute();
-    yield batch.map(({ json }) => json);
+  for await (const entries of batchesOf(db, session)) {
+    const batch: string[] = [];
+    for (const [, , parts] of entries) batch.push(await jsonOf(db, session, parts));
+    yield batch;
   }
 }
 
 export async function* readJsonl(db: Db, session: string): AsyncGenerator<string> {
-  for await (const { rows, bytes } of batchesOf(db, session)) {
-    if (bytes <= BATCH_BYTES) {
-      yield (await rows.select("json").execute()).map(({ json }) => `${json}\n`).join("");
-      continue;
+  for await (const entries of batchesOf(db, session)) {
+    let text = "";
+    for (const [, , parts] of entries) {
+      for await (const piece of piecesOf(db, session, parts)) {
+        if (text.length + piece.length >= BATCH_SIZE.length) {
+          yield text;
+          text = "";
+        }
+        text += piece;
+      }
+      text += "\n";
     }
-    // `substr` counts characters. There are no more characters than bytes, so the loop covers the whole entry.
-    const length = Math.max(BATCH_BYTES, Math.ceil(bytes / PARTS_PER_ENTRY));
-    for (let start = 1; start <= bytes; start += length) {
-      const part = sql<string>`substr(json, cast(${start} as integer), cast(${length} as integer))`.as("text");
-      const { text } = await rows.select(part).executeTakeFirstOrThrow(deleted);
-      if (text === "") break;
-      yield text;
-    }
-    yield "\n";
+    yield text;
   }
 }
 
 export async function readEntry(db: Db, session: string, id: string): Promise<string | undefined> {
-  return (await byIds(db, session, [id]).select("json").executeTakeFirst())?.json;
+  const pack = packOf(session, "entries.sequence").as("pack");
+  const [entry] = await readFromPacks(db, session, await byIds(db, session, [id]).select(["id", pack]).execute());
+  return entry && jsonOf(db, session, entry[2]);
 }
 
 export async function findEntries(db: Db, session: string, ids: string[]): Promise<string[]> {
@@ -52,7 +51,7 @@ export async function findEntries(db: Db, session: string, ids: string[]): Promi
 }
 
 /** Leaves out the rows that an unfinished write has staged. */
-function byIds(db: Db, session: string, ids: string[]): Batch["rows"] {
+function byIds(db: Db, session: string, ids: string[]): SelectQueryBuilder<Tables, "entries", object> {
   const last = db.selectFrom("sessions").select("sessions.sequence").where("sessions.id", "=", session);
   return db
     .selectFrom("entries")
@@ -61,27 +60,44 @@ function byIds(db: Db, session: string, ids: string[]): Batch["rows"] {
     .where("sequence", "<=", last);
 }
 
-async function* batchesOf(db: Db, session: string): AsyncGenerator<Batch> {
+async function jsonOf(db: Db, session: string, parts: Part[]): Promise<string> {
+  const [first] = parts;
+  // Nearly every entry has this form, which needs no generator.
+  if (parts.length === 1 && first instanceof Uint8Array) return decodeText(first);
+  const pieces: string[] = [];
+  for await (const piece of piecesOf(db, session, parts)) pieces.push(piece);
+  return pieces.join("");
+}
+
+async function* piecesOf(db: Db, session: string, parts: Part[]): AsyncGenerator<string> {
+  for (const part of parts) {
+    if (part instanceof Uint8Array) {
+      yield decodeText(part);
+      continue;
+    }
+    // A chunk can end in the middle of a character, or of a group of base64.
+    const decoder = new StringDecoder(part.encoding);
+    for (let offset = 0; offset % LIMITS.chunkBytes === 0; ) {
+      const chunk = await readChunk(db, session, part.value, offset);
+      if (!chunk) throw deleted();
+      if (chunk.length === 0) break;
+      yield decoder.write(chunk);
+      offset += chunk.length;
+    }
+    yield decoder.end();
+  }
+}
+
+async function* batchesOf(db: Db, session: string): AsyncGenerator<PackedEntry[]> {
   const end = await lastSequence(db, session);
-  const inOrder = db.selectFrom("entries").where("session_id", "=", session).orderBy("sequence");
   for (let after = 0; ; ) {
-    const rest = inOrder.where("sequence", ">", after);
-    const sizes = await rest
-      .select(["sequence", sql<number>`octet_length(json)`.as("bytes")])
-      .where("sequence", "<=", end)
-      .limit(BATCH_ENTRIES)
-      .execute();
+    const last = (await firstPacks(db, session, { after, last: end }, BATCH_SIZE)).at(-1)?.sequence;
+    const entries = last === undefined ? [] : await readPacks(db, session, { after, last });
     // Throws if the session was deleted meanwhile, so that a reader never mistakes the remaining rows for all of them.
     await lastSequence(db, session);
-    if (sizes.length === 0) return;
-
-    let bytes = 0;
-    for (const size of sizes) {
-      if (bytes > 0 && bytes + size.bytes > BATCH_BYTES) break;
-      bytes += size.bytes;
-      after = size.sequence;
-    }
-    yield { rows: rest.where("sequence", "<=", after), bytes };
+    if (last === undefined) return;
+    yield entries;
+    after = last;
   }
 }
 
@@ -93,8 +109,4 @@ async function lastSequence(db: Db, session: string): Promise<number> {
     .where("hidden", "=", 0)
     .executeTakeFirstOrThrow(deleted);
   return sequence;
-}
-
-function deleted(): PierError {
-  return new PierError("not_found", "The session was deleted.");
 }

@@ -194,7 +194,6 @@ async function createDevices(db: Database): Promise<void> {
   await db.schema.createTable("workspaces").addColumn("path", "text", key).execute();
 }
 
-/** Older nodes know no accounts, so they are shut out when the first one is added. */
 async function createAccounts(db: Database): Promise<void> {
   const key = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.primaryKey().notNull();
   const unique = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.unique();
@@ -271,6 +270,82 @@ async function stopMergingOnDelete(db: Database, kind: DatabaseKind): Promise<vo
   if (kind === "sqlite") await sql`insert into words (words, rank) values ('deletemerge', 0)`.execute(db);
 }
 
+/** This only makes room for packs. `Conversion` moves the entries into them, while the server runs. */
+async function createPacks(db: Database, kind: DatabaseKind): Promise<void> {
+  await db.schema.alterTable("entries").renameTo("old_entries").execute();
+  await db.schema.alterTable("items").renameTo("old_items").execute();
+  await db.schema
+    .createTable("packs")
+    .addColumn("session_id", "text", (column) => column.notNull().references("sessions.id").onDelete("cascade"))
+    .addColumn("sequence", "integer", required)
+    .addColumn("count", "integer", required)
+    .addColumn("length", "integer", required)
+    .addColumn("data", kind === "sqlite" ? "blob" : "bytea", required)
+    .addPrimaryKeyConstraint("packs_key", ["session_id", "sequence"])
+    .execute();
+  await sessionTable(db, "entries")
+    .addColumn("sequence", "integer", required)
+    .addColumn("parent", "text")
+    .addColumn("bytes", "integer")
+    .addColumn("node", "text")
+    .addColumn("value_ids", "text")
+    .addPrimaryKeyConstraint("entries_in_order", ["session_id", "sequence"])
+    .addUniqueConstraint("entries_by_id", ["session_id", "id"])
+    .modifyEnd(kind === "sqlite" ? sql`without rowid` : sql``)
+    .execute();
+  await db.schema
+    .createIndex("items_of_parent")
+    .on("entries")
+    .columns(["session_id", "parent", "sequence"])
+    .where(sql.ref("bytes"), "is not", null)
+    .execute();
+  await db.schema
+    .alterTable("large_values")
+    .addColumn("compressed", "integer", (column) => column.notNull().defaultTo(0))
+    .execute();
+}
+
+/** Lets a fork use its source's words, and lets the index fall behind a long write. */
+async function shareWords(db: Database, kind: DatabaseKind): Promise<void> {
+  await db.schema.alterTable("sessions").addColumn("family", "text").execute();
+  await db.schema.alterTable("sessions").addColumn("indexed_to", "integer").execute();
+  await db.schema
+    .createIndex("sessions_to_index")
+    .on("sessions")
+    .column("updated_at")
+    .where(sql.ref("indexed_to"), "is not", null)
+    .execute();
+
+  const documents = db.schema.alterTable("documents");
+  await documents.addColumn("shared", "bigint").execute();
+  await documents
+    .addColumn("words_row", "bigint", (column) => {
+      const generated = column.generatedAlwaysAs(sql`coalesce(shared, number)`);
+      return kind === "sqlite" ? generated : generated.stored();
+    })
+    .execute();
+  await db.schema.createIndex("documents_by_words").on("documents").columns(["words_row", "session_id"]).execute();
+
+  const deleteUnused = sql`
+    delete from words
+    where rowid = old.words_row and not exists (select 1 from documents where words_row = old.words_row)
+  `;
+  if (kind === "sqlite") {
+    await sql`drop trigger documents_deleted`.execute(db);
+    await sql`create trigger documents_deleted after delete on documents begin ${deleteUnused}; end`.execute(db);
+    return;
+  }
+  await db.schema.alterTable("words").dropConstraint("words_rowid_fkey").execute();
+  // Without the lock, two deletions at once could each leave the words for the other's document.
+  await sql`
+    create function delete_unused_words() returns trigger language plpgsql as $$
+    begin perform 1 from words where rowid = old.words_row for update; ${deleteUnused}; return null; end $$
+  `.execute(db);
+  await sql`
+    create trigger documents_deleted after delete on documents for each row execute function delete_unused_words()
+  `.execute(db);
+}
+
 export interface Migration {
   run(db: Database, kind: DatabaseKind): Promise<void>;
   /**
@@ -290,6 +365,8 @@ export const MIGRATIONS: readonly Migration[] = [
   { run: createDevices, safeBesideOlderNodes: true },
   { run: createAccounts, safeBesideOlderNodes: true },
   { run: stopMergingOnDelete, safeBesideOlderNodes: true },
+  { run: createPacks },
+  { run: shareWords },
 ];
 
 /** The step that added the `nodes` table. A database with an earlier schema has no nodes to shut out. */
@@ -326,11 +403,7 @@ export async function migrate(transaction: Transaction<Tables>, version: number,
   }
   const lastUnsafe = MIGRATIONS.findLastIndex((step) => !step.safeBesideOlderNodes) + 1;
   if (kind === "postgres" && version >= FIRST_CLUSTER_SCHEMA && lastUnsafe > version) {
-    await shutOutOlderNodes(
-      transaction,
-      lastUnsafe,
-      `This release has to migrate the database to schema ${lastUnsafe}`,
-    );
+    await shutOutOlderNodes(transaction, lastUnsafe);
   }
   for (const step of MIGRATIONS.slice(version)) await step.run(transaction, kind);
   await transaction.updateTable("schema_version").set({ version: MIGRATIONS.length }).execute();

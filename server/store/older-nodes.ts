@@ -16,13 +16,8 @@ export function nodeId(schema: number, unique: string): string {
   return `${schema}.${unique}`;
 }
 
-/**
- * Call this in the transaction that migrates to `schema`, or that first stores what only `schema` understands. Throws if
- * an older node is alive.
- *
- * @param change What is about to be done, as the start of a sentence.
- */
-export async function shutOutOlderNodes(transaction: Kysely<Tables>, schema: number, change: string): Promise<void> {
+/** Call this in the transaction that migrates to `schema`. Throws if an older node is alive. */
+export async function shutOutOlderNodes(transaction: Kysely<Tables>, schema: number): Promise<void> {
   const schemaOfNode = sql`coalesce(substring(id from '^([0-9]+)[.]')::integer, 0)`;
   const isOlder = sql<boolean>`${schemaOfNode} < ${sql.lit(schema)}`;
   await sql`lock table nodes in access exclusive mode`.execute(transaction);
@@ -35,7 +30,7 @@ export async function shutOutOlderNodes(transaction: Kysely<Tables>, schema: num
   if (alive.length > 0) {
     throw new PierError(
       "bad_configuration",
-      `${change}, which is not safe while an older Pier uses it, ` +
+      `This release has to migrate the database to schema ${schema}, which is not safe while an older Pier uses it, ` +
         `and ${alive.length === 1 ? "one node is" : `${alive.length} nodes are`} still running. Nothing was changed. ` +
         "Stop every older node, and try again. A node that was killed counts until its lease ends.",
     );

@@ -2,11 +2,13 @@
 
 import { createHash } from "node:crypto";
 import { type Kysely, type RawBuilder, sql } from "kysely";
+import type { Item } from "../../protocol/items.ts";
 import { normalize } from "../../protocol/text.ts";
+import type { NodeFields } from "../common/packs/pack.ts";
 import type { TextIndex } from "./dialect.ts";
-import { parseNode } from "./items.ts";
+import { searchTextOf } from "./item-text.ts";
 import { isVisibleIn } from "./listing.ts";
-import type { Match, Query } from "./store.ts";
+import type { Match, Place, Query } from "./store.ts";
 import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
 
@@ -21,28 +23,39 @@ const ACCENTS = /[\u0300-\u036f]/g;
 const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}]/gu;
 
 /** An item's text, or a session's name. */
-export interface Document {
+interface Document {
   id: string;
   sequence: number;
   text: string;
 }
 
-export async function indexName(
-  db: Kysely<Tables>,
-  index: TextIndex,
-  session: string,
-  name: string | null,
-): Promise<void> {
-  await db.deleteFrom("documents").where("session_id", "=", session).where("id", "=", NAME).execute();
-  await addDocuments(db, index, session, [{ id: NAME, sequence: 0, text: name ?? "" }]);
+export interface NumberedItem {
+  item: Item;
+  sequence: number;
 }
 
-export async function addDocuments(
-  db: Kysely<Tables>,
-  index: TextIndex,
-  session: string,
-  all: Document[],
-): Promise<void> {
+/** A session whose documents are to be indexed. */
+export interface Indexed {
+  session: string;
+  /** See the column `sessions.family`. */
+  family: string | null;
+  index: TextIndex;
+}
+
+export async function indexName(db: Kysely<Tables>, target: Indexed, name: string | null): Promise<void> {
+  await db.deleteFrom("documents").where("session_id", "=", target.session).where("id", "=", NAME).execute();
+  await addDocuments(db, target, [{ id: NAME, sequence: 0, text: name ?? "" }]);
+}
+
+export async function indexItems(db: Kysely<Tables>, target: Indexed, items: NumberedItem[]): Promise<void> {
+  const documents: Document[] = [];
+  for (const { item, sequence } of items) {
+    documents.push({ id: item.id, sequence, text: await searchTextOf(db, target.session, item) });
+  }
+  await addDocuments(db, target, documents);
+}
+
+async function addDocuments(db: Kysely<Tables>, { session, family, index }: Indexed, all: Document[]): Promise<void> {
   const documents = all.filter(({ text }) => text.trim() !== "");
   if (documents.length === 0) return;
   const added = await db
@@ -54,70 +67,92 @@ export async function addDocuments(
   const numbers = new Map(added.map(({ sequence, number }) => [sequence, number]));
   const rows = documents.map(({ id, sequence, text }) => {
     const among = id === NAME ? "names" : "items";
-    return { rowid: numbers.get(sequence) as number, ...index.entry([among, scopeOf(among, session)], toWords(text)) };
+    const scopes = [among, scopeOf(among, family ?? session)];
+    return { rowid: numbers.get(sequence) as number, ...index.entry(scopes, toWords(text)) };
   });
   await db.insertInto("words").values(rows).execute();
 }
 
 export const FTS5: TextIndex = {
   entry: (scopes, text) => ({ scope: scopes.join(" "), text }),
-  search(db, query) {
+  async search(db, query) {
     const quoted = query.phrases.map((phrase) => `"${toWords(phrase).replace(/["\0]/g, " ")}"`);
-    const expression = `scope: ${scopeIn(query)} AND text: (${quoted.join(" AND ")}${query.prefix ? "*" : ""})`;
-    return matching(db, query, sql`words match ${expression}`);
+    const text = `${quoted.join(" AND ")}${query.prefix ? "*" : ""}`;
+    const expression = `scope: ${await scopeIn(db, query)} AND text: (${text})`;
+    // With a second term, SQLite would sort every match. It has no need of one, since it reads the documents that
+    // share words from an index that is in the order of their sessions.
+    return matching(db, query, sql`words match ${expression}`, sql`words.rowid desc`);
   },
 };
 
-export function scopeIn({ among, session }: Query): string {
-  return session === undefined ? among : scopeOf(among, session);
+export async function scopeIn(db: Kysely<Tables>, { among, session }: Query): Promise<string> {
+  if (session === undefined) return among;
+  const row = await db.selectFrom("sessions").select("family").where("id", "=", session).executeTakeFirst();
+  return scopeOf(among, row?.family ?? session);
 }
 
-/** @param condition A condition on the `words` table. */
+/**
+ * @param condition A condition on the `words` table.
+ * @param order Puts the newest words first, and the documents that share them in the order of their sessions' ids.
+ */
 export async function matching(
   db: Kysely<Tables>,
-  { after, inclusive, limit, scope }: Query,
+  query: Query,
   condition: RawBuilder<boolean>,
+  order: RawBuilder<unknown>,
 ): Promise<Match[]> {
-  const below = after ? await numberOf(db, after.session, after.item ?? NAME) : Number.MAX_SAFE_INTEGER;
   const rows = await db
     .selectFrom("words")
     // In SQLite a cross join fixes the join order, so the index is read from its end and only as far as needed.
     .crossJoin("documents")
     .crossJoin("sessions")
     .select([...SUMMARY_COLUMNS, "documents.id as item"])
-    .select(({ selectFrom }) =>
-      selectFrom("items")
-        .select("node")
-        .whereRef("items.session_id", "=", "documents.session_id")
-        .whereRef("items.id", "=", "documents.id")
-        .as("node"),
-    )
+    .select(sql<string | null>`coalesce(${nodeIn("entries")}, ${nodeIn("old_items")})`.as("node"))
     .where(condition)
-    .where("words.rowid", inclusive ? "<=" : "<", sql<number>`cast(${below} as bigint)`)
-    .whereRef("documents.number", "=", "words.rowid")
+    .where(await isPastCursor(db, query))
+    .whereRef("documents.words_row", "=", "words.rowid")
     .whereRef("sessions.id", "=", "documents.session_id")
     .whereRef("documents.sequence", "<=", "sessions.sequence")
-    .where("hidden", "=", 0)
-    .where(scope ? isVisibleIn(scope) : sql<boolean>`true`)
-    .orderBy("words.rowid", "desc")
-    .limit(limit)
+    .where(isSearched(query))
+    .orderBy(order)
+    .limit(query.limit)
     .execute();
   return rows.map((row) => {
     const session = summarise(row);
-    const time = row.node === null ? session.updatedAt : parseNode({ node: row.node }).time;
+    const time = row.node === null ? session.updatedAt : (JSON.parse(row.node) as NodeFields).time;
     return { session, item: row.item === NAME ? null : row.item, time };
   });
 }
 
-/** Returns 0 for a document that has been deleted, which ends the search. */
-async function numberOf(db: Kysely<Tables>, session: string, id: string): Promise<number> {
-  const document = db.selectFrom("documents").select("number").where("session_id", "=", session).where("id", "=", id);
-  return (await document.executeTakeFirst())?.number ?? 0;
+/** A condition on the `sessions` table. */
+export function isSearched({ session, scope }: Place): RawBuilder<boolean> {
+  const conditions = [sql`hidden = 0`];
+  if (session !== undefined) conditions.push(sql`sessions.id = ${session}`);
+  if (scope) conditions.push(isVisibleIn(scope));
+  return sql`${sql.join(conditions, sql` and `)}`;
 }
 
-/** An indexed word that stands for a session, so that searching one session does not read the matches of the others. */
-function scopeOf(among: Query["among"], session: string): string {
-  return among + createHash("sha256").update(session).digest("hex").slice(0, 24);
+function nodeIn(table: "entries" | "old_items"): RawBuilder<string | null> {
+  return sql`(select node from ${sql.table(table)} where session_id = documents.session_id and id = documents.id)`;
+}
+
+/** Nothing is past a document that has been deleted, so the search ends there. */
+async function isPastCursor(db: Kysely<Tables>, { after, inclusive }: Query): Promise<RawBuilder<boolean>> {
+  if (!after) return sql`true`;
+  const document = await db
+    .selectFrom("documents")
+    .select("words_row")
+    .where("session_id", "=", after.session)
+    .where("id", "=", after.item ?? NAME)
+    .executeTakeFirst();
+  const words = sql`cast(${document?.words_row ?? 0} as bigint)`;
+  const isLaterSession = sql`documents.session_id ${inclusive ? sql`>=` : sql`>`} ${after.session}`;
+  return sql`words.rowid <= ${words} and (words.rowid < ${words} or ${isLaterSession})`;
+}
+
+/** An indexed word that stands for a family, so that searching one session does not read the matches of all others. */
+function scopeOf(among: Query["among"], family: string): string {
+  return among + createHash("sha256").update(family).digest("hex").slice(0, 24);
 }
 
 export function toWords(text: string): string {

@@ -5,7 +5,6 @@ import { decodeCbor } from "../../protocol/cbor-decode.ts";
 import { PierError } from "../../protocol/errors.ts";
 import type { TreeNode } from "../../protocol/finding.ts";
 import type { Item } from "../../protocol/items.ts";
-import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionPage } from "../../protocol/snapshot.ts";
 import type { NewSession, OpenCall } from "../common/entries.ts";
 import { OWNER_TOKEN } from "../common/scope.ts";
@@ -19,29 +18,45 @@ import type {
   StoredSession,
   Write,
 } from "../common/state.ts";
-import { isHidden, purge, writeInBatches } from "./bulk.ts";
+import { isHidden, purge, stagesOfPacks, writeInBatches } from "./bulk.ts";
+import { stagesOfCopy } from "./copy.ts";
 import type { Dialect, Work } from "./dialect.ts";
 import { findEntries, readEntries, readEntry, readJsonl } from "./entries.ts";
 import * as items from "./items.ts";
 import { listSessions } from "./listing.ts";
 import { findRecords, type RecordQuery, readRecord } from "./records.ts";
-import { type ListFilter, type Match, notQueued, type Query, type Store, Superseded, superseded } from "./store.ts";
+import {
+  type History,
+  type ListFilter,
+  type Match,
+  notQueued,
+  type Place,
+  type Query,
+  type Store,
+  Superseded,
+  superseded,
+} from "./store.ts";
 import type { Tables } from "./tables.ts";
+import { Upkeep, type Warn } from "./upkeep.ts";
 import { SqlUsage } from "./usage.ts";
+import { readChunk } from "./values.ts";
 import { addWorkspace, listWorkspaces, removeWorkspace } from "./workspaces.ts";
+import type { Stage } from "./write.ts";
 
 export class SqlStore extends SqlUsage implements Store {
-  protected readonly isShared: boolean;
+  protected readonly upkeep: Upkeep;
 
   constructor(
     db: Kysely<Tables>,
     private readonly dialect: Dialect,
+    warn: Warn,
   ) {
     super(db);
-    this.isShared = dialect.kind === "postgres";
+    this.upkeep = new Upkeep(db, dialect.index, warn, () => this.converted());
   }
 
-  async create({ id, cwd, header, createdAt }: NewSession, first: Write, user = OWNER_TOKEN): Promise<void> {
+  async create(session: NewSession, first: Write, user = OWNER_TOKEN, history?: History): Promise<void> {
+    const { id, cwd, header, createdAt } = session;
     // An earlier attempt to import the same session may have failed.
     const epoch = await purge(this.db, id);
     const counters = { epoch, running: 0, archived: 0, sequence: 0, staged: 0 };
@@ -57,16 +72,18 @@ export class SqlStore extends SqlUsage implements Store {
         .returning("id")
         .executeTakeFirstOrThrow(superseded);
     };
-    await writeInBatches(this.dialect, { session: id, epoch }, { ...first, cwd }, insert).catch(
-      async (error: unknown) => {
-        if (error instanceof Superseded) {
-          throw new PierError("busy", "Another request is making the same session. Try again when it is done.");
-        }
-        // Remove the staged rows now, since they may be what has filled the disk.
-        if (await isHidden(this.db, id).catch(() => false)) await this.purge(id).catch(() => {});
-        throw error;
-      },
-    );
+    try {
+      const beginning = { prepare: insert, stages: history ? await this.stagesOf(id, history) : [] };
+      const isLong = await writeInBatches(this.dialect, { session: id, epoch }, { ...first, cwd }, beginning);
+      if (isLong) await this.upkeep.afterLongWrite(id);
+    } catch (error) {
+      if (error instanceof Superseded) {
+        throw new PierError("busy", "Another request is making the same session. Try again when it is done.");
+      }
+      // Remove the staged rows now, since they may be what has filled the disk.
+      if (await isHidden(this.db, id).catch(() => false)) await this.purge(id).catch(() => {});
+      throw error;
+    }
   }
 
   read(session: string): Promise<StoredSession | undefined> {
@@ -104,8 +121,10 @@ export class SqlStore extends SqlUsage implements Store {
     return epoch;
   }
 
-  write(session: string, epoch: number, write: Write): Promise<void> {
-    return writeInBatches(this.dialect, { session, epoch }, write);
+  async write(session: string, epoch: number, write: Write): Promise<void> {
+    await this.upkeep.conversion.convert(session);
+    const isLong = await writeInBatches(this.dialect, { session, epoch }, write);
+    if (isLong) await this.upkeep.afterLongWrite(session);
   }
 
   async delete(session: string, receipt: Receipt | undefined): Promise<void> {
@@ -115,6 +134,7 @@ export class SqlStore extends SqlUsage implements Store {
   }
 
   async sweep(): Promise<void> {
+    await this.upkeep.start();
     const { abandonedAfterMs } = this.dialect;
     let query = this.db.selectFrom("sessions").select("id").where("hidden", "=", 1);
     if (abandonedAfterMs > 0) query = query.where("alive_at", "<", Date.now() - abandonedAfterMs);
@@ -144,6 +164,10 @@ export class SqlStore extends SqlUsage implements Store {
     return this.dialect.index.search(this.db, query);
   }
 
+  isIndexing(place: Place): Promise<boolean> {
+    return this.upkeep.isIndexing(place);
+  }
+
   async running(): Promise<string[]> {
     const rows = await this.db.selectFrom("sessions").select("id").where("running", "=", 1).execute();
     return rows.map((row) => row.id);
@@ -161,52 +185,44 @@ export class SqlStore extends SqlUsage implements Store {
     });
   }
 
-  item(session: string, id: string): Promise<Item | undefined> {
-    return items.one(this.db, session, id);
+  async item(session: string, id: string): Promise<Item | undefined> {
+    return items.one(await this.withPacks(session), session, id);
   }
 
-  page(session: string, from: string): Promise<Item[]> {
-    return items.pageBefore(this.db, session, from);
+  async page(session: string, from: string): Promise<Item[]> {
+    return items.pageBefore(await this.withPacks(session), session, from);
   }
 
-  pageAfter(session: string, from: string): Promise<Item[]> {
-    return items.pageAfter(this.db, session, from);
+  async pageAfter(session: string, from: string): Promise<Item[]> {
+    return items.pageAfter(await this.withPacks(session), session, from);
   }
 
-  tree(session: string, after: string | undefined): Promise<TreeNode[]> {
-    return items.tree(this.db, session, after);
+  async tree(session: string, after: string | undefined): Promise<TreeNode[]> {
+    return items.tree(await this.withPacks(session), session, after);
   }
 
-  siblings(session: string, item: string): Promise<TreeNode[]> {
-    return items.siblings(this.db, session, item);
+  async siblings(session: string, item: string): Promise<TreeNode[]> {
+    return items.siblings(await this.withPacks(session), session, item);
   }
 
-  async chunk(session: string, value: string, offset: number): Promise<Uint8Array | undefined> {
-    const row = await this.db
-      .selectFrom("large_values")
-      .select("data")
-      .where("session_id", "=", session)
-      .where("id", "=", value)
-      .where("chunk", "=", Math.floor(offset / LIMITS.chunkBytes))
-      .executeTakeFirst();
-    const start = offset % LIMITS.chunkBytes;
-    return row && start <= row.data.length ? row.data.subarray(start) : undefined;
+  chunk(session: string, value: string, offset: number): Promise<Uint8Array | undefined> {
+    return readChunk(this.db, session, value, offset);
   }
 
-  entry(session: string, id: string): Promise<string | undefined> {
-    return readEntry(this.db, session, id);
+  async entry(session: string, id: string): Promise<string | undefined> {
+    return readEntry(await this.withPacks(session), session, id);
   }
 
-  storedEntries(session: string, ids: string[]): Promise<string[]> {
-    return findEntries(this.db, session, ids);
+  async storedEntries(session: string, ids: string[]): Promise<string[]> {
+    return findEntries(await this.withPacks(session), session, ids);
   }
 
-  entries(session: string): AsyncIterable<string[]> {
-    return readEntries(this.db, session);
+  async *entries(session: string): AsyncIterable<string[]> {
+    yield* readEntries(await this.withPacks(session), session);
   }
 
-  jsonl(session: string): AsyncIterable<string> {
-    return readJsonl(this.db, session);
+  async *jsonl(session: string): AsyncIterable<string> {
+    yield* readJsonl(await this.withPacks(session), session);
   }
 
   async prompt(session: string, id: string): Promise<Prompt> {
@@ -246,9 +262,13 @@ export class SqlStore extends SqlUsage implements Store {
       .executeTakeFirst();
   }
 
-  close(): Promise<void> {
-    return this.db.destroy();
+  async close(): Promise<void> {
+    await this.upkeep.close();
+    await this.db.destroy();
   }
+
+  /** Called once every session is in packs. */
+  protected async converted(): Promise<void> {}
 
   /** Hides the session. The deletion takes effect here, before the session's rows are removed. */
   protected async hide(session: string, receipt: Receipt | undefined): Promise<void> {
@@ -275,5 +295,16 @@ export class SqlStore extends SqlUsage implements Store {
   /** Removes the rows of a hidden session. */
   protected async purge(session: string): Promise<void> {
     await purge(this.db, session);
+  }
+
+  /** The database, once all of the session's entries are in packs. */
+  private async withPacks(session: string): Promise<Kysely<Tables>> {
+    await this.upkeep.conversion.convert(session);
+    return this.db;
+  }
+
+  private async stagesOf(session: string, history: History): Promise<AsyncIterable<Stage>> {
+    if ("packs" in history) return stagesOfPacks(session, history.packs);
+    return stagesOfCopy(await this.withPacks(history.copy.source), this.dialect.kind, session, history.copy);
   }
 }

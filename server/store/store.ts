@@ -4,7 +4,8 @@ import { PierError } from "../../protocol/errors.ts";
 import type { TreeNode } from "../../protocol/finding.ts";
 import type { Item } from "../../protocol/items.ts";
 import type { SessionPage, SessionSummary } from "../../protocol/snapshot.ts";
-import type { NewSession, OpenCall } from "../common/entries.ts";
+import type { Branch, NewSession, OpenCall } from "../common/entries.ts";
+import type { Pack } from "../common/packs/pack.ts";
 import type { Scope } from "../common/scope.ts";
 import type { ChatRecord, Prompt, Receipt, RecordKey, StoredSession, Write } from "../common/state.ts";
 import type { DeviceStore } from "./devices.ts";
@@ -17,15 +18,19 @@ import type { UsageStore } from "./usage.ts";
 import type { UserStore } from "./users.ts";
 import type { WorkspaceStore } from "./workspaces.ts";
 
-export interface Query {
+/** The sessions that a search covers. */
+export interface Place {
+  session: string | undefined;
+  /** Without it, every session is searched. */
+  scope?: Scope | undefined;
+}
+
+export interface Query extends Place {
   /** Every phrase must occur, with its words in order. */
   phrases: string[];
   /** The last word may be the start of a longer one. */
   prefix: boolean;
   among: "names" | "items";
-  session: string | undefined;
-  /** Without it, every session is searched. */
-  scope?: Scope | undefined;
   /** Go on after this match. */
   after: { session: string; item: string | null } | undefined;
   /** Begin with `after` itself. */
@@ -40,6 +45,14 @@ export interface Match {
   time: number;
 }
 
+/** The branch of another session with which a fork begins. */
+export interface Original extends Branch {
+  source: string;
+}
+
+/** The entries that a new session has before those of its first write. They are never all in memory at once. */
+export type History = { copy: Original } | { packs: AsyncIterable<Pack[]> };
+
 export type { ListFilter };
 
 /** Each method that writes takes effect whole or not at all, however large, and is durable when it resolves. */
@@ -52,7 +65,7 @@ export interface Store
     ShareStore,
     UsageStore {
   /** @param user The account that owns the session. Default: the owner token. */
-  create(session: NewSession, first: Write, user?: string): Promise<void>;
+  create(session: NewSession, first: Write, user?: string, history?: History): Promise<void>;
   read(session: string): Promise<StoredSession | undefined>;
   /** Makes the caller the only writer, and returns the epoch that the caller's writes must give. */
   claim(session: string): Promise<number>;
@@ -63,11 +76,13 @@ export interface Store
   list(filter: ListFilter): Promise<SessionPage>;
   /** The newest first. */
   search(query: Query): Promise<Match[]>;
+  /** Whether a search may miss items, because the index is still catching up with a long write. */
+  isIndexing(place: Place): Promise<boolean>;
   /** The ids of the sessions that have work left; see `hasWork`. */
   running(): Promise<string[]>;
   interruptedSince(time: number): Promise<string[]>;
   markAlive(sessions: string[], time: number): Promise<void>;
-  /** Frees the space of whatever a crash left half made or half deleted. */
+  /** Frees the space of whatever a crash left half made or half deleted, and takes up the work that it left undone. */
   sweep(): Promise<void>;
   /** Throws `unavailable`, with the reason, if a write is known to fail now. */
   checkWritable(): Promise<void>;

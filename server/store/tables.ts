@@ -1,7 +1,8 @@
 /** The tables as the latest migration leaves them. Text from users and tools is kept in JSON or CBOR, never bare. */
 
-import type { Generated } from "kysely";
+import type { Generated, GeneratedAlways } from "kysely";
 import type { GuestRole } from "../../protocol/people.ts";
+import type { EntryRow } from "../common/packs/pack.ts";
 
 export interface Tables {
   schema_version: { version: number };
@@ -17,7 +18,7 @@ export interface Tables {
     archived: number;
     /** The last number given to an entry or a queued prompt of this session. */
     sequence: number;
-    /** How many entries past `sequence` a long write has stored so far. Readers see them only once the write ends. */
+    /** How far past `sequence` a long write has stored entries so far. Readers see them only once the write ends. */
     staged: number;
     /** 1 while the session is being made or deleted in several transactions. */
     hidden: number;
@@ -34,6 +35,10 @@ export interface Tables {
     team_role: Generated<GuestRole | null>;
     /** The place in a workspace that a sandbox or a worktree stands for. Null means `cwd`. */
     project: Generated<string | null>;
+    /** For a fork, the session at the start of its line of forks. All of them are indexed under that id. */
+    family: Generated<string | null>;
+    /** Items after this sequence number have yet to be indexed. Null if there are none. */
+    indexed_to: Generated<number | null>;
     /** In PostgreSQL only: the node that took the session. That node is the owner for as long as its lease lasts. */
     owner: Generated<string | null>;
     /**
@@ -41,26 +46,30 @@ export interface Tables {
      */
     last_write: Generated<string | null>;
   };
-  entries: { session_id: string; sequence: number; id: string; json: string };
-  items: {
+  /** `sequence` is that of the pack's last entry, `count` says how many it has, and `length` bounds their JSON. */
+  packs: { session_id: string; sequence: number; count: number; length: number; data: Uint8Array };
+  entries: EntryRow & { session_id: string; sequence: number };
+  /** The entries and items of the first release that have not been moved into packs yet. */
+  old_entries: { session_id: string; sequence: number; id: string; json: string };
+  old_items: { session_id: string; sequence: number; id: string; node: string; cbor: Uint8Array };
+  /** What a search can find: an item, or the session's name, which has the `id` "". */
+  documents: {
+    number: Generated<number>;
     session_id: string;
     id: string;
     sequence: number;
-    parent: string | null;
-    bytes: number;
-    /** A `TreeNode` as JSON. */
-    node: string;
-    cbor: Uint8Array;
+    /** For a fork's copy of a document, the original's `words_row`. */
+    shared: number | null;
+    /** The row of `words` that belongs to the document: `shared`, or else `number`. */
+    words_row: GeneratedAlways<number>;
   };
-  /** What a search can find: an item, or the session's name, which has the `id` "". */
-  documents: { number: Generated<number>; session_id: string; id: string; sequence: number };
-  /** The words of each document, under its number. */
+  /** A trigger deletes a row with the last document that has it. */
   words: { rowid: number; scope: string; text: string };
   /** `user_id` is the account that made the link. */
   links: { session_id: string; id: string; json: string; expires_at: number | null; user_id: string | null };
   link_tokens: { hash: string; link_id: string };
   /** Values are cut into chunks, so that reading a chunk costs the same in a value of any size. */
-  large_values: { session_id: string; id: string; chunk: number; data: Uint8Array };
+  large_values: { session_id: string; id: string; chunk: number; data: Uint8Array; compressed: number };
   queue: {
     session_id: string;
     id: string;

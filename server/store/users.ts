@@ -9,12 +9,8 @@ import { OWNER_TOKEN } from "../common/scope.ts";
 import type { Receipt } from "../common/state.ts";
 import { inChunks } from "./chunks.ts";
 import { issuerFor, removeIssued, userOf } from "./devices.ts";
-import { shutOutOlderNodes } from "./older-nodes.ts";
 import { SqlSubscriptions } from "./subscriptions.ts";
 import type { Tables } from "./tables.ts";
-
-/** The first schema whose nodes keep members apart. */
-const ACCOUNTS_SCHEMA = 7;
 
 export interface StoredUser extends User {
   /** False for a user of a program that embeds Pier. */
@@ -54,13 +50,8 @@ export interface UserStore {
 }
 
 export abstract class SqlUsers extends SqlSubscriptions implements UserStore {
-  /** Whether other nodes may use the same database. */
-  protected abstract readonly isShared: boolean;
-
   addUser(user: StoredUser, receipt: Receipt | undefined): Promise<void> {
     return this.db.transaction().execute(async (db) => {
-      const isFirst = !(await db.selectFrom("users").select("id").limit(1).executeTakeFirst());
-      if (isFirst && this.isShared) await keepOlderNodesFromAccounts(db);
       if (user.inTeam) await assertRoom(db);
       await makeUnique(db, user);
       await db.insertInto("users").values(toRow(user)).execute();
@@ -148,11 +139,6 @@ export abstract class SqlUsers extends SqlSubscriptions implements UserStore {
       if (receipt) await db.insertInto("receipts").values(receipt).execute();
     });
   }
-}
-
-/** An older node would run a member's session with none of the member's limits. */
-export function keepOlderNodesFromAccounts(transaction: Kysely<Tables>): Promise<void> {
-  return shutOutOlderNodes(transaction, ACCOUNTS_SCHEMA, "This would put the first account in the database");
 }
 
 export function noSuchUser(id: string): PierError {

@@ -1,31 +1,47 @@
 /** Turns one change into rows, inside the caller's transaction. */
 
 import { join, normalize, relative } from "node:path";
-import type { Transaction } from "kysely";
+import { type Selectable, sql, type Transaction } from "kysely";
 import { encodeCbor } from "../../protocol/cbor-encode.ts";
-import { LIMITS } from "../../protocol/limits.ts";
-import type { LargeValue, NewEntry } from "../common/entries.ts";
+import type { NewEntry } from "../common/entries.ts";
+import { toPacks } from "../common/packs/pack.ts";
+import { packValue } from "../common/packs/values.ts";
 import { type Change, hasWork, type SessionState, type Write } from "../common/state.ts";
 import type { Claim, TextIndex } from "./dialect.ts";
-import { toNode } from "./items.ts";
+import { appendPacks } from "./packs.ts";
 import { changeRecords } from "./records.ts";
-import { addDocuments, indexName } from "./search.ts";
+import { indexItems, indexName, type NumberedItem } from "./search.ts";
 import { superseded } from "./store.ts";
 import type { Tables } from "./tables.ts";
 import { addUsage } from "./usage.ts";
+import { insertValue } from "./values.ts";
 
 type Db = Transaction<Tables>;
+
+const BEFORE_COLUMNS = ["sequence", "staged", "state", "family", "indexed_to"] as const;
+type Before = Pick<Selectable<Tables["sessions"]>, (typeof BEFORE_COLUMNS)[number]>;
 
 interface Target extends Claim {
   index: TextIndex;
 }
 
-/** @param staged How many entries of this write `stageEntries` has already put in place. */
-export async function applyWrite(db: Db, claim: Target, write: Write, staged: number): Promise<void> {
-  const { session } = claim;
+/** Stores some of a long write's entries, with numbers above `after`, and returns the last number that it used. */
+export type Stage = (db: Db, after: number) => Promise<number>;
+
+/** @param staged How far past the session's last entry `applyStage` has already put entries of this write. */
+export async function applyWrite(db: Db, target: Target, write: Write, staged: number): Promise<void> {
+  const { session } = target;
   const { state, time, cwd, entries = [] } = write;
-  const last = await appendEntries(db, claim, entries, staged);
-  await followName(db, claim, state.name);
+  const before = await startWriting(db, target, staged);
+  const last = await appendPacks(db, session, before.sequence + staged, toPacks(entries));
+
+  const indexed = { ...target, family: before.family };
+  const nameBefore = before.state === "" ? null : (JSON.parse(before.state) as SessionState).name;
+  if (state.name !== nameBefore) await indexName(db, indexed, state.name);
+  // Items are indexed in order, so once some have been left to the `Indexer`, those that follow are too.
+  const indexLater = staged > 0 || before.indexed_to !== null;
+  if (!indexLater) await indexItems(db, indexed, itemsIn(entries, before.sequence));
+
   const sequence = last + (write.enqueue ? 1 : 0);
   await db
     .updateTable("sessions")
@@ -38,6 +54,7 @@ export async function applyWrite(db: Db, claim: Target, write: Write, staged: nu
       sequence,
       staged: 0,
       hidden: 0,
+      indexed_to: indexLater ? sql`coalesce(indexed_to, sequence)` : undefined,
       // A change of settings does not move a session up the list.
       updated_at: entries.length > 0 || write.enqueue ? time : undefined,
       alive_at: time,
@@ -47,20 +64,18 @@ export async function applyWrite(db: Db, claim: Target, write: Write, staged: nu
     .execute();
   await changeQueue(db, session, sequence, write);
   await changeCalls(db, session, write);
-  for (const value of write.values ?? []) await insertValue(db, session, value);
+  for (const value of write.values ?? []) await insertValue(db, session, packValue(value));
   await changeRecords(db, write.records ?? {});
   if (write.spent) await addUsage(db, session, write.spent, time);
   if (write.receipt) await db.insertInto("receipts").values(write.receipt).execute();
 }
 
-/** Puts some of a long write's entries in place, where no reader sees them yet. */
-export async function stageEntries(db: Db, claim: Target, entries: NewEntry[], staged: number): Promise<void> {
-  await appendEntries(db, claim, entries, staged);
-  await db
-    .updateTable("sessions")
-    .set({ staged: staged + entries.length })
-    .where("id", "=", claim.session)
-    .execute();
+/** Puts some of a long write's entries in place, where no reader sees them yet. Returns the new value of `staged`. */
+export async function applyStage(db: Db, claim: Claim, stage: Stage, staged: number): Promise<number> {
+  const { sequence } = await startWriting(db, claim, staged);
+  const reach = (await stage(db, sequence + staged)) - sequence;
+  await db.updateTable("sessions").set({ staged: reach }).where("id", "=", claim.session).execute();
+  return reach;
 }
 
 function projectIn(cwd: string, { sandbox, worktree }: SessionState): string {
@@ -68,18 +83,11 @@ function projectIn(cwd: string, { sandbox, worktree }: SessionState): string {
   return worktree ? join(worktree.repository, relative(worktree.path, cwd)) : normalize(cwd);
 }
 
-async function followName(db: Db, { session, index }: Target, name: string | null): Promise<void> {
-  const { state } = await db.selectFrom("sessions").select("state").where("id", "=", session).executeTakeFirstOrThrow();
-  const before = state === "" ? null : (JSON.parse(state) as SessionState).name;
-  if (name !== before) await indexName(db, index, session, name);
-}
-
-/** Returns the number of the last entry. */
-async function appendEntries(db: Db, target: Target, entries: NewEntry[], staged: number): Promise<number> {
-  const { session, epoch } = target;
+/** Checks that the session is still the caller's to write, and returns its row as it is before the write. */
+async function startWriting(db: Db, { session, epoch }: Claim, staged: number): Promise<Before> {
   const row = await db
     .selectFrom("sessions")
-    .select(["sequence", "staged"])
+    .select(BEFORE_COLUMNS)
     .where("id", "=", session)
     .where("epoch", "=", epoch)
     .executeTakeFirst();
@@ -88,45 +96,15 @@ async function appendEntries(db: Db, target: Target, entries: NewEntry[], staged
   if (row.staged !== staged) {
     if (staged > 0) throw new Error("another process is writing the same session");
     // An earlier long write failed, and left staged rows behind.
-    for (const table of ["entries", "items", "documents"] as const) {
+    for (const table of ["packs", "entries"] as const) {
       await db.deleteFrom(table).where("session_id", "=", session).where("sequence", ">", row.sequence).execute();
     }
   }
-  const last = row.sequence + staged;
-  if (entries.length > 0) await insertEntries(db, target, last + 1, entries);
-  return last + entries.length;
+  return row;
 }
 
-/** One statement for each table, since building a statement costs more than running it. */
-async function insertEntries(db: Db, { session, index }: Target, first: number, entries: NewEntry[]): Promise<void> {
-  const numbered = entries.map((entry, offset) => ({ ...entry, sequence: first + offset }));
-  await db
-    .insertInto("entries")
-    .values(numbered.map(({ sequence, id, json }) => ({ session_id: session, sequence, id, json })))
-    .execute();
-
-  const shown = numbered.flatMap(({ item, text = "", ...entry }) => (item ? { ...entry, item, text } : []));
-  if (shown.length === 0) return;
-  const items = shown.map(({ id, sequence, item }) => {
-    const [cbor, node] = [encodeCbor(item), JSON.stringify(toNode(item))];
-    return { session_id: session, id, sequence, parent: item.parent, bytes: cbor.length, node, cbor };
-  });
-  await db.insertInto("items").values(items).execute();
-  await addDocuments(db, index, session, shown);
-  for (const value of shown.flatMap(({ values }) => values)) await insertValue(db, session, value);
-}
-
-async function insertValue(db: Db, session: string, { id, data }: LargeValue): Promise<void> {
-  // The last chunk may be empty, so that every offset up to the value's length has a row.
-  for (let chunk = 0; chunk * LIMITS.chunkBytes <= data.length; chunk++) {
-    const start = chunk * LIMITS.chunkBytes;
-    await db
-      .insertInto("large_values")
-      .values({ session_id: session, id, chunk, data: data.subarray(start, start + LIMITS.chunkBytes) })
-      // An id is a hash of the content, so an existing row has the same data.
-      .onConflict((conflict) => conflict.doNothing())
-      .execute();
-  }
+function itemsIn(entries: NewEntry[], after: number): NumberedItem[] {
+  return entries.flatMap(({ item }, index) => (item ? { item, sequence: after + index + 1 } : []));
 }
 
 async function changeQueue(db: Db, session: string, sequence: number, change: Change): Promise<void> {

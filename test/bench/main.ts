@@ -11,7 +11,7 @@ import { percentile } from "./measuring.ts";
 import { startModel } from "./model.ts";
 import { endRun } from "./processes.ts";
 import { SIDE_BY_SIDE } from "./side-by-side.ts";
-import { storage } from "./storage.ts";
+import { storage, storageTenfold } from "./storage.ts";
 import { installPeers, SUBJECTS } from "./subjects.ts";
 import { team, teamInCluster } from "./team.ts";
 import { waking } from "./waking.ts";
@@ -23,6 +23,7 @@ const alone = {
   ...AT_SCALE,
   extensions,
   storage,
+  storageTenfold,
   waking,
   team,
   checkpoints,

@@ -1,15 +1,28 @@
-/** What long sessions cost to keep, to fork and to delete. */
+/** What long sessions cost to keep, to import, to fork and to delete. */
 
-import { randomBytes } from "node:crypto";
-import { globSync, readFileSync, statSync } from "node:fs";
+import { randomBytes, randomUUID } from "node:crypto";
+import { globSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { assistant, conversation, header, toJsonl, user } from "../support/session-files.ts";
+import { setTimeout as delay } from "node:timers/promises";
+import { record } from "../../dist/server/agent/transcript/entries.js";
+import { NO_FACTS } from "../../dist/server/common/entries.js";
+import { AT_REST } from "../../dist/server/common/state.js";
+import { openSqlite } from "../../dist/server/store/sqlite/open.js";
+import { assistant, header, toJsonl, user } from "../support/session-files.ts";
 import { timed } from "./measuring.ts";
+import { sandbox } from "./processes.ts";
 import { ROOT } from "./subjects.ts";
 
 const MB = 1e6;
 const MESSAGE_LENGTH = 2000;
 const IMAGE_BYTES = 225_000;
+
+/** Prompts and replies in turn, with ids like pi's: eight random digits, which an index cannot keep in order. */
+function conversation(length, contentOf) {
+  const ids = new Set();
+  while (ids.size < length) ids.add(randomBytes(4).toString("hex"));
+  return [...ids].map((id, index, all) => (index % 2 ? assistant : user)(id, all[index - 1] ?? null, contentOf(index)));
+}
 
 /** Messages cut from Pier's own source, which index and compress as real code does. */
 function codeEntries(bytes) {
@@ -24,38 +37,72 @@ function codeEntries(bytes) {
 }
 
 function imageEntries(count) {
-  return Array.from({ length: count }, (_, index) => {
-    const image = { type: "image", mimeType: "image/png", data: randomBytes(IMAGE_BYTES).toString("base64") };
-    return [user(`u${index}`, index ? `a${index - 1}` : null, [image]), assistant(`a${index}`, `u${index}`)];
-  }).flat();
+  const image = () => ({ type: "image", mimeType: "image/png", data: randomBytes(IMAGE_BYTES).toString("base64") });
+  return conversation(2 * count, (index) => (index % 2 ? "A picture." : [image()]));
+}
+
+/** Resolves with the session's id, and the time until it could be read and until it could be searched. */
+async function importEntries(server, client, entries) {
+  const id = randomUUID();
+  const file = Buffer.from(toJsonl([header({ id, cwd: server.box.cwd }), ...entries]));
+  const readableMs = await timed(() => client.import(file));
+  const indexingMs = await timed(async () => {
+    while ((await client.search("absent", { session: id })).indexing) await delay(250);
+  });
+  return { id, readableMs, searchableMs: readableMs + indexingMs };
+}
+
+async function importedSize(server, entries) {
+  await importEntries(server, await server.connect(), entries);
+  // An orderly stop empties the write-ahead log.
+  await server.stop("SIGINT");
+  return statSync(join(server.box.home, ".pier/pier.db")).size / Buffer.byteLength(toJsonl(entries));
+}
+
+/** Stores each entry in a commit of its own, as a run does. Such entries cannot be compressed together. */
+async function committedSize(entries) {
+  const folder = join(sandbox().home, "data");
+  mkdirSync(folder);
+  const [id, state] = [randomUUID(), { ...NO_FACTS, ...AT_REST }];
+  const store = await openSqlite(join(folder, "pier.db"));
+  await store.create({ id, cwd: "/", header: "{}", createdAt: 0 }, { state, time: 0 });
+  for (const entry of entries)
+    await store.write(id, 0, { entries: [record(state, entry, state.head)], state, time: 0 });
+  await store.close();
+  return statSync(join(folder, "pier.db")).size / Buffer.byteLength(toJsonl(entries));
+}
+
+async function costsOf(server, megabytes) {
+  const client = await server.connect();
+  const small = await importEntries(server, client, codeEntries((megabytes / 10) * MB));
+  const large = await importEntries(server, client, codeEntries(megabytes * MB));
+  const peakMb = server.peakBytes() / MB;
+  const cpuBefore = server.cpuMs();
+  const fork = await client.fork(large.id);
+  const forkMs = server.cpuMs() - cpuBefore;
+  // The images stay, so that no deletion leaves a database small enough to be rewritten at once.
+  await importEntries(server, client, imageEntries(100));
+  await client.delete(fork.id);
+  const [smallMs, largeMs] = [await timed(() => client.delete(small.id)), await timed(() => client.delete(large.id))];
+  return {
+    [`Importing ${megabytes} MB of code: readable after, s`]: large.readableMs / 1000,
+    [`Importing ${megabytes} MB of code: searchable after, s`]: large.searchableMs / 1000,
+    [`Importing ${megabytes} MB of code: peak resident memory, MB`]: peakMb,
+    [`Forking ${megabytes} MB, s of CPU`]: forkMs / 1000,
+    [`Deleting ${megabytes} MB, s`]: largeMs / 1000,
+    [`Deleting ${megabytes} MB against ${megabytes / 10} MB`]: largeMs / smallMs,
+  };
 }
 
 export async function storage(model, start) {
-  const sizeAgainstJsonl = async (entries) => {
-    const server = await start(model);
-    const file = toJsonl([header({ cwd: server.box.cwd }), ...entries]);
-    await (await server.connect()).import(file);
-    // An orderly stop empties the write-ahead log.
-    await server.stop("SIGINT");
-    return statSync(join(server.box.home, ".pier/pier.db")).size / Buffer.byteLength(file);
-  };
-  const [code, images] = [await sizeAgainstJsonl(codeEntries(30 * MB)), await sizeAgainstJsonl(imageEntries(100))];
-
-  const server = await start(model);
-  const client = await server.connect();
-  const add = (id, bytes) => client.import(toJsonl([header({ id, cwd: server.box.cwd }), ...codeEntries(bytes)]));
-  await add("large", 30 * MB);
-  await add("small", 3 * MB);
-  const cpuBefore = server.cpuMs();
-  const fork = await client.fork("large");
-  const forkMs = server.cpuMs() - cpuBefore;
-  // The source stays, so that neither deletion leaves a database small enough to be rewritten at once.
-  const [smallMs, largeMs] = [await timed(() => client.delete("small")), await timed(() => client.delete(fork.id))];
   return {
-    "The database against JSONL, for code": code,
-    "The database against JSONL, for images": images,
-    "Forking 30 MB, s of CPU": forkMs / 1000,
-    "Deleting 30 MB, s": largeMs / 1000,
-    "Deleting 30 MB against 3 MB": largeMs / smallMs,
+    "The database against JSONL, for imported code": await importedSize(await start(model), codeEntries(30 * MB)),
+    "The database against JSONL, for code from runs": await committedSize(codeEntries(10 * MB)),
+    "The database against JSONL, for images": await importedSize(await start(model), imageEntries(100)),
+    ...(await costsOf(await start(model), 30)),
   };
+}
+
+export async function storageTenfold(model, start) {
+  return costsOf(await start(model), 300);
 }

@@ -41,34 +41,34 @@ async function seed(cwd, sessions) {
   await store.close();
 }
 
-test("a file that would fill the heap is refused, whatever it holds, and the server goes on", async () => {
+test("a file that would fill the heap is refused, whatever it holds, and one that is only long is not", async () => {
   const host = await spawnServer([], { env: SMALL_HEAP });
   const client = await host.connect();
   const dense = fileOf("dense", holding(emptyObjects(3_000_000), 1));
   const files = [
-    fileOf("long", holding(text(100_000), 400)),
     fileOf("one-line", holding(text(40_000_000), 1)),
-    fileOf("two-byte", holding(`["世",${text(100_000)}]`, 250)),
     toJsonl([header({ version: 1 })]) + '{"type":"a"}\n'.repeat(500_000),
     dense,
   ];
   for (const file of files) await expect(client.import(file)).rejects.toMatchObject(REFUSAL);
-  await expect(client.import(dense, { repair: true })).rejects.toMatchObject(REFUSAL);
+  // A repair holds the whole file in memory.
+  const twoByte = fileOf("two-byte", holding(`["世",${text(100_000)}]`, 400));
+  for (const file of [dense, twoByte])
+    await expect(client.import(file, { repair: true })).rejects.toMatchObject(REFUSAL);
   expect(query(host, "select id from sessions union select id from entries")).toEqual([]);
 
   // What the refused imports left behind is garbage, and must not count.
-  expect((await client.import(fileOf("fits", holding(text(100_000), 80)))).added).toBe(80);
+  expect((await client.import(twoByte)).added).toBe(400);
 });
 
-test("a stored session that does not fit is neither forked, loaded nor added to, and the others go on", async () => {
+test("a stored session that does not fit is neither loaded nor added to, nor forked if one entry does not, and the others go on", async () => {
   await scriptModel();
   const cwd = temporaryDirectory();
   await seed(cwd, { many: holding(emptyObjects(5000), 400), one: holding(emptyObjects(3_000_000), 1) });
   const host = await spawnServer([], { cwd, env: SMALL_HEAP });
   const client = await host.connect();
 
-  const forks = await Promise.allSettled(["many", "many", "one"].map((id) => client.fork(id)));
-  expect(forks).toMatchObject(Array(3).fill({ reason: REFUSAL }));
+  await expect(client.fork("one")).rejects.toMatchObject(REFUSAL);
   await expect((await client.attach("many")).prompt("Go")).rejects.toMatchObject(REFUSAL);
   await expect(client.import(toJsonl([header({ id: "one" }), user("new", null)]))).rejects.toMatchObject(REFUSAL);
   const rpc = await openRpc(host, "?session=one");
@@ -78,6 +78,8 @@ test("a stored session that does not fit is neither forked, loaded nor added to,
     { id: "one", entries: 1 },
   ]);
 
+  const fork = await client.fork("many");
+  expect(query(host, "select count(*) as n from entries where session_id = ?", fork.id)).toEqual([{ n: 400 }]);
   await client.import(toJsonl([header({ cwd }), ...conversation(2)]));
   const small = await client.fork(header().id);
   await ask(small, "Still here");

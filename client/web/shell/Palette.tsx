@@ -13,7 +13,7 @@ import { baseName, titleOf } from "../util/format.ts";
 import { useSignal } from "../util/signal.ts";
 import { TOUCH } from "../util/viewport.ts";
 import { Preferences } from "./Preferences.tsx";
-import { dateOf, openHit, useHits } from "./SearchResults.tsx";
+import { dateOf, openHit, StillIndexing, useHits } from "./SearchResults.tsx";
 import { useSessionList } from "./SessionLists.tsx";
 
 /** Finds commands, sessions and search hits by keyboard. With `menu`, it lists only commands until a query is typed. */
@@ -23,7 +23,7 @@ export function Palette({ menu = false }: { menu?: boolean }): JSX.Element {
   const { user } = usePier().access;
   const own = useSignal(sessionActions);
   const sessions = useSessionList();
-  const hits = useHits(query).rows ?? [];
+  const { rows: hits = [], indexing } = useHits(query);
 
   const general: Action[] = [
     ...(owns && own.length === 0 ? [{ label: "New session", run: () => location.assign(NEW_SESSION_LINK) }] : []),
@@ -72,6 +72,7 @@ export function Palette({ menu = false }: { menu?: boolean }): JSX.Element {
         />
       )}
       {picker.list ?? <p className="notice">Nothing found.</p>}
+      {indexing && <StillIndexing />}
     </Modal>
   );
 }

@@ -1,4 +1,4 @@
-import type { JSX, ReactNode } from "react";
+import { type JSX, type ReactNode, useEffect, useState } from "react";
 import type { Hit } from "../../index.ts";
 import { usePier } from "../state/context.ts";
 import { type Pages, usePages, useSessionChanges } from "../state/loading.ts";
@@ -10,19 +10,30 @@ import { titleOf } from "../util/format.ts";
 
 const TYPING_MS = 150;
 
-export function useHits(query: string): Pages<Hit> {
+/** How soon a search is repeated while the index is behind. */
+const INDEXING_MS = 2000;
+
+export function useHits(query: string): Pages<Hit> & { indexing: boolean } {
   const pier = usePier();
   const changes = useSessionChanges();
+  const [indexing, setIndexing] = useState(false);
+  const [repeats, setRepeats] = useState(0);
   const read = async (cursor: string | undefined): Promise<[Hit[], string | null]> => {
-    if (query.trim() === "") return [[], null];
-    const { hits, next } = await pier.search(query, { cursor });
-    return [hits, next];
+    const found = query.trim() === "" ? undefined : await pier.search(query, { cursor });
+    if (cursor === undefined) setIndexing(found?.indexing ?? false);
+    return [found?.hits ?? [], found?.next ?? null];
   };
-  return usePages(read, [query, query && changes], TYPING_MS);
+  useEffect(() => {
+    if (!indexing) return;
+    const timer = setInterval(() => setRepeats((before) => before + 1), INDEXING_MS);
+    return () => clearInterval(timer);
+  }, [indexing]);
+  return { ...usePages(read, [query, query && changes, repeats], TYPING_MS), indexing };
 }
 
 export function SearchResults({ query }: { query: string }): JSX.Element {
-  const { rows: hits, error, more } = useHits(query);
+  const { rows: hits, error, more, indexing } = useHits(query);
+  if (hits?.length === 0 && indexing) return <StillIndexing />;
   if (!hits?.length)
     return (
       <p className="notice" role="status">
@@ -31,6 +42,7 @@ export function SearchResults({ query }: { query: string }): JSX.Element {
     );
   return (
     <>
+      {indexing && <StillIndexing />}
       <ul aria-label="Search results">
         {hits.map((hit) => (
           <li key={`${hit.session.id} ${hit.item}`}>
@@ -44,6 +56,14 @@ export function SearchResults({ query }: { query: string }): JSX.Element {
         </button>
       )}
     </>
+  );
+}
+
+export function StillIndexing(): JSX.Element {
+  return (
+    <p className="notice" role="status">
+      An import is still being indexed, so some results may be missing.
+    </p>
   );
 }
 

@@ -9,7 +9,7 @@ import { lstat, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { NewSession } from "../../common/entries.ts";
-import { paced } from "../transcript/import/pace.ts";
+import { paced } from "../transcript/pace.ts";
 
 /** The labels that pi puts before such a path. A path with no label, as in a listing, may be another session's file. */
 const LABELS = ['"fullOutputPath":"', "Full output: ", "saved to "];

@@ -2,6 +2,7 @@
 
 import type { Answer, Question } from "../../../protocol/dialogs.ts";
 import { type ErrorCode, PierError } from "../../../protocol/errors.ts";
+import { inBatches } from "../../common/batches.ts";
 import { nextTurn } from "../../common/clock.ts";
 import type { NewEntry } from "../../common/entries.ts";
 import type { DisplayEvent, LiveEvent } from "../../common/port/display.ts";
@@ -11,8 +12,8 @@ import { type AgentEvent, type FromAgent, SERVER_REQUESTS, type ServerRequests }
 import { AGENT_REQUESTS, type AgentRequests, type Policy } from "../../common/port/to-agent.ts";
 import { PortRelay } from "./relay.ts";
 
-/** About how much JSON one message of entries holds. */
-const BATCH_LENGTH = 256 * 1024;
+/** The entries of one message. */
+const BATCH_SIZE = { count: 1000, length: 256 * 1024 };
 
 export class Host {
   /** The strictest policy applies until the server sends the real one. */
@@ -70,8 +71,8 @@ export class Host {
     for (const text of pieces) await this.endpoint.request("writeText", { stream, text });
   }
 
-  async writeEntries(stream: number, all: NewEntry[]): Promise<void> {
-    for (const entries of inBatches(all)) {
+  async writeEntries(stream: number, all: Iterable<NewEntry>): Promise<void> {
+    for (const entries of inBatches(all, ({ json }) => json.length, BATCH_SIZE)) {
       await this.endpoint.request("writeEntries", { stream, entries });
       // In one process the answer comes in the same turn, so other sessions would wait for all the batches.
       await nextTurn();
@@ -81,17 +82,4 @@ export class Host {
 
 async function* partsOf<Part>(read: () => Promise<Part | null>): AsyncGenerator<Part> {
   for (let part = await read(); part !== null; part = await read()) yield part;
-}
-
-function* inBatches(entries: NewEntry[]): Generator<NewEntry[]> {
-  let batch: NewEntry[] = [];
-  let length = 0;
-  for (const entry of entries) {
-    batch.push(entry);
-    length += entry.json.length;
-    if (length < BATCH_LENGTH) continue;
-    yield batch;
-    [batch, length] = [[], 0];
-  }
-  if (batch.length > 0) yield batch;
 }

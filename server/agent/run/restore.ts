@@ -6,8 +6,8 @@ import { headerOf, type NewSession } from "../../common/entries.ts";
 import { ensureRoom } from "../../common/heap.ts";
 import type { Inquiry } from "../../common/port/pi-rpc.ts";
 import { cacheBranch } from "../patches/branch-cache.ts";
-import { parseIfItFits } from "../transcript/import/json-cost.ts";
-import { paced } from "../transcript/import/pace.ts";
+import { parseIfItFits } from "../transcript/json-cost.ts";
+import { paced } from "../transcript/pace.ts";
 
 /** The heap that pi's index takes for each entry. */
 const INDEX_BYTES = 100;

@@ -8,8 +8,8 @@ import type { Tuning } from "../../common/work.ts";
 import { commandsOf } from "../extensions/slash-commands.ts";
 import { DEMO } from "../setup/demo.ts";
 import { type Models, nameOf } from "../setup/models.ts";
-import { paced } from "../transcript/import/pace.ts";
 import { toJson } from "../transcript/json.ts";
+import { paced } from "../transcript/pace.ts";
 
 const PIECE_LENGTH = 256 * 1024;
 

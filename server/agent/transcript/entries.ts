@@ -30,20 +30,23 @@ interface Provenance {
   json?: string | undefined;
 }
 
-/**
- * Prepares `entry` for the store, and updates `facts` with it as the leaf. `parent` is its nearest visible ancestor.
- */
+/** @param parent The entry's nearest visible ancestor. */
+export function prepare(entry: SessionEntry, parent: string | null, { origin, json }: Provenance = {}): NewEntry {
+  return { id: entry.id, json: json ?? toJson(entry), values: [], ...toItem(entry, parent, origin) };
+}
+
+/** Prepares `entry` for the store, and updates `facts` with it as the leaf. */
 export function record(
   facts: Facts,
   entry: SessionEntry,
   parent: string | null,
-  { origin, json }: Provenance = {},
+  provenance: Provenance = {},
 ): NewEntry {
-  const shown = toItem(entry, parent, origin);
+  const prepared = prepare(entry, parent, provenance);
   facts.leaf = entry.id;
-  facts.head = shown ? entry.id : parent;
+  facts.head = prepared.item ? entry.id : parent;
   tally(facts, entry);
-  return { id: entry.id, json: json ?? toJson(entry), values: [], ...shown };
+  return prepared;
 }
 
 export function tally(facts: Facts, entry: SessionEntry): void {

@@ -5,7 +5,6 @@ import type { SessionEntry, SessionMessageEntry } from "@earendil-works/pi-codin
 import { Value } from "typebox/value";
 import { NOTICE } from "../../../local/pier-entries.ts";
 import type { Item } from "../../../protocol/items.ts";
-import { LIMITS } from "../../../protocol/limits.ts";
 import { Actor } from "../../../protocol/people.ts";
 import { firstBytes } from "../../../protocol/text.ts";
 import type { LargeValue } from "../../common/entries.ts";
@@ -41,23 +40,14 @@ export function toItem(
   entry: SessionEntry,
   parent: string | null,
   { patch, ...origin }: Origin = {},
-): { item: Item; values: LargeValue[]; text: string } | undefined {
+): { item: Item; values: LargeValue[] } | undefined {
   const { particulars, blocks } = sketch(entry) ?? {};
   if (!particulars || !blocks) return undefined;
   if (patch && !blocks.some(({ type }) => type === "details")) blocks.push(...details({ patch }));
 
   const { values, ...body } = fitBlocks(blocks, particulars.kind === "tool" || particulars.kind === "shell");
   const time = Date.parse(entry.timestamp) || 0;
-  const searchable = blocks.flatMap((block) =>
-    block.type === "image" || block.type === "details" ? [] : wordsOf(block),
-  );
-  const text = searchable.join("\n").slice(0, LIMITS.promptBytes);
-  return { item: { id: entry.id, parent, time, ...origin, ...particulars, ...body }, values, text };
-}
-
-/** Replaces the escapes in a tool call's JSON with spaces. Otherwise the `n` of `\n` would join the next word. */
-function wordsOf({ type, text }: { type: string; text: string }): string {
-  return type === "toolCall" ? text.replace(/\\./g, " ") : text;
+  return { item: { id: entry.id, parent, time, ...origin, ...particulars, ...body }, values };
 }
 
 /** The text of a tool's result or partial result. */

@@ -28,8 +28,8 @@ export const MANAGING = {
       const session = principal.only ?? params.session;
       // The caller's part in a session that is named has been checked already.
       const place = session === undefined ? { session, ...principal.view } : { session };
-      const { hits, next } = await inGuestTurn(principal, "search", () => search(store, params, place));
-      return { hits: hits.map((hit) => ({ ...hit, session: sessions.current(hit.session, principal.view) })), next };
+      const { hits, ...rest } = await inGuestTurn(principal, "search", () => search(store, params, place));
+      return { hits: hits.map((hit) => ({ ...hit, session: sessions.current(hit.session, principal.view) })), ...rest };
     },
   }),
   models: command(COMMANDS.models, {

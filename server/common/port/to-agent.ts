@@ -5,7 +5,8 @@ import { ListedModel } from "../../../protocol/commands.ts";
 import { SlashCommand } from "../../../protocol/finding.ts";
 import { Count, Id, Nullable, STRICT, Time } from "../../../protocol/scalars.ts";
 import { Approvals, ExtensionError, ThinkingLevel, Trust } from "../../../protocol/snapshot.ts";
-import { Facts, type NewEntry, NewSession, PierEntry, ShellCommand } from "../entries.ts";
+import { Branch, Facts, type NewEntry, NewSession, PierEntry, ShellCommand } from "../entries.ts";
+import { Pack } from "../packs/pack.ts";
 import { variant } from "../variant.ts";
 import { Tuning, Work } from "../work.ts";
 import { Done, ENVELOPES, type ParamsOf, request } from "./envelopes.ts";
@@ -75,7 +76,10 @@ export type ForkPoint = Static<typeof ForkPoint>;
 /** A session that is not stored yet. Its entries come through a stream. */
 const Drafted = Type.Object({ session: NewSession, facts: Facts, preview: Nullable(Type.String()) }, STRICT);
 
-/** What a session file adds to a session. The added entries come through a stream. */
+/** The stream has only the entries that follow the branch. */
+const Forked = Type.Object({ ...Drafted.properties, branch: Branch }, STRICT);
+
+/** What a session file adds to a session, apart from the entries themselves. */
 const Merged = Type.Object(
   {
     facts: Facts,
@@ -89,6 +93,7 @@ const Merged = Type.Object(
   },
   STRICT,
 );
+export type Merged = Static<typeof Merged>;
 
 const DraftOptions = Type.Object({
   id: Type.Optional(Id),
@@ -117,6 +122,20 @@ export const ModelCall = Type.Object({
 });
 export type ModelCall = Static<typeof ModelCall>;
 
+const IMPORT_JOBS = {
+  /** Reads a session file, and keeps it for the other requests. `repair` saves what can be read of a damaged file. */
+  readFile: request(
+    { bytes: Stream, repair: Type.Boolean() },
+    Type.Object({ session: NewSession, warnings: Type.Array(Type.String()) }),
+  ),
+  /** Compares the file with a stored session, and writes the entries that it adds. */
+  merge: request({ facts: Facts, entries: Stream, output: Stream }, Merged),
+  /** Describes the file as a new session, whose entries `nextPacks` then gives. */
+  startPacking: request({}, Merged),
+  /** Empty at the end. */
+  nextPacks: request({}, Type.Array(Pack)),
+};
+
 /** Work that needs pi, and no loaded agent. */
 const JOBS = {
   /** The models that have credentials. Without `project`, only the global extensions and settings count. */
@@ -134,15 +153,8 @@ const JOBS = {
       name: Nullable(Type.String()),
       output: Stream,
     },
-    Drafted,
+    Forked,
   ),
-  /** Reads a session file, and keeps it in memory for `merge`. `repair` saves what can be read of a damaged file. */
-  readFile: request(
-    { bytes: Stream, repair: Type.Boolean() },
-    Type.Object({ session: NewSession, warnings: Type.Array(Type.String()) }),
-  ),
-  /** Compares the file with a stored session, or with an empty session if `stored` is absent. */
-  merge: request({ stored: Type.Optional(Type.Object({ facts: Facts, entries: Stream })), output: Stream }, Merged),
   /**
    * Answers as a loaded agent would, but runs no extension. Pass `messageCount` if it is known, so that `get_state`
    * need not read the entries.
@@ -156,6 +168,7 @@ const JOBS = {
   isTrusted: request({ cwd: Type.String(), trusted }, Type.Boolean()),
   /** Saves a trust decision in pi's own trust store. */
   rememberTrust: request({ cwd: Type.String(), trusted: Type.Boolean() }, Done),
+  ...IMPORT_JOBS,
   ...MODEL_SETUP_JOBS,
 };
 
@@ -163,10 +176,12 @@ export const AGENT_REQUESTS = { ...OF_AN_AGENT, ...JOBS };
 export type AgentRequests = typeof AGENT_REQUESTS;
 export type SessionRequests = typeof OF_AN_AGENT;
 export type JobRequests = typeof JOBS;
+export type ImportJobs = typeof IMPORT_JOBS;
 
 export type Opening = ParamsOf<AgentRequests, "open">;
 export type Draft = Static<typeof Drafted> & { entries: NewEntry[] };
-export type Addition = Static<typeof Merged> & { entries: NewEntry[] };
+export type ForkDraft = Static<typeof Forked> & { entries: NewEntry[] };
+export type Addition = Merged & { entries: NewEntry[] };
 
 export const ToAgent = Type.Union([
   ...ENVELOPES,

@@ -3,8 +3,9 @@
 import type { Trust } from "../../../protocol/snapshot.ts";
 import { type Facts, factsOf, type NewSession } from "../../common/entries.ts";
 import { KeyedQueue } from "../../common/keyed-queue.ts";
+import type { Pack } from "../../common/packs/pack.ts";
 import type { Inquiry } from "../../common/port/pi-rpc.ts";
-import type { Addition, Draft, ForkPoint, Opening } from "../../common/port/to-agent.ts";
+import type { Addition, ForkDraft, ForkPoint, Merged, Opening } from "../../common/port/to-agent.ts";
 import { projectOf } from "../../common/sandbox.ts";
 import type { SessionState, StoredSession } from "../../common/state.ts";
 import type { Deps, StoredView } from "../deps.ts";
@@ -15,11 +16,10 @@ import type { Streams } from "./streams.ts";
 export interface SessionFile {
   session: NewSession;
   warnings: string[];
-  /**
-   * Works out what the file adds to a session.
-   * @param known The stored session, if the store has one.
-   */
-  beyond(known?: { id: string; facts: Facts }, signal?: AbortSignal): Promise<Addition>;
+  /** Works out what the file adds to a stored session. */
+  beyond(known: { id: string; facts: Facts }, signal: AbortSignal): Promise<Addition>;
+  /** Describes the file as a new session. The packs are made as they are read. */
+  whole(): Promise<Merged & { packs: AsyncIterable<Pack[]> }>;
 }
 
 /**
@@ -29,7 +29,12 @@ export interface SessionFile {
 const messageCounts = new WeakMap<SessionState, number>();
 const counting = new KeyedQueue();
 
-export function draftFork(deps: Deps, source: StoredSession, point: ForkPoint, name: string | null): Promise<Draft> {
+export function draftFork(
+  deps: Deps,
+  source: StoredSession,
+  point: ForkPoint,
+  name: string | null,
+): Promise<ForkDraft> {
   const { id, cwd, header, createdAt, state } = source;
   return Job.run(deps, (job) => {
     const entries = job.streams.offerEntries(deps.store.entries(id));
@@ -48,14 +53,27 @@ export function withSessionFile<Value>(
     const { streams } = job;
     const { session, warnings } = await job.request("readFile", { bytes: streams.offerBytes(bytes), repair });
     const beyond: SessionFile["beyond"] = (known, signal) => {
-      const stored = known && {
-        facts: factsOf(known.facts),
-        entries: streams.offerEntries(deps.store.entries(known.id)),
-      };
-      return job.endingOn(signal, () => streams.withEntries((output) => job.request("merge", { stored, output })));
+      const stored = { facts: factsOf(known.facts), entries: streams.offerEntries(deps.store.entries(known.id)) };
+      return job.endingOn(signal, () => streams.withEntries((output) => job.request("merge", { ...stored, output })));
     };
-    return use({ session, warnings, beyond });
+    const whole: SessionFile["whole"] = async () => ({
+      ...(await job.request("startPacking", {})),
+      packs: packsOf(job),
+    });
+    return use({ session, warnings, beyond, whole });
   });
+}
+
+/** Asks for each batch before the one before it is stored, so that the worker and the store work at the same time. */
+async function* packsOf(job: Job): AsyncGenerator<Pack[]> {
+  let packs = await job.request("nextPacks", {});
+  while (packs.length > 0) {
+    const next = job.request("nextPacks", {});
+    // A failure is thrown below, unless the reader stops first.
+    next.catch(() => {});
+    yield packs;
+    packs = await next;
+  }
 }
 
 /** Resolves with pi's answer, as pieces of JSON. */

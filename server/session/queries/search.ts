@@ -1,15 +1,15 @@
 /**
  * Searches the names of sessions, and then their transcripts.
  *
- * The index returns matches in the order in which they were stored. After an import or a fork, that is not the order of
- * their times. The cost of sorting every match would grow with their number, so they are sorted in batches.
+ * The index returns matches in the order in which they were stored. After an import, that is not the order of their
+ * times. The cost of sorting every match would grow with their number, so they are sorted in batches.
  */
 
 import type { Params, Result } from "../../../protocol/commands.ts";
 import { PierError } from "../../../protocol/errors.ts";
 import type { Hit } from "../../../protocol/finding.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import type { Match, Query, Store } from "../../store/store.ts";
+import type { Match, Place, Query, Store } from "../../store/store.ts";
 import { patternFor, snippetOf } from "./snippet.ts";
 
 type MatchId = NonNullable<Query["after"]>;
@@ -24,8 +24,6 @@ interface Position {
 
 type SortedMatch = Match & { batch: MatchId };
 
-type Place = Pick<Query, "session" | "scope">;
-
 export async function search(
   store: Store,
   { query, cursor }: Params<"search">,
@@ -34,6 +32,8 @@ export async function search(
   const phrases = phrasesOf(query);
   if (phrases.length === 0) return { hits: [], next: null };
 
+  // This is asked first, since the index may catch up during the search.
+  const indexing = await store.isIndexing(place);
   let position: Position = cursor === undefined ? { prefix: false } : fromCursor(cursor);
   let matches = await findMatches(store, phrases, place, position);
   // The cost of a prefix search grows with its matches, so it is tried only if whole words find at most one page.
@@ -51,7 +51,7 @@ export async function search(
     hits.push({ session, item, snippet, time });
   }
   const more = last && matches.length > page.length;
-  return { hits, next: more ? toCursor(position.prefix, last) : null };
+  return { hits, next: more ? toCursor(position.prefix, last) : null, ...(indexing && { indexing }) };
 }
 
 /** Splits a query into words and quoted phrases. Only quotation marks have a special meaning. */
@@ -96,11 +96,11 @@ function idOf({ session, item }: Match): MatchId {
   return { session: session.id, item };
 }
 
-/** Older servers, which may share a cluster with this one, write and read only the cursor's first three fields. */
 function toCursor(prefix: boolean, { session, item, batch }: SortedMatch): string {
   return JSON.stringify([prefix, session.id, item, batch.session, batch.item]);
 }
 
+/** A cursor from the first release has only the first three fields. */
 function fromCursor(cursor: string): Position {
   try {
     const [prefix, session, item, batchSession, batchItem] = JSON.parse(cursor) as unknown[];

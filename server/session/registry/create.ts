@@ -1,13 +1,12 @@
 /** Makes new sessions and forks. */
 
 import type { Params } from "../../../protocol/commands.ts";
-import type { Actor } from "../../../protocol/people.ts";
 import { NO_FACTS } from "../../common/entries.ts";
 import { storageFailed } from "../../common/errors.ts";
 import type { Draft, ForkPoint } from "../../common/port/to-agent.ts";
 import { projectOf } from "../../common/sandbox.ts";
 import { AT_REST, type Choices, type Receipt, type SessionState } from "../../common/state.ts";
-import type { Store } from "../../store/store.ts";
+import type { History } from "../../store/store.ts";
 import { tidyName } from "../commands/prompt-checks.ts";
 import type { Deps } from "../deps.ts";
 import { draftFork } from "../port/jobs.ts";
@@ -17,6 +16,7 @@ import { findSession } from "../queries/history.ts";
 /** A session that is not stored yet, and how it is to be set up. */
 export interface SessionPlan extends Draft {
   choices?: Partial<Choices & Pick<SessionState, "chat" | "allowedTools" | "worktree" | "sandbox">>;
+  history?: History;
   /** When the session was last used. The default is now. */
   time?: number;
 }
@@ -46,15 +46,10 @@ export async function planFork(
   const session = await findSession(deps.store, id);
   const { state } = session;
   const title = name === undefined ? state.name && `${state.name} (fork)` : tidyName(name);
-  const draft = await draftFork(deps, session, point ?? { entry: state.leaf, before: false }, title);
-  // pi's entries do not say who sent a prompt, so the authors are copied from the source's items.
-  const authors = await authorsIn(deps.store, id);
-  for (const { item } of draft.entries) {
-    if (item) item.by = authors.get(item.id);
-  }
+  const { branch, ...draft } = await draftFork(deps, session, point ?? { entry: state.leaf, before: false }, title);
   // The costs in a sandbox's entries count for nothing.
   const facts = state.sandbox ? { ...draft.facts, usage: state.usage } : draft.facts;
-  return { ...draft, facts, choices: choicesOf(state) };
+  return { ...draft, facts, history: { copy: { source: id, ...branch } }, choices: choicesOf(state) };
 }
 
 /**
@@ -74,24 +69,13 @@ export async function build(
   user: string | undefined,
   receipt?: Receipt,
 ): Promise<void> {
-  const { session, facts, entries, preview, choices, time = deps.clock.now() } = planned;
+  const { session, facts, entries, preview, choices, history, time = deps.clock.now() } = planned;
   // A default of "ask" is stored with the session, so that a server with another default does not silently stop asking.
   const approvals = choices?.approvals ?? (deps.approvals === "ask" ? "ask" : null);
   const state: SessionState = { ...facts, ...AT_REST, ...choices, approvals, preview };
-  await deps.store.create(session, { state, entries, receipt, time }, user).catch(storageFailed);
+  await deps.store.create(session, { state, entries, receipt, time }, user, history).catch(storageFailed);
 }
 
 function choicesOf({ approvals, spendingCap, trusted, worktree, sandbox }: SessionState): SessionPlan["choices"] {
   return { approvals, spendingCap, trusted, worktree, sandbox };
-}
-
-async function authorsIn(store: Store, session: string): Promise<Map<string, Actor>> {
-  const authors = new Map<string, Actor>();
-  let after: string | undefined;
-  do {
-    const nodes = await store.tree(session, after);
-    for (const { id, by } of nodes) if (by) authors.set(id, by);
-    after = nodes.at(-1)?.id;
-  } while (after !== undefined);
-  return authors;
 }

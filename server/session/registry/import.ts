@@ -4,7 +4,7 @@ import pLimit from "p-limit";
 import type { Imported } from "../../../protocol/commands.ts";
 import { PierError } from "../../../protocol/errors.ts";
 import { uuidOf } from "../../common/ids.ts";
-import type { Addition } from "../../common/port/to-agent.ts";
+import type { Merged } from "../../common/port/to-agent.ts";
 import { OWNER_TOKEN, roleIn, type Scope } from "../../common/scope.ts";
 import { UNKEYED } from "../../store/receipts.ts";
 import type { Deps } from "../deps.ts";
@@ -23,7 +23,7 @@ export interface ImportOptions {
 }
 
 export class Importer {
-  /** Imports run one at a time, since each holds its file in memory, and two files may be of the same session. */
+  /** Imports run one at a time, since each can take much memory, and two files may be of the same session. */
   private readonly imports = pLimit(1);
 
   constructor(
@@ -68,19 +68,16 @@ export class Importer {
     return { session: id, added, warnings: diverged ? [...file.warnings, DIVERGED] : file.warnings };
   }
 
-  private async create(file: SessionFile, by: ImportOptions["by"], cwd = file.session.cwd): Promise<Addition> {
-    const addition = await file.beyond();
+  private async create(file: SessionFile, by: ImportOptions["by"], cwd = file.session.cwd): Promise<Merged> {
+    const { packs, ...merged } = await file.whole();
     // An imported session is sorted in the list by when it was last used, not by when it was imported.
-    const time = Math.min(addition.time || file.session.createdAt, this.deps.clock.now());
-    await this.sessions.create({ ...UNKEYED, by }, async () => ({
-      ...addition,
-      session: { ...file.session, cwd },
-      time,
-    }));
-    return addition;
+    const time = Math.min(merged.time || file.session.createdAt, this.deps.clock.now());
+    const plan = { ...merged, session: { ...file.session, cwd }, history: { packs }, entries: [], time };
+    await this.sessions.create({ ...UNKEYED, by }, async () => plan);
+    return merged;
   }
 
-  private update(file: SessionFile, cwd: string | undefined): Promise<Addition> {
+  private update(file: SessionFile, cwd: string | undefined): Promise<Merged> {
     return this.sessions.takeAndUse(file.session.id, async (session) => {
       const addition = await session.mergeFile(file);
       if (cwd !== undefined) await session.setDirectory(UNKEYED, cwd);

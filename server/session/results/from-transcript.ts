@@ -37,9 +37,7 @@ export async function resultFromTranscript(
   const nextIsStarting = state.run?.task.type === "prompt" && state.run.task.id !== prompt;
   if (goesOn && !nextIsStarting) return { ...common, status: "running", reply: null, error: null };
 
-  const unchecked = state.outputCheck?.prompt === prompt;
-  const failure = unchecked ? "The task ran on an older node, which does not check answers." : null;
-  const { outcome, error } = endingFor(failureIn(exchange) ?? failure);
+  const { outcome, error } = endingFor(failureIn(exchange));
   return { ...common, status: outcome, reply: replies.at(-1)?.id ?? null, error };
 }
 

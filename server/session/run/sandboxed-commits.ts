@@ -1,6 +1,7 @@
 /** The further checks for a sandboxed agent's commit, whose code may be hostile. */
 
 import { messageOf } from "../../../protocol/errors.ts";
+import { hash } from "../../common/bytes.ts";
 import { NO_FACTS } from "../../common/entries.ts";
 import type { AgentChange } from "../../common/port/from-agent.ts";
 import type { Deps } from "../deps.ts";
@@ -21,7 +22,9 @@ export async function checkSandboxed(
   const isItem = async (id: string | null): Promise<boolean> =>
     items.has(id) || (id !== null && (await store.item(session, id)) !== undefined);
 
-  for (const { id, json, item } of change.entries ?? []) {
+  for (const { id, json, item, values } of change.entries ?? []) {
+    // A later entry's JSON may be stored as a value, and would be read from one that had taken its id.
+    if (values.some((value) => hash(value.data) !== value.id)) throw badMessage("A value does not have its own id.");
     const entry = orBadMessage(() => ({ ...JSON.parse(json) }) as { id?: unknown; parentId?: unknown });
     const isNew = entry.id === id && !(await isEntry(id));
     const follows = (await isEntry(entry.parentId)) && (!item || (item.id === id && (await isItem(item.parent))));

@@ -5,11 +5,12 @@ import { setTimeout as delay } from "node:timers/promises";
 import { Kysely, PostgresDialect, sql, type Transaction } from "kysely";
 import pg from "pg";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
-import type { Claim, Transact } from "../dialect.ts";
+import type { Claim, Dialect, Transact } from "../dialect.ts";
 import { migrate, schemaVersion } from "../migrations.ts";
 import { SqlStore } from "../sql-store.ts";
 import { type Store, superseded } from "../store.ts";
 import type { Tables } from "../tables.ts";
+import type { Warn } from "../upkeep.ts";
 import { hasLease } from "./leases.ts";
 import { WITHOUT_NUL } from "./nul.ts";
 import { openPool } from "./pool.ts";
@@ -63,14 +64,15 @@ function unusable(cause: unknown): PierError {
   return new PierError("bad_configuration", `Cannot use the PostgreSQL database (${reason}). ${advice}`, { cause });
 }
 
-export function postgresStore(db: Database, patience: Patience = () => false): Store {
-  const store = new SqlStore(db, {
+export function postgresStore(db: Database, patience: Patience = () => false, warn: Warn = () => {}): Store {
+  const dialect: Dialect = {
     kind: "postgres",
     transact: fenced(db, patience),
     index: TSVECTOR,
     consistently: (read) => db.transaction().setIsolationLevel("repeatable read").execute(read),
     abandonedAfterMs: DAY_MS,
-  });
+  };
+  const store = new SqlStore(db, dialect, warn);
   // These methods retry each transaction separately. Retrying the whole call would repeat what is already committed.
   const once = new Set<string | symbol>(["create", "write"]);
   return new Proxy(store, {

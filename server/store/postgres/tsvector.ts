@@ -30,15 +30,16 @@ export const TSVECTOR: TextIndex = {
     return { scope: "", text: [...scopes.map(scopeLexeme), ...lexemes].join(" ") };
   },
 
-  search(db, query) {
+  async search(db, query) {
     const phrases = query.phrases.map((phrase) =>
       wordsIn(toWords(phrase))
         .map((word) => `'${word}'`)
         .join(" <-> "),
     );
-    const expression =
-      [scopeLexeme(scopeIn(query)), ...phrases.filter(Boolean)].join(" & ") + (query.prefix ? ":*" : "");
-    return matching(db, query, sql`words.text @@ cast(${expression} as tsquery)`);
+    const scope = scopeLexeme(await scopeIn(db, query));
+    const expression = [scope, ...phrases.filter(Boolean)].join(" & ") + (query.prefix ? ":*" : "");
+    const condition = sql<boolean>`words.text @@ cast(${expression} as tsquery)`;
+    return matching(db, query, condition, sql`words.rowid desc, documents.session_id`);
   },
 };
 

@@ -8,6 +8,7 @@ import { FTS5 } from "../search.ts";
 import { SqlStore } from "../sql-store.ts";
 import type { Match, Query, Store } from "../store.ts";
 import type { Tables } from "../tables.ts";
+import type { Warn } from "../upkeep.ts";
 import { LOW_BYTES, type Reserve } from "./reserve.ts";
 import { SqliteThread } from "./thread.ts";
 import { Vacuum } from "./vacuum.ts";
@@ -17,7 +18,7 @@ export interface SqliteFile {
   reserve: Reserve;
   /** Set whenever a statement fails because of the disk. */
   diskFailed: boolean;
-  warn(fields: object, message: string): void;
+  warn: Warn;
 }
 
 /** SQLite's codes for a file that is read-only, an error of I/O, a full disk, and a file that it cannot open. */
@@ -37,7 +38,7 @@ export class SqliteFileStore extends SqlStore {
     dialect: Dialect,
     private readonly file: SqliteFile,
   ) {
-    super(db, dialect);
+    super(db, dialect, file.warn);
     this.thread = new SqliteThread(file.path);
     this.vacuum = new Vacuum(db, this.thread, file.reserve, (error) =>
       file.warn({}, `could not yet erase what is left of deleted sessions: ${messageOf(error)}`),
@@ -79,10 +80,15 @@ export class SqliteFileStore extends SqlStore {
   }
 
   override async close(): Promise<void> {
+    await this.upkeep.close();
     await this.vacuum.close();
     // The last connection to close removes the write-ahead log, so the thread goes first.
     await this.thread.close();
     await super.close();
+  }
+
+  protected override converted(): Promise<void> {
+    return this.vacuum.shrink();
   }
 
   protected override hide(session: string, receipt: Receipt | undefined): Promise<void> {

@@ -29,7 +29,7 @@ const SETTINGS = `
 export async function openSqlite(path: string, warn: SqliteFile["warn"] = () => {}): Promise<Store> {
   if (path === ":memory:") {
     const db = await connectSqlite(path);
-    return new SqlStore(db, dialectOf(db, oneByOne(db)));
+    return new SqlStore(db, dialectOf(db, oneByOne(db)), warn);
   }
   const file: SqliteFile = { path, reserve: reserveFor(path), diskFailed: false, warn };
   const db = await connectSqlite(path, (error) => {

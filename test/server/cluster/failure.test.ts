@@ -69,7 +69,7 @@ describe.skipIf(!HAS_SERVICES)("a cluster under faults", { timeout: 240_000 }, (
     await expect.poll(() => readiness(nodes)).toEqual([200, 200, 200]);
     await ask(a, "Awake");
     await expectAllEqual([a, b, c]);
-    expect([log(), await query("select id from entries where json like '%Stale%'"), a.view.items.length]).toEqual([
+    expect([log(), await query("select id from entries where node like '%Stale%'"), a.view.items.length]).toEqual([
       [],
       [],
       6,

@@ -55,7 +55,7 @@ describe.skipIf(!HAS_SERVICES)("when sessions change hands, or messages are lost
     await until(b, ({ paused }) => paused === "interrupted");
     nodes[0].process.child.kill("SIGCONT");
     await expect.poll(() => nodes[0].process.output.stderr).toContain("another process has taken it over");
-    expect([log(), await query("select id from entries where json like '%Stale%'")]).toEqual([[], []]);
+    expect([log(), await query("select id from entries where node like '%Stale%'")]).toEqual([[], []]);
   });
 
   test("a lost status is made up for, and a lost command is not overtaken", async () => {

@@ -104,7 +104,7 @@ test("delete stops the run, tells the viewers and leaves no row", async () => {
   await client.delete(session.id);
   await expect.poll(() => viewer.error?.code).toBe("not_found");
   await expect(client.attach(session.id)).rejects.toMatchObject({ code: "not_found" });
-  for (const table of ["sessions", "entries", "items", "large_values", "queue", "open_calls"]) {
+  for (const table of ["sessions", "entries", "packs", "large_values", "queue", "open_calls"]) {
     expect(query(host, `select * from ${table}`), table).toEqual([]);
   }
 });

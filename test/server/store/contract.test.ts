@@ -1,18 +1,18 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../../protocol/index.ts";
 import { Leases } from "../../../server/store/postgres/leases.ts";
 import { connectPostgres, migratePostgres, postgresStore } from "../../../server/store/postgres/open.ts";
 import { openSqlite } from "../../../server/store/sqlite/open.ts";
 import { temporaryDirectory } from "../../support/files.ts";
-import { HAS_SERVICES, queryPostgres, startPostgres } from "../../support/services/databases.ts";
+import { queryPostgres } from "../../support/services/databases.ts";
 import { startProxy } from "../../support/services/proxy.ts";
 import { BLANK_STATE } from "../../support/store.ts";
+import { entry, startDatabases } from "../../support/stores.ts";
 
-const postgres = HAS_SERVICES && (await startPostgres());
-afterAll(() => postgres?.remove?.());
+const { postgres, databases } = await startDatabases();
 
 async function openPostgres() {
   const url = await postgres.newDatabase();
@@ -20,25 +20,14 @@ async function openPostgres() {
   return { url, db: connectPostgres(url) };
 }
 
-const STORES = {
-  SQLite: () => openSqlite(join(temporaryDirectory(), "pier.db")),
-  ...(postgres && { PostgreSQL: async () => postgresStore((await openPostgres()).db) }),
-};
-
-function entry(id, parent, text = id, values = []) {
-  const item = { id, parent, time: 0, kind: "user", content: [{ type: "text", text }] };
-  return { id, json: JSON.stringify({ id, text }), item, values, text };
-}
-
 function queued(id, text = id) {
   const summary = { id, mode: "followUp", preview: text, images: 0, started: false };
   return { queued: summary, prompt: { id, text, images: [] } };
 }
 
-describe.each(Object.keys(STORES))("%s", (kind) => {
+describe.each(Object.keys(databases))("%s", (kind) => {
   async function open() {
-    const store = await STORES[kind]();
-    onTestFinished(() => store.close());
+    const store = await (await databases[kind]()).open();
     const blank = { state: BLANK_STATE, time: 1 };
     const create = (id, change) => store.create({ id, cwd: "/", header: "{}", createdAt: 1 }, { ...blank, ...change });
     await create("s");
@@ -62,9 +51,9 @@ describe.each(Object.keys(STORES))("%s", (kind) => {
     let second = null;
     const tripwire = {
       ...entries[at],
-      get text() {
+      get values() {
         second ??= create("twice", { entries }).catch(({ code }) => code);
-        return "";
+        return [];
       },
     };
     const first = await create("twice", { entries: entries.with(at, tripwire) }).catch(({ code }) => code);
@@ -79,10 +68,10 @@ describe.each(Object.keys(STORES))("%s", (kind) => {
     await write({ entries: stored.concat({ id: "last", json: `"${"b".repeat(600_000)}"`, values: [] }) });
 
     const [batches, pieces] = [await Array.fromAsync(store.entries("s")), await Array.fromAsync(store.jsonl("s"))];
-    expect(batches.map((batch) => batch.length)).toEqual([4, 1, 1, 1, 1]);
+    expect(batches.map((batch) => batch.length)).toEqual([4, 1, 2, 1]);
     expect(batches.flat().slice(0, -1)).toEqual(stored.map(({ json }) => json));
     expect(pieces.join("")).toBe(`${batches.flat().join("\n")}\n`);
-    expect(Math.max(...pieces.map((piece) => [...piece].length))).toBe(256 * 1024);
+    expect(Math.max(...pieces.map((piece) => piece.length))).toBeLessThanOrEqual(256 * 1024);
   });
 
   test("a write that fails part of the way leaves nothing", async () => {
@@ -204,7 +193,7 @@ describe.each(Object.keys(STORES))("%s", (kind) => {
       .slice(0, 200_000)} finale`;
     const texts = ["The Café in src/main.ts", "main café", "今天构建失败了", "it's a\0nul & | !:*", long];
     await write({
-      entries: texts.map((text, index) => ({ ...entry(`e${index}`, null), text })),
+      entries: texts.map((text, index) => entry(`e${index}`, null, text)),
       state: { ...BLANK_STATE, name: "Named café" },
     });
     await create("other", { entries: [entry("x", null, "café")] });

@@ -20,7 +20,7 @@ const markerOf = (id) => `secret${id}secret`;
 const wordOf = (id) => `${id}${markerOf(id)}`;
 
 const databaseFiles = (folder) => readdirSync(folder).filter((name) => /\.db(-wal)?$/.test(name));
-const sessionLease = (folder, text) =>
+const filesWith = (folder, text) =>
   databaseFiles(folder).filter((name) => readFileSync(join(folder, name)).includes(text));
 const bytesIn = (folder) => databaseFiles(folder).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0);
 
@@ -38,7 +38,7 @@ async function openStore(folder = temporaryDirectory()) {
     append(id, repeats, values = []) {
       const text = `${wordOf(id)} `.repeat(repeats);
       const item = { id: `e${++entries}`, parent: null, time: 0, kind: "user", content: [{ type: "text", text }] };
-      return store.write(id, 0, { ...write(id), entries: [{ id: item.id, json: text, item, text, values }] });
+      return store.write(id, 0, { ...write(id), entries: [{ id: item.id, json: text, item, values }] });
     },
   };
 }
@@ -61,9 +61,9 @@ describe("a deleted session's text", () => {
     await Promise.all(Array.from({ length: 1500 }, () => append(random.pick(ids), 1 + random() ** 3 * 200)));
 
     for (const id of ids) {
-      expect(sessionLease(folder, markerOf(id))).not.toEqual([]);
+      expect(filesWith(folder, markerOf(id))).not.toEqual([]);
       await store.delete(id, undefined);
-      expect(sessionLease(folder, markerOf(id)), id).toEqual([]);
+      expect(filesWith(folder, markerOf(id)), id).toEqual([]);
     }
     expect(warnings).toEqual([]);
   });
@@ -80,18 +80,18 @@ describe("a deleted session's text", () => {
 
     const searchB = () => store.search({ phrases: [wordOf("b")], prefix: false, among: "items", limit: 5 });
     for (let period = 0; period < busyPeriods; period++) {
-      if (period === 0 || period === busyPeriods - 1) expect(sessionLease(folder, markerOf("a"))).toContain("pier.db");
+      if (period === 0 || period === busyPeriods - 1) expect(filesWith(folder, markerOf("a"))).toContain("pier.db");
       await store.write("b", 0, { state: BLANK_STATE, time: 0 });
       await vi.advanceTimersToNextTimerAsync();
       // A search waits for a rewrite that has begun.
       await searchB();
     }
     if (busyPeriods === 1) {
-      expect(sessionLease(folder, markerOf("a"))).toContain("pier.db");
+      expect(filesWith(folder, markerOf("a"))).toContain("pier.db");
       await vi.advanceTimersToNextTimerAsync();
     }
     expect(await searchB()).toMatchObject([{ session: { id: "b" } }]);
-    expect(sessionLease(folder, markerOf("a"))).toEqual([]);
+    expect(filesWith(folder, markerOf("a"))).toEqual([]);
   });
 
   test("leaves a large database as the server stops or, after a crash, as it starts", async () => {
@@ -100,10 +100,10 @@ describe("a deleted session's text", () => {
     const crashed = temporaryDirectory();
     copyFileSync(join(folder, "pier.db"), join(crashed, "pier.db"));
     await store.close();
-    expect([sessionLease(folder, markerOf("a")), sessionLease(crashed, markerOf("a"))]).toEqual([[], ["pier.db"]]);
+    expect([filesWith(folder, markerOf("a")), filesWith(crashed, markerOf("a"))]).toEqual([[], ["pier.db"]]);
 
     await (await openStore(crashed)).store.sweep();
-    await expect.poll(() => sessionLease(crashed, markerOf("a")), { interval: 100 }).toEqual([]);
+    await expect.poll(() => filesWith(crashed, markerOf("a")), { interval: 100 }).toEqual([]);
   });
 
   test("is in no later backup, even before the server has erased it", async () => {
@@ -118,7 +118,7 @@ describe("a deleted session's text", () => {
 
     const backups = temporaryDirectory();
     backUp(join(folder, "pier.db"), join(backups, "copy.db"));
-    expect(["a", "b", "c"].map((id) => sessionLease(backups, markerOf(id)))).toEqual([[], ["copy.db"], []]);
+    expect(["a", "b", "c"].map((id) => filesWith(backups, markerOf(id)))).toEqual([[], ["copy.db"], []]);
   });
 
   test("is erased at the first start, if a release that erased nothing had deleted it", async () => {
@@ -129,10 +129,10 @@ describe("a deleted session's text", () => {
     const db = new DatabaseSync(join(before.folder, "pier.db"));
     db.exec("pragma auto_vacuum = none; vacuum; delete from sessions");
     db.close();
-    expect(sessionLease(before.folder, markerOf("a"))).toEqual(["pier.db"]);
+    expect(filesWith(before.folder, markerOf("a"))).toEqual(["pier.db"]);
 
     await (await openStore(before.folder)).store.sweep();
-    expect(sessionLease(before.folder, markerOf("a"))).toEqual([]);
+    expect(filesWith(before.folder, markerOf("a"))).toEqual([]);
   });
 });
 

@@ -1,9 +1,9 @@
 /** Orders a file's entries with parents first, and deals with parents that are missing or form a cycle. */
 
 import { label } from "../blocks.ts";
+import { paced } from "../pace.ts";
 import type { Damage } from "./damage.ts";
 import { type ImportedEntry, replaceEntry } from "./imported-entry.ts";
-import { paced } from "./pace.ts";
 
 export class Ancestry {
   private readonly ordered = new Set<ImportedEntry>();

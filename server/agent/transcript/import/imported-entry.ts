@@ -1,24 +1,35 @@
-/** An entry on its way from a file, or from another session, into the store. */
+/** An entry on its way from a file into the store. */
 
 import { createHash } from "node:crypto";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { ensureRoom } from "../../../common/heap.ts";
+import type { JsonLine } from "./json-line.ts";
 
 /** The fields with which pi's entries name one another. */
 const REFERENCES = ["parentId", "firstKeptEntryId", "fromId", "targetId"];
 
 export interface ImportedEntry {
   line: number;
+  /** Only an outline, if `source` says so. */
   entry: SessionEntry;
   /** The line as it was written. Undefined if a migration or a repair has changed the entry. */
-  json: string | undefined;
+  source: JsonLine | undefined;
   /** The heap that it takes to write the entry out again. */
   cost: number;
 }
 
+/** Only a repair changes an entry, and a repair holds its entries whole. */
 export function replaceEntry(filed: ImportedEntry, entry: SessionEntry): void {
   if (entry === filed.entry) return;
   filed.entry = entry;
-  filed.json = undefined;
+  filed.source = undefined;
+}
+
+/** The entry with all of its content, and its line if that can be stored as it is. */
+export function wholeOf({ entry, source, cost }: ImportedEntry): { entry: SessionEntry; json: string | undefined } {
+  const json = source?.json;
+  ensureRoom(cost);
+  return { entry: source?.isOutline && json ? (JSON.parse(json) as SessionEntry) : entry, json };
 }
 
 /** Returns the entry with its references changed to the new ids. Returns the same object if no reference changes. */

@@ -2,13 +2,15 @@
 
 import { isAscii } from "node:buffer";
 import { ensureRoom } from "../../../common/heap.ts";
-import { parseIfItFits } from "./json-cost.ts";
+import { parseIfItFits } from "../json-cost.ts";
 
 export interface JsonLine {
   /** Counted from 1. */
   number: number;
-  json: string;
+  readonly json: string;
   value: unknown;
+  /** `value` is only the outline of an entry, and `json` is read from the disk each time. */
+  isOutline?: boolean;
   /** The heap that it takes to write the value out again. */
   cost: number;
 }

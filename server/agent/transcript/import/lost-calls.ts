@@ -4,9 +4,9 @@
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { parts } from "../items.ts";
+import { paced } from "../pace.ts";
 import type { Damage } from "./damage.ts";
 import { type ImportedEntry, idFrom, replaceEntry } from "./imported-entry.ts";
-import { paced } from "./pace.ts";
 
 interface Tree {
   /** Every parent is before its children. */
@@ -38,7 +38,7 @@ export async function hideResultsOfLostCalls({ entries, leaf }: Tree, damage: Da
     damage.warn(`line ${line} is the result of a tool call that is lost; it is kept, but not sent to the model`);
     const edit = editThatHides(entry);
     edits.set(entry.id, edit.id);
-    mended.push({ line, entry: edit, json: undefined, cost: 0 });
+    mended.push({ line, entry: edit, source: undefined, cost: 0 });
   });
   return { entries: mended, leaf: edits.get(leaf) ?? leaf };
 }

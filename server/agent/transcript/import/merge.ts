@@ -7,80 +7,100 @@
 
 import { createHash, randomUUID } from "node:crypto";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { Value } from "typebox/value";
-import { LIMITS } from "../../../../protocol/limits.ts";
-import { type Model, ThinkingLevel } from "../../../../protocol/snapshot.ts";
-import { firstBytes } from "../../../../protocol/text.ts";
-import { type Facts, factsOf, type NewEntry, NO_FACTS } from "../../../common/entries.ts";
+import { type Facts, factsOf, type NewEntry } from "../../../common/entries.ts";
 import { ensureRoom } from "../../../common/heap.ts";
-import type { Addition } from "../../../common/port/to-agent.ts";
-import { leafMarker, record, tally } from "../entries.ts";
-import { isVisible, outputOf } from "../items.ts";
+import type { Merged } from "../../../common/port/to-agent.ts";
+import { leafMarker, prepare, record, tally } from "../entries.ts";
+import { isVisible } from "../items.ts";
 import { toCanonicalJson } from "../json.ts";
-import { type ImportedEntry, renamed } from "./imported-entry.ts";
-import { parseIfItFits } from "./json-cost.ts";
-import { paced } from "./pace.ts";
+import { parseIfItFits } from "../json-cost.ts";
+import { factsAlong, type ModelLookup } from "../outline.ts";
+import { paced } from "../pace.ts";
+import { type ImportedEntry, renamed, wholeOf } from "./imported-entry.ts";
 import type { ParsedFile } from "./session-file.ts";
 
 /** The heap that it takes to turn one part of a message into a block, however short the part is. */
 const BLOCK_BYTES = 1024;
 
-/** Describes a model by its provider and id, whether or not the server has it. */
-export type ModelLookup = (provider: string, id: string) => Model;
+/** An entry of the file, and where it is in the store. */
+interface Placed {
+  id: string;
+  filed: ImportedEntry;
+  /** How many entries were placed before it. */
+  position: number;
+  parent: Placed | undefined;
+  /** The entry's own id if it is visible, and otherwise the id of its nearest visible ancestor. */
+  head: string | null;
+}
 
+/** Keyed by the id that each entry has in the file. */
+type Places = Map<string | null, Placed>;
+
+/** The result's entries are made as they are read, so they can be read only once. */
 export async function merge(
   file: Pick<ParsedFile, "entries" | "leaf">,
   before: Facts,
   stored: AsyncIterable<string[]> | never[],
   lookUp: ModelLookup,
-): Promise<Addition> {
-  const known = new KnownEntries();
-  await paced(stored, (batch) => {
-    for (const json of batch) {
-      const { value: entry, cost } = parseIfItFits<SessionEntry>(json);
-      ensureRoom(cost.write);
-      known.add(entry);
-    }
-  });
-
+): Promise<Merged & { entries: Iterable<NewEntry> }> {
+  const { places, added } = await place(file.entries, await KnownEntries.of(stored));
   const facts = factsOf(before);
-  const entries: NewEntry[] = [];
-  /** Keyed by the id that the entry has in the file. */
-  const placed = new Map<string | null, Placed>();
-  await paced(file.entries, (filed) => {
-    ensureRoom(filed.cost + countParts(filed.entry) * BLOCK_BYTES);
-    const parent = placed.get(filed.entry.parentId);
-    const entry = renamed(filed.entry, (inFile) => placed.get(inFile)?.id);
-    const match = known.take(entry);
-    const id = match ?? (known.ids.has(entry.id) ? randomUUID() : entry.id);
-    if (!match) entries.push(prepare(facts, filed, id === entry.id ? entry : { ...entry, id }, parent));
-    placed.set(filed.entry.id, { id, entry, parent, head: isVisible(entry) ? id : (parent?.head ?? null) });
-  });
+  const leaf = places.get(file.leaf);
+  if (!leaf || added.length === 0) return { facts, entries: [], added: 0, diverged: false, preview: null, time: 0 };
 
-  const leaf = placed.get(file.leaf);
-  const added = entries.length;
-  if (!leaf || added === 0) return { facts: factsOf(before), entries, added, diverged: false, preview: null, time: 0 };
-  if (facts.leaf !== leaf.id) entries.push(record(facts, leafMarker(leaf.id), leaf.head));
+  await paced(added, ({ filed }) => tally(facts, filed.entry));
+  [facts.leaf, facts.head] = [leaf.id, leaf.head];
+  const marker = added.at(-1) === leaf ? [] : [record(facts, leafMarker(leaf.id), leaf.head)];
 
   const path = pathTo(leaf);
-  const prompt = path.map(({ entry }) => entry.type === "message" && entry.message).find(isPrompt);
+  const branch = path.map(({ filed }) => filed.entry);
+  const along = await factsAlong(branch, lookUp);
+  const { model, thinkingLevel, contextTokens } = along.facts;
   return {
-    facts: { ...facts, ...(await settingsAlong(path, lookUp)) },
-    entries,
-    added,
+    facts: { ...facts, model, thinkingLevel, contextTokens },
+    entries: prepareEach(added, places, marker),
+    added: added.length,
     diverged: before.head !== null && !path.some(({ id }) => id === before.head),
-    preview: prompt ? firstBytes(outputOf(prompt).trim(), LIMITS.previewBytes) : null,
-    time: Date.parse(leaf.entry.timestamp) || 0,
+    preview: along.preview,
+    time: Date.parse(leaf.filed.entry.timestamp) || 0,
   };
 }
 
-/** An entry of the file, and where it is in the store. */
-interface Placed {
-  id: string;
-  entry: SessionEntry;
-  parent: Placed | undefined;
-  /** The entry's own id if it is visible, and otherwise the id of its nearest visible ancestor. */
-  head: string | null;
+async function place(entries: ImportedEntry[], known: KnownEntries): Promise<{ places: Places; added: Placed[] }> {
+  const places: Places = new Map();
+  const added: Placed[] = [];
+  await paced(entries, (filed) => {
+    const { entry } = filed;
+    const [position, parent] = [places.size, places.get(entry.parentId)];
+    const match = known.ids.size > 0 ? known.take(withStoredIds(wholeOf(filed).entry, places, position)) : undefined;
+    const id = match ?? (known.ids.has(entry.id) ? randomUUID() : entry.id);
+    const placed = { id, filed, position, parent, head: isVisible(entry) ? id : (parent?.head ?? null) };
+    places.set(entry.id, placed);
+    if (!match) added.push(placed);
+  });
+  return { places, added };
+}
+
+/** Changes the entry's references to earlier entries, so that they name the ids that those have in the store. */
+function withStoredIds(entry: SessionEntry, places: Places, position: number): SessionEntry {
+  return renamed(entry, (inFile) => {
+    const other = places.get(inFile);
+    return other && other.position < position ? other.id : undefined;
+  });
+}
+
+function* prepareEach(added: Placed[], places: Places, last: NewEntry[]): Generator<NewEntry> {
+  for (const { id, filed, position, parent } of added) {
+    const written = wholeOf(filed);
+    ensureRoom(countParts(written.entry) * BLOCK_BYTES);
+    const entry = withStoredIds(id === written.entry.id ? written.entry : { ...written.entry, id }, places, position);
+    const json = entry === written.entry ? written.json : undefined;
+    const prepared = prepare(entry, parent?.head ?? null, { json });
+    // V8 flattens a new string when it is first read. Read it here, so that this happens while the heap is being checked.
+    if (json === undefined) Buffer.byteLength(prepared.json);
+    yield prepared;
+  }
+  yield* last;
 }
 
 class KnownEntries {
@@ -88,7 +108,19 @@ class KnownEntries {
   /** The ids of the stored entries that are not matched yet, by content. Siblings can have the same content. */
   private readonly byContent = new Map<string, Set<string>>();
 
-  add(entry: SessionEntry): void {
+  static async of(stored: AsyncIterable<string[]> | never[]): Promise<KnownEntries> {
+    const known = new KnownEntries();
+    await paced(stored, (batch) => {
+      for (const json of batch) {
+        const { value: entry, cost } = parseIfItFits<SessionEntry>(json);
+        ensureRoom(cost.write);
+        known.add(entry);
+      }
+    });
+    return known;
+  }
+
+  private add(entry: SessionEntry): void {
     const digest = digestOf(entry);
     this.ids.add(entry.id);
     this.byContent.set(digest, (this.byContent.get(digest) ?? new Set<string>()).add(entry.id));
@@ -96,7 +128,7 @@ class KnownEntries {
 
   /** Returns the id of the stored entry that matches `entry`. Each stored entry is matched only once. */
   take(entry: SessionEntry): string | undefined {
-    const twins = this.ids.size > 0 ? this.byContent.get(digestOf(entry)) : undefined;
+    const twins = this.byContent.get(digestOf(entry));
     const id = twins?.has(entry.id) ? entry.id : twins?.values().next().value;
     if (id !== undefined) twins?.delete(id);
     return id;
@@ -114,41 +146,8 @@ function countParts(entry: SessionEntry): number {
   return Array.isArray(content) ? content.length : 0;
 }
 
-function prepare(facts: Facts, filed: ImportedEntry, entry: SessionEntry, parent: Placed | undefined): NewEntry {
-  const json = entry === filed.entry ? filed.json : undefined;
-  const prepared = record(facts, entry, parent?.head ?? null, { json });
-  // V8 flattens a new string when it is first read. Read it here, so that this happens while the heap is being checked.
-  if (json === undefined) Buffer.byteLength(prepared.json);
-  return prepared;
-}
-
 function pathTo(leaf: Placed): Placed[] {
   const path: Placed[] = [];
   for (let step: Placed | undefined = leaf; step; step = step.parent) path.push(step);
   return path.reverse();
-}
-
-function isPrompt<Message extends { role: string }>(message: Message | false): message is Message & { role: "user" } {
-  return message !== false && message.role === "user";
-}
-
-/** The facts that depend on the branch, as pi reads them. */
-async function settingsAlong(
-  path: Placed[],
-  lookUp: ModelLookup,
-): Promise<Pick<Facts, "model" | "thinkingLevel" | "contextTokens">> {
-  const facts = { ...NO_FACTS };
-  let model: Parameters<ModelLookup> | undefined;
-  await paced(path, ({ entry }) => {
-    tally(facts, entry);
-    if (entry.type === "model_change") model = [entry.provider, entry.modelId];
-    if (entry.type === "message" && entry.message.role === "assistant") {
-      model = [entry.message.provider, entry.message.model];
-    }
-    if (entry.type === "thinking_level_change" && Value.Check(ThinkingLevel, entry.thinkingLevel)) {
-      facts.thinkingLevel = entry.thinkingLevel;
-    }
-  });
-  const { thinkingLevel, contextTokens } = facts;
-  return { model: model ? lookUp(...model) : null, thinkingLevel, contextTokens };
 }

@@ -3,10 +3,10 @@
 import { isUtf8 } from "node:buffer";
 import { buffer } from "node:stream/consumers";
 import { LINE_FEED } from "../../../common/json-characters.ts";
+import { paced } from "../pace.ts";
 import type { Damage } from "./damage.ts";
 import { type JsonLine, readJson } from "./json-line.ts";
 import { type FoundObject, findObjects, isLineBreak, oneOf } from "./json-objects.ts";
-import { paced } from "./pace.ts";
 
 const isBlank = oneOf(" \t\r\n\ufeff");
 

@@ -15,15 +15,16 @@ import {
 import { fileTooLarge } from "../../../../protocol/errors.ts";
 import { LIMITS } from "../../../../protocol/limits.ts";
 import { ensureRoom } from "../../../common/heap.ts";
+import { paced } from "../pace.ts";
 import { Ancestry } from "./ancestry.ts";
 import { badLine, Damage } from "./damage.ts";
 import { type ImportedEntry, idFrom, renamed, replaceEntry } from "./imported-entry.ts";
 import type { JsonLine } from "./json-line.ts";
 import { readJsonLines } from "./jsonl.ts";
 import { hideResultsOfLostCalls } from "./lost-calls.ts";
-import { paced } from "./pace.ts";
 import { type Salvaged, salvage } from "./salvage.ts";
 import { takeHeader } from "./session-header.ts";
+import type { Spool } from "./spool.ts";
 
 const ENTRY_ID = /^[^\p{Cc}\p{Cs}]{1,100}$/u;
 
@@ -39,9 +40,14 @@ export interface ParsedFile {
   warnings: string[];
 }
 
-export async function parseSessionFile(chunks: AsyncIterable<Uint8Array>, repair: boolean): Promise<ParsedFile> {
+/** @param spool Keeps the entries' content out of memory, except in a repair. It must stay open while they are used. */
+export async function parseSessionFile(
+  chunks: AsyncIterable<Uint8Array>,
+  repair: boolean,
+  spool?: Spool,
+): Promise<ParsedFile> {
   const damage = new Damage(repair);
-  const { lines, lostParents } = await readRecords(withinLimit(chunks), damage);
+  const { lines, lostParents } = await readRecords(withinLimit(chunks), damage, spool);
   const header = takeHeader(lines, damage);
   const { version = 1 } = header;
 
@@ -72,9 +78,9 @@ async function* withinLimit(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<U
   }
 }
 
-async function readRecords(chunks: AsyncIterable<Uint8Array>, damage: Damage): Promise<Salvaged> {
+async function readRecords(chunks: AsyncIterable<Uint8Array>, damage: Damage, spool?: Spool): Promise<Salvaged> {
   if (damage.repairing) return salvage(chunks, damage);
-  return { lines: await readJsonLines(chunks, damage), lostParents: new Map() };
+  return { lines: await readJsonLines(chunks, damage, spool), lostParents: new Map() };
 }
 
 /** Checks only the fields that pi itself needs. Entries of unknown types are kept. */
@@ -105,15 +111,15 @@ async function identify(
   let leaf: string | null = null;
 
   await paced(lines, (source) => {
-    const { number: line, json, cost } = source;
+    const { number: line, cost } = source;
     const entry = source.value as FileEntry;
     // Early versions of pi repeated the header when they reopened a file.
     if (entry.type === "session") return;
 
     const usable = typeof entry.id === "string" && ENTRY_ID.test(entry.id);
     const holder = sources.get(entry.id);
-    const reused = holder !== undefined && holder.json !== json;
-    const id = usable && !reused ? entry.id : idFrom(json);
+    const reused = holder !== undefined && holder.json !== source.json;
+    const id = usable && !reused ? entry.id : idFrom(source.json);
     const twin = sources.get(id);
     if (twin) return damage.warn(`line ${line} repeats line ${twin.number} and was left out`);
     if (!usable && typeof entry.timestamp !== "string")
@@ -121,7 +127,7 @@ async function identify(
     if (!usable) damage.found(line, "has no usable id", "it was given one");
     if (reused) damage.found(line, `has the same id as line ${holder.number}`, "it was given another");
 
-    const filed = { line, entry, json: verbatim ? json : undefined, cost };
+    const filed = { line, entry, source: verbatim ? source : undefined, cost };
     if (newIds.size > 0) replaceEntry(filed, renamed(entry, newIds.get.bind(newIds)));
     if (id !== entry.id) {
       const { parentId = leaf } = filed.entry;

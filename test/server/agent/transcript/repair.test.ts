@@ -45,7 +45,7 @@ test.each([
 test("a sound file is read to the letter, with no warning", async () => {
   const file = `\ufeff${[HEADER, A, "", HOLDER, C].join("\r\n")}`;
   const repaired = await repair(file);
-  expect(repaired.entries.map((filed) => filed.json)).toEqual([A, HOLDER, C]);
+  expect(repaired.entries.map((filed) => filed.source.json)).toEqual([A, HOLDER, C]);
   expect(repaired).toEqual(await parseSessionFile([bytesOf(file)], false));
 });
 
@@ -74,7 +74,7 @@ describe.each([
   test("a line break loses nothing", async () => {
     for (const cut of cuts) {
       const { entries } = await between(record.subarray(0, cut), "\n", record.subarray(cut), "\n");
-      expect(entries.map((filed) => filed.json)).toEqual([A, text, C, D]);
+      expect(entries.map((filed) => filed.source.json)).toEqual([A, text, C, D]);
     }
   });
 });

@@ -8,21 +8,21 @@ import { SOAKING } from "../../../support/soak.ts";
 import { query } from "../../../support/store.ts";
 import { ask, lines, until } from "../../../support/views.ts";
 
-const storedRoles = (host) =>
-  query(host, "select json from entries order by sequence")
-    .map((row) => JSON.parse(row.json).message?.role)
-    .filter((role) => role && role !== "system");
+const storedKinds = (host) =>
+  query(host, "select node from entries where node is not null order by sequence").map(
+    ({ node }) => JSON.parse(node).kind,
+  );
 
 test("P3: the prompt is stored before the model is called, and a tool call before it runs", async () => {
   const seen = [];
-  const look = () => void seen.push(storedRoles(host));
+  const look = () => void seen.push(storedKinds(host));
   installExtension(`pi.on("tool_call", ${await callback(look)});`);
   const { model, host, session } = await startSession();
   model.reply(look, bash("true"));
   model.reply(look, say("Done"));
 
   await ask(session, "Go");
-  expect(seen).toEqual([["user"], ["user", "assistant"], ["user", "assistant", "toolResult"]]);
+  expect(seen).toEqual([["user"], ["user", "assistant"], ["user", "assistant", "tool"]]);
 });
 
 test("P3: an item is in the database by the time that a viewer has it", async () => {

@@ -1,7 +1,7 @@
 /** Lets other sessions go on streaming during a long piece of work, and ends the work before it fills the heap. */
 
-import { nextTurn } from "../../../common/clock.ts";
-import { ensureRoom } from "../../../common/heap.ts";
+import { nextTurn } from "../../common/clock.ts";
+import { ensureRoom } from "../../common/heap.ts";
 
 const SLICE_MS = 10;
 

@@ -1,7 +1,7 @@
 /** Estimates the heap that a JSON text will need. Length is a poor guide: `[{},{},…]` needs twenty times its length. */
 
-import { ensureRoom } from "../../../common/heap.ts";
-import { BACKSLASH, COLON, COMMA, OPEN_BRACE, OPEN_BRACKET, QUOTE } from "../../../common/json-characters.ts";
+import { ensureRoom } from "../../common/heap.ts";
+import { BACKSLASH, COLON, COMMA, OPEN_BRACE, OPEN_BRACKET, QUOTE } from "../../common/json-characters.ts";
 
 /** One such character makes V8 use two bytes for every character of a string. */
 const BEYOND_LATIN_1 = /[\u0100-\uffff]|\\u(?!00)/;

@@ -1,0 +1,97 @@
+/**
+ * A pack is a run of consecutive entries with their items, compressed together. An item repeats most of its entry, so it
+ * takes little more room. This is a stored format: it can be added to, and never changed.
+ */
+
+import Type, { type Static } from "typebox";
+import { decodeCbor } from "../../../protocol/cbor-decode.ts";
+import { encodeCbor } from "../../../protocol/cbor-encode.ts";
+import type { TreeNode } from "../../../protocol/finding.ts";
+import type { Item } from "../../../protocol/items.ts";
+import { Bytes, Count, Id, Nullable, STRICT } from "../../../protocol/scalars.ts";
+import { firstBytes } from "../../../protocol/text.ts";
+import { inBatches } from "../batches.ts";
+import type { NewEntry } from "../entries.ts";
+import { type Part, toParts } from "./parts.ts";
+import { compress, decompress, PackedValue, packValue } from "./values.ts";
+
+const PACK_SIZE = { count: 100, length: 64 * 1024 };
+const PREVIEW_BYTES = 120;
+
+/** What is known of an entry without reading its pack. The first three after `id` are null if it has no item. */
+const EntryRow = Type.Object(
+  {
+    id: Id,
+    /** The item's parent. */
+    parent: Nullable(Id),
+    /** The item's size as CBOR. */
+    bytes: Nullable(Count),
+    /** A `NodeFields` as JSON. */
+    node: Nullable(Type.String()),
+    /** The ids of the large values that the entry and its item need, as a JSON array. Null if there are none. */
+    value_ids: Nullable(Type.String()),
+  },
+  STRICT,
+);
+export type EntryRow = Static<typeof EntryRow>;
+
+export type NodeFields = Omit<TreeNode, "id" | "parent">;
+
+export const Pack = Type.Object(
+  {
+    rows: Type.Array(EntryRow),
+    /** The length of all the entries' JSON. */
+    length: Count,
+    data: Bytes,
+    values: Type.Array(PackedValue),
+  },
+  STRICT,
+);
+export type Pack = Static<typeof Pack>;
+
+/** `data` is an array of these as CBOR, compressed. An item is CBOR too, so that only those that are wanted are decoded. */
+export type PackedEntry = [id: string, item: Uint8Array | null, json: Part[]];
+
+export function* toPacks(entries: Iterable<NewEntry>): Generator<Pack> {
+  for (const batch of inBatches(entries, ({ json }) => json.length, PACK_SIZE)) yield toPack(batch);
+}
+
+export function toData(entries: PackedEntry[]): Uint8Array {
+  return compress(encodeCbor(entries));
+}
+
+export function unpack(data: Uint8Array): PackedEntry[] {
+  return decodeCbor(decompress(data)) as PackedEntry[];
+}
+
+function toPack(entries: NewEntry[]): Pack {
+  const packed: PackedEntry[] = [];
+  const rows: EntryRow[] = [];
+  const values = new Map<string, PackedValue>();
+  let length = 0;
+
+  for (const { id, json, item, values: ofItem } of entries) {
+    const { parts, values: ofJson } = toParts(json);
+    const needed = [...ofItem, ...ofJson];
+    for (const value of needed) if (!values.has(value.id)) values.set(value.id, packValue(value));
+
+    const cbor = item ? encodeCbor(item) : null;
+    packed.push([id, cbor, parts]);
+    rows.push({
+      id,
+      parent: item?.parent ?? null,
+      bytes: cbor?.length ?? null,
+      node: item ? JSON.stringify(nodeFieldsOf(item)) : null,
+      value_ids: needed.length > 0 ? JSON.stringify([...new Set(needed.map((value) => value.id))]) : null,
+    });
+    length += json.length;
+  }
+  return { rows, length, data: toData(packed), values: [...values.values()] };
+}
+
+function nodeFieldsOf({ kind, time, by, content }: Item): NodeFields {
+  const said = content.find((block) => block.type === "text" && block.text.trim() !== "");
+  const block = said ?? content.find(({ type }) => type === "toolCall");
+  const text = block?.type === "toolCall" ? `${block.name} ${block.text}` : block?.type === "text" ? block.text : "";
+  return { kind, time, by, preview: firstBytes(text.trim(), PREVIEW_BYTES) };
+}

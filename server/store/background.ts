@@ -1,0 +1,48 @@
+/** Does long work in short steps. It rests after each step for as long as the step took, so that sessions go on. */
+
+import { setTimeout as delay } from "node:timers/promises";
+
+const RETRY_MS = 60_000;
+
+export class Background {
+  private readonly closing = new AbortController();
+  private running: Promise<void> | undefined;
+  private woken = false;
+
+  /** @param step Resolves with false if there was nothing to do. */
+  constructor(
+    private readonly step: () => Promise<boolean>,
+    private readonly failed: (error: unknown) => void,
+  ) {}
+
+  /** Says that there may be work. */
+  wake(): void {
+    this.woken = true;
+    this.running ??= this.run();
+  }
+
+  /** Waits for the step that is under way. */
+  async close(): Promise<void> {
+    this.closing.abort();
+    await this.running;
+  }
+
+  private async run(): Promise<void> {
+    const { signal } = this.closing;
+    let restMs = 0;
+    while (this.woken) {
+      await delay(restMs, undefined, { signal, ref: false }).catch(() => {});
+      if (signal.aborted) break;
+      this.woken = false;
+      const start = performance.now();
+      try {
+        if (await this.step()) this.woken = true;
+        restMs = performance.now() - start;
+      } catch (error) {
+        this.failed(error);
+        [this.woken, restMs] = [true, RETRY_MS];
+      }
+    }
+    this.running = undefined;
+  }
+}

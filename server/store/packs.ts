@@ -1,0 +1,93 @@
+/** Writes packs, and finds them again. A pack has the sequence number of its last entry. */
+
+import { type Kysely, type RawBuilder, type SelectQueryBuilder, sql } from "kysely";
+import { PierError } from "../../protocol/errors.ts";
+import { type BatchSize, inBatches } from "../common/batches.ts";
+import { type Pack, type PackedEntry, unpack } from "../common/packs/pack.ts";
+import type { Tables } from "./tables.ts";
+import { insertValue } from "./values.ts";
+
+type Db = Kysely<Tables>;
+
+/** The sequence numbers above `after`, up to and including `last`. */
+export interface Range {
+  after: number;
+  last: number;
+}
+
+export type PackSize = Pick<Tables["packs"], "sequence" | "count" | "length">;
+
+/** Numbers the entries from `after` + 1, and returns the last number. */
+export async function appendPacks(db: Db, session: string, after: number, packs: Iterable<Pack>): Promise<number> {
+  let last = after;
+  for (const pack of packs) {
+    const sequences = pack.rows.map(() => ++last);
+    await insertPack(db, session, pack, sequences);
+  }
+  return last;
+}
+
+/** @param sequences The number of each of the pack's entries. */
+export async function insertPack(db: Db, session: string, pack: Pack, sequences: number[]): Promise<void> {
+  const { rows, length, data } = pack;
+  await db
+    .insertInto("packs")
+    .values({ session_id: session, sequence: Math.max(...sequences), count: rows.length, length, data })
+    .execute();
+  await db
+    .insertInto("entries")
+    .values(rows.map((row, index) => ({ session_id: session, sequence: sequences[index] as number, ...row })))
+    .execute();
+  for (const value of pack.values) await insertValue(db, session, value);
+}
+
+/** The sizes of the first packs in the range: as many as fit in `most`, and at least one if there are any. */
+export async function firstPacks(db: Db, session: string, range: Range, most: BatchSize): Promise<PackSize[]> {
+  const sizes = await packsIn(db, session, range).select(["sequence", "count", "length"]).limit(most.count).execute();
+  const [first = []] = inBatches(sizes, ({ length }) => length, most);
+  return first;
+}
+
+export async function readPacks(db: Db, session: string, range: Range): Promise<PackedEntry[]> {
+  const packs = await packsIn(db, session, range).select("data").execute();
+  return packs.flatMap(({ data }) => unpack(data));
+}
+
+/** Reads the entries in the order given. Throws if the session has been deleted since they were found. */
+export async function readFromPacks(
+  db: Db,
+  session: string,
+  wanted: { id: string; pack: number }[],
+): Promise<PackedEntry[]> {
+  if (wanted.length === 0) return [];
+  const packs = await db
+    .selectFrom("packs")
+    .select("data")
+    .where("session_id", "=", session)
+    .where("sequence", "in", [...new Set(wanted.map(({ pack }) => pack))])
+    .execute();
+  const byId = new Map(packs.flatMap(({ data }) => unpack(data)).map((entry) => [entry[0], entry]));
+  return wanted.map(({ id }) => {
+    const entry = byId.get(id);
+    if (!entry) throw deleted();
+    return entry;
+  });
+}
+
+/** The SQL for the number of the pack that holds the entry whose number is in the column `sequence`. */
+export function packOf(session: string, sequence: string): RawBuilder<number> {
+  return sql`(select min(sequence) from packs where session_id = ${session} and sequence >= ${sql.ref(sequence)})`;
+}
+
+export function deleted(): PierError {
+  return new PierError("not_found", "The session was deleted.");
+}
+
+function packsIn(db: Db, session: string, { after, last }: Range): SelectQueryBuilder<Tables, "packs", object> {
+  return db
+    .selectFrom("packs")
+    .where("session_id", "=", session)
+    .where("sequence", ">", after)
+    .where("sequence", "<=", last)
+    .orderBy("sequence");
+}

@@ -1,0 +1,90 @@
+/** The work that the store does in the background: converting what the first release stored, and indexing. */
+
+import type { Kysely } from "kysely";
+import { messageOf } from "../../protocol/errors.ts";
+import { nextTurn } from "../common/clock.ts";
+import { Background } from "./background.ts";
+import { Conversion } from "./conversion.ts";
+import type { TextIndex } from "./dialect.ts";
+import { indexSome, nextToIndex } from "./indexer.ts";
+import type { Place } from "./store.ts";
+import type { Tables } from "./tables.ts";
+
+export type Warn = (fields: object, message: string) => void;
+
+/** A long write waits for this many steps of indexing, so that a session of the usual size can be found at once. */
+const STEPS_AWAITED = 10;
+
+const REPORT_EVERY_MS = 5000;
+
+const EVERYWHERE: Place = { session: undefined };
+
+export class Upkeep {
+  readonly conversion: Conversion;
+  private readonly converting: Background;
+  private readonly indexing: Background;
+  private reportedAt = Number.NEGATIVE_INFINITY;
+
+  /** @param converted Called once the last old row has gone. */
+  constructor(
+    private readonly db: Kysely<Tables>,
+    private readonly index: TextIndex,
+    private readonly warn: Warn,
+    converted: () => Promise<void>,
+  ) {
+    const failedTo = (work: string) => (error: unknown) => warn({}, `could not yet ${work}: ${messageOf(error)}`);
+    const convertNext = async (): Promise<boolean> => {
+      const hasMore = await this.conversion.step();
+      if (!hasMore) await converted();
+      return hasMore;
+    };
+    this.conversion = new Conversion(db, (done, total) => this.report(done, total));
+    this.converting = new Background(convertNext, failedTo("convert the stored sessions"));
+    this.indexing = new Background(() => this.indexNext(), failedTo("bring the search index up to date"));
+  }
+
+  /** Takes up whatever an earlier process left undone. */
+  async start(): Promise<void> {
+    if (await this.conversion.start()) this.converting.wake();
+    await this.isIndexing(EVERYWHERE);
+  }
+
+  /** Never rejects, since the write that it follows has taken effect. */
+  async afterLongWrite(session: string): Promise<void> {
+    for (let step = 0; step < STEPS_AWAITED; step++) {
+      const hasMore = await this.indexSome(session).catch(() => undefined);
+      if (hasMore === false) return;
+      if (hasMore === undefined) break;
+      await nextTurn();
+    }
+    this.indexing.wake();
+  }
+
+  async isIndexing(place: Place): Promise<boolean> {
+    const isBehind = (await nextToIndex(this.db, place)) !== undefined;
+    // The node that was indexing may have died.
+    if (isBehind) this.indexing.wake();
+    return isBehind;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.converting.close(), this.indexing.close()]);
+  }
+
+  private async indexNext(): Promise<boolean> {
+    const session = await nextToIndex(this.db, EVERYWHERE);
+    if (session !== undefined) await this.indexSome(session);
+    return session !== undefined;
+  }
+
+  private indexSome(session: string): Promise<boolean> {
+    return this.db.transaction().execute((transaction) => indexSome(transaction, this.index, session));
+  }
+
+  private report(done: number, total: number): void {
+    if (done < total && performance.now() - this.reportedAt < REPORT_EVERY_MS) return;
+    this.reportedAt = performance.now();
+    const state = done < total ? "All can be used meanwhile, and it is safe to stop the server" : "Finished";
+    this.warn({}, `converted ${done} of ${total} sessions to this release's format. ${state}.`);
+  }
+}

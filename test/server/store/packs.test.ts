@@ -1,0 +1,173 @@
+import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
+import * as fc from "fast-check";
+import { describe, expect, test, vi } from "vitest";
+import { LIMITS } from "../../../protocol/index.ts";
+import { hash } from "../../../server/common/bytes.ts";
+import { Background } from "../../../server/store/background.ts";
+import { BLANK_STATE } from "../../support/store.ts";
+import { entry, jsonIn, startDatabases } from "../../support/stores.ts";
+
+const { databases } = await startDatabases();
+const blank = { state: BLANK_STATE, time: 1 };
+
+const numbered = (count, textOf = (index) => `word${index}`) =>
+  Array.from({ length: count }, (_, index) => entry(`e${index}`, index ? `e${index - 1}` : null, textOf(index)));
+
+function withImage(id, parent) {
+  const data = randomBytes(LIMITS.chunkBytes + 1000);
+  const { item } = entry(id, parent);
+  const value = { id: hash(data), data };
+  item.content.push({ type: "image", mimeType: "image/png", data: { id: value.id, bytes: data.length } });
+  return { id, json: JSON.stringify({ id, data: data.toString("base64") }), item, values: [value] };
+}
+
+describe.each(Object.keys(databases))("%s", (kind) => {
+  async function open() {
+    const database = await databases[kind]();
+    const store = await database.open();
+    const create = (id, change, history) =>
+      store.create({ id, cwd: "/", header: "{}", createdAt: 1 }, { ...blank, ...change }, undefined, history);
+    return {
+      database,
+      store,
+      create,
+      fork(id, source, all, kept, change) {
+        const keep = Uint8Array.from(all, (one) => Number(kept.includes(one)));
+        return create(id, change, { copy: { source, keep, leaf: kept.at(-1)?.id ?? null } });
+      },
+      rows: (table) => store.db.selectFrom(table).selectAll().execute(),
+      async find(word, more) {
+        const matches = await store.search({ phrases: [word], prefix: false, among: "items", limit: 9, ...more });
+        return matches.map(({ session, item }) => `${session.id} ${item}`);
+      },
+    };
+  }
+
+  test("an entry comes back to the letter, whatever looks like an image in it", async () => {
+    const { store, create } = await open();
+    const base64 = randomBytes(1501).toString("base64");
+    const strings = [
+      base64,
+      base64.replace(/=+$/, ""),
+      `${base64}AAAA`,
+      ` ${base64}`,
+      "-_".repeat(999),
+      "é".repeat(2000),
+    ];
+    const jsons = [
+      ...strings.map((data) => JSON.stringify({ data })),
+      JSON.stringify(Array(200).fill({ text: "😀".repeat(300), data: base64 })),
+      `\ufeff{"data":"${base64}`,
+      `"${"a".repeat(2 * LIMITS.chunkBytes - 2)}"`,
+    ];
+    await create("s", { entries: jsons.map((json, index) => ({ id: `e${index}`, json, values: [] })) });
+    expect(await jsonIn(store, "s")).toEqual(jsons);
+    expect((await Array.fromAsync(store.jsonl("s"))).join("")).toBe(`${jsons.join("\n")}\n`);
+    expect(await store.entry("s", "e6")).toBe(jsons[6]);
+  });
+
+  test("an image is stored once, as bytes, for its entry and its item", async () => {
+    const { store, create, rows } = await open();
+    const picture = withImage("a", null);
+    await create("s", { entries: [picture] });
+    const stored = [...(await rows("packs")), ...(await rows("large_values"))];
+    expect(stored.reduce((total, { data }) => total + data.length, 0)).toBeLessThan(
+      picture.values[0].data.length + 500,
+    );
+    expect(await store.entry("s", "a")).toBe(picture.json);
+  });
+
+  test("a fork has just the chosen entries, however they lie in packs, and goes on after them", async () => {
+    const { store, create, fork } = await open();
+    const all = numbered(260);
+    await create("s", { entries: all.slice(0, 250) });
+    for (const last of all.slice(250)) await store.write("s", 0, { ...blank, entries: [last] });
+
+    let forks = 0;
+    const cut = fc.oneof(fc.constantFrom(0, 100, 200, 250, 260), fc.nat(260));
+    const property = fc.asyncProperty(fc.array(cut, { minLength: 4, maxLength: 4 }), async (cuts) => {
+      const [id, [a, b, c, d]] = [`fork${++forks}`, cuts.toSorted((x, y) => x - y)];
+      const kept = [...all.slice(a, b), ...all.slice(c, d)];
+      const own = entry("own", null);
+      await fork(id, "s", all, kept, { entries: [own] });
+      const expected = [...kept, own];
+      expect(await jsonIn(store, id)).toEqual(expected.map(({ json }) => json));
+      expect((await store.tree(id)).map((node) => node.id)).toEqual(expected.map((one) => one.id));
+      for (const one of expected.slice(-2)) expect(await store.item(id, one.id)).toEqual(one.item);
+    });
+    await fc.assert(property, { numRuns: 15 });
+  });
+
+  test("a fork outlives its source, and the last to be deleted takes what they shared", async () => {
+    const { database, store, create, fork, find, rows } = await open();
+    const all = [entry("a", null, "shared"), withImage("b", "a"), withImage("c", "a"), entry("d", "a", "xprivatetext")];
+    const kept = all.slice(0, 2);
+    await create("s", { entries: all });
+    const pack = (await rows("packs")).find(({ sequence }) => sequence === all.length);
+    await fork("f", "s", all, kept);
+    await fork("g", "f", kept, kept);
+    expect([await find("shared"), await find("shared", { session: "g" })]).toEqual([["f a", "g a", "s a"], ["g a"]]);
+    expect(await find("shared", { after: { session: "f", item: "a" } })).toEqual(["g a", "s a"]);
+    expect(await find("shared", { after: { session: "g", item: "a" }, inclusive: true })).toEqual(["g a", "s a"]);
+    expect([await find("xprivatetext", { session: "f" }), (await rows("words")).length]).toEqual([[], 4]);
+
+    await store.delete("s", undefined);
+    expect(await jsonIn(store, "g")).toEqual(kept.map(({ json }) => json));
+    expect([await find("shared", { session: "g" }), (await rows("words")).length]).toEqual([["g a"], 2]);
+    expect(await store.chunk("g", all[2].values[0].id, 0)).toBeUndefined();
+    if (database.path) {
+      const traces = ["privatetext", pack.data, all[2].values[0].data.subarray(100, 140)];
+      expect(traces.map((trace) => readFileSync(database.path).includes(trace))).toEqual([false, false, false]);
+    }
+
+    await Promise.all(["f", "g"].map((id) => store.delete(id, undefined)));
+    for (const table of ["words", "documents", "packs", "entries", "large_values"])
+      expect(await rows(table)).toEqual([]);
+  });
+
+  test("no fork is made of a source that has been deleted, or replaced by other entries", async () => {
+    const { store, create, fork, rows } = await open();
+    const all = numbered(3);
+    await create("s", { entries: all });
+    await store.delete("s", undefined);
+    await expect(fork("f", "s", all, all)).rejects.toMatchObject({ code: "not_found" });
+    await create("s", { entries: [entry("other", null), ...all] });
+    await expect(fork("f", "s", all, all)).rejects.toMatchObject({ code: "not_found" });
+    expect(await rows("sessions")).toMatchObject([{ id: "s" }]);
+  });
+
+  test("search says that it is behind a long write, and catches up after a restart, in a fork too", async () => {
+    const { database, store, create, fork, find } = await open();
+    const asleep = vi.spyOn(Background.prototype, "wake").mockImplementation(() => {});
+    const all = numbered(4300);
+    await create("s", { entries: all });
+    await create("other", { entries: numbered(1, () => "elsewhere") });
+    await store.write("s", 0, { ...blank, entries: [entry("later", null, "afterwards")] });
+    await fork("f", "s", all, all);
+    expect([await find("word1"), await find("word4299"), await find("afterwards")]).toEqual([["f e1", "s e1"], [], []]);
+    const places = [undefined, "s", "f", "other"].map((session) => store.isIndexing({ session }));
+    expect(await Promise.all(places)).toEqual([true, true, true, false]);
+    expect(await store.isIndexing({ scope: { owners: ["somebody else"] } })).toBe(false);
+
+    asleep.mockRestore();
+    await (await database.open()).sweep();
+    await expect
+      .poll(() => store.db.selectFrom("sessions").select("id").where("indexed_to", ">=", 0).execute())
+      .toEqual([]);
+    expect([(await find("word4299")).toSorted(), await find("afterwards")]).toEqual([
+      ["f e4299", "s e4299"],
+      ["s later"],
+    ]);
+    expect(await store.isIndexing({})).toBe(false);
+  });
+
+  test("an item whose references lead nowhere, or to nonsense, is stored and found by the rest", async () => {
+    const { create, find } = await open();
+    const odd = entry("a", null, "findable", [{ id: "nonsense", data: Uint8Array.of(0x81, 1) }]);
+    odd.item.more = { id: "nonsense", bytes: 2 };
+    odd.item.content.push({ type: "text", text: "", full: { id: "missing", bytes: 2 ** 40 } });
+    await create("s", { entries: [odd] });
+    expect(await find("findable")).toEqual(["s a"]);
+  });
+});
