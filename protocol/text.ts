@@ -21,6 +21,8 @@ export function byteLength(text: string): number {
 /** The longest prefix of `text` that fits in `limit` bytes. The cost does not grow with the text's length. */
 export function firstBytes(text: string, limit: number): string {
   if (text.length * 3 <= limit) return text.toWellFormed();
+  const start = text.slice(0, limit);
+  if (!BEYOND_ASCII.test(start)) return start;
   const room = new Uint8Array(limit);
   const { read } = encoder.encodeInto(text, room);
   return text.slice(0, read).toWellFormed();

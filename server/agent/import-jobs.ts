@@ -14,7 +14,7 @@ import { toJson } from "./transcript/json.ts";
 import type { ModelLookup } from "./transcript/outline.ts";
 
 /** The packs of one answer. The server stores them in one transaction. */
-const BATCH_SIZE = { count: 10, length: 512 * 1024 };
+const BATCH_SIZE = { count: 16, length: 1024 * 1024 };
 
 /** @param closed Resolves when the port has closed. */
 export function importHandlers(

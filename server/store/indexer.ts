@@ -4,9 +4,9 @@
  */
 
 import type { Kysely, Selectable, Transaction } from "kysely";
-import { decodeCbor } from "../../protocol/cbor-decode.ts";
 import type { Item } from "../../protocol/items.ts";
 import { inBatches } from "../common/batches.ts";
+import { itemIn, type PackedEntry } from "../common/packs/pack.ts";
 import type { TextIndex } from "./dialect.ts";
 import { itemsOf } from "./items.ts";
 import { packOf, readFromPacks } from "./packs.ts";
@@ -54,10 +54,7 @@ export async function indexSome(db: Transaction<Tables>, index: TextIndex, sessi
     .execute();
   const [batch = []] = inBatches(waiting, costOf, STEP_SIZE);
   const entries = await readFromPacks(db, session, batch);
-  const items = batch.map(({ sequence }, at) => ({
-    sequence,
-    item: decodeCbor(entries[at]?.[1] as Uint8Array) as Item,
-  }));
+  const items = batch.map(({ sequence }, at) => ({ sequence, item: itemIn(entries[at] as PackedEntry) as Item }));
   await indexItems(db, { session, family: row.family, index }, items);
 
   const hasMore = batch.length < waiting.length;

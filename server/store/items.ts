@@ -1,11 +1,10 @@
 /** Reads a session's items, as chains and as a tree. Items that a long write has only staged are not seen. */
 
 import { type Kysely, type RawBuilder, type SelectQueryBuilder, sql } from "kysely";
-import { decodeCbor } from "../../protocol/cbor-decode.ts";
 import type { TreeNode } from "../../protocol/finding.ts";
 import type { Item } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { EntryRow, NodeFields } from "../common/packs/pack.ts";
+import { type EntryRow, itemIn, type NodeFields } from "../common/packs/pack.ts";
 import { packOf, readFromPacks } from "./packs.ts";
 import type { Tables } from "./tables.ts";
 
@@ -74,7 +73,7 @@ async function chain(db: Db, session: string, from: string, next: RawBuilder<unk
     select id, ${packOf(session, "chain.sequence")} as pack from chain order by taken
   `.execute(db);
   const entries = await readFromPacks(db, session, rows);
-  return entries.flatMap(([, item]) => (item ? (decodeCbor(item) as Item) : []));
+  return entries.flatMap((entry) => itemIn(entry) ?? []);
 }
 
 function lastSequence(session: string): RawBuilder<number> {

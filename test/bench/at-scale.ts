@@ -108,7 +108,8 @@ export const AT_SCALE = {
     );
     const session = await client.attach("long");
     const turnMs = await timed(() => ask(session, model.job({ tokens: 20, turns: 2 }).prompt));
-    check(lines(session).at(-1) === `assistant: ${textOf(20).slice(40)}`, "the long session did not answer");
+    const answer = lines(session).at(-1);
+    check(answer === `assistant: ${textOf(20).slice(40)}`, `the long session ended with "${answer}"`);
     await delay(200);
     job.stopped = true;
     const [{ arrivals }] = await viewers.expect(job.sentAt.length);

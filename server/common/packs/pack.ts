@@ -9,7 +9,7 @@ import { encodeCbor } from "../../../protocol/cbor-encode.ts";
 import type { TreeNode } from "../../../protocol/finding.ts";
 import type { Item } from "../../../protocol/items.ts";
 import { Bytes, Count, Id, Nullable, STRICT } from "../../../protocol/scalars.ts";
-import { firstBytes } from "../../../protocol/text.ts";
+import { decodeText, firstBytes } from "../../../protocol/text.ts";
 import { inBatches } from "../batches.ts";
 import type { NewEntry } from "../entries.ts";
 import { type Part, toParts } from "./parts.ts";
@@ -24,7 +24,7 @@ const EntryRow = Type.Object(
     id: Id,
     /** The item's parent. */
     parent: Nullable(Id),
-    /** The item's size as CBOR. */
+    /** The item's size as JSON, which is a little more than it takes in a frame. */
     bytes: Nullable(Count),
     /** A `NodeFields` as JSON. */
     node: Nullable(Type.String()),
@@ -49,7 +49,10 @@ export const Pack = Type.Object(
 );
 export type Pack = Static<typeof Pack>;
 
-/** `data` is an array of these as CBOR, compressed. An item is CBOR too, so that only those that are wanted are decoded. */
+/**
+ * `data` is an array of these as CBOR, compressed. The item is JSON in UTF-8, since its text then has the same escapes
+ * as its entry's, and compresses to almost nothing.
+ */
 export type PackedEntry = [id: string, item: Uint8Array | null, json: Part[]];
 
 export function* toPacks(entries: Iterable<NewEntry>): Generator<Pack> {
@@ -64,6 +67,10 @@ export function unpack(data: Uint8Array): PackedEntry[] {
   return decodeCbor(decompress(data)) as PackedEntry[];
 }
 
+export function itemIn([, item]: PackedEntry): Item | undefined {
+  return item ? (JSON.parse(decodeText(item)) as Item) : undefined;
+}
+
 function toPack(entries: NewEntry[]): Pack {
   const packed: PackedEntry[] = [];
   const rows: EntryRow[] = [];
@@ -75,12 +82,12 @@ function toPack(entries: NewEntry[]): Pack {
     const needed = [...ofItem, ...ofJson];
     for (const value of needed) if (!values.has(value.id)) values.set(value.id, packValue(value));
 
-    const cbor = item ? encodeCbor(item) : null;
-    packed.push([id, cbor, parts]);
+    const itemJson = item ? Buffer.from(JSON.stringify(item)) : null;
+    packed.push([id, itemJson, parts]);
     rows.push({
       id,
       parent: item?.parent ?? null,
-      bytes: cbor?.length ?? null,
+      bytes: itemJson?.length ?? null,
       node: item ? JSON.stringify(nodeFieldsOf(item)) : null,
       value_ids: needed.length > 0 ? JSON.stringify([...new Set(needed.map((value) => value.id))]) : null,
     });

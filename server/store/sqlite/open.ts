@@ -15,7 +15,7 @@ import { Reserve } from "./reserve.ts";
 /**
  * `synchronous` makes a commit survive power loss; macOS needs `fullfsync` for that too. `secure_delete` overwrites a
  * deleted row wherever that costs no extra write. `journal_size_limit` cuts the write-ahead log back to its usual size
- * after a large write.
+ * after a large write. The last two keep a long write's pages and its undo log in memory until it commits.
  */
 const SETTINGS = `
   PRAGMA journal_mode = WAL;
@@ -24,6 +24,8 @@ const SETTINGS = `
   PRAGMA foreign_keys = ON;
   PRAGMA secure_delete = FAST;
   PRAGMA journal_size_limit = 8388608;
+  PRAGMA temp_store = MEMORY;
+  PRAGMA cache_size = -8192;
 `;
 
 export async function openSqlite(path: string, warn: SqliteFile["warn"] = () => {}): Promise<Store> {

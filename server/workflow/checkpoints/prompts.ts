@@ -33,9 +33,16 @@ export async function findPrompt(store: TranscriptStore, session: string, id: st
   return item;
 }
 
-/** Whether the session has run a tool or a shell command. What a fork copied from its source does not count. */
+/** A tool waits for `hasActed`, so it reads no more items than this. */
+const MOST_ITEMS_READ = 1000;
+
+/**
+ * Whether the session has run a tool or a shell command. What a fork copied from its source does not count. A session
+ * that is too long to tell is taken to have done so.
+ */
 export async function hasActed(store: TranscriptStore, { session, state }: StoredView): Promise<boolean> {
-  const acts = ({ kind }: Item): boolean => kind === "tool" || kind === "shell";
+  let read = 0;
+  const acts = ({ kind }: Item): boolean => kind === "tool" || kind === "shell" || ++read > MOST_ITEMS_READ;
   const inherited = ({ time }: Item): boolean => time < session.createdAt;
   const found = await findBack(store, session.id, state.head, (item) => acts(item) || inherited(item));
   return found !== undefined && !inherited(found);

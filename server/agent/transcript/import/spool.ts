@@ -7,7 +7,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { messageOf, PierError } from "../../../../protocol/errors.ts";
 
+/** Lines are mostly read in order, so each read from the disk takes at least this much. */
+const READ_AHEAD_BYTES = 256 * 1024;
+
 export class Spool {
+  private window = { start: 0, bytes: Buffer.alloc(0) };
+
   private constructor(private readonly file: FileHandle) {}
 
   /** The file's name is removed at once, so nothing is left of it however the process ends. */
@@ -27,8 +32,12 @@ export class Spool {
   }
 
   read(start: number, length: number): Uint8Array {
-    const bytes = Buffer.allocUnsafe(length);
-    return bytes.subarray(0, readSync(this.file.fd, bytes, 0, length, start));
+    if (start < this.window.start || start + length > this.window.start + this.window.bytes.length) {
+      const room = Buffer.allocUnsafe(Math.max(length, READ_AHEAD_BYTES));
+      this.window = { start, bytes: room.subarray(0, readSync(this.file.fd, room, 0, room.length, start)) };
+    }
+    const offset = start - this.window.start;
+    return this.window.bytes.subarray(offset, offset + length);
   }
 
   close(): Promise<void> {
