@@ -4,7 +4,7 @@
 import { fileURLToPath } from "node:url";
 import { findNode, handOver } from "./node.js";
 
-const command = new URL("../dist/bin/pier.js", import.meta.url);
+const command = new URL("../dist/bundle/pier.js", import.meta.url);
 const node = findNode();
 
 if (node === process.execPath) await import(command);

@@ -23,7 +23,7 @@ const TASKS = {
     build();
     // npm runs scripts in the package's directory, but the default workspace is where the command was typed.
     const options = { cwd: process.env.INIT_CWD, env: usersEnvironment };
-    handOver(node, [join(ROOT, "dist/bin/pier.js"), "serve", ...args], options);
+    handOver(node, [join(ROOT, "dist/bundle/pier.js"), "serve", ...args], options);
   },
   test() {
     build();
@@ -70,6 +70,7 @@ function build() {
     say("building");
     rmSync(join(ROOT, "dist"), { recursive: true, force: true });
     tool(TSC);
+    tool(VITE, "build", "bin", "--logLevel", "warn");
     tool(VITE, "build", "client/web", "--logLevel", "warn");
   });
 }

@@ -1,12 +1,12 @@
 /** Turns the flags that were given to this command into a `pier serve` command that works from any directory. */
 
-import { fileURLToPath } from "node:url";
 import type { Command, Option } from "commander";
 import { dataDirOf } from "../../client/cli/locate.ts";
+import { inPackage } from "../../local/package.ts";
 import { expandPath } from "../../local/paths.ts";
 
 /** The command itself, and not the launcher in `scripts/`, so that signals and exit statuses need no passing on. */
-export const SCRIPT = fileURLToPath(new URL("../pier.js", import.meta.url));
+export const SCRIPT = inPackage("dist/bundle/pier.js");
 
 /** These flags are for the command that starts the server, and not for the server. */
 const NOT_FOR_THE_SERVER = ["detach", "env"];

@@ -1,12 +1,12 @@
 /** Installs everything that is served over HTTP, behind the Host and Origin checks. */
 
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import cors from "@fastify/cors";
 import helmet from "@fastify/helmet";
 import staticFiles from "@fastify/static";
 import type { FastifyInstance } from "fastify";
 import Type from "typebox";
+import { inPackage } from "../../local/package.ts";
 import { PierError } from "../../protocol/errors.ts";
 import { TIMING } from "../../protocol/limits.ts";
 import type { HostCheck } from "../access/host-check.ts";
@@ -32,7 +32,7 @@ declare module "fastify" {
   }
 }
 
-const WEB_APP = fileURLToPath(new URL("dist/web/", import.meta.resolve("pi-pier/package.json")));
+const WEB_APP = inPackage("dist/web/");
 
 const ASSETS = join(WEB_APP, "assets");
 

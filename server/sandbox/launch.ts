@@ -3,15 +3,13 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import type { Duplex } from "node:stream";
-import { fileURLToPath } from "node:url";
+import { inPackage } from "../../local/package.ts";
 import { lastBytes } from "../../protocol/text.ts";
 import { CHANNEL_FD } from "../workers/descriptors.ts";
 import { killGroup } from "../workers/kill.ts";
 import type { FromLauncher, Policy, ToLauncher } from "./launcher/messages.ts";
 
-const SCRIPT = fileURLToPath(
-  new URL("dist/server/sandbox/launcher/main.js", import.meta.resolve("pi-pier/package.json")),
-);
+const SCRIPT = inPackage("dist/server/sandbox/launcher/main.js");
 
 const STDERR_KEPT = 2000;
 /** How long a launcher has to close its proxy and end. */

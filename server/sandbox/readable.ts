@@ -2,7 +2,7 @@
 
 import { existsSync, globSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { inPackage } from "../../local/package.ts";
 
 /** Not all of `/usr`, since images keep their applications, and those their secrets, in `/usr/src`. */
 const PROGRAMS = "{,/usr,/usr/local}/{bin,sbin,lib,lib32,lib64,libexec,share,include}";
@@ -14,7 +14,7 @@ const SETTINGS = [
   "/etc/{ssl/certs,ssl/cert.pem,ssl/openssl.cnf,pki/ca-trust,pki/tls/certs,python3*,java-*}",
 ];
 
-export const PIER_ROOT = fileURLToPath(new URL(".", import.meta.resolve("pi-pier/package.json")));
+export const PIER_ROOT = inPackage(".");
 
 export function systemPaths(): string[] {
   const nodeFolder = dirname(realpathSync(process.execPath));

@@ -1,11 +1,9 @@
 /** Starts a worker's process. */
 
 import { type ChildProcess, spawn } from "node:child_process";
-import { fileURLToPath } from "node:url";
+import { inPackage } from "../../local/package.ts";
 
-const SCRIPT = fileURLToPath(
-  new URL("dist/server/workers/process/start.js", import.meta.resolve("pi-pier/package.json")),
-);
+const SCRIPT = inPackage("dist/server/workers/process/start.js");
 
 /** A read that never ends, as of a named pipe, keeps one of these. libuv's default of four would soon be used up. */
 const FILE_THREADS = 32;

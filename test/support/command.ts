@@ -95,7 +95,10 @@ export function preloading(source) {
   return { env: { NODE_OPTIONS: `${CHILD_OPTIONS} --require ${put(process.env.HOME, "preload.cjs", source)}` } };
 }
 
-/** The same for a test of what a process loads, or of its memory. It uses no bundles. */
+/** The same for a test of what a process loads, or of its memory. It uses no bundles, not even the command's own. */
 export function preloadingUnbundled(source) {
-  return { env: { NODE_OPTIONS: `--expose-gc --require ${put(process.env.HOME, "preload.cjs", source)}` } };
+  const unbundle = `require("node:module").registerHooks({
+    resolve: (name, context, next) => next(name.replace("/dist/bundle/pier.js", "/dist/bin/pier.js"), context),
+  });`;
+  return { env: { NODE_OPTIONS: `--expose-gc --require ${put(process.env.HOME, "preload.cjs", unbundle + source)}` } };
 }

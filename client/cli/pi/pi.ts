@@ -7,12 +7,13 @@ import { accessSync, constants, statSync } from "node:fs";
 import { constants as system } from "node:os";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { inPackage } from "../../../local/package.ts";
 import { connect, PierError } from "../../index.ts";
 import { sessionId } from "../ids.ts";
 import { dataDirOf, locate, type ServerLocation, withServer } from "../locate.ts";
 import { pickSession, takeSession } from "./taking.ts";
 
-const EXTENSION = fileURLToPath(new URL("../../extension/index.js", import.meta.url));
+const EXTENSION = inPackage("dist/client/extension/index.js");
 
 /** In this order, since pi would take a prompt that came right after `--pier` for the value of that flag. */
 const CONNECTED = ["--pier", "--extension", EXTENSION];

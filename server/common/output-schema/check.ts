@@ -1,15 +1,15 @@
 /** Checks a task's `outputSchema`, and answers against it, away from the server's thread. */
 
 import { once } from "node:events";
-import { extname } from "node:path";
 import { Worker } from "node:worker_threads";
+import { inPackage } from "../../../local/package.ts";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { byteLength, firstBytes } from "../../../protocol/text.ts";
 import { KeyedQueue } from "../keyed-queue.ts";
 import type { Check, Verdict } from "./worker.ts";
 
-const WORKER = new URL(`worker${extname(import.meta.url)}`, import.meta.url);
+const WORKER = inPackage("dist/server/common/output-schema/worker.js");
 const HEAP_MIB = 256;
 /** The thread is started when it is needed, and ended after this long without work. */
 const IDLE_MS = 30_000;

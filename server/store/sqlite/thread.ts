@@ -1,14 +1,14 @@
 /** A second connection to the database, on a thread of its own, for statements that can take long. */
 
 import { once } from "node:events";
-import { extname } from "node:path";
 import { Worker } from "node:worker_threads";
 import { type DatabaseConnection, type Driver, DummyDriver, Kysely, SqliteDialect } from "kysely";
 import pLimit from "p-limit";
+import { inPackage } from "../../../local/package.ts";
 import type { Tables } from "../tables.ts";
 import type { Outcome, Statement } from "./worker.ts";
 
-const WORKER = new URL(`worker${extname(import.meta.url)}`, import.meta.url);
+const WORKER = inPackage("dist/server/store/sqlite/worker.js");
 /** The thread is started when it is needed, and ended after this long without work. */
 const IDLE_MS = 30_000;
 

@@ -1,16 +1,14 @@
 /** The server's end of the process that holds one session's terminals. */
 
 import { type ChildProcess, fork } from "node:child_process";
-import { fileURLToPath } from "node:url";
+import { inPackage } from "../../../local/package.ts";
 import { PierError } from "../../../protocol/errors.ts";
 import { lastBytes } from "../../../protocol/text.ts";
 import type { TerminalSize } from "../../../protocol/workspace/terminals.ts";
 import { misconfigured } from "../../common/errors.ts";
 import type { FromProcess, Reading, ToProcess } from "./messages.ts";
 
-const SCRIPT = fileURLToPath(
-  new URL("dist/server/workspace/terminals/main.js", import.meta.resolve("pi-pier/package.json")),
-);
+const SCRIPT = inPackage("dist/server/workspace/terminals/main.js");
 
 /** Fast output is all short-lived garbage, for which V8 would otherwise set aside about 100 MB. */
 const FLAGS = ["--max-semi-space-size=2"];

@@ -53,7 +53,7 @@ test("--detach returns with a server that is ready, keeps a small private log, a
 
 test.skipIf(!findProgram("script"))("it outlives its terminal, and the launcher that npm start uses", async () => {
   endServerAfterwards();
-  const args = JSON.stringify([join(ROOT, "dist/bin/pier.js"), ...DETACH]);
+  const args = JSON.stringify([join(ROOT, "dist/bundle/pier.js"), ...DETACH]);
   const source = `import { handOver } from "${pathToFileURL(join(ROOT, "scripts/node.js"))}";
     handOver(process.execPath, ${args});`;
   const launcher = put(process.env.HOME, "launcher.mjs", source);
