@@ -12,6 +12,7 @@ import { ROOT } from "./subjects.ts";
 import { textOf } from "./text.ts";
 
 const WARM_UP = { each: 10, tokens: 2000, rate: 1000 };
+const BUSY = { each: 3, rate: 50, apartMs: 20 };
 
 /** As pi would have left it: a compaction every 500 entries, which keeps the last 20. */
 function compacted(length, bytes) {
@@ -75,15 +76,27 @@ export const AT_SCALE = {
   async busy(model, start) {
     const server = await start(model);
     const viewers = startViewers(server);
-    const work = { each: 3, rate: 50, apartMs: 20 };
-    await stream(model, server, viewers, { ...work, sessions: 20, tokens: 100, turns: 4 });
-    const all = await stream(model, server, viewers, { ...work, sessions: 100, tokens: 750, turns: 5 });
+    await stream(model, server, viewers, { ...BUSY, sessions: 20, tokens: 100, turns: 4 });
+    const all = await stream(model, server, viewers, { ...BUSY, sessions: 100, tokens: 750, turns: 5 });
     return {
       "100 sessions: cores": all.cores,
       "100 sessions: the server's thread": all.mainThread,
       "100 sessions: p99, ms": all.p99,
       "100 sessions: the slowest run's time against the model's": all.stretch,
     };
+  },
+
+  /** Takes ten sessions away at a time, until the rest keep up with the model and have a p99 under 100 ms. */
+  async capacity(model, start) {
+    const server = await start(model);
+    const viewers = startViewers(server);
+    await stream(model, server, viewers, { ...BUSY, sessions: 20, tokens: 100, turns: 4 });
+    let sessions = 100;
+    for (; sessions > 0; sessions -= 10) {
+      const { p99, stretch } = await stream(model, server, viewers, { ...BUSY, sessions, tokens: 750, turns: 5 });
+      if (p99 < 100 && stretch < 1.1) break;
+    }
+    return { "Busy sessions that the machine carries": sessions };
   },
 
   async long(model, start) {

@@ -15,6 +15,7 @@ import { storage, storageTenfold } from "./storage.ts";
 import { installPeers, SUBJECTS } from "./subjects.ts";
 import { team, teamInCluster } from "./team.ts";
 import { waking } from "./waking.ts";
+import { hop, sessionMemory } from "./workers.ts";
 import { checkpoints, terminals } from "./workspace.ts";
 
 const RUN_LIMIT_MS = 10 * 60_000;
@@ -22,6 +23,8 @@ const RUN_LIMIT_MS = 10 * 60_000;
 const alone = {
   ...AT_SCALE,
   extensions,
+  hop,
+  sessionMemory,
   storage,
   storageTenfold,
   waking,

@@ -72,7 +72,7 @@ function piSandbox(model) {
 
 /** Each takes the sandbox of an earlier start, to start there again. */
 export const SUBJECTS = {
-  async pier(model, { box = piSandbox(model), flags = [] } = {}) {
+  async pier(model, { box = piSandbox(model), flags = [], script = "scripts/pier.js" } = {}) {
     const port = await reservePort();
     const probe = [
       "--expose-gc",
@@ -80,7 +80,7 @@ export const SUBJECTS = {
       join(ROOT, "test/bench/probe.cjs"),
       ...(process.env.PIER_BENCH_NODE_FLAGS?.split(" ") ?? []),
     ];
-    const args = [...probe, join(ROOT, "scripts/pier.js"), "serve", "--port", String(port), ...flags];
+    const args = [...probe, join(ROOT, script), "serve", "--port", String(port), ...flags];
     const options = { cwd: box.cwd, env: { ...box.env, PIER_TOKEN: TOKEN }, ipc: true };
     const server = await launch("pier", port, "/api/sessions", () => start(process.execPath, args, options));
     // A profile is written only on an orderly exit.

@@ -1,0 +1,53 @@
+/** What it costs to run pi outside the server's process. */
+
+import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { ask } from "../support/views.ts";
+import { startViewers, stream } from "./measuring.ts";
+
+const SESSIONS = 5;
+
+/** Long enough for a spare worker to load pi. */
+const SETTLE_MS = 4000;
+
+/** The same reply to one viewer, from a worker and from the server's own process. */
+export async function hop(model, start) {
+  const costWith = async (options) => {
+    const server = await start(model, options);
+    const viewers = startViewers(server);
+    await stream(model, server, viewers, { each: 10, tokens: 2000, rate: 1000 });
+    const cost = await stream(model, server, viewers, { tokens: 2000, rate: 200 });
+    await server.stop();
+    return cost;
+  };
+  const [apart, together] = [await costWith({}), await costWith({ script: "test/bench/without-workers.ts" })];
+  return {
+    "What the hop to a worker adds to a token: CPU, ms": (apart.cpuMs - together.cpuMs) / 2000,
+    "What the hop to a worker adds to a token: median latency, ms": apart.median - together.median,
+  };
+}
+
+export async function sessionMemory(model, start) {
+  const server = await start(model, { flags: ["--approve"] });
+  server.box.put("work/extended/.pi/extensions/nothing.ts", "export default function () {}");
+  server.box.put("work/plain/notes.txt", "");
+  const client = await server.connect();
+  const costOfEach = async (folder, options) => {
+    const addSessions = async (count) => {
+      for (let added = 0; added < count; added++) {
+        const session = await client.create({ cwd: join(server.box.cwd, folder), ...options });
+        await ask(session, model.job({ tokens: 20 }).prompt);
+      }
+      await delay(SETTLE_MS);
+      return server.pssBytes();
+    };
+    // The first of a kind also loads code that the others share.
+    const before = await addSessions(1);
+    return ((await addSessions(SESSIONS)) - before) / SESSIONS / 1e6;
+  };
+  return {
+    "Memory of a session in a shared worker, MB": await costOfEach("plain"),
+    "Memory of a session with a worker of its own, MB": await costOfEach("extended"),
+    "Memory of a session in a sandbox, MB": await costOfEach("plain", { sandbox: true }),
+  };
+}
