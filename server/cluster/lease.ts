@@ -23,6 +23,8 @@ export class NodeLease {
   reachable = false;
   /** A newer release migrated the database while this node had no lease, so this node will not get another lease. */
   outdated = false;
+  /** The ids of the latest leases that were asked for. The database may have one that this node has lost or awaits. */
+  private asked: string[] = [];
   private cancelRenewal: Cancel | undefined;
   private cancelDeadline: Cancel | undefined;
   private closed = false;
@@ -44,10 +46,9 @@ export class NodeLease {
     this.closed = true;
     this.cancelRenewal?.();
     this.cancelDeadline?.();
-    const { id } = this;
     this.id = undefined;
     // If this fails, the lease ends by itself.
-    if (id) await this.leases.resign(id).catch(() => {});
+    if (this.asked.length > 0) await this.leases.resign(this.asked).catch(() => {});
   }
 
   private renewLater(): void {
@@ -67,6 +68,7 @@ export class NodeLease {
     const { id: held } = this;
     const { leaseMs } = this.timing;
     const id = held ?? nodeId(MIGRATIONS.length, newId());
+    if (!held) this.asked = [...this.asked.slice(-1), id];
     const sentAt = performance.now();
     if (held && !(await this.leases.renew(held, leaseMs))) return this.lose();
     if (!held) await this.leases.register(id, leaseMs);

@@ -55,8 +55,8 @@ export class Leases {
   }
 
   /** Frees all the node's sessions at once. */
-  async resign(node: string): Promise<void> {
-    await this.db.deleteFrom("nodes").where("id", "=", node).execute();
+  async resign(ids: string[]): Promise<void> {
+    await this.db.deleteFrom("nodes").where("id", "in", ids).execute();
   }
 
   /** Returns the new epoch, or undefined if the session has changed hands since the given lease was read. */

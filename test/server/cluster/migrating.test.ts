@@ -1,6 +1,9 @@
 import { sql } from "kysely";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { NodeLease } from "../../../server/cluster/lease.ts";
 import { MIGRATIONS } from "../../../server/store/migrations.ts";
+import { Leases } from "../../../server/store/postgres/leases.ts";
+import { connectPostgres, migratePostgres } from "../../../server/store/postgres/open.ts";
 import { spawnServer } from "../../support/command.ts";
 import { http } from "../../support/http.ts";
 import { scriptModel, startServer } from "../../support/pier.ts";
@@ -11,10 +14,10 @@ const postgres = HAS_SERVICES && (await startPostgres());
 afterAll(() => postgres?.remove?.());
 
 /** Starts a node in a process of its own, and makes this process a later release, which has one more migration. */
-async function startOlderNode(safeBesideOlderNodes) {
+async function startOlderNode(safeBesideOlderNodes, lease = "10m") {
   await scriptModel();
   const database = await postgres.newDatabase();
-  const older = await spawnServer(["--database", database, "--lease", "4s"]);
+  const older = await spawnServer(["--database", database, "--lease", lease]);
   const schema = MIGRATIONS.length;
   MIGRATIONS.push({ run: (db) => sql`create table later (id text)`.execute(db), safeBesideOlderNodes });
   onTestFinished(() => void MIGRATIONS.pop());
@@ -45,8 +48,30 @@ describe.skipIf(!HAS_SERVICES)("a later release's migration", () => {
     expect([await isMigrated(), (await http(`${newer.url}/readyz`)).status]).toEqual([true, 200]);
   });
 
+  test("is not held up by a stopped node whose lease was lost to it before it ended in the database", async () => {
+    const database = await postgres.newDatabase();
+    await migratePostgres(database);
+    const db = connectPostgres(database);
+    onTestFinished(() => db.destroy());
+    const timers = [];
+    const clock = {
+      after(_, action) {
+        timers.push(action);
+        return () => {};
+      },
+    };
+    const timing = { leaseMs: 600_000, heartbeatMs: 1000 };
+    const lease = new NodeLease(new Leases(db), timing, { clock, log: { warn() {} } }, () => {});
+    await lease.start();
+    const [giveUp] = timers;
+    giveUp();
+    expect(lease.id).toBeUndefined();
+    await lease.close();
+    expect(await queryPostgres(database, "select id from nodes")).toEqual([]);
+  });
+
   test("keeps out an older node that was frozen meanwhile", async () => {
-    const { older, database, startNewer } = await startOlderNode(false);
+    const { older, database, startNewer } = await startOlderNode(false, "4s");
     const client = await older.connect();
     older.process.child.kill("SIGSTOP");
     const leases = () => queryPostgres(database, "select id from nodes where lease_ends > now()");
