@@ -10,8 +10,8 @@ import { appendPacks } from "./packs.ts";
 import type { Tables } from "./tables.ts";
 import { applyStage, applyWrite, type Stage } from "./write.ts";
 
-/** The entries that one transaction compresses and indexes. */
-const WRITE_SIZE = { count: 100, length: 128 * 1024 };
+/** The packs that one transaction stores and indexes. */
+const WRITE_SIZE = { count: 10, length: 128 * 1024 };
 const DELETED_ROWS = 100;
 
 /** The tables that hold most of a session, each with a column by which to choose a batch of its rows. */
@@ -60,10 +60,13 @@ export async function writeInBatches(
   }
 
   for await (const stage of stages) await runStage(stage);
-  const batches = [...inBatches(write.entries ?? [], ({ json }) => json.length, WRITE_SIZE)];
-  const entries = batches.pop() ?? [];
-  for (const batch of batches) await runStage((db, after) => appendPacks(db, claim.session, after, toPacks(batch)));
-  await inTransaction((transaction) => applyWrite(transaction, { ...claim, index }, { ...write, entries }, staged));
+  let last: Pack[] = [];
+  for (const batch of inBatches(toPacks(write.entries ?? []), ({ length }) => length, WRITE_SIZE)) {
+    const packs = last;
+    if (packs.length > 0) await runStage((db, after) => appendPacks(db, claim.session, after, packs));
+    last = batch;
+  }
+  await inTransaction((transaction) => applyWrite(transaction, { ...claim, index }, write, last, staged));
   return staged > 0;
 }
 

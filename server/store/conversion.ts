@@ -7,17 +7,19 @@
 
 import { type Kysely, sql, type Transaction } from "kysely";
 import { decodeCbor } from "../../protocol/cbor-decode.ts";
+import { messageOf } from "../../protocol/errors.ts";
 import type { Item } from "../../protocol/items.ts";
 import { inBatches } from "../common/batches.ts";
 import { nextTurn } from "../common/clock.ts";
 import type { LargeValue, NewEntry } from "../common/entries.ts";
 import { toPacks } from "../common/packs/pack.ts";
 import { blocksOf } from "./item-text.ts";
-import { insertPack } from "./packs.ts";
+import { insertPack, lockSession } from "./packs.ts";
 import type { Tables } from "./tables.ts";
 import { readValue } from "./values.ts";
 
 type Db = Transaction<Tables>;
+type OldEntry = NewEntry & { sequence: number };
 
 /** The entries that one transaction converts. */
 const STEP_SIZE = { count: 200, length: 256 * 1024 };
@@ -61,7 +63,13 @@ export class Conversion {
     const { left = [], total } = this;
     const session = left.at(-1);
     if (session === undefined) return false;
-    if (await this.convertSome(session)) return true;
+    try {
+      if (await this.convertSome(session)) return true;
+    } catch (cause) {
+      // The others go first from now on, in case the fault is this session's.
+      left.unshift(...left.splice(-1));
+      throw new Error(`session ${session}: ${messageOf(cause)}`, { cause });
+    }
     left.pop();
     this.needed = left.length > 0;
     this.progress(total - left.length, total);
@@ -78,13 +86,7 @@ export class Conversion {
 }
 
 async function convertBatch(db: Db, session: string): Promise<void> {
-  // The update locks the row, so no other node converts the same entries.
-  const row = await db
-    .updateTable("sessions")
-    .set({ staged: 0 })
-    .where("id", "=", session)
-    .returning("sequence")
-    .executeTakeFirst();
+  const row = await lockSession(db, session);
   if (!row) return;
 
   const sizes = await db
@@ -99,16 +101,22 @@ async function convertBatch(db: Db, session: string): Promise<void> {
   if (last === undefined) return;
 
   // Rows past the session's sequence number were staged by a write that never finished. They are only deleted.
-  await packOldRows(db, session, Math.min(last, row.sequence));
+  const entries = await readOldRows(db, session, Math.min(last, row.sequence));
   if (last > row.sequence) {
     await db.deleteFrom("documents").where("session_id", "=", session).where("sequence", ">", row.sequence).execute();
   }
+  // Deleting comes first, so that the packs fit in the space that it frees. They bring the values back, compressed.
   for (const table of ["old_entries", "old_items"] as const) {
     await db.deleteFrom(table).where("session_id", "=", session).where("sequence", "<=", last).execute();
   }
+  for (const { id } of entries.flatMap(({ values }) => values)) {
+    await db.deleteFrom("large_values").where("session_id", "=", session).where("id", "=", id).execute();
+  }
+  const sequences = entries.map(({ sequence }) => sequence);
+  for (const pack of toPacks(entries)) await insertPack(db, session, pack, sequences.splice(0, pack.rows.length));
 }
 
-async function packOldRows(db: Db, session: string, last: number): Promise<void> {
+async function readOldRows(db: Db, session: string, last: number): Promise<OldEntry[]> {
   const rows = await db
     .selectFrom("old_entries as entry")
     .leftJoin("old_items as item", (on) =>
@@ -120,17 +128,12 @@ async function packOldRows(db: Db, session: string, last: number): Promise<void>
     .orderBy("entry.sequence")
     .execute();
 
-  const entries: NewEntry[] = [];
-  for (const { id, json, cbor } of rows) {
+  const entries: OldEntry[] = [];
+  for (const { cbor, ...entry } of rows) {
     const item = cbor ? (decodeCbor(cbor) as Item) : undefined;
-    entries.push(item ? { id, json, item, values: await valuesOf(db, session, item) } : { id, json, values: [] });
+    entries.push(item ? { ...entry, item, values: await valuesOf(db, session, item) } : { ...entry, values: [] });
   }
-  // The packs bring these values back, compressed.
-  for (const { id } of entries.flatMap(({ values }) => values)) {
-    await db.deleteFrom("large_values").where("session_id", "=", session).where("id", "=", id).execute();
-  }
-  const sequences = rows.map(({ sequence }) => sequence);
-  for (const pack of toPacks(entries)) await insertPack(db, session, pack, sequences.splice(0, pack.rows.length));
+  return entries;
 }
 
 async function valuesOf(db: Db, session: string, item: Item): Promise<LargeValue[]> {

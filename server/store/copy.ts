@@ -8,7 +8,7 @@ import { type Kysely, type RawBuilder, sql, type Transaction } from "kysely";
 import { PierError } from "../../protocol/errors.ts";
 import { toData } from "../common/packs/pack.ts";
 import { inChunks } from "./chunks.ts";
-import type { DatabaseKind } from "./dialect.ts";
+import type { DatabaseKind, Dialect } from "./dialect.ts";
 import { firstPacks, type PackSize, type Range, readPacks } from "./packs.ts";
 import type { Original } from "./store.ts";
 import type { Tables } from "./tables.ts";
@@ -33,23 +33,23 @@ interface Piece extends Range {
 
 export async function* stagesOfCopy(
   db: Kysely<Tables>,
-  kind: DatabaseKind,
+  { kind, retrying }: Dialect,
   fork: string,
   { source, keep, leaf }: Original,
 ): AsyncGenerator<Stage> {
   if (leaf === null) return;
-  const row = await db
+  const findSource = db
     .selectFrom("sessions")
     .innerJoin("entries", "entries.session_id", "sessions.id")
     .select(["family", "indexed_to", "sessions.sequence", "entries.sequence as leaf"])
     .where("sessions.id", "=", source)
-    .where("entries.id", "=", leaf)
-    .executeTakeFirstOrThrow(sourceDeleted);
+    .where("entries.id", "=", leaf);
+  const row = await retrying(() => findSource.executeTakeFirstOrThrow(sourceDeleted));
   const copy = { source, fork, indexedTo: Math.min(row.indexed_to ?? row.leaf, row.leaf) };
 
   let reached = 0;
   for (let [after, position] = [0, 0]; after < row.leaf; ) {
-    const packs = await firstPacks(db, source, { after, last: row.sequence }, BATCH_SIZE);
+    const packs = await retrying(() => firstPacks(db, source, { after, last: row.sequence }, BATCH_SIZE));
     const count = packs.reduce((total, pack) => total + pack.count, 0);
     const pieces = piecesOf(packs, after, keep.subarray(position, position + count));
     yield async (transaction, before) => {

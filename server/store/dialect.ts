@@ -29,6 +29,8 @@ export interface Dialect {
   index: TextIndex;
   /** Runs several reads on one state of the database. */
   consistently<Value>(read: (db: Kysely<Tables>) => Promise<Value>): Promise<Value>;
+  /** Tries again while the database is out of reach, as `transact` does. The work must be safe to repeat. */
+  retrying<Value>(work: () => Promise<Value>): Promise<Value>;
   /** How long another process may still be working on a half-made session. After that, it counts as abandoned. */
   abandonedAfterMs: number;
 }

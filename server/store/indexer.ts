@@ -3,66 +3,67 @@
  * items. Any number of processes can do this at once.
  */
 
-import type { Kysely, Selectable, Transaction } from "kysely";
-import type { Item } from "../../protocol/items.ts";
-import { inBatches } from "../common/batches.ts";
-import { itemIn, type PackedEntry } from "../common/packs/pack.ts";
+import { type Kysely, sql, type Transaction } from "kysely";
+import { itemIn } from "../common/packs/pack.ts";
 import type { TextIndex } from "./dialect.ts";
 import { itemsOf } from "./items.ts";
-import { packOf, readFromPacks } from "./packs.ts";
-import { indexItems, isSearched } from "./search.ts";
+import { firstPacks, lockSession, type Range, readPacks } from "./packs.ts";
+import { indexItems, isSearched, type NumberedItem } from "./search.ts";
 import type { Place } from "./store.ts";
 import type { Tables } from "./tables.ts";
 
-/** The items that one transaction indexes. */
-const STEP_SIZE = { count: 200, length: 192 * 1024 };
-
-/** What an item with large values is taken to hold, since its row does not say. */
-const LONG_ITEM_BYTES = 64 * 1024;
+/** The packs that one transaction indexes. */
+const STEP_SIZE = { count: 200, length: 192_000 };
 
 /** Of the sessions whose index is behind, the one that was used longest ago. The index then stays in order of time. */
-export async function nextToIndex(db: Kysely<Tables>, place: Place): Promise<string | undefined> {
+export async function nextToIndex(
+  db: Kysely<Tables>,
+  place: Place,
+  except: string[] = [],
+): Promise<string | undefined> {
+  const isInPlace = sql<boolean>`exists (select 1 from sessions where sessions.id = behind.id and ${isSearched(place)})`;
   const row = await db
-    .selectFrom("sessions")
+    .selectFrom("sessions as behind")
     .select("id")
     .where("indexed_to", "is not", null)
-    .where(isSearched(place))
+    // In a query of its own, since SQLite would otherwise start from all the sessions that are in the place.
+    .where(isInPlace)
+    .$if(except.length > 0, (query) => query.where("id", "not in", except))
     .orderBy("updated_at")
     .limit(1)
     .executeTakeFirst();
   return row?.id;
 }
 
-/** Indexes the next few items of a session. Returns true if the session has more. */
+/** Indexes the next few items of a session. Returns true if the session may have more. */
 export async function indexSome(db: Transaction<Tables>, index: TextIndex, session: string): Promise<boolean> {
-  // This changes nothing, but locks the row. So no other process indexes the same items, or adds any meanwhile.
-  const row = await db
+  const row = await lockSession(db, session);
+  if (!row || row.hidden || row.indexed_to === null) return false;
+
+  const after = row.indexed_to;
+  const packs = await firstPacks(db, session, { after, last: row.sequence }, STEP_SIZE);
+  const last = packs.at(-1)?.sequence ?? row.sequence;
+  await indexItems(db, { session, family: row.family, index }, await itemsIn(db, session, { after, last }));
+
+  const hasMore = last < row.sequence;
+  await db
     .updateTable("sessions")
-    .set(({ ref }) => ({ indexed_to: ref("indexed_to") }))
+    .set({ indexed_to: hasMore ? last : null })
     .where("id", "=", session)
-    .where("hidden", "=", 0)
-    .returning(["indexed_to", "sequence", "family"])
-    .executeTakeFirst();
-  if (!row || row.indexed_to === null) return false;
-
-  const waiting = await itemsOf(db, session)
-    .select(["id", "sequence", "bytes", "value_ids", packOf(session, "entries.sequence").as("pack")])
-    .where("sequence", ">", row.indexed_to)
-    .where("sequence", "<=", row.sequence)
-    .orderBy("sequence")
-    .limit(STEP_SIZE.count + 1)
     .execute();
-  const [batch = []] = inBatches(waiting, costOf, STEP_SIZE);
-  const entries = await readFromPacks(db, session, batch);
-  const items = batch.map(({ sequence }, at) => ({ sequence, item: itemIn(entries[at] as PackedEntry) as Item }));
-  await indexItems(db, { session, family: row.family, index }, items);
-
-  const hasMore = batch.length < waiting.length;
-  const indexed_to = hasMore ? batch.at(-1)?.sequence : null;
-  await db.updateTable("sessions").set({ indexed_to }).where("id", "=", session).execute();
   return hasMore;
 }
 
-function costOf({ bytes, value_ids }: Pick<Selectable<Tables["entries"]>, "bytes" | "value_ids">): number {
-  return value_ids === null ? (bytes ?? 0) : LONG_ITEM_BYTES;
+async function itemsIn(db: Kysely<Tables>, session: string, range: Range): Promise<NumberedItem[]> {
+  const rows = await itemsOf(db, session)
+    .select(["id", "sequence"])
+    .where("sequence", ">", range.after)
+    .where("sequence", "<=", range.last)
+    .execute();
+  const sequences = new Map(rows.map(({ id, sequence }) => [id, sequence]));
+  // In a fork, the first pack may begin before the range.
+  return (await readPacks(db, session, range)).flatMap((entry) => {
+    const [sequence, item] = [sequences.get(entry[0]), itemIn(entry)];
+    return item && sequence !== undefined ? { item, sequence } : [];
+  });
 }

@@ -16,6 +16,8 @@ const MoreBlocks = Type.Array(Block);
 
 /** How much of one item is indexed. */
 const SEARCHED_BYTES = LIMITS.promptBytes;
+/** The least that reading a large value counts for, so that one item cannot cause thousands of queries. */
+const QUERY_BYTES = 2048;
 
 /** The text in which a search finds the item. Its large values must be stored already. */
 export async function searchTextOf(db: Db, session: string, item: Item): Promise<string> {
@@ -24,9 +26,9 @@ export async function searchTextOf(db: Db, session: string, item: Item): Promise
   for (const block of await blocksOf(db, session, item, SEARCHED_BYTES)) {
     if (block.type === "image" || block.type === "details" || room <= 0) continue;
     const { full } = block;
-    const whole = full && (await readValue(db, session, full.id, Math.min(full.bytes, room)));
-    const text = whole ? decodeText(whole) : block.text.slice(0, room);
-    room -= whole?.length ?? text.length;
+    const chunks = full && (await readValue(db, session, full.id, Math.min(full.bytes, room)));
+    const text = chunks ? decodeText(chunks.subarray(0, Math.min(full.bytes, room))) : block.text.slice(0, room);
+    room -= chunks ? Math.max(chunks.length, QUERY_BYTES) : text.length;
     // Escapes become spaces. Otherwise the `n` of `\n` would join the next word.
     texts.push(block.type === "toolCall" ? text.replace(/\\./g, " ") : text);
   }

@@ -291,7 +291,6 @@ async function createPacks(db: Database, kind: DatabaseKind): Promise<void> {
     .addColumn("value_ids", "text")
     .addPrimaryKeyConstraint("entries_in_order", ["session_id", "sequence"])
     .addUniqueConstraint("entries_by_id", ["session_id", "id"])
-    .modifyEnd(kind === "sqlite" ? sql`without rowid` : sql``)
     .execute();
   await db.schema
     .createIndex("items_of_parent")

@@ -1,6 +1,6 @@
 /** Writes packs, and finds them again. A pack has the sequence number of its last entry. */
 
-import { type Kysely, type RawBuilder, type SelectQueryBuilder, sql } from "kysely";
+import { type Kysely, type RawBuilder, type Selectable, type SelectQueryBuilder, sql, type Transaction } from "kysely";
 import { PierError } from "../../protocol/errors.ts";
 import { type BatchSize, inBatches } from "../common/batches.ts";
 import { type Pack, type PackedEntry, unpack } from "../common/packs/pack.ts";
@@ -14,6 +14,8 @@ export interface Range {
   after: number;
   last: number;
 }
+
+type Locked = Pick<Selectable<Tables["sessions"]>, "sequence" | "hidden" | "family" | "indexed_to">;
 
 export type PackSize = Pick<Tables["packs"], "sequence" | "count" | "length">;
 
@@ -30,6 +32,8 @@ export async function appendPacks(db: Db, session: string, after: number, packs:
 /** @param sequences The number of each of the pack's entries. */
 export async function insertPack(db: Db, session: string, pack: Pack, sequences: number[]): Promise<void> {
   const { rows, length, data } = pack;
+  // PostgreSQL would store another id in the row than the pack has.
+  if (rows.some(({ id }) => id.includes("\0"))) throw new PierError("invalid_request", "An entry's id has a NUL.");
   await db
     .insertInto("packs")
     .values({ session_id: session, sequence: Math.max(...sequences), count: rows.length, length, data })
@@ -77,6 +81,16 @@ export async function readFromPacks(
 /** The SQL for the number of the pack that holds the entry whose number is in the column `sequence`. */
 export function packOf(session: string, sequence: string): RawBuilder<number> {
   return sql`(select min(sequence) from packs where session_id = ${session} and sequence >= ${sql.ref(sequence)})`;
+}
+
+/** Keeps other processes from changing the session until the transaction ends, and returns its row. */
+export function lockSession(db: Transaction<Tables>, session: string): Promise<Locked | undefined> {
+  return db
+    .updateTable("sessions")
+    .set(({ ref }) => ({ staged: ref("staged") }))
+    .where("id", "=", session)
+    .returning(["sequence", "hidden", "family", "indexed_to"])
+    .executeTakeFirst();
 }
 
 export function deleted(): PierError {

@@ -79,8 +79,8 @@ export const FTS5: TextIndex = {
     const quoted = query.phrases.map((phrase) => `"${toWords(phrase).replace(/["\0]/g, " ")}"`);
     const text = `${quoted.join(" AND ")}${query.prefix ? "*" : ""}`;
     const expression = `scope: ${await scopeIn(db, query)} AND text: (${text})`;
-    // With a second term, SQLite would sort every match. It has no need of one, since it reads the documents that
-    // share words from an index that is in the order of their sessions.
+    // Ordering by the session too would make SQLite sort every match. It reads the documents that share words from an
+    // index that is in the order of their sessions, so they come in that order anyway.
     return matching(db, query, sql`words match ${expression}`, sql`words.rowid desc`);
   },
 };

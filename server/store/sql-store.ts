@@ -52,7 +52,7 @@ export class SqlStore extends SqlUsage implements Store {
     warn: Warn,
   ) {
     super(db);
-    this.upkeep = new Upkeep(db, dialect.index, warn, () => this.converted());
+    this.upkeep = new Upkeep(db, dialect.index, warn, this);
   }
 
   async create(session: NewSession, first: Write, user = OWNER_TOKEN, history?: History): Promise<void> {
@@ -122,7 +122,7 @@ export class SqlStore extends SqlUsage implements Store {
   }
 
   async write(session: string, epoch: number, write: Write): Promise<void> {
-    await this.upkeep.conversion.convert(session);
+    await this.withPacks(session);
     const isLong = await writeInBatches(this.dialect, { session, epoch }, write);
     if (isLong) await this.upkeep.afterLongWrite(session);
   }
@@ -133,13 +133,8 @@ export class SqlStore extends SqlUsage implements Store {
     await this.purge(session).catch(() => {});
   }
 
-  async sweep(): Promise<void> {
-    await this.upkeep.start();
-    const { abandonedAfterMs } = this.dialect;
-    let query = this.db.selectFrom("sessions").select("id").where("hidden", "=", 1);
-    if (abandonedAfterMs > 0) query = query.where("alive_at", "<", Date.now() - abandonedAfterMs);
-    const hidden = await query.execute();
-    for (const { id } of hidden) await this.purge(id);
+  sweep(): Promise<void> {
+    return this.freeSpace().finally(() => this.upkeep.start());
   }
 
   workspaces(): Promise<string[]> {
@@ -155,6 +150,9 @@ export class SqlStore extends SqlUsage implements Store {
   }
 
   async checkWritable(): Promise<void> {}
+
+  /** Gives the database's free space back to the disk, if that can be done. */
+  async shrink(): Promise<void> {}
 
   list(filter: ListFilter): Promise<SessionPage> {
     return listSessions(this.db, filter);
@@ -267,9 +265,6 @@ export class SqlStore extends SqlUsage implements Store {
     await this.db.destroy();
   }
 
-  /** Called once every session is in packs. */
-  protected async converted(): Promise<void> {}
-
   /** Hides the session. The deletion takes effect here, before the session's rows are removed. */
   protected async hide(session: string, receipt: Receipt | undefined): Promise<void> {
     await this.db.transaction().execute(async (db) => {
@@ -292,19 +287,27 @@ export class SqlStore extends SqlUsage implements Store {
     });
   }
 
+  protected async freeSpace(): Promise<void> {
+    const { abandonedAfterMs } = this.dialect;
+    let query = this.db.selectFrom("sessions").select("id").where("hidden", "=", 1);
+    if (abandonedAfterMs > 0) query = query.where("alive_at", "<", Date.now() - abandonedAfterMs);
+    const hidden = await query.execute();
+    for (const { id } of hidden) await this.purge(id);
+  }
+
   /** Removes the rows of a hidden session. */
   protected async purge(session: string): Promise<void> {
     await purge(this.db, session);
   }
 
   /** The database, once all of the session's entries are in packs. */
-  private async withPacks(session: string): Promise<Kysely<Tables>> {
-    await this.upkeep.conversion.convert(session);
+  protected async withPacks(session: string): Promise<Kysely<Tables>> {
+    await this.dialect.retrying(() => this.upkeep.conversion.convert(session));
     return this.db;
   }
 
   private async stagesOf(session: string, history: History): Promise<AsyncIterable<Stage>> {
     if ("packs" in history) return stagesOfPacks(session, history.packs);
-    return stagesOfCopy(await this.withPacks(history.copy.source), this.dialect.kind, session, history.copy);
+    return stagesOfCopy(await this.withPacks(history.copy.source), this.dialect, session, history.copy);
   }
 }

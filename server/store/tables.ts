@@ -46,7 +46,7 @@ export interface Tables {
      */
     last_write: Generated<string | null>;
   };
-  /** `sequence` is that of the pack's last entry, `count` says how many it has, and `length` bounds their JSON. */
+  /** `sequence` is that of the pack's last entry, and `count` says how many it has. For `length`, see `Pack`. */
   packs: { session_id: string; sequence: number; count: number; length: number; data: Uint8Array };
   entries: EntryRow & { session_id: string; sequence: number };
   /** The entries and items of the first release that have not been moved into packs yet. */

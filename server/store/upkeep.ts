@@ -12,6 +12,13 @@ import type { Tables } from "./tables.ts";
 
 export type Warn = (fields: object, message: string) => void;
 
+interface Disk {
+  /** Work that can wait must leave the last of the space to deletions. */
+  checkWritable(): Promise<void>;
+  /** Gives back the space that the conversion has freed. */
+  shrink(): Promise<void>;
+}
+
 /** A long write waits for this many steps of indexing, so that a session of the usual size can be found at once. */
 const STEPS_AWAITED = 10;
 
@@ -24,22 +31,18 @@ export class Upkeep {
   private readonly converting: Background;
   private readonly indexing: Background;
   private reportedAt = Number.NEGATIVE_INFINITY;
+  /** The sessions that could not be indexed. They are tried again once all the others are done. */
+  private failed: string[] = [];
 
-  /** @param converted Called once the last old row has gone. */
   constructor(
     private readonly db: Kysely<Tables>,
     private readonly index: TextIndex,
     private readonly warn: Warn,
-    converted: () => Promise<void>,
+    private readonly disk: Disk,
   ) {
     const failedTo = (work: string) => (error: unknown) => warn({}, `could not yet ${work}: ${messageOf(error)}`);
-    const convertNext = async (): Promise<boolean> => {
-      const hasMore = await this.conversion.step();
-      if (!hasMore) await converted();
-      return hasMore;
-    };
     this.conversion = new Conversion(db, (done, total) => this.report(done, total));
-    this.converting = new Background(convertNext, failedTo("convert the stored sessions"));
+    this.converting = new Background(() => this.convertNext(), failedTo("convert the stored sessions"));
     this.indexing = new Background(() => this.indexNext(), failedTo("bring the search index up to date"));
   }
 
@@ -71,10 +74,25 @@ export class Upkeep {
     await Promise.all([this.converting.close(), this.indexing.close()]);
   }
 
+  private async convertNext(): Promise<boolean> {
+    await this.disk.checkWritable();
+    const hasMore = await this.conversion.step();
+    if (!hasMore) await this.disk.shrink();
+    return hasMore;
+  }
+
   private async indexNext(): Promise<boolean> {
-    const session = await nextToIndex(this.db, EVERYWHERE);
-    if (session !== undefined) await this.indexSome(session);
-    return session !== undefined;
+    await this.disk.checkWritable();
+    const session = await nextToIndex(this.db, EVERYWHERE, this.failed);
+    if (session === undefined) {
+      this.failed = [];
+      return false;
+    }
+    await this.indexSome(session).catch((cause: unknown) => {
+      this.failed.push(session);
+      throw new Error(`session ${session}: ${messageOf(cause)}`, { cause });
+    });
+    return true;
   }
 
   private indexSome(session: string): Promise<boolean> {

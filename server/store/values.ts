@@ -33,13 +33,13 @@ export async function readChunk(db: Db, session: string, id: string, offset: num
   return start <= data.length ? data.subarray(start) : undefined;
 }
 
-/** Reads up to `limit` bytes from the start of a value. A value that is missing reads as empty. */
+/** Reads the chunks that hold the first `limit` bytes of a value. A value that is missing reads as empty. */
 export async function readValue(db: Db, session: string, id: string, limit: number): Promise<Uint8Array> {
   const chunks: Uint8Array[] = [];
   for (let offset = 0; offset < limit; offset += LIMITS.chunkBytes) {
     const chunk = await readChunk(db, session, id, offset);
     if (!chunk) break;
-    chunks.push(chunk.subarray(0, limit - offset));
+    chunks.push(chunk);
   }
   return Buffer.concat(chunks);
 }

@@ -4,7 +4,7 @@ import { join, normalize, relative } from "node:path";
 import { type Selectable, sql, type Transaction } from "kysely";
 import { encodeCbor } from "../../protocol/cbor-encode.ts";
 import type { NewEntry } from "../common/entries.ts";
-import { toPacks } from "../common/packs/pack.ts";
+import type { Pack } from "../common/packs/pack.ts";
 import { packValue } from "../common/packs/values.ts";
 import { type Change, hasWork, type SessionState, type Write } from "../common/state.ts";
 import type { Claim, TextIndex } from "./dialect.ts";
@@ -28,17 +28,20 @@ interface Target extends Claim {
 /** Stores some of a long write's entries, with numbers above `after`, and returns the last number that it used. */
 export type Stage = (db: Db, after: number) => Promise<number>;
 
-/** @param staged How far past the session's last entry `applyStage` has already put entries of this write. */
-export async function applyWrite(db: Db, target: Target, write: Write, staged: number): Promise<void> {
+/**
+ * @param packs Those of the write's entries that have not been staged.
+ * @param staged How far past the session's last entry `applyStage` has already put entries of this write.
+ */
+export async function applyWrite(db: Db, target: Target, write: Write, packs: Pack[], staged: number): Promise<void> {
   const { session } = target;
   const { state, time, cwd, entries = [] } = write;
   const before = await startWriting(db, target, staged);
-  const last = await appendPacks(db, session, before.sequence + staged, toPacks(entries));
+  const last = await appendPacks(db, session, before.sequence + staged, packs);
 
   const indexed = { ...target, family: before.family };
   const nameBefore = before.state === "" ? null : (JSON.parse(before.state) as SessionState).name;
   if (state.name !== nameBefore) await indexName(db, indexed, state.name);
-  // Items are indexed in order, so once some have been left to the `Indexer`, those that follow are too.
+  // Items are indexed in order, so once some have been left to `indexSome`, those that follow are too.
   const indexLater = staged > 0 || before.indexed_to !== null;
   if (!indexLater) await indexItems(db, indexed, itemsIn(entries, before.sequence));
 

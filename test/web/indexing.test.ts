@@ -7,15 +7,15 @@ describeInBrowser("a search during a long import's indexing", () => {
   test("says that results may be missing, and shows them by itself once they are there", async () => {
     const { page, client } = await startPage();
     const asleep = vi.spyOn(Background.prototype, "wake").mockImplementation(() => {});
-    await client.import(toJsonl([header(), ...conversation(2500, (index) => `word${index}`)]));
-    expect(await client.search("word2499")).toEqual({ hits: [], next: null, indexing: true });
-    await page.getByRole("searchbox").fill("word2499");
+    await client.import(toJsonl([header(), ...conversation(3500, (index) => `word${index}`)]));
+    expect(await client.search("word3499")).toEqual({ hits: [], next: null, indexing: true });
+    await page.getByRole("searchbox").fill("word3499");
     const notice = page.getByText("An import is still being indexed");
     await notice.waitFor();
 
     asleep.mockRestore();
-    await page.getByRole("list", { name: "Search results" }).getByText("word2499").waitFor();
+    await page.getByRole("list", { name: "Search results" }).getByText("word3499").waitFor();
     await notice.waitFor({ state: "hidden" });
-    expect(await client.search("word2499")).not.toHaveProperty("indexing");
+    expect(await client.search("word3499")).not.toHaveProperty("indexing");
   });
 });

@@ -1,7 +1,7 @@
-import { type JSX, type ReactNode, useEffect, useState } from "react";
+import { type JSX, type ReactNode, useState } from "react";
 import type { Hit } from "../../index.ts";
 import { usePier } from "../state/context.ts";
-import { type Pages, usePages, useSessionChanges } from "../state/loading.ts";
+import { type Pages, usePages, usePoll, useSessionChanges } from "../state/loading.ts";
 import { drawerOpen } from "../state/panels.ts";
 import { askForHit } from "../state/places.ts";
 import { linkTo } from "../state/route.ts";
@@ -17,18 +17,13 @@ export function useHits(query: string): Pages<Hit> & { indexing: boolean } {
   const pier = usePier();
   const changes = useSessionChanges();
   const [indexing, setIndexing] = useState(false);
-  const [repeats, setRepeats] = useState(0);
+  const poll = usePoll(INDEXING_MS);
   const read = async (cursor: string | undefined): Promise<[Hit[], string | null]> => {
     const found = query.trim() === "" ? undefined : await pier.search(query, { cursor });
     if (cursor === undefined) setIndexing(found?.indexing ?? false);
     return [found?.hits ?? [], found?.next ?? null];
   };
-  useEffect(() => {
-    if (!indexing) return;
-    const timer = setInterval(() => setRepeats((before) => before + 1), INDEXING_MS);
-    return () => clearInterval(timer);
-  }, [indexing]);
-  return { ...usePages(read, [query, query && changes, repeats], TYPING_MS), indexing };
+  return { ...usePages(read, [query, query && changes, indexing && poll], TYPING_MS), indexing };
 }
 
 export function SearchResults({ query }: { query: string }): JSX.Element {

@@ -11,6 +11,8 @@ import type { Check, Verdict } from "./worker.ts";
 
 const WORKER = inPackage("dist/server/common/output-schema/worker.js");
 const HEAP_MIB = 256;
+/** As much as a main thread has. A schema that refers to itself is found by filling it, which must fit in the time limit. */
+const STACK_MIB = 1;
 /** The thread is started when it is needed, and ended after this long without work. */
 const IDLE_MS = 30_000;
 /** A reason quotes names from the schema and the answer, which can be long. */
@@ -43,7 +45,7 @@ function onThread(check: Check): Promise<Verdict> {
     clearTimeout(idleTimer);
     worker ??= new Worker(WORKER, {
       execArgv: ["--no-warnings"],
-      resourceLimits: { maxOldGenerationSizeMb: HEAP_MIB },
+      resourceLimits: { maxOldGenerationSizeMb: HEAP_MIB, stackSizeMb: STACK_MIB },
     });
     worker.ref();
     worker.postMessage(check);

@@ -8,6 +8,7 @@ import { decodeCbor } from "../../../protocol/cbor-decode.ts";
 import { encodeCbor } from "../../../protocol/cbor-encode.ts";
 import type { TreeNode } from "../../../protocol/finding.ts";
 import type { Item } from "../../../protocol/items.ts";
+import { LIMITS } from "../../../protocol/limits.ts";
 import { Bytes, Count, Id, Nullable, STRICT } from "../../../protocol/scalars.ts";
 import { decodeText, firstBytes } from "../../../protocol/text.ts";
 import { inBatches } from "../batches.ts";
@@ -15,10 +16,12 @@ import type { NewEntry } from "../entries.ts";
 import { type Part, toParts } from "./parts.ts";
 import { compress, decompress, PackedValue, packValue } from "./values.ts";
 
-const PACK_SIZE = { count: 100, length: 64 * 1024 };
+const PACK_SIZE = { count: 100, length: 64_000 };
+/** The least that an entry counts for, and the least that a text in a large value does. Each costs rows and queries. */
+const LEAST_LENGTH = { entry: PACK_SIZE.length / PACK_SIZE.count, value: 8 * 1024 };
 const PREVIEW_BYTES = 120;
 
-/** What is known of an entry without reading its pack. The first three after `id` are null if it has no item. */
+/** What is known of an entry without reading its pack. `parent`, `bytes` and `node` are null if it has no item. */
 const EntryRow = Type.Object(
   {
     id: Id,
@@ -40,7 +43,7 @@ export type NodeFields = Omit<TreeNode, "id" | "parent">;
 export const Pack = Type.Object(
   {
     rows: Type.Array(EntryRow),
-    /** The length of all the entries' JSON. */
+    /** The sum of `lengthOf` its entries, by which the work on packs is divided into steps. */
     length: Count,
     data: Bytes,
     values: Type.Array(PackedValue),
@@ -55,8 +58,14 @@ export type Pack = Static<typeof Pack>;
  */
 export type PackedEntry = [id: string, item: Uint8Array | null, json: Part[]];
 
+interface Measured {
+  entry: NewEntry;
+  itemJson: Uint8Array | null;
+  length: number;
+}
+
 export function* toPacks(entries: Iterable<NewEntry>): Generator<Pack> {
-  for (const batch of inBatches(entries, ({ json }) => json.length, PACK_SIZE)) yield toPack(batch);
+  for (const batch of inBatches(measured(entries), ({ length }) => length, PACK_SIZE)) yield toPack(batch);
 }
 
 export function toData(entries: PackedEntry[]): Uint8Array {
@@ -71,18 +80,34 @@ export function itemIn([, item]: PackedEntry): Item | undefined {
   return item ? (JSON.parse(decodeText(item)) as Item) : undefined;
 }
 
-function toPack(entries: NewEntry[]): Pack {
+function* measured(entries: Iterable<NewEntry>): Generator<Measured> {
+  for (const entry of entries) {
+    const itemJson = entry.item ? Buffer.from(JSON.stringify(entry.item)) : null;
+    yield { entry, itemJson, length: lengthOf(entry, itemJson) };
+  }
+}
+
+/** The length of the entry's JSON, or of its item's text if that is more. An agent can send any item with any entry. */
+function lengthOf({ json, item }: NewEntry, itemJson: Uint8Array | null): number {
+  let inValues = item?.more ? LIMITS.promptBytes : 0;
+  for (const block of item?.content ?? []) {
+    if (block.type !== "image" && block.full) inValues += Math.max(block.full.bytes, LEAST_LENGTH.value);
+  }
+  const ofItem = (itemJson?.length ?? 0) + Math.min(inValues, LIMITS.promptBytes);
+  return Math.max(json.length, ofItem, LEAST_LENGTH.entry);
+}
+
+function toPack(entries: Measured[]): Pack {
   const packed: PackedEntry[] = [];
   const rows: EntryRow[] = [];
   const values = new Map<string, PackedValue>();
-  let length = 0;
 
-  for (const { id, json, item, values: ofItem } of entries) {
+  for (const { entry, itemJson } of entries) {
+    const { id, json, item, values: ofItem } = entry;
     const { parts, values: ofJson } = toParts(json);
     const needed = [...ofItem, ...ofJson];
     for (const value of needed) if (!values.has(value.id)) values.set(value.id, packValue(value));
 
-    const itemJson = item ? Buffer.from(JSON.stringify(item)) : null;
     packed.push([id, itemJson, parts]);
     rows.push({
       id,
@@ -91,8 +116,8 @@ function toPack(entries: NewEntry[]): Pack {
       node: item ? JSON.stringify(nodeFieldsOf(item)) : null,
       value_ids: needed.length > 0 ? JSON.stringify([...new Set(needed.map((value) => value.id))]) : null,
     });
-    length += json.length;
   }
+  const length = entries.reduce((total, entry) => total + entry.length, 0);
   return { rows, length, data: toData(packed), values: [...values.values()] };
 }
 

@@ -70,6 +70,7 @@ export function postgresStore(db: Database, patience: Patience = () => false, wa
     transact: fenced(db, patience),
     index: TSVECTOR,
     consistently: (read) => db.transaction().setIsolationLevel("repeatable read").execute(read),
+    retrying: (work) => patiently(patience, work),
     abandonedAfterMs: DAY_MS,
   };
   const store = new SqlStore(db, dialect, warn);

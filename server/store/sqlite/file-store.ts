@@ -51,21 +51,19 @@ export class SqliteFileStore extends SqlStore {
   }
 
   override removeLink(...link: Parameters<Store["removeLink"]>): Promise<boolean> {
-    return this.endAccess(() => super.removeLink(...link));
+    return this.borrowingReserve(() => super.removeLink(...link));
   }
 
   override removeDevice(device: string): Promise<void> {
-    return this.endAccess(() => super.removeDevice(device));
+    return this.borrowingReserve(() => super.removeDevice(device));
   }
 
   override removeUser(...user: Parameters<Store["removeUser"]>): Promise<void> {
-    return this.endAccess(() => super.removeUser(...user));
+    return this.borrowingReserve(() => super.removeUser(...user));
   }
 
-  override async sweep(): Promise<void> {
-    await super.sweep();
-    await this.vacuum.started();
-    await this.file.reserve.fill();
+  override shrink(): Promise<void> {
+    return this.vacuum.shrink();
   }
 
   override async checkWritable(): Promise<void> {
@@ -87,8 +85,16 @@ export class SqliteFileStore extends SqlStore {
     await super.close();
   }
 
-  protected override converted(): Promise<void> {
-    return this.vacuum.shrink();
+  protected override async freeSpace(): Promise<void> {
+    await super.freeSpace();
+    await this.vacuum.started();
+    await this.file.reserve.fill();
+  }
+
+  /** A session that is not converted cannot be read or deleted, and both have to work on a full disk. */
+  protected override withPacks(session: string): Promise<Kysely<Tables>> {
+    const convert = (): Promise<Kysely<Tables>> => super.withPacks(session);
+    return convert().catch(() => this.borrowingReserve(convert));
   }
 
   protected override hide(session: string, receipt: Receipt | undefined): Promise<void> {
@@ -107,7 +113,7 @@ export class SqliteFileStore extends SqlStore {
     await this.file.reserve.fill();
   }
 
-  private endAccess<Value>(work: () => Promise<Value>): Promise<Value> {
+  private borrowingReserve<Value>(work: () => Promise<Value>): Promise<Value> {
     return this.withReserve(work).finally(() => this.file.reserve.fill());
   }
 

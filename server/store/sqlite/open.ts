@@ -15,7 +15,7 @@ import { Reserve } from "./reserve.ts";
 /**
  * `synchronous` makes a commit survive power loss; macOS needs `fullfsync` for that too. `secure_delete` overwrites a
  * deleted row wherever that costs no extra write. `journal_size_limit` cuts the write-ahead log back to its usual size
- * after a large write. The last two keep a long write's pages and its undo log in memory until it commits.
+ * after a large write. `temp_store` and `cache_size` keep a long write's undo log and pages in memory until it commits.
  */
 const SETTINGS = `
   PRAGMA journal_mode = WAL;
@@ -68,6 +68,7 @@ function dialectOf(db: Kysely<Tables>, transact: Transact): Dialect {
     transact,
     index: FTS5,
     consistently: (read) => db.transaction().execute(read),
+    retrying: (work) => work(),
     abandonedAfterMs: 0,
   };
 }

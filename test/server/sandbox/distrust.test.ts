@@ -86,21 +86,31 @@ const entry = (id, parentId, parent = parentId) => ({
   id,
   json: JSON.stringify({ id, parentId }),
   item: { id, parent },
+  values: [],
 });
 
 test("a commit is refused if it could make a cycle, or could not be recovered from", async () => {
-  const find = async (_session, id) => (id === "stored" ? {} : undefined);
-  const check = (change) =>
-    checkSandboxed({ store: { entry: find, item: find }, transcripts: { appendEntries } }, "", change);
+  // Two entries are stored. The second has no item.
+  const store = {
+    storedEntries: async (_, ids) => ids.filter((id) => ["stored", "hidden"].includes(id)),
+    entry: async (_, id) => JSON.stringify({ id, parentId: id === "hidden" ? "stored" : null }),
+    item: async (_, id) => (id === "stored" ? {} : undefined),
+  };
+  const check = (change) => checkSandboxed({ store, transcripts: { appendEntries } }, "", change);
 
-  await check({ entries: [entry("a", "stored"), entry("b", "a"), entry("c", null)], state: { leaf: "b", head: "b" } });
+  const entries = [entry("a", "hidden", "stored"), entry("b", "a"), entry("c", null)];
+  await check({ entries, state: { leaf: "b", head: "b" } });
   for (const change of [
     { entries: [entry("a", "a", "stored")] },
     { entries: [entry("a", "stored", "a")] },
     { entries: [entry("a", "b"), entry("b", "a")] },
     { entries: [entry("stored", null)] },
     { entries: [{ ...entry("stored", "stored"), id: "a" }] },
-    { entries: [{ id: "a", json: "{" }] },
+    { entries: [{ id: "a", json: "{", values: [] }] },
+    // A fork at this entry would not have the item's parent, and a later entry could take its id.
+    { entries: [entry("a", null, "stored")] },
+    { entries: [{ ...entry("a", null), values: [{ id: "another's", data: Uint8Array.of(1) }] }] },
+    { entries: [{ ...entry("a", null), item: { id: "a", parent: null, model: "x".repeat(70_000) } }] },
     { state: { leaf: "later", head: null } },
     { state: { leaf: null, head: "later" } },
     { openCalls: [{ id: "call", result: "{" }] },

@@ -1,11 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { dirname } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { LIMITS } from "../../../protocol/index.ts";
 import { hash } from "../../../server/common/bytes.ts";
 import { Background } from "../../../server/store/background.ts";
-import { BLANK_STATE } from "../../support/store.ts";
+import { BLANK_STATE, watchQueries } from "../../support/store.ts";
 import { entry, jsonIn, startDatabases } from "../../support/stores.ts";
 
 const { databases } = await startDatabases();
@@ -170,4 +171,33 @@ describe.each(Object.keys(databases))("%s", (kind) => {
     await create("s", { entries: [odd] });
     expect(await find("findable")).toEqual(["s a"]);
   });
+
+  test("small entries with large items do not make a large pack, and an id with a NUL is refused", async () => {
+    const { create, rows } = await open();
+    await create("s", { entries: numbered(10, () => "x".repeat(40_000)).map((one) => ({ ...one, json: "{}" })) });
+    expect((await rows("packs")).map(({ count }) => count)).toEqual(Array(10).fill(1));
+    await expect(create("t", { entries: [entry("a\0", null)] })).rejects.toMatchObject({ code: "invalid_request" });
+  });
+});
+
+test("no read of a session, and no look for what to index, goes through more rows than it needs", async () => {
+  const { path, open } = await databases.SQLite();
+  const store = await open();
+  await store.create({ id: "s", cwd: "/", header: "{}", createdAt: 1 }, { ...blank, entries: numbered(3) });
+  const plansOf = async (read) => {
+    const watching = watchQueries();
+    await read();
+    return watching.stop({ dataDir: dirname(path) }).plans.join("\n");
+  };
+  for (const read of [
+    () => store.siblings("s", "e1"),
+    () => store.siblings("s", "e0"),
+    () => store.pageAfter("s", "e0"),
+  ]) {
+    expect(await plansOf(read)).toContain("items_of_parent (session_id=? AND parent=?");
+  }
+  expect(await plansOf(() => store.storedEntries("s", ["e0", "e1"]))).toContain("(session_id=? AND id=?)");
+  for (const place of [{}, { scope: { owners: ["ann"], sharedWith: "ann", team: true } }]) {
+    expect(await plansOf(() => store.isIndexing(place))).toMatch(/^SCAN behind USING INDEX sessions_to_index/);
+  }
 });
