@@ -37,6 +37,7 @@ const ENTRIES = [
   "@fastify/static",
   "@fastify/swagger",
   "@nats-io/transport-node",
+  "diff",
   "fastify",
   "kysely",
   "prom-client",

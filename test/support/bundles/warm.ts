@@ -1,0 +1,58 @@
+/**
+ * The script that fills the compile cache for the bundles of the dependencies. Its argument is an empty folder.
+ *
+ * Node saves a module's code before it has run, and V8 compiles a function only at its first call. So each server and
+ * worker would compile the same thousands of functions again. This plays a turn with the cache off, and then has Node
+ * compile the bundles once more with it on. V8 answers from its memory, with all the functions that were called.
+ */
+
+import { readFileSync } from "node:fs";
+import { enableCompileCache, flushCompileCache, registerHooks } from "node:module";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { bash, startModel } from "../services/model.ts";
+import { BUNDLES, COMPILED } from "./setup.ts";
+
+const FOLDER = pathToFileURL(join(BUNDLES, "dependencies")).href;
+
+/** Node keeps a module for each type that it is imported as. */
+const AGAIN = { type: "again" };
+
+const loaded = new Set();
+registerHooks({
+  load(url, context, next) {
+    if (!url.startsWith(FOLDER) || !url.endsWith(".mjs")) return next(url, context);
+    loaded.add(url);
+    return { format: "module", source: readFileSync(new URL(url)), shortCircuit: true };
+  },
+});
+
+await playTurn(process.argv[2]);
+
+// Compiling is all that is wanted. A module whose imports fail does not run a second time.
+registerHooks({
+  resolve(specifier, context, next) {
+    if (context.parentURL.startsWith(FOLDER)) throw new Error("Not to be run.");
+    return next(specifier, context);
+  },
+});
+delete process.env.NODE_DISABLE_COMPILE_CACHE;
+enableCompileCache(COMPILED);
+await Promise.allSettled([...loaded].map((url) => import(url, { with: AGAIN })));
+flushCompileCache();
+process.exit();
+
+async function playTurn(folder) {
+  const [{ createServer }, { connect }] = await Promise.all([import("pi-pier"), import("pi-pier/client")]);
+  const model = await startModel();
+  Object.assign(process.env, { OPENAI_COMPATIBLE_BASE_URL: model.url, OPENAI_COMPATIBLE_MODEL: "scripted" });
+  const places = { dataDir: join(folder, "data"), workspaces: [folder] };
+  const server = await createServer({ ...places, port: 0, workers: false, checkpoints: false, logLevel: "silent" });
+  const client = await connect({ url: await server.listen(), token: server.token });
+  const session = await client.create();
+  model.reply(bash("true"));
+  await session.prompt("Go");
+  await session.settled();
+  client.close();
+  await server.close();
+}
