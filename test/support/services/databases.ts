@@ -1,11 +1,23 @@
 /** A real PostgreSQL and a real NATS, on loopback, in temporary folders. Each has `start`, `stop` and `remove`. */
 
 import { execFileSync, spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { chownSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chownSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import pg from "pg";
 import { reservePort } from "./ports.ts";
 import { findProgram } from "./programs.ts";
@@ -14,6 +26,8 @@ export const HAS_SERVICES = Boolean(findProgram("initdb") && findProgram("nats")
 
 /** PostgreSQL refuses to run as root. */
 const USER = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
+
+const TEMPLATES = fileURLToPath(new URL("../../../node_modules/.cache/pier-postgres", import.meta.url));
 
 function service(folder, program, args, ready, stopSignal) {
   let running = null;
@@ -53,11 +67,32 @@ function newFolder() {
   return folder;
 }
 
+/** Puts an empty `data` in `folder`. A copy of the first that was made takes an eighth of the time of `initdb`. */
+function makeData(initdb, folder) {
+  const layout = ["-D", "data", "-U", "pier", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"];
+  const madeFrom = JSON.stringify([initdb, statSync(initdb).mtimeMs, layout, process.getuid()]);
+  const template = join(TEMPLATES, hash("sha256", madeFrom));
+  // Unlike Node's own copying, this keeps the owner.
+  const copyData = (from, to) => execFileSync("cp", ["-Rp", join(from, "data"), to]);
+  if (existsSync(template)) return void copyData(template, folder);
+
+  execFileSync(initdb, layout, { ...USER, cwd: folder, env: { LC_ALL: "C" }, stdio: "pipe" });
+  mkdirSync(TEMPLATES, { recursive: true });
+  // Renamed last, so that no other process copies half of it.
+  const partial = mkdtempSync(`${template}.partial-`);
+  copyData(folder, partial);
+  try {
+    renameSync(partial, template);
+  } catch (error) {
+    rmSync(partial, { recursive: true });
+    if (!existsSync(template)) throw error;
+  }
+}
+
 /** @param tls The paths of a certificate and its key, for a server that offers TLS. */
 export async function startPostgres(tls = undefined) {
   const [folder, port, initdb] = [newFolder(), await reservePort(), realpathSync(findProgram("initdb"))];
-  const layout = ["-D", "data", "-U", "pier", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"];
-  execFileSync(initdb, layout, { ...USER, cwd: folder, env: { LC_ALL: "C" }, stdio: "pipe" });
+  makeData(initdb, folder);
   const args = ["-D", "data", "-h", "127.0.0.1", "-p", String(port), "-k", ""];
   for (const [name, path] of Object.entries(tls ?? {})) {
     writeFileSync(join(folder, name), readFileSync(path), { mode: 0o600 });
