@@ -1,5 +1,6 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
 const SOAKING = Boolean(process.env.PIER_TEST_SOAK);
 
@@ -22,6 +23,24 @@ const ISOLATED = [
   "server/session/commands/approvals",
   "server/workspace/large",
 ];
+
+/**
+ * With no earlier run to go by, vitest starts the largest files first. These are small and slow, so they would be left
+ * to run alone at the end, beside an idle core.
+ */
+const SMALL_AND_SLOW =
+  /test\/(parity\/table|release\/surface|release\/running\/browser|server\/cluster\/workspace)\.test/;
+
+class Sequencer extends BaseSequencer {
+  async sort(files) {
+    const sorted = await super.sort(files);
+    const early = sorted.filter(({ moduleId }) => SMALL_AND_SLOW.test(moduleId));
+    const order = sorted.filter((file) => !early.includes(file));
+    // Apart, since each starts several processes at once.
+    for (const [index, file] of early.entries()) order.splice(10 * (index + 1), 0, file);
+    return order;
+  }
+}
 
 /** What every run of the tests has in common. */
 export const common = {
@@ -57,5 +76,10 @@ const soak = [
 ];
 
 export default defineConfig({
-  test: { globalSetup, maxWorkers: common.maxWorkers, projects: SOAKING ? soak : quick },
+  test: {
+    globalSetup,
+    maxWorkers: common.maxWorkers,
+    sequence: { sequencer: Sequencer },
+    projects: SOAKING ? soak : quick,
+  },
 });
