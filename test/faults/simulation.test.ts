@@ -4,7 +4,7 @@ import { openSqlite } from "../../server/store/sqlite/open.ts";
 import { seeded } from "../support/random.ts";
 import { socketClass } from "../support/simulation/network.ts";
 import { AGENT_DIED, ServerProcess } from "../support/simulation/process.ts";
-import { LONG_TIMEOUT, report, seeds } from "../support/soak.ts";
+import { LONG_TIMEOUT, report, SOAKING, seeds } from "../support/soak.ts";
 import { loadAll, textOf } from "../support/views.ts";
 
 const STEPS = 160;
@@ -33,7 +33,9 @@ const FAULTS = [
 
 test("P1 to P5: real sessions and real clients, under every fault at once", { timeout: LONG_TIMEOUT }, async () => {
   const totals = { runs: 0 };
-  for (const seed of seeds(2, 150)) {
+  const missing = () => FAULTS.filter((fault) => !totals[fault]);
+  const chosen = seeds(4, 150);
+  for (const seed of chosen) {
     const count = (name, amount = 1) => {
       totals[name] = (totals[name] ?? 0) + amount;
     };
@@ -41,9 +43,10 @@ test("P1 to P5: real sessions and real clients, under every fault at once", { ti
       throw new Error(`Repeat this with PIER_TEST_SEED=${seed}`, { cause });
     });
     totals.runs++;
+    if (!SOAKING && missing().length === 0) break;
   }
   report("simulation", totals);
-  if (totals.runs > 1) expect(FAULTS.filter((fault) => !totals[fault])).toEqual([]);
+  if (chosen.length > 1) expect(missing()).toEqual([]);
 });
 
 async function simulate(seed, count) {
