@@ -42,7 +42,8 @@ export async function watchTerminal(session, id) {
       const { active } = viewer.screen.buffer;
       return Array.from({ length: active.length }, (_, y) => active.getLine(y).translateToString(true)).join("\n");
     },
-    shows: (pattern) => expect.poll(viewer.text).toMatch(pattern),
+    // A look reads all of the scrollback, and each that fails is described in an error.
+    shows: (pattern) => expect.poll(viewer.text, { interval: 50 }).toMatch(pattern),
   };
   const output = (data) => {
     viewer.received = (viewer.received + data).slice(-100_000);

@@ -15,6 +15,9 @@ import { ask, lines, liveText, loadAll, textOf, until } from "../../support/view
 /** Prints its process id, and runs until it is killed or its directory is removed. */
 const ENDLESS = "echo started >> log; echo $$; while [ -e log ]; do sleep 0.05; done";
 
+/** In `npm test`, only the first test has two nodes compete for the session of a third. */
+const SIZE = SOAKING ? 3 : 2;
+
 const readiness = (nodes) => Promise.all(nodes.map(async ({ url }) => (await http(`${url}/readyz`)).status));
 const runningPid = async (session) => liveText(await until(session, (view) => /^\d+\n$/.test(liveText(view)))).trim();
 
@@ -52,8 +55,9 @@ describe.skipIf(!HAS_SERVICES)("a cluster under faults", { timeout: 240_000 }, (
   });
 
   test("P8: an owner that is frozen past its lease appends nothing when it wakes, and rejoins", async () => {
-    const { model, nodes, log, query, watchEverywhere } = await startCluster();
-    const [a, b, c] = (await watchEverywhere()).sessions;
+    const { model, nodes, log, query, watchEverywhere } = await startCluster({ size: SIZE });
+    const { sessions } = await watchEverywhere();
+    const [a, b] = sessions;
     const hold = gate();
     model.reply(say("Stale"), hold, bash("echo stale >> log"));
     await a.prompt("Go");
@@ -66,9 +70,9 @@ describe.skipIf(!HAS_SERVICES)("a cluster under faults", { timeout: 240_000 }, (
 
     nodes[0].process.child.kill("SIGCONT");
     await until(a, ({ items }) => textOf(items.at(-1)) === "echo: Meanwhile");
-    await expect.poll(() => readiness(nodes)).toEqual([200, 200, 200]);
+    await expect.poll(() => readiness(nodes)).toEqual(Array(SIZE).fill(200));
     await ask(a, "Awake");
-    await expectAllEqual([a, b, c]);
+    await expectAllEqual(sessions);
     expect([log(), await query("select id from entries where node like '%Stale%'"), a.view.items.length]).toEqual([
       [],
       [],
@@ -77,16 +81,16 @@ describe.skipIf(!HAS_SERVICES)("a cluster under faults", { timeout: 240_000 }, (
   });
 
   test("NATS and then PostgreSQL restart mid-reply: all are told, and the run goes on", async () => {
-    const { model, nats, postgres, nodes, log, watchEverywhere } = await startCluster({ lease: "20s" });
+    const { model, nats, postgres, nodes, log, watchEverywhere } = await startCluster({ size: SIZE, lease: "20s" });
     const { sessions } = await watchEverywhere();
-    const [a, b, c] = sessions;
+    const [a, b, c = b] = sessions;
     const holds = [gate(), gate()];
     model.reply(say("One"), holds[0], say(" two"), holds[1], say(" three"), bash("echo ran >> log"));
     await a.prompt("Go");
     await until(c, (view) => liveText(view) === "One");
     const told = async (pattern) => {
       for (const session of sessions) await until(session, ({ problem }) => pattern.test(problem));
-      expect(await readiness(nodes)).toEqual(Array(3).fill(pattern.test(null) ? 200 : 503));
+      expect(await readiness(nodes)).toEqual(Array(SIZE).fill(pattern.test(null) ? 200 : 503));
     };
 
     await nats.stop();

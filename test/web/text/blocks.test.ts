@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
 import { Splitter } from "../../../client/web/text/blocks.ts";
+import { SOAKING } from "../../support/soak.ts";
 
 /** The blocks after streaming `text` in small pieces. */
-function streamed(text) {
+function streamed(text, piece = 97) {
   const splitter = new Splitter();
-  for (let end = 0; end < text.length; end += 97) splitter.split(text.slice(0, end));
+  for (let end = 0; end < text.length; end += piece) splitter.split(text.slice(0, end));
   return splitter.split(text);
 }
 
@@ -21,5 +22,11 @@ test.each([
 });
 
 test("a list whose items all say 1 stays whole, since each part would count from 1", () => {
-  expect(streamed(items(() => "1."))).toHaveLength(1);
+  // All of it is parsed again for each piece, so small pieces take seconds.
+  expect(
+    streamed(
+      items(() => "1."),
+      SOAKING ? 97 : 970,
+    ),
+  ).toHaveLength(1);
 });
