@@ -1,7 +1,7 @@
 /** Reads a session's entries: by id, or all in the order of appending, a little at a time. */
 
 import { StringDecoder } from "node:string_decoder";
-import type { Kysely, SelectQueryBuilder } from "kysely";
+import { type Kysely, type SelectQueryBuilder, sql } from "kysely";
 import { LIMITS } from "../../protocol/limits.ts";
 import { decodeText } from "../../protocol/text.ts";
 import type { PackedEntry } from "../common/packs/pack.ts";
@@ -53,11 +53,14 @@ export async function findEntries(db: Db, session: string, ids: string[]): Promi
 /** Leaves out the rows that an unfinished write has staged. */
 function byIds(db: Db, session: string, ids: string[]): SelectQueryBuilder<Tables, "entries", object> {
   const last = db.selectFrom("sessions").select("sessions.sequence").where("sessions.id", "=", session);
-  return db
-    .selectFrom("entries")
-    .where("session_id", "=", session)
-    .where("id", "in", ids)
-    .where("sequence", "<=", last);
+  return (
+    db
+      .selectFrom("entries")
+      .where("session_id", "=", session)
+      .where("id", "in", ids)
+      // An expression has no index, so SQLite finds the rows by their ids and not by their numbers.
+      .where(sql<number>`sequence + 0`, "<=", last)
+  );
 }
 
 async function jsonOf(db: Db, session: string, parts: Part[]): Promise<string> {

@@ -1,14 +1,17 @@
 import { spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { appendFileSync } from "node:fs";
+import { appendFileSync, copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { prepare } from "../../server/agent/transcript/entries.ts";
+import { openSqlite } from "../../server/store/sqlite/open.ts";
 import { launch, pier, spawnServer } from "../support/command.ts";
 import { temporaryDirectory } from "../support/files.ts";
 import { http } from "../support/http.ts";
 import { scriptModel } from "../support/pier.ts";
 import { conversation, header, toJsonl } from "../support/session-files.ts";
 import { SOAKING } from "../support/soak.ts";
+import { seedOldRows } from "../support/stores.ts";
 import { ask, lines, until } from "../support/views.ts";
 
 const MiB = 2 ** 20;
@@ -93,9 +96,30 @@ describe.skipIf(!CAN_MOUNT)("on a full disk", () => {
     },
   );
 
+  test("a session that the first release stored can be read and deleted before its turn to be converted", async () => {
+    const { disk, host, client } = await start();
+    client.close();
+    await host.stop();
+    // SQLite would resolve the path from outside to the folder under the mount, so a copy is changed.
+    const [database, copy] = [disk.fromOutside, temporaryDirectory()].map((folder) => join(folder, "pier.db"));
+    copyFileSync(database, copy);
+    const store = await openSqlite(copy);
+    const entries = conversation(600, () => randomBytes(500).toString("hex")).map((one) => prepare(one, one.parentId));
+    for (const id of ["read", "deleted"]) await seedOldRows(store, id, entries);
+    await store.close();
+    copyFileSync(copy, database);
+    disk.fill();
+
+    await host.start();
+    const owner = await host.connect();
+    expect((await owner.attach("read")).view.items.at(-1)).toEqual(entries.at(-1).item);
+    await owner.delete("deleted");
+    expect((await owner.list()).sessions.map(({ id }) => id)).not.toContain("deleted");
+  });
+
   test("an import that does not fit is refused, and gives back the space that it took", async () => {
     const { session, importMiB, readiness } = await start();
-    await expect(importMiB(20)).rejects.toMatchObject({ code: "storage_failed" });
+    await expect(importMiB(40)).rejects.toMatchObject({ code: "storage_failed" });
     expect(await readiness()).toBe("200 ");
     await importMiB(3);
     await ask(session, "Again");

@@ -4,13 +4,12 @@ import { randomBytes } from "node:crypto";
 import { dirname, join } from "node:path";
 import { sql } from "kysely";
 import { describe, expect, test } from "vitest";
-import { encodeCbor } from "../../../protocol/index.ts";
 import { prepare } from "../../../server/agent/transcript/entries.ts";
 import { launch } from "../../support/command.ts";
 import { ROOT } from "../../support/files.ts";
 import { conversation, user } from "../../support/session-files.ts";
 import { BLANK_STATE, query } from "../../support/store.ts";
-import { jsonIn, startDatabases } from "../../support/stores.ts";
+import { jsonIn, seedOldRows, startDatabases } from "../../support/stores.ts";
 
 const { databases } = await startDatabases();
 const blank = { state: BLANK_STATE, time: 1 };
@@ -22,32 +21,6 @@ const [long, pictures] = [
 ];
 const ENTRIES = [long, pictures, ...conversation(450)].map((one) => prepare(one, one.parentId));
 const JSONS = ENTRIES.map(({ json }) => json);
-
-/** Stores the entries as the first release did. The last `staged` of them belong to a write that never finished. */
-async function seed(store, id, staged = 0) {
-  await store.create({ id, cwd: "/", header: "{}", createdAt: 1 }, blank);
-  const insert = (table, rows) =>
-    store.db
-      .insertInto(table)
-      .values(rows.map((row) => ({ session_id: id, ...row })))
-      .execute();
-  // Queued prompts take sequence numbers too, so the entries have gaps between theirs.
-  const rows = ENTRIES.map((one, index) => ({ ...one, sequence: 2 * index + 1 }));
-  await insert(
-    "old_entries",
-    rows.map(({ id, sequence, json }) => ({ id, sequence, json })),
-  );
-  await insert(
-    "old_items",
-    rows.map(({ id, sequence, item }) => ({ id, sequence, bytes: 1, node: "{}", cbor: encodeCbor(item) })),
-  );
-  await insert(
-    "large_values",
-    rows.flatMap(({ values }) => values.map((value) => ({ ...value, chunk: 0 }))),
-  );
-  const { sequence } = rows.at(-1 - staged);
-  await store.db.updateTable("sessions").set({ sequence, staged }).where("id", "=", id).execute();
-}
 
 async function expectWhole(store, id) {
   expect(await jsonIn(store, id)).toEqual(JSONS);
@@ -61,8 +34,8 @@ describe.each(Object.keys(databases))("%s", (kind) => {
   test("a session is converted when it is first read, written or forked, and the rest in the background", async () => {
     const warnings = [];
     const store = await (await databases[kind]()).open((_, message) => warnings.push(message));
-    for (const id of ["read", "forked", "deleted", "unused"]) await seed(store, id);
-    await seed(store, "written", 5);
+    for (const id of ["read", "forked", "deleted", "unused"]) await seedOldRows(store, id, ENTRIES);
+    await seedOldRows(store, "written", ENTRIES, 5);
 
     await Promise.all([expectWhole(store, "read"), expectWhole(store, "read")]);
     await store.write("written", 0, { ...blank, entries: ENTRIES.slice(-5) });
@@ -84,7 +57,7 @@ describe.each(Object.keys(databases))("%s", (kind) => {
 test("a conversion that is killed part of the way goes on from its last transaction", async () => {
   const database = await databases.SQLite();
   const before = await database.open();
-  await seed(before, "s");
+  await seedOldRows(before, "s", ENTRIES);
   const endless =
     "with recursive endless (n) as (select 1 union all select n from endless) select count(*) from endless";
   await sql

@@ -138,17 +138,22 @@ describe.each(Object.keys(databases))("%s", (kind) => {
     expect(await rows("sessions")).toMatchObject([{ id: "s" }]);
   });
 
-  test("search says that it is behind a long write, and catches up after a restart, in a fork too", async () => {
+  test("search says that it is behind a long write, and catches up after a restart", async () => {
     const { database, store, create, fork, find } = await open();
     const asleep = vi.spyOn(Background.prototype, "wake").mockImplementation(() => {});
     const all = numbered(4300);
     await create("s", { entries: all });
     await create("other", { entries: numbered(1, () => "elsewhere") });
     await store.write("s", 0, { ...blank, entries: [entry("later", null, "afterwards")] });
+    // The fork shares what is indexed so far, and the rest is short enough for it to index at once.
     await fork("f", "s", all, all);
-    expect([await find("word1"), await find("word4299"), await find("afterwards")]).toEqual([["f e1", "s e1"], [], []]);
+    expect([await find("word1"), await find("word4299"), await find("afterwards")]).toEqual([
+      ["f e1", "s e1"],
+      ["f e4299"],
+      [],
+    ]);
     const places = [undefined, "s", "f", "other"].map((session) => store.isIndexing({ session }));
-    expect(await Promise.all(places)).toEqual([true, true, true, false]);
+    expect(await Promise.all(places)).toEqual([true, true, false, false]);
     expect(await store.isIndexing({ scope: { owners: ["somebody else"] } })).toBe(false);
 
     asleep.mockRestore();

@@ -49,9 +49,8 @@ const ENTRIES = [
 /** These load files that a bundler cannot follow, or are the SDKs of providers, which few tests need. */
 const LEFT_OUT = /^(jiti|ws|@silvia-odwyer\/|@aws-sdk\/|@smithy\/|@google\/|highlight\.js\/lib\/index)/;
 
-/** What each kind of Pier's processes runs. The packages that these import stay outside their bundles. */
+/** What Pier's processes run, besides the command, which is a bundle already. The packages that these import stay outside their bundles. */
 const PROGRAMS = {
-  command: "dist/bin/pier.js",
   worker: "dist/server/workers/process/serve.js",
   supervisor: "dist/server/sandbox/inside/main.js",
 };
