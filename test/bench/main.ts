@@ -3,10 +3,12 @@
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { HAS_SERVICES } from "../support/services/databases.ts";
+import { findProgram } from "../support/services/programs.ts";
 import { AT_SCALE } from "./at-scale.ts";
 import { cluster } from "./cluster.ts";
 import { extensions } from "./extensions.ts";
 import { guests } from "./guests.ts";
+import { IN_BROWSER, IN_BROWSER_TENFOLD } from "./in-browser.ts";
 import { percentile } from "./measuring.ts";
 import { startModel } from "./model.ts";
 import { endRun } from "./processes.ts";
@@ -35,7 +37,7 @@ const alone = {
   cluster,
   teamInCluster,
 };
-const all = Object.keys({ ...SIDE_BY_SIDE, ...alone });
+const all = Object.keys({ ...SIDE_BY_SIDE, ...IN_BROWSER, ...IN_BROWSER_TENFOLD, ...alone });
 const { values: flags, positionals: chosen } = readArguments();
 if (!HAS_SERVICES) {
   console.error("Skipping the cluster, which needs PostgreSQL and nats-server.");
@@ -112,7 +114,14 @@ function rounded(value) {
 console.log(
   `Node ${process.version}, ${cpus().length} cores of ${cpus()[0].model}. Medians of ${flags.runs}, with their ranges.`,
 );
-const compared = ["pier", "floor", ...(flags.peers ? ["opencode", "pi-web"] : [])];
-await printTable(SIDE_BY_SIDE, flags.only ? [flags.only] : compared);
+const peers = flags.peers ? ["opencode", "pi-web"] : [];
+const compared = flags.only ? [flags.only] : ["pier", "floor", ...peers];
+await printTable(SIDE_BY_SIDE, compared);
+if (findProgram("chromium")) {
+  // The floor has no app.
+  const withApps = compared.filter((subject) => subject !== "floor");
+  await printTable(IN_BROWSER, withApps);
+  await printTable(IN_BROWSER_TENFOLD, ["pier"]);
+} else console.error("Skipping the web apps, which need Chromium.");
 await printTable(alone, ["pier"]);
 model.close();

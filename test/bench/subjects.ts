@@ -12,6 +12,7 @@ import { now } from "./text.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const PEERS = join(ROOT, ".peers");
+export const OPENCODE = join(PEERS, `node_modules/opencode-linux-${process.arch}/bin/opencode`);
 const TOKEN = "the-token-of-the-benchmark-and-no-secret";
 
 export const PEER_VERSIONS = { "opencode-ai": "1.19.5", "@opencode-ai/plugin": "1.19.3", "@agegr/pi-web": "0.9.3" };
@@ -114,11 +115,11 @@ export const SUBJECTS = {
     };
   },
 
-  async opencode(model, { box = opencodeSandbox(model) } = {}) {
+  async opencode(model, { box = opencodeSandbox(model), withApp = false } = {}) {
     const port = await reservePort();
-    const program = join(PEERS, `node_modules/opencode-linux-${process.arch}/bin/opencode`);
     const args = ["serve", "--hostname", "127.0.0.1", "--port", String(port)];
-    const server = await launch("opencode", port, "/global/health", () => start(program, args, box));
+    const env = withApp ? box.env : { ...box.env, OPENCODE_DISABLE_EMBEDDED_WEB_UI: "1" };
+    const server = await launch("opencode", port, "/global/health", () => start(OPENCODE, args, { ...box, env }));
     const message = (text) => ({ model: { providerID: "mock", modelID: "m" }, parts: [{ type: "text", text }] });
     return {
       ...server,
@@ -160,7 +161,7 @@ export const SUBJECTS = {
 function opencodeSandbox(model) {
   const box = sandbox();
   const extras =
-    "AUTOUPDATE MODELS_FETCH LSP_DOWNLOAD DEFAULT_PLUGINS CLAUDE_CODE EXTERNAL_SKILLS PROJECT_CONFIG EMBEDDED_WEB_UI AUTOCOMPACT";
+    "AUTOUPDATE MODELS_FETCH LSP_DOWNLOAD DEFAULT_PLUGINS CLAUDE_CODE EXTERNAL_SKILLS PROJECT_CONFIG AUTOCOMPACT";
   for (const extra of extras.split(" ")) box.env[`OPENCODE_DISABLE_${extra}`] = "1";
   for (const kind of ["CONFIG", "DATA", "CACHE", "STATE"]) box.env[`XDG_${kind}_HOME`] = join(box.home, kind);
   box.env.OPENCODE_PURE = "1";
