@@ -45,7 +45,7 @@ export function Lines({ lines, language }: { lines: Line[]; language: string | u
   const tokens = useHighlight(shown.map(({ text, change }) => (change === "note" ? "" : text)).join("\n"), language);
   return (
     <>
-      <pre className="lines" tabIndex={0}>
+      <pre className={classOf(shown)} tabIndex={0}>
         <code>
           {shown.map((line, index) => (
             <CodeLine key={index} {...line} tokens={tokens[index]} />
@@ -59,6 +59,13 @@ export function Lines({ lines, language }: { lines: Line[]; language: string | u
       )}
     </>
   );
+}
+
+function classOf(lines: Line[]): string {
+  const names = ["lines"];
+  if (lines.some(({ change }) => change === "note")) names.push("with-notes");
+  if (lines.some(({ change }) => change === "added" || change === "removed")) names.push("with-changes");
+  return names.join(" ");
 }
 
 type LineProps = Line & { tokens: Token[] | undefined };
