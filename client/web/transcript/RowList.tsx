@@ -60,13 +60,18 @@ export function RowList(props: RowListProps): JSX.Element {
     useSessionPart(({ snapshot }) => snapshot.branch),
   );
 
+  // This comes before the list looks at the box, or it would first draw the rows at the top, only to leave them.
+  useLayoutEffect(() => {
+    const box = ref.current as HTMLElement;
+    if (scrolling.following) box.scrollTop = box.scrollHeight;
+  }, [scrolling]);
+
   const list = useVirtualizer({
     count: rows.length,
     getScrollElement: () => ref.current,
     getItemKey: useCallback((index: number) => rows[index]?.key ?? index, [rows]),
     estimateSize: () => ESTIMATED_ROW_PX,
-    // Not rounded, or the errors of the rows above the reader would add up to a shift.
-    measureElement: (element) => element.getBoundingClientRect().height,
+    measureElement: heightOf,
     scrollToFn: (...to) => scrolling.move(() => elementScroll(...to)),
     overscan: 6,
     paddingStart: TOP_PX,
@@ -76,7 +81,15 @@ export function RowList(props: RowListProps): JSX.Element {
     scrollEndThreshold: -1,
   });
   const shown = list.getVirtualItems();
-  usePaging(source, rows.length, list.scrollOffset ?? 0, list.getTotalSize() - (ref.current?.clientHeight ?? 0));
+  const offset = list.scrollElement ? (list.scrollOffset ?? 0) : undefined;
+  usePaging(source, rows.length, offset, list.getTotalSize() - (list.scrollRect?.height ?? 0));
+
+  // Left to itself, the list notices a frame later that a reply has grown, and the page is painted twice.
+  const growing = source.live.length > 0 ? rows.at(-1) : undefined;
+  useLayoutEffect(() => {
+    const element = growing && list.elementsCache.get(growing.key);
+    if (element) list.resizeItem(list.indexFromElement(element), heightOf(element));
+  }, [growing, list]);
 
   const notePlace = useRef((_box: HTMLElement): void => {});
   notePlace.current = (box) => {
@@ -149,6 +162,11 @@ export function RowList(props: RowListProps): JSX.Element {
       </div>
     </MemoryContext>
   );
+}
+
+/** Not rounded, or the errors of the rows above the reader would add up to a shift. */
+function heightOf(row: Element): number {
+  return row.getBoundingClientRect().height;
 }
 
 /** Returns the rows to draw, and `finished`, which also includes the rows inside closed folds. */

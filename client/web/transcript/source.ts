@@ -94,16 +94,21 @@ export function useExcerpt(around: string, onMissing: () => void): Source {
   };
 }
 
-/** Loads the next page when the reader is near either end of what is loaded. */
+/**
+ * Loads the next page when the reader is near either end of what is loaded.
+ *
+ * @param offset Undefined until the list knows where it has opened.
+ */
 export function usePaging(
   { items, loadOlder, loadNewer }: Source,
   rowCount: number,
-  offset: number,
+  offset: number | undefined,
   end: number,
 ): void {
   const unasked = useRef({ rowCount, pages: 0 });
   const [first, last] = [items[0]?.id, items.at(-1)?.id];
-  const [nearTop, nearEnd] = [offset < LOAD_AHEAD_PX, end - offset < LOAD_AHEAD_PX];
+  const nearTop = offset !== undefined && offset < LOAD_AHEAD_PX;
+  const nearEnd = offset !== undefined && end - offset < LOAD_AHEAD_PX;
   // biome-ignore lint/correctness/useExhaustiveDependencies: run only when a page loads or an edge is reached.
   useEffect(() => {
     if (unasked.current.rowCount !== rowCount) unasked.current = { rowCount, pages: 0 };
