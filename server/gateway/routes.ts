@@ -99,7 +99,11 @@ export async function installRoutes(
     lastModified: false,
     // The name of an asset changes with its content.
     setHeaders: (reply, path) => {
-      reply.header("cache-control", path.startsWith(ASSETS) ? "public, max-age=31536000, immutable" : "no-cache");
+      const isAsset = path.startsWith(ASSETS);
+      reply.header("cache-control", isAsset ? "public, max-age=31536000, immutable" : "no-cache");
+      // The page's requests send Origin and the service worker's do not. If an asset varied by it, the worker would
+      // download again what the page has just loaded.
+      if (isAsset) reply.removeHeader("vary").removeHeader("access-control-allow-origin");
     },
   });
   app.get(

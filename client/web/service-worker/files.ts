@@ -21,7 +21,7 @@ const { id, script, essential, lazy } = RELEASE;
 const CACHE_PREFIX = `pier ${new URL(APP_URL).pathname} `;
 const CACHE = CACHE_PREFIX + id;
 
-/** The server varies its answers by Origin, which the page's requests send and the worker's do not. */
+/** An answer may vary by Origin, which the page's requests send and the worker's do not. */
 const MATCHING = { ignoreVary: true };
 
 export const MAIN_SCRIPT = addressOf(script);
