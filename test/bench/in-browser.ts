@@ -54,7 +54,8 @@ export const IN_BROWSER_TENFOLD = {
     const { cpuMs, longestMs } = await drawEnd(page, reply, 10 * SECTIONS, text.slice(lastTenth));
     return {
       "The main thread during the last tenth of a reply ten times as long, ms of CPU": cpuMs,
-      "The longest task in all of that reply, ms of CPU": Math.max(longestMs, ...earlierTasks),
+      "Its longest task, ms of CPU": longestMs,
+      "The longest task before that, at ten times the pace, ms of CPU": Math.max(...earlierTasks),
     };
   },
 };
