@@ -15,7 +15,7 @@ import {
   transcript,
 } from "../../support/web/browser.ts";
 import { FAILURES } from "../../support/web/front.ts";
-import { keptText, startKept, untilKept } from "../../support/web/kept.ts";
+import { keptRecords, keptText, startKept, untilKept } from "../../support/web/kept.ts";
 
 const wake = (page) => page.evaluate(() => dispatchEvent(new Event("online")));
 
@@ -82,6 +82,9 @@ describeInBrowser("opening with no network", () => {
       await page.getByRole("link", { name }).click();
       await untilKept(page, `echo: Secret of ${name}`);
     }
+    // The list is saved apart from the sessions, and can be a second behind them.
+    const keptNames = async () => (await keptRecords(page)).flatMap(({ list = [] }) => list.map(({ name }) => name));
+    await expect.poll(keptNames).toEqual(expect.arrayContaining(["Doomed", "Unopened"]));
 
     // A session that was exported and is imported again has its old ids, as one from a backup does.
     const file = await (await client.export(session.id)).text();
