@@ -23,7 +23,7 @@ export function turnsOf(items) {
   }));
 }
 
-/** A section has about 2,700 characters. */
+/** A section has about 2,400 characters. */
 export function replyOf(sections) {
   const section = (index) => [
     `## Stage ${index}`,
