@@ -14,11 +14,19 @@ export async function paced<Element>(
   visit: (element: Element) => void,
 ): Promise<void> {
   let sliceStart = performance.now();
-  for await (const element of elements) {
+  const visitAndCheck = (element: Element): boolean => {
     ensureRoom(VISIT_BYTES);
     visit(element);
-    if (performance.now() - sliceStart < SLICE_MS) continue;
+    return performance.now() - sliceStart >= SLICE_MS;
+  };
+  const pause = async (): Promise<void> => {
     await nextTurn();
     sliceStart = performance.now();
+  };
+  // `for await` would cost a promise for each element of an array, which is more than most visits cost.
+  if (Symbol.iterator in elements) {
+    for (const element of elements) if (visitAndCheck(element)) await pause();
+  } else {
+    for await (const element of elements) if (visitAndCheck(element)) await pause();
   }
 }

@@ -13,6 +13,7 @@ const FILE_WORK_MS = 500;
 
 export class Health {
   private since = performance.eventLoopUtilization();
+  private lastLoad = 0;
   /** From when some request to the file system has been under way at every ping. */
   private busySince: number | undefined;
 
@@ -26,7 +27,10 @@ export class Health {
     this.since = performance.eventLoopUtilization();
     // A busy worker may have some request under way at any moment. One that is stuck leaves the thread with little to do.
     this.busySince = waiting && load < BUSY_LOAD ? (this.busySince ?? now) : undefined;
-    return { load: load || 0, stuckIo: now - (this.busySince ?? now) >= WORKER_TIMING.stalledMs };
+    // Only load that lasts for two pings counts. Otherwise a worker's first session would have a second worker started.
+    const lasting = Math.min(this.lastLoad, load || 0);
+    this.lastLoad = load || 0;
+    return { load: lasting, stuckIo: now - (this.busySince ?? now) >= WORKER_TIMING.stalledMs };
   }
 }
 
