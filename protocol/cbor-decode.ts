@@ -30,14 +30,21 @@ export interface Budget {
   stringBytes: number;
 }
 
+const WHOLE: Budget = { entries: LIMITS.entries, stringBytes: Number.POSITIVE_INFINITY };
+
 /** Decodes exactly one value. Throws `malformed_frame` for anything outside the subset or the limits. */
 export function decodeCbor(bytes: Uint8Array): unknown {
-  return decodeWithin(bytes, { entries: LIMITS.entries, stringBytes: Number.POSITIVE_INFINITY });
+  return decodeWithin(bytes, WHOLE);
+}
+
+/** @internal Like `decodeCbor`, but each byte string is a view of `bytes` and not a copy. */
+export function decodeInPlace(bytes: Uint8Array): unknown {
+  return decodeWithin(bytes, WHOLE, true);
 }
 
 /** @internal */
-export function decodeWithin(bytes: Uint8Array, budget: Budget): unknown {
-  const reader = new Reader(bytes, budget);
+export function decodeWithin(bytes: Uint8Array, budget: Budget, inPlace = false): unknown {
+  const reader = new Reader(bytes, budget, inPlace);
   const value = reader.value(0);
   if (reader.offset < bytes.length) throw malformed("bytes follow the value");
   return value;
@@ -51,6 +58,7 @@ class Reader {
   constructor(
     private readonly bytes: Uint8Array,
     private readonly budget: Budget,
+    private readonly inPlace: boolean,
   ) {
     this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   }
@@ -64,7 +72,7 @@ class Reader {
       case MAJOR.negative:
         return checkNumber(-1 - this.argument(initial));
       case MAJOR.bytes:
-        return new Uint8Array(this.take(this.argument(initial)).subarray(0, this.budget.stringBytes));
+        return this.byteString(this.argument(initial));
       case MAJOR.text:
         return this.text(this.argument(initial));
       case MAJOR.array:
@@ -86,6 +94,11 @@ class Reader {
     throw malformed("only false, true, null and 64-bit floats are allowed as simple values");
   }
 
+  private byteString(length: number): Uint8Array {
+    const bytes = this.take(length);
+    return this.inPlace ? bytes : new Uint8Array(bytes.subarray(0, this.budget.stringBytes));
+  }
+
   private text(length: number): string {
     const bytes = this.take(length);
     if (length > this.budget.stringBytes) return utf8Start.decode(bytes.subarray(0, this.budget.stringBytes));
@@ -98,7 +111,9 @@ class Reader {
 
   private array(length: number, depth: number): unknown[] | symbol {
     if (length > 0 && this.entries > this.budget.entries) return this.skip(length);
-    return Array.from({ length }, () => this.value(depth + 1));
+    const elements: unknown[] = [];
+    while (elements.length < length) elements.push(this.value(depth + 1));
+    return elements;
   }
 
   private map(size: number, depth: number): Record<string, unknown> | symbol {

@@ -58,6 +58,6 @@ export function importHandlers(
       return merged;
     },
 
-    nextPacks: () => batches?.next().value ?? [],
+    nextPacks: () => batches?.next().value ?? null,
   };
 }

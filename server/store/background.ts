@@ -3,11 +3,14 @@
 import { setTimeout as delay } from "node:timers/promises";
 
 const RETRY_MS = 60_000;
+/** The rest after a step, while somebody waits for a long read. */
+const GIVING_WAY_MS = 500;
 
 export class Background {
   private readonly closing = new AbortController();
   private running: Promise<void> | undefined;
   private woken = false;
+  private givingWay = false;
 
   /** @param step Resolves with false if there was nothing to do. */
   constructor(
@@ -19,6 +22,11 @@ export class Background {
   wake(): void {
     this.woken = true;
     this.running ??= this.run();
+  }
+
+  /** Makes the next rest a long one. */
+  giveWay(): void {
+    this.givingWay = true;
   }
 
   /** Waits for the step that is under way. */
@@ -37,7 +45,8 @@ export class Background {
       const start = performance.now();
       try {
         if (await this.step()) this.woken = true;
-        restMs = performance.now() - start;
+        restMs = Math.max(performance.now() - start, this.givingWay ? GIVING_WAY_MS : 0);
+        this.givingWay = false;
       } catch (error) {
         this.failed(error);
         [this.woken, restMs] = [true, RETRY_MS];

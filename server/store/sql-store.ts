@@ -216,7 +216,10 @@ export class SqlStore extends SqlUsage implements Store {
   }
 
   async *entries(session: string): AsyncIterable<string[]> {
-    yield* readEntries(await this.withPacks(session), session);
+    for await (const batch of readEntries(await this.withPacks(session), session)) {
+      this.upkeep.giveWay();
+      yield batch;
+    }
   }
 
   async *jsonl(session: string): AsyncIterable<string> {

@@ -70,6 +70,12 @@ export class Upkeep {
     return isBehind;
   }
 
+  /** Called for each part of a read that somebody waits for, which would otherwise wait for a step each time. */
+  giveWay(): void {
+    this.converting.giveWay();
+    this.indexing.giveWay();
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.converting.close(), this.indexing.close()]);
   }

@@ -9,6 +9,7 @@ import type { DisplayEvent, LiveEvent } from "../../common/port/display.ts";
 import { Endpoint, type Handlers } from "../../common/port/endpoint.ts";
 import type { Failure } from "../../common/port/envelopes.ts";
 import { type AgentEvent, type FromAgent, SERVER_REQUESTS, type ServerRequests } from "../../common/port/from-agent.ts";
+import { readAhead } from "../../common/port/read-ahead.ts";
 import { AGENT_REQUESTS, type AgentRequests, type Policy } from "../../common/port/to-agent.ts";
 import { PortRelay } from "./relay.ts";
 
@@ -60,11 +61,11 @@ export class Host {
   }
 
   readEntries(stream: number): AsyncIterable<string[]> {
-    return partsOf(() => this.endpoint.request("readEntries", { stream }));
+    return readAhead(() => this.endpoint.request("readEntries", { stream }));
   }
 
   readBytes(stream: number): AsyncIterable<Uint8Array> {
-    return partsOf(() => this.endpoint.request("readBytes", { stream }));
+    return readAhead(() => this.endpoint.request("readBytes", { stream }));
   }
 
   async writeText(stream: number, pieces: string[]): Promise<void> {
@@ -78,8 +79,4 @@ export class Host {
       await nextTurn();
     }
   }
-}
-
-async function* partsOf<Part>(read: () => Promise<Part | null>): AsyncGenerator<Part> {
-  for (let part = await read(); part !== null; part = await read()) yield part;
 }

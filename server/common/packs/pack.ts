@@ -4,7 +4,7 @@
  */
 
 import Type, { type Static } from "typebox";
-import { decodeCbor } from "../../../protocol/cbor-decode.ts";
+import { decodeInPlace } from "../../../protocol/cbor-decode.ts";
 import { encodeCbor } from "../../../protocol/cbor-encode.ts";
 import type { TreeNode } from "../../../protocol/finding.ts";
 import type { Item } from "../../../protocol/items.ts";
@@ -73,7 +73,7 @@ export function toData(entries: PackedEntry[]): Uint8Array {
 }
 
 export function unpack(data: Uint8Array): PackedEntry[] {
-  return decodeCbor(decompress(data)) as PackedEntry[];
+  return decodeInPlace(decompress(data)) as PackedEntry[];
 }
 
 export function itemIn([, item]: PackedEntry): Item | undefined {

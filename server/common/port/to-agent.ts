@@ -132,8 +132,8 @@ const IMPORT_JOBS = {
   merge: request({ facts: Facts, entries: Stream, output: Stream }, Merged),
   /** Describes the file as a new session, whose entries `nextPacks` then gives. */
   startPacking: request({}, Merged),
-  /** Empty at the end. */
-  nextPacks: request({}, Type.Array(Pack)),
+  /** Null at the end. */
+  nextPacks: request({}, Nullable(Type.Array(Pack))),
 };
 
 /** Work that needs pi, and no loaded agent. */

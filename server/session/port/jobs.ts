@@ -5,6 +5,7 @@ import { type Facts, factsOf, type NewSession } from "../../common/entries.ts";
 import { KeyedQueue } from "../../common/keyed-queue.ts";
 import type { Pack } from "../../common/packs/pack.ts";
 import type { Inquiry } from "../../common/port/pi-rpc.ts";
+import { readAhead } from "../../common/port/read-ahead.ts";
 import type { Addition, ForkDraft, ForkPoint, Merged, Opening } from "../../common/port/to-agent.ts";
 import { projectOf } from "../../common/sandbox.ts";
 import type { SessionState, StoredSession } from "../../common/state.ts";
@@ -58,22 +59,10 @@ export function withSessionFile<Value>(
     };
     const whole: SessionFile["whole"] = async () => ({
       ...(await job.request("startPacking", {})),
-      packs: packsOf(job),
+      packs: readAhead(() => job.request("nextPacks", {})),
     });
     return use({ session, warnings, beyond, whole });
   });
-}
-
-/** Asks for each batch before the one before it is stored, so that the worker and the store work at the same time. */
-async function* packsOf(job: Job): AsyncGenerator<Pack[]> {
-  let packs = await job.request("nextPacks", {});
-  while (packs.length > 0) {
-    const next = job.request("nextPacks", {});
-    // A failure is thrown below, unless the reader stops first.
-    next.catch(() => {});
-    yield packs;
-    packs = await next;
-  }
 }
 
 /** Resolves with pi's answer, as pieces of JSON. */
