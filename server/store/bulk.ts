@@ -12,17 +12,16 @@ import { applyStage, applyWrite, type Stage } from "./write.ts";
 
 /** The packs that one transaction stores and indexes. */
 const WRITE_SIZE = { count: 10, length: 128 * 1024 };
-const DELETED_ROWS = 100;
 
-/** The tables that hold most of a session, each with a column by which to choose a batch of its rows. */
+/** The tables that hold most of a session, each with a column by which to choose a batch of its rows, and how many. */
 const LARGE_TABLES = [
-  ["entries", "sequence"],
-  ["packs", "sequence"],
-  ["old_entries", "sequence"],
-  ["old_items", "sequence"],
-  ["documents", "id"],
-  ["large_values", "id"],
-  ["records", "id"],
+  ["entries", "sequence", 1000],
+  ["packs", "sequence", 100],
+  ["old_entries", "sequence", 100],
+  ["old_items", "sequence", 100],
+  ["documents", "id", 1000],
+  ["large_values", "id", 100],
+  ["records", "id", 100],
 ] as const;
 
 interface Beginning {
@@ -89,10 +88,10 @@ export async function purge(db: Kysely<Tables>, session: string): Promise<number
   // The session may be imported afresh while its old rows are still being removed.
   const hidden = selectHidden(db, session).where("epoch", "=", found.epoch);
 
-  for (const [table, key] of LARGE_TABLES) {
-    const some = db.selectFrom(table).select(key).where("session_id", "=", session).limit(DELETED_ROWS);
+  for (const [table, key, rows] of LARGE_TABLES) {
+    const some = db.selectFrom(table).select(key).where("session_id", "=", session).limit(rows);
     const deletion = db.deleteFrom(table).where("session_id", "=", hidden).where(key, "in", some);
-    while ((await deletion.executeTakeFirst()).numDeletedRows >= DELETED_ROWS) await nextTurn();
+    while ((await deletion.executeTakeFirst()).numDeletedRows >= rows) await nextTurn();
   }
   await db.deleteFrom("sessions").where("id", "=", hidden).execute();
   return found.epoch + 1;
