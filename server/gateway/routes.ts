@@ -103,7 +103,7 @@ export async function installRoutes(
       reply.header("cache-control", isAsset ? "public, max-age=31536000, immutable" : "no-cache");
       // The page's requests send Origin and the service worker's do not. If an asset varied by it, the worker would
       // download again what the page has just loaded.
-      if (isAsset) reply.removeHeader("vary").removeHeader("access-control-allow-origin");
+      if (isAsset && !reply.hasHeader("access-control-allow-origin")) reply.removeHeader("vary");
     },
   });
   app.get(
