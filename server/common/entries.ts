@@ -2,6 +2,7 @@
 
 import Type, { type Static } from "typebox";
 import { Item, Usage } from "../../protocol/items.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { Actor } from "../../protocol/people.ts";
 import { Bytes, Count, Id, Nullable, STRICT, Time } from "../../protocol/scalars.ts";
 import { Model, ThinkingLevel } from "../../protocol/snapshot.ts";
@@ -40,6 +41,9 @@ export const NO_FACTS: Facts = {
 export function factsOf({ name, leaf, head, model, thinkingLevel, usage, contextTokens }: Facts): Facts {
   return { name, leaf, head, model, thinkingLevel, usage, contextTokens };
 }
+
+/** How much of an item's text is indexed, and so can be found. */
+export const SEARCHED_BYTES = LIMITS.promptBytes;
 
 export const LargeValue = Type.Object({ id: Id, data: Bytes }, STRICT);
 export type LargeValue = Static<typeof LargeValue>;

@@ -3,16 +3,17 @@
 import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { inPackage } from "../../local/package.ts";
 import { contains } from "../../local/paths.ts";
 import { misconfigured } from "../common/errors.ts";
 import type { Policy } from "./launcher/messages.ts";
 import { agentDirectory } from "./pi-set-up.ts";
-import { PIER_ROOT, realPathOf, systemPaths } from "./readable.ts";
+import { realPathOf, systemPaths } from "./readable.ts";
 
 export const SUPERVISOR = [
   process.execPath,
   "--max-semi-space-size=2",
-  join(PIER_ROOT, "dist/server/sandbox/inside/main.js"),
+  inPackage("dist/server/sandbox/inside/main.js"),
 ];
 
 /** The server's variables that a sandbox gets. */

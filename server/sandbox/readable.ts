@@ -14,7 +14,7 @@ const SETTINGS = [
   "/etc/{ssl/certs,ssl/cert.pem,ssl/openssl.cnf,pki/ca-trust,pki/tls/certs,python3*,java-*}",
 ];
 
-export const PIER_ROOT = inPackage(".");
+const PIER_ROOT = inPackage(".");
 
 export function systemPaths(): string[] {
   const nodeFolder = dirname(realpathSync(process.execPath));

@@ -4,8 +4,8 @@ import type { Kysely } from "kysely";
 import Type from "typebox";
 import { decodeCbor } from "../../protocol/cbor-decode.ts";
 import { Block, type Item } from "../../protocol/items.ts";
-import { LIMITS } from "../../protocol/limits.ts";
 import { decodeText } from "../../protocol/text.ts";
+import { SEARCHED_BYTES } from "../common/entries.ts";
 import { checked } from "../common/validate.ts";
 import type { Tables } from "./tables.ts";
 import { readValue } from "./values.ts";
@@ -14,8 +14,6 @@ type Db = Kysely<Tables>;
 
 const MoreBlocks = Type.Array(Block);
 
-/** How much of one item is indexed. */
-const SEARCHED_BYTES = LIMITS.promptBytes;
 /** The least that reading a large value counts for, so that one item cannot cause thousands of queries. */
 const QUERY_BYTES = 2048;
 

@@ -54,11 +54,13 @@ export class Upkeep {
 
   /** Never rejects, since the write that it follows has taken effect. */
   async afterLongWrite(session: string): Promise<void> {
-    for (let step = 0; step < STEPS_AWAITED; step++) {
-      const hasMore = await this.indexSome(session).catch(() => undefined);
-      if (hasMore === false) return;
-      if (hasMore === undefined) break;
-      await nextTurn();
+    try {
+      for (let step = 0; step < STEPS_AWAITED; step++) {
+        if (!(await this.indexSome(session))) return;
+        await nextTurn();
+      }
+    } catch {
+      // The background tries again, and reports a failure that lasts.
     }
     this.indexing.wake();
   }

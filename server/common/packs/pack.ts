@@ -8,11 +8,10 @@ import { decodeInPlace } from "../../../protocol/cbor-decode.ts";
 import { encodeCbor } from "../../../protocol/cbor-encode.ts";
 import type { TreeNode } from "../../../protocol/finding.ts";
 import type { Item } from "../../../protocol/items.ts";
-import { LIMITS } from "../../../protocol/limits.ts";
 import { Bytes, Count, Id, Nullable, STRICT } from "../../../protocol/scalars.ts";
 import { decodeText, firstBytes } from "../../../protocol/text.ts";
 import { inBatches } from "../batches.ts";
-import type { NewEntry } from "../entries.ts";
+import { type NewEntry, SEARCHED_BYTES } from "../entries.ts";
 import { type Part, toParts } from "./parts.ts";
 import { compress, decompress, PackedValue, packValue } from "./values.ts";
 
@@ -89,11 +88,11 @@ function* measured(entries: Iterable<NewEntry>): Generator<Measured> {
 
 /** The length of the entry's JSON, or of its item's text if that is more. An agent can send any item with any entry. */
 function lengthOf({ json, item }: NewEntry, itemJson: Uint8Array | null): number {
-  let inValues = item?.more ? LIMITS.promptBytes : 0;
+  let inValues = item?.more ? SEARCHED_BYTES : 0;
   for (const block of item?.content ?? []) {
     if (block.type !== "image" && block.full) inValues += Math.max(block.full.bytes, LEAST_LENGTH.value);
   }
-  const ofItem = (itemJson?.length ?? 0) + Math.min(inValues, LIMITS.promptBytes);
+  const ofItem = (itemJson?.length ?? 0) + Math.min(inValues, SEARCHED_BYTES);
   return Math.max(json.length, ofItem, LEAST_LENGTH.entry);
 }
 

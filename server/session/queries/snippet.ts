@@ -4,6 +4,7 @@ import type { Block } from "../../../protocol/items.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { decodeText, normalize } from "../../../protocol/text.ts";
 import { nextTurn } from "../../common/clock.ts";
+import { SEARCHED_BYTES } from "../../common/entries.ts";
 import type { Store } from "../../store/store.ts";
 import { wholeValue } from "./history.ts";
 
@@ -14,9 +15,6 @@ const SNIPPET_LENGTH = 160;
 const WINDOW_LENGTH = 16 * 1024;
 /** Windows overlap by this much, so that a match and its snippet fit in the window in which the match begins. */
 const OVERLAP = 2048;
-
-/** How much of an item's text is indexed, and so worth searching. */
-const SEARCHED_BYTES = LIMITS.promptBytes;
 
 type TextBlock = Exclude<Block, { type: "image" | "details" }>;
 
