@@ -111,20 +111,24 @@ describeInWholeBrowser("devices", () => {
     await page.waitForURL(/#new/);
     const [worker] = context.serviceWorkers();
     const { registrationId } = await registered.promise;
-    const deliver = () =>
-      devtools.send("ServiceWorker.deliverPushMessage", {
-        origin: host.url,
-        registrationId,
-        data: browser.received.at(-1).text,
-      });
-    const shown = () => worker.evaluate(async () => (await registration.getNotifications()).map(({ body }) => body));
     await worker.evaluate(() => {
-      navigator.setAppBadge = async (count) => void Object.assign(globalThis, { badge: count });
+      globalThis.badges = [];
+      navigator.setAppBadge = async (count) => void globalThis.badges.push(count);
     });
+    const badges = () => worker.evaluate(() => globalThis.badges);
+    /**
+     * Resolves with what is shown after the newest push. Chromium forgets a notification if it is asked for the list
+     * between storing and showing it, so this first waits for the badge, which the worker sets last.
+     */
+    const deliver = async () => {
+      const data = browser.received.at(-1).text;
+      await devtools.send("ServiceWorker.deliverPushMessage", { origin: host.url, registrationId, data });
+      await expect.poll(badges).toHaveLength(browser.received.length);
+      return worker.evaluate(async () => (await registration.getNotifications()).map(({ body }) => body));
+    };
     await ask(session, "First");
     await browser.gets("finished");
-    await deliver();
-    await expect.poll(shown).toEqual(["Finished"]);
+    expect(await deliver()).toEqual(["Finished"]);
 
     await command(page, "Preferences");
     await page.getByLabel("Quote the question").check();
@@ -133,9 +137,9 @@ describeInWholeBrowser("devices", () => {
     model.reply(bash("echo hello"));
     await session.prompt("Second");
     await browser.gets("finished", "waiting");
-    await deliver();
-    await expect.poll(shown).toEqual(["Needs your answer: Allow bash? echo hello"]);
-    for (const place of [worker, page]) await expect.poll(() => place.evaluate(() => globalThis.badge)).toBe(1);
+    expect(await deliver()).toEqual(["Needs your answer: Allow bash? echo hello"]);
+    expect(await badges()).toEqual([0, 1]);
+    await expect.poll(() => page.evaluate(() => globalThis.badge)).toBe(1);
 
     // A script cannot tap a notification, and without a real tap the browser opens no window.
     const opened = await worker.evaluate(async () => {
