@@ -21,6 +21,7 @@ import { Holder } from "./live/holder.ts";
 import { LiveState } from "./live/live-state.ts";
 import type { Pacer } from "./live/pacer.ts";
 import type { RecentItems } from "./live/recent-items.ts";
+import { firstRevision } from "./live/revisions.ts";
 import { Room } from "./live/room.ts";
 import { findSession } from "./queries/history.ts";
 import { Waiters } from "./results/waiters.ts";
@@ -29,9 +30,6 @@ import type { RunState } from "./run/states.ts";
 import { Session } from "./session.ts";
 import { snapshotOf } from "./snapshot.ts";
 import { readPage, StoredState } from "./stored-state.ts";
-
-/** A revision is the session's epoch times this number, plus a count of broadcasts. */
-const REVISIONS_PER_EPOCH = 2 ** 32;
 
 /** How long a session that has lost its rights gets to stop in good order. */
 const STOP_PATIENCE_MS = 300;
@@ -81,8 +79,7 @@ export class HostedSession {
       idleSince: () => (this.isAgentInUse() || !this.admission.idle ? undefined : this.lastCommitAt),
       unloadIfIdle: () => this.unloadAgentIfIdle(false),
     };
-    // Start from the epoch that a write would claim, so that every revision is higher than the previous owner's.
-    const revision = (record.epoch + 1) * REVISIONS_PER_EPOCH;
+    const revision = firstRevision(record.epoch);
     const resynced = (): void => deps.meter.count("resyncs");
     this.broadcaster = new Broadcaster(deps.clock, () => snapshotOf(this.parts), revision, pacer, resynced);
 

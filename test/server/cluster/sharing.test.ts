@@ -82,6 +82,8 @@ describe.skipIf(!HAS_SERVICES)("a cluster", { timeout: 180_000 }, () => {
     put(places[1], "only-here", "");
     const client = await nodes[0].connect();
     const session = await client.create({ cwd: places[1] });
+    // The directory is missing here, which must not count as a broadcast: an owner may give that revision to a command.
+    expect(session.view.revision % 2 ** 32).toBe(0);
     model.reply(bash("ls"));
     await ask(session, "Go");
     expect([lines(session)[2], session.view.problem, (await session.files.list()).entries.length]).toEqual([
