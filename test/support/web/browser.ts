@@ -105,6 +105,8 @@ export const shows = (page, text) => transcript(page).getByText(text).first().wa
 export const status = (page, text) => page.getByRole("status").getByText(text, { exact: true }).waitFor();
 
 export async function send(page, text) {
+  // A dialog stays open until its command is answered, and Playwright would fill the box behind it to no effect.
+  await page.locator(":modal").waitFor({ state: "detached" });
   await promptBox(page).fill(text);
   await page.keyboard.press("Enter");
 }

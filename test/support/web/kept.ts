@@ -81,7 +81,14 @@ export function recordsIn(page, databaseName, storeName) {
   );
 }
 
-/** The paths in each cache of the page's origin, by the cache's name. */
+export function cacheNames(page) {
+  return page.evaluate(() => caches.keys());
+}
+
+/**
+ * The paths in each cache of the page's origin, by the cache's name. Do not call this while a cache may be deleted, since
+ * opening that cache would make it again.
+ */
 export function cachedPaths(page) {
   return page.evaluate(async () => {
     const found = {};

@@ -14,7 +14,7 @@ import {
   status,
 } from "../../support/web/browser.ts";
 import { countAppFiles, startFront } from "../../support/web/front.ts";
-import { cachedPaths, refuseLazyParts, startKept } from "../../support/web/kept.ts";
+import { cachedPaths, cacheNames, refuseLazyParts, startKept } from "../../support/web/kept.ts";
 
 const mainScript = (page) => page.locator("script[type=module]").getAttribute("src");
 const cacheSizes = async (page) => Object.values(await cachedPaths(page)).map((paths) => paths.length);
@@ -58,7 +58,7 @@ describeInBrowser("the service worker", () => {
     await newer.close();
     if (SOAKING) {
       front.upgrade();
-      await expect.poll(async () => Object.keys(await cachedPaths(page)).join(), SLOWLY).toMatch(/^(?!.*r1-).*r2-/);
+      await expect.poll(async () => (await cacheNames(page)).join(), SLOWLY).toMatch(/^(?!.*r1-).*r2-/);
     }
 
     model.reply(say("$x^2$\n\n```rust\nfn main() {}\n```"));
@@ -85,9 +85,7 @@ describeInBrowser("the service worker", () => {
     front.heal();
     await wake(page);
     await shows(page, "echo: Half a thought");
-    await expect
-      .poll(async () => Object.keys(await cachedPaths(page)), SLOWLY)
-      .toEqual([expect.stringContaining(`release-r${front.release}-`)]);
+    await expect.poll(() => cacheNames(page), SLOWLY).toEqual([expect.stringContaining(`release-r${front.release}-`)]);
     expect(lines(session).filter((line) => line === "user: Half a thought")).toHaveLength(1);
   });
 
@@ -117,9 +115,7 @@ describeInBrowser("the service worker", () => {
     front.upgrade();
     await button(page, "Reload").click();
     await expect.poll(() => mainScript(page).catch(String)).toContain("r1-index-");
-    await expect
-      .poll(async () => Object.keys(await cachedPaths(page)), SLOWLY)
-      .toEqual(["other app", expect.stringContaining("release-r1-")]);
+    await expect.poll(() => cacheNames(page), SLOWLY).toEqual(["other app", expect.stringContaining("release-r1-")]);
     const [, own] = Object.values(await cachedPaths(page));
     expect(own.filter((path) => !/^\/(assets\/r1-.*|icon.*|manifest\.webmanifest)?$/.test(path))).toEqual([]);
   });
