@@ -19,6 +19,7 @@ import {
 import { PierError } from "../../../protocol/errors.ts";
 import type { Model } from "../../../protocol/snapshot.ts";
 import type { ModelRelay } from "../../common/port/model-relay.ts";
+import { mergeRefreshes, registerWithoutRefresh } from "../patches/fewer-refreshes.ts";
 import { hideQuotedKeys } from "../patches/quoted-keys.ts";
 import { label } from "../transcript/blocks.ts";
 import { count } from "../transcript/usage.ts";
@@ -60,13 +61,17 @@ export class Models {
         modelsPath: null,
         refreshOnCreate: false,
       });
-      for (const provider of await relayedProviders(relay)) runtime.registerNativeProvider(provider);
+      mergeRefreshes(runtime);
+      for (const provider of await relayedProviders(relay)) registerWithoutRefresh(runtime, provider);
       return new Models(runtime, false, relay);
     }
     const given = pi.modelRuntime as ModelRuntime | undefined;
     const runtime = given ?? (await ModelRuntime.create({ refreshOnCreate: false }));
-    if (!given) hideQuotedKeys(runtime);
-    if (endpoint) runtime.registerNativeProvider(compatibleProvider(endpoint));
+    if (!given) {
+      hideQuotedKeys(runtime);
+      mergeRefreshes(runtime);
+    }
+    if (endpoint) registerWithoutRefresh(runtime, compatibleProvider(endpoint));
     return new Models(runtime, given !== undefined);
   }
 

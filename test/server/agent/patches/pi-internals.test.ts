@@ -6,6 +6,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import {
   createAgentSessionFromServices,
   createAgentSessionServices,
+  ModelRuntime,
   SessionManager,
   VERSION,
 } from "@earendil-works/pi-coding-agent";
@@ -15,6 +16,7 @@ import { builtInExtensions, piHttp } from "../../../../server/agent/patches/comm
 import { PI_COMMAND } from "../../../../server/agent/patches/command-path.ts";
 import { endRunWhen } from "../../../../server/agent/patches/end-run.ts";
 import { beforeEachStep, mayAppend } from "../../../../server/agent/patches/event-order.ts";
+import { mergeRefreshes, registerWithoutRefresh } from "../../../../server/agent/patches/fewer-refreshes.ts";
 import { withFreshModules } from "../../../../server/agent/patches/fresh-modules.ts";
 import { inlinePath } from "../../../../server/agent/patches/inline-path.ts";
 import { toRecord } from "../../../../server/agent/patches/json-event.ts";
@@ -23,6 +25,7 @@ import { promptWithPreflight } from "../../../../server/agent/patches/preflight.
 import { giveSessionFile } from "../../../../server/agent/patches/session-file.ts";
 import { skipUnusedUpdates } from "../../../../server/agent/patches/skip-updates.ts";
 import { unrecorded } from "../../../../server/agent/patches/unrecorded.ts";
+import { demoProvider } from "../../../../server/agent/setup/demo.ts";
 import { putInPi, temporaryDirectory } from "../../../support/files.ts";
 import { scriptModel } from "../../../support/pier.ts";
 import { bash, call, say, think } from "../../../support/services/model.ts";
@@ -103,6 +106,24 @@ test("event-order: an entry is appended in the same step as the event that tells
   const appended = manager.getEntries().slice(before);
   expect(appended.filter(({ id }) => !told.includes(id))).toEqual([]);
   expect(appended.length).toBeGreaterThan(2);
+});
+
+test("fewer-refreshes: pi refreshes for each provider unless patched, and one refresh finds them all", async () => {
+  const load = async (patched) => {
+    const modelRuntime = await ModelRuntime.create({ refreshOnCreate: false });
+    const refresh = vi.spyOn(modelRuntime, "refresh");
+    if (patched) mergeRefreshes(modelRuntime);
+    if (patched) registerWithoutRefresh(modelRuntime, demoProvider());
+    else modelRuntime.registerNativeProvider(demoProvider());
+    const provider = { baseUrl: "http://127.0.0.1:9", api: "openai-completions", apiKey: "k", models: [{ id: "m" }] };
+    const extensionFactories = ["one", "two"].map((name) => (pi) => pi.registerProvider(name, provider));
+    const cwd = temporaryDirectory();
+    await createAgentSessionServices({ cwd, modelRuntime, resourceLoaderOptions: { extensionFactories } });
+    const providers = modelRuntime.getAvailableSnapshot().map((model) => model.provider);
+    return { refreshes: refresh.mock.calls.length, providers };
+  };
+  expect((await load(false)).refreshes).toBe(4);
+  expect(await load(true)).toEqual({ refreshes: 1, providers: ["demo", "one", "two"] });
 });
 
 test("fresh-modules: pi shares an extension's module between sessions, unless its cache is cleared", async () => {

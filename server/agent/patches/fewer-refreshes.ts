@@ -1,0 +1,39 @@
+/**
+ * Saves refreshes of a model runtime whose result another refresh would replace at once.
+ *
+ * pi starts a refresh for each provider that is registered, and one more when the extensions have loaded. Each reads
+ * pi's files and goes through every model of every provider, which is most of the cost of loading an agent.
+ */
+
+import { isDeepStrictEqual } from "node:util";
+import type { Provider } from "@earendil-works/pi-ai";
+import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
+
+type Refresh = ModelRuntime["refresh"];
+
+const PLAIN_REFRESH = { allowNetwork: false };
+
+/** Makes one refresh of all the plain ones that are asked for in the same step. */
+export function mergeRefreshes(runtime: ModelRuntime): void {
+  const refresh: Refresh = runtime.refresh.bind(runtime);
+  let next: ReturnType<Refresh> | undefined;
+  runtime.refresh = (options) => {
+    if (!isDeepStrictEqual(options, PLAIN_REFRESH)) return refresh(options);
+    next ??= Promise.resolve().then(() => {
+      next = undefined;
+      return refresh(options);
+    });
+    return next;
+  };
+}
+
+/** The provider's models are not available until the caller has refreshed the runtime. */
+export function registerWithoutRefresh(runtime: ModelRuntime, provider: Provider): void {
+  const { refresh } = runtime;
+  runtime.refresh = async () => ({ aborted: true, errors: new Map() });
+  try {
+    runtime.registerNativeProvider(provider);
+  } finally {
+    runtime.refresh = refresh;
+  }
+}
