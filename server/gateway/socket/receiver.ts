@@ -1,5 +1,6 @@
 /** Handles a client's messages a few at a time, so that a client that sends many at once cannot block the thread. */
 
+import pLimit from "p-limit";
 import { nextTurn } from "../../common/clock.ts";
 
 /** Work is counted in small messages. This many are handled in one turn of the event loop. */
@@ -8,6 +9,9 @@ const MESSAGES_PER_TURN = 64;
 const BYTES_PER_MESSAGE = 128;
 /** ws has just spent time receiving a message this long, so Pier handles it in a later turn of the event loop. */
 const LONG_BYTES = 256 * 1024;
+
+/** Long messages take turns across all sockets, since those that arrive together would otherwise share one turn. */
+const longTurns = pLimit(1);
 
 export interface Pausable {
   pause(): void;
@@ -21,13 +25,17 @@ export class Receiver {
   private readonly waiting: Steps[] = [];
   private spent = 0;
   private paused = false;
+  private hasLongMessage = false;
 
   constructor(private readonly socket: Pausable) {}
 
   /** @param bytes The size of the WebSocket message that the steps will read. */
   add(steps: Steps, bytes: number): void {
     this.waiting.push(steps);
-    if (bytes > LONG_BYTES) this.spent = MESSAGES_PER_TURN;
+    if (bytes > LONG_BYTES) {
+      this.spent = MESSAGES_PER_TURN;
+      this.hasLongMessage = true;
+    }
     if (!this.paused) this.run();
   }
 
@@ -41,8 +49,10 @@ export class Receiver {
     if (behind && !this.paused) this.socket.pause();
     if (!behind && this.paused) this.socket.resume();
     this.paused = behind;
+    this.hasLongMessage &&= behind;
     if (!behind) return;
-    void nextTurn().then(() => {
+    const turn = this.hasLongMessage ? longTurns(nextTurn) : nextTurn();
+    void turn.then(() => {
       this.spent = 0;
       this.run();
     });

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { get } from "node:http";
+import { setImmediate } from "node:timers/promises";
 import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { decodeWithin, TOO_MANY_ENTRIES } from "../../../protocol/cbor-decode.ts";
@@ -95,6 +96,25 @@ describe("a great many messages at once", () => {
     expect([handled.length, socket.pause.mock.calls.length]).toEqual([64, 1]);
     await expect.poll(() => socket.resume.mock.calls.length).toBe(1);
     expect(handled).toEqual([...Array(1000).keys()]);
+  });
+
+  test("that are long are handled in a turn each, though they come on different sockets", async () => {
+    const handled = [];
+    function* steps(name) {
+      handled.push(name);
+      yield 1e6;
+    }
+    const socket = { pause: vi.fn(), resume: vi.fn() };
+    for (const name of ["a", "b", "c"]) new Receiver(socket).add(steps(name), 1e6);
+    const countsSeen = new Set();
+    while (handled.length < 3) {
+      await setImmediate();
+      countsSeen.add(handled.length);
+    }
+    expect([handled, [...countsSeen].slice(-3)]).toEqual([
+      ["a", "b", "c"],
+      [1, 2, 3],
+    ]);
   });
 
   test("are all carried out, though the client closes right after them", async () => {
