@@ -4,9 +4,9 @@ import { StringDecoder } from "node:string_decoder";
 import { type Kysely, type SelectQueryBuilder, sql } from "kysely";
 import { LIMITS } from "../../protocol/limits.ts";
 import { decodeText } from "../../protocol/text.ts";
-import type { PackedEntry } from "../common/packs/pack.ts";
+import { unpack } from "../common/packs/pack.ts";
 import type { Part } from "../common/packs/parts.ts";
-import { deleted, firstPacks, packOf, readFromPacks, readPacks } from "./packs.ts";
+import { deleted, firstPacks, packOf, readCompressed, readFromPacks } from "./packs.ts";
 import type { Tables } from "./tables.ts";
 import { readChunk } from "./values.ts";
 
@@ -15,28 +15,33 @@ type Db = Kysely<Tables>;
 const BATCH_SIZE = { count: 200, length: 256 * 1024 };
 
 export async function* readEntries(db: Db, session: string): AsyncGenerator<string[]> {
-  for await (const entries of batchesOf(db, session)) {
+  for await (const packs of batchesOf(db, session)) {
     const batch: string[] = [];
-    for (const [, , parts] of entries) batch.push(await jsonOf(db, session, parts));
+    for (const [, , parts] of packs.flatMap(unpack)) batch.push(await jsonOf(db, session, parts));
     yield batch;
   }
 }
 
+/** Decompresses one pack at a time, since a reader that is slow keeps whatever has been decompressed in memory. */
 export async function* readJsonl(db: Db, session: string): AsyncGenerator<string> {
-  for await (const entries of batchesOf(db, session)) {
-    let text = "";
-    for (const [, , parts] of entries) {
-      for await (const piece of piecesOf(db, session, parts)) {
-        if (text.length + piece.length >= BATCH_SIZE.length) {
-          yield text;
-          text = "";
-        }
-        text += piece;
-      }
-      text += "\n";
-    }
-    yield text;
+  for await (const packs of batchesOf(db, session)) {
+    for (const pack of packs) yield* linesOf(db, session, pack);
   }
+}
+
+async function* linesOf(db: Db, session: string, pack: Uint8Array): AsyncGenerator<string> {
+  let text = "";
+  for (const [, , parts] of unpack(pack)) {
+    for await (const piece of piecesOf(db, session, parts)) {
+      if (text.length + piece.length >= BATCH_SIZE.length) {
+        yield text;
+        text = "";
+      }
+      text += piece;
+    }
+    text += "\n";
+  }
+  yield text;
 }
 
 export async function readEntry(db: Db, session: string, id: string): Promise<string | undefined> {
@@ -91,15 +96,15 @@ async function* piecesOf(db: Db, session: string, parts: Part[]): AsyncGenerator
   }
 }
 
-async function* batchesOf(db: Db, session: string): AsyncGenerator<PackedEntry[]> {
+async function* batchesOf(db: Db, session: string): AsyncGenerator<Uint8Array[]> {
   const end = await lastSequence(db, session);
   for (let after = 0; ; ) {
     const last = (await firstPacks(db, session, { after, last: end }, BATCH_SIZE)).at(-1)?.sequence;
-    const entries = last === undefined ? [] : await readPacks(db, session, { after, last });
+    const packs = last === undefined ? [] : await readCompressed(db, session, { after, last });
     // Throws if the session was deleted meanwhile, so that a reader never mistakes the remaining rows for all of them.
     await lastSequence(db, session);
     if (last === undefined) return;
-    yield entries;
+    yield packs;
     after = last;
   }
 }

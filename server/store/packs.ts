@@ -53,8 +53,12 @@ export async function firstPacks(db: Db, session: string, range: Range, most: Ba
 }
 
 export async function readPacks(db: Db, session: string, range: Range): Promise<PackedEntry[]> {
+  return (await readCompressed(db, session, range)).flatMap(unpack);
+}
+
+export async function readCompressed(db: Db, session: string, range: Range): Promise<Uint8Array[]> {
   const packs = await packsIn(db, session, range).select("data").execute();
-  return packs.flatMap(({ data }) => unpack(data));
+  return packs.map(({ data }) => data);
 }
 
 /** Reads the entries in the order given. Throws if the session has been deleted since they were found. */
