@@ -2,7 +2,8 @@
 
 import { dataDirOf } from "../client/cli/locate.ts";
 import { warn } from "../client/cli/terminal.ts";
-import { createServer, type PierServer, type ServerOptions } from "../server/index.ts";
+import { createServer } from "../server/create-server.ts";
+import type { PierServer, ServerOptions } from "../server/index.ts";
 import { toGraceMs } from "../server/options.ts";
 import { ThisProcess } from "./background/this-process.ts";
 

@@ -11,6 +11,7 @@ import type { Agents } from "./common/port/port.ts";
 import { SessionFolders } from "./common/session-folders.ts";
 import type { Settings } from "./options.ts";
 import type { WorkerPool } from "./workers/pool.ts";
+import type { EarlyWorker } from "./workers/spawn.ts";
 
 export interface ServerAgents extends Agents {
   /** Undefined if the agents run in this process. */
@@ -25,12 +26,12 @@ interface Chat extends Required<Pick<AgentOptions, "profileFor">> {
 }
 
 export async function openAgents(
-  settings: Settings & { dataDir: string },
+  settings: Settings & { dataDir: string; earlyWorker?: EarlyWorker | undefined },
   clock: Clock,
   log: Log,
   chat: Chat,
 ): Promise<ServerAgents> {
-  const { endpoint, approve, dataDir, workers } = settings;
+  const { endpoint, approve, dataDir, workers, earlyWorker } = settings;
   const { profileFor } = chat;
   const workingCopies = new SessionFolders(join(dataDir, FILES.workingCopies));
   if (!workers) return { ...(await inProcess({ ...settings, log, profileFor })), pool: undefined, workingCopies };
@@ -55,6 +56,7 @@ export async function openAgents(
     pi,
     workingCopies: workingCopies.root,
     maxWorkers: workers.max,
+    earlyWorker,
     clock,
     log,
     chatAgents: () => inProcess({ ...settings, log, profileFor, withoutUserExtensions: true, relay: chat.relay() }),

@@ -25,6 +25,7 @@ import type { Settings } from "./options.ts";
 import { LazySandboxes } from "./sandboxes.ts";
 import { type Deps, Importer, joinHooks, modelRelay, NO_DIRECTORY_HOOKS, NO_HOOKS, Sessions } from "./session/index.ts";
 import { openSqlite } from "./store/sqlite/open.ts";
+import type { EarlyWorker } from "./workers/spawn.ts";
 import { Workflow } from "./workflow/workflow.ts";
 
 /** In a cluster, a session can be deleted on another node, which leaves its files here. */
@@ -44,7 +45,7 @@ export interface Core {
   release(): Promise<void>;
 }
 
-export async function openCore(settings: Settings, log: Log): Promise<Core> {
+export async function openCore(settings: Settings, log: Log, earlyWorker?: EarlyWorker): Promise<Core> {
   const directories = await Workspaces.open(settings.workspaces);
   /** Undoes each step, last first, on `release` or when a later step fails. */
   const undo: (() => unknown)[] = [];
@@ -63,7 +64,8 @@ export async function openCore(settings: Settings, log: Log): Promise<Core> {
     const chat = { profileFor: (session: string) => channels?.profileFor(session), relay: () => modelRelay(deps) };
     // Workers start first, so that they load pi while the store opens. In this process pi is loaded last, so that a
     // mistake in the options is reported without that wait.
-    const early = settings.workers && (await openAgents({ ...settings, dataDir: folder }, clock, log, chat));
+    const early =
+      settings.workers && (await openAgents({ ...settings, dataDir: folder, earlyWorker }, clock, log, chat));
     undo.push(() => early?.close());
     const cluster =
       settings.cluster && (await (await import("./cluster/cluster.ts")).Cluster.open(settings.cluster, { clock, log }));

@@ -9,7 +9,8 @@ import { openCore } from "./core.ts";
 import { createApp } from "./gateway/app.ts";
 import { listen, listenLocally } from "./gateway/listen.ts";
 import { installRoutes } from "./gateway/routes.ts";
-import { resolveOptions, type ServerOptions, toBindAddress } from "./options.ts";
+import { type ServerOptions, type Settings, toBindAddress } from "./options.ts";
+import type { EarlyWorker } from "./workers/spawn.ts";
 
 export interface PierServer {
   /** The owner token. */
@@ -28,11 +29,11 @@ export interface PierServer {
   readonly exposed: boolean;
 }
 
-export async function createServer(options: ServerOptions = {}): Promise<PierServer> {
-  const settings = resolveOptions(options);
+/** @internal */
+export async function openServer(settings: Settings, earlyWorker: EarlyWorker | undefined): Promise<PierServer> {
   const tls = readTls(settings.tlsCert, settings.tlsKey);
   const app = createApp(settings, tls);
-  const core = await openCore(settings, app.log);
+  const core = await openCore(settings, app.log, earlyWorker);
   const { services } = core;
   const hostCheck = new HostCheck({ ...settings, certificate: tls?.certificate });
   const connections = await installRoutes(app, core, hostCheck).catch(async (error: unknown) => {

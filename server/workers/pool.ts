@@ -18,6 +18,7 @@ import type { Needs, WorkerSettings } from "./messages.ts";
 import { PendingPort } from "./pending-port.ts";
 import { defaultMaxWorkers, Processes, retire } from "./processes.ts";
 import { SharedWorkers } from "./shared-workers.ts";
+import { type EarlyWorker, spawnWorker } from "./spawn.ts";
 import { type OpenPort, type WorkerEvents, WorkerProcess } from "./worker.ts";
 
 /** How long a shared worker may take to say what a project needs. After that, the project is taken to have extensions. */
@@ -27,6 +28,7 @@ const UNKNOWN_NEEDS: Needs = { extensions: [], version: "", ownSettings: true };
 
 export interface PoolOptions extends WorkerSettings {
   maxWorkers: number | undefined;
+  earlyWorker?: EarlyWorker | undefined;
   clock: Clock;
   log: Log;
   /** Chat agents run in the server's process, since their tools do. It is called when the first one is needed. */
@@ -43,14 +45,15 @@ export class WorkerPool implements Agents {
   private chat: Promise<Agents> | undefined;
 
   constructor(private readonly options: PoolOptions) {
-    const { maxWorkers = defaultMaxWorkers(), clock, log, chatAgents, ...settings } = options;
+    const { maxWorkers = defaultMaxWorkers(), earlyWorker, clock, log, chatAgents, ...settings } = options;
     const events: WorkerEvents = {
       checked: (worker) => this.check(worker),
       extensionsLoaded: (worker, affectModels) => this.jobs.extensionsLoaded(worker, affectModels),
       exited: (worker, failure) => this.exited(worker, failure),
     };
     this.settings = settings;
-    this.processes = new Processes(maxWorkers, clock, () => new WorkerProcess(clock, log, events));
+    const start = (): WorkerProcess => new WorkerProcess(earlyWorker?.take() ?? spawnWorker(), clock, log, events);
+    this.processes = new Processes(maxWorkers, clock, start);
     this.shared = new SharedWorkers(this.processes, settings, log);
     this.jobs = new JobWorkers(this.processes, this.shared, settings);
     // This starts the first shared worker and, if the user has extensions, a spare.

@@ -28,3 +28,31 @@ export function spawnWorker(): ChildProcess {
   child.on("error", () => {});
   throw new Error("Pier could not start a worker. The machine may be out of memory, processes or open files.");
 }
+
+/**
+ * A server's first worker, which loads pi while the server loads its own code. It gets a copy of the environment, so
+ * make it only once the options have taken their secrets out of that.
+ */
+export class EarlyWorker {
+  private child: ChildProcess | undefined;
+
+  constructor() {
+    try {
+      this.child = spawnWorker();
+    } catch {
+      // The pool tries again, and reports why it cannot start a worker.
+    }
+  }
+
+  /** Gives the process to the first caller, unless it has ended meanwhile. */
+  take(): ChildProcess | undefined {
+    const { child } = this;
+    this.child = undefined;
+    return child?.exitCode === null && child.signalCode === null ? child : undefined;
+  }
+
+  /** Ends the process if nobody has taken it. It has no work and no children yet. */
+  discard(): void {
+    this.take()?.kill("SIGKILL");
+  }
+}

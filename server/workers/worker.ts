@@ -15,7 +15,6 @@ import { describeExit, type Exit } from "./failure.ts";
 import { killGroup } from "./kill.ts";
 import { type Assignment, FromWorker, type Needs, type ToWorker, type WorkerSettings } from "./messages.ts";
 import { PortActivity } from "./port-activity.ts";
-import { spawnWorker } from "./spawn.ts";
 import { WORKER_TIMING } from "./timing.ts";
 
 const KEPT_STDERR_LENGTH = 8192;
@@ -56,7 +55,6 @@ export class WorkerProcess {
   silentMs = 0;
   load = 0;
   stuckIo = false;
-  private readonly child: ChildProcess;
   private readonly channel: Channel<ToWorker>;
   private readonly inspections = new Map<number, (needs: Needs | null) => void>();
   private readonly exit: Exit = { code: null, signal: null, cause: undefined, stderr: "", stack: "" };
@@ -67,12 +65,11 @@ export class WorkerProcess {
   private cancelPing: Cancel;
 
   constructor(
+    private readonly child: ChildProcess,
     private readonly clock: Clock,
     private readonly log: Log,
     private readonly events: WorkerEvents,
   ) {
-    this.child = spawnWorker();
-    const { child } = this;
     const receive = (message: unknown): void => this.receive(checked(FromWorker, message, "message"));
     const broken = (error: unknown): void => this.kill(`sent a message that Pier cannot use (${messageOf(error)})`);
     this.channel = new Channel(child.stdio[CHANNEL_FD] as Duplex, receive, broken);

@@ -8,6 +8,7 @@ import type { Log } from "../../common/log.ts";
 import type { FromAgent } from "../../common/port/from-agent.ts";
 import type { Port } from "../../common/port/port.ts";
 import type { ToAgent } from "../../common/port/to-agent.ts";
+import { spawnWorker } from "../../workers/spawn.ts";
 import { WorkerProcess } from "../../workers/worker.ts";
 import { type FromSupervisor, LONGEST_TEXT, type Start } from "../messages.ts";
 import { PIER_FOLDER } from "./files.ts";
@@ -38,7 +39,7 @@ export class Workers {
   private add(id: number): { worker: WorkerProcess; port: Port } {
     const { cwd, pi, warnings } = this.start;
     mkdirSync(cwd, { recursive: true });
-    const worker = new WorkerProcess(this.tools.clock, this.tools.log, NO_EVENTS);
+    const worker = new WorkerProcess(spawnWorker(), this.tools.clock, this.tools.log, NO_EVENTS);
     const workingCopies = join(PIER_FOLDER, FILES.workingCopies);
     const settings = { endpoint: undefined, pi, approve: true, dataDir: undefined, workingCopies, sandboxed: true };
     worker.assign({ role: "own", project: { cwd, trusted: null } }, settings);

@@ -1,6 +1,7 @@
 /** The main thread of a worker: serves the ports that the server opens on it. */
 
 import { writeSync } from "node:fs";
+import { flushCompileCache } from "node:module";
 import { Socket } from "node:net";
 import { inspect } from "node:util";
 import type { Worker } from "node:worker_threads";
@@ -147,6 +148,8 @@ export function serve(watchdog: Worker): void {
     // pi locks its files even to read them, and a lock that is left behind holds up every pi for 30 seconds. The
     // listeners of "exit" remove the locks that are held, but do not know of one that is just being taken.
     await fileWorkDone();
+    // For what was loaded on demand, such as a provider's SDK.
+    flushCompileCache();
     process.off("exit", reportExit);
     try {
       process.emit("exit", 0);
