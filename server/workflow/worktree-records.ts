@@ -4,7 +4,7 @@ import { mkdir, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { recordFile, recordsFolder, type WorktreeRecord } from "../common/worktree-records.ts";
 import type { Store } from "../store/store.ts";
-import { inBatches, readJson, statsOf, writeJson } from "../workspace/disk.ts";
+import { mapPaced, readJson, statsOf, writeJson } from "../workspace/disk.ts";
 import { deleteBranch } from "../workspace/worktrees/git.ts";
 import { dropWorktree } from "../workspace/worktrees/make.ts";
 
@@ -45,6 +45,6 @@ export async function recoverWorktrees(store: Store, dataDir: string): Promise<v
 export async function allRecords(dataDir: string): Promise<WorktreeRecord[]> {
   const folder = recordsFolder(dataDir);
   const names = (await readdir(folder).catch(() => [])).filter((name) => name.endsWith(".json"));
-  const records = await inBatches(names, (name) => readJson<WorktreeRecord>(join(folder, name)));
+  const records = await mapPaced(names, (name) => readJson<WorktreeRecord>(join(folder, name)));
   return records.filter((record) => record !== undefined);
 }

@@ -12,7 +12,7 @@ export function statsOf(path: PathLike): Promise<Stats | undefined> {
   return new Promise((resolve) => lstat(path, (_error, stats) => resolve(stats)));
 }
 
-export async function inBatches<Item, Value>(
+export async function mapPaced<Item, Value>(
   items: readonly Item[],
   action: (item: Item) => Promise<Value>,
 ): Promise<Value[]> {

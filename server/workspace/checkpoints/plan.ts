@@ -1,7 +1,7 @@
 /** Compares what a restore wants with what is on the disk. Planning saves every file that the restore would replace. */
 
 import { readdir } from "node:fs/promises";
-import { inBatches } from "../disk.ts";
+import { mapPaced } from "../disk.ts";
 import { onDisk, parentsOf, toText } from "../git/paths.ts";
 import { Examiner } from "./examine.ts";
 import { forEachFile, isWider, LINK_MODE, modesIn, type Reversal, type Version } from "./spans.ts";
@@ -36,7 +36,7 @@ export async function planRestore(place: Place, reversals: Reversal[], keep: rea
   });
 
   const examiner = new Examiner(place.root);
-  const all = await inBatches(wanted, async (reversal) => {
+  const all = await mapPaced(wanted, async (reversal) => {
     const current = versions.get(reversal.path) ?? null;
     const stats = current === null ? await examiner.statsOf(reversal.path) : undefined;
     return { ...reversal, current, unsaved: stats !== undefined && !stats.isDirectory(), blocked: false };
@@ -47,7 +47,7 @@ export async function planRestore(place: Place, reversals: Reversal[], keep: rea
   const files = all.filter((file) => file.unsaved || file.current !== file.target || isTooOpen(file));
 
   const deleted = new Set(files.filter(({ target }) => target === null).map(({ path }) => path));
-  await inBatches(files, async (file) => {
+  await mapPaced(files, async (file) => {
     if (file.target !== null) file.blocked = await isBlocked(place.root, examiner, file.path, deleted);
   });
   return { saved, files };

@@ -4,7 +4,7 @@ import { constants, type Stats } from "node:fs";
 import * as fs from "node:fs/promises";
 import { join, posix } from "node:path";
 import { KeyedQueue } from "../../common/keyed-queue.ts";
-import { forEachPaced, inBatches, statsOf } from "../disk.ts";
+import { forEachPaced, mapPaced, statsOf } from "../disk.ts";
 import { nulSeparated, onDisk, parentsOf, toText } from "../git/paths.ts";
 import { Examiner } from "./examine.ts";
 import type { PlannedFile } from "./plan.ts";
@@ -29,12 +29,12 @@ export async function restoreFiles({ root, store }: Place, files: PlannedFile[])
       failures.push({ path: toText(path), reason: code ?? message }),
     );
   const examiner = new Examiner(root);
-  await inBatches(deletions, (file) => attempt(file, remove(root, examiner, file.path)));
+  await mapPaced(deletions, (file) => attempt(file, remove(root, examiner, file.path)));
 
   // The files of one directory are written one at a time, since they share the name of the partial file.
   const queue = new KeyedQueue();
   const made = new Map<string, number>();
-  await inBatches([...writes.entries()], ([number, file]) => {
+  await mapPaced([...writes.entries()], ([number, file]) => {
     const work = async (): Promise<void> => {
       await makeParents(root, file, made);
       await write(root, file, join(staging, String(number)));

@@ -11,7 +11,7 @@ import { isDeepStrictEqual } from "node:util";
 import { PierError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { newId } from "../../common/ids.ts";
-import { forEachPaced, inBatches, readJson, writeJson } from "../disk.ts";
+import { forEachPaced, mapPaced, readJson, writeJson } from "../disk.ts";
 import { BYTES, nulSeparated, parentsOf } from "../git/paths.ts";
 import type { Git } from "../git/process.ts";
 import { copyKeepingTime, pathspecs } from "../git/repository.ts";
@@ -79,7 +79,7 @@ export async function takeCheckpoint(place: Place, options: TakeOptions = {}): P
     listUntracked(git(last.index), place),
     options.dropIgnored && last.rulesChanged ? listIgnored(git(last.index), project) : new Set<string>(),
     // git does not notice a change in a directory's permissions, so they are read while it works.
-    inBatches(last.details.directoryModes, ([path]) => examiner.parent(path)),
+    mapPaced(last.details.directoryModes, ([path]) => examiner.parent(path)),
   ]);
   // `stale` entries leave the index, and `candidates` enter it if they are still there.
   const stale = new Set(ignored);
@@ -89,7 +89,7 @@ export async function takeCheckpoint(place: Place, options: TakeOptions = {}): P
     if (!ignored.has(path)) candidates.add(path);
   });
   await forEachPaced([...untracked, ...last.missing], (path) => candidates.add(path));
-  const findings = await inBatches([...candidates], (path) => examiner.examine(path));
+  const findings = await mapPaced([...candidates], (path) => examiner.examine(path));
   const stored = findings.filter(({ stats }) => stats);
   const bytes = stored.reduce((total, { stats }) => total + (stats?.size ?? 0), 0);
   if (bytes > LIMITS.checkpointBytes) throw tooLarge(`${LIMITS.checkpointBytes / 2 ** 30} GiB`);

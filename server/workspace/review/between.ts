@@ -8,7 +8,7 @@ import { byteLength, firstBytes } from "../../../protocol/text.ts";
 import type { Span } from "../checkpoints/spans.ts";
 import { detailsOf, gitIn, type Place } from "../checkpoints/store.ts";
 import { Confine } from "../confine.ts";
-import { inBatches, statsOf } from "../disk.ts";
+import { mapPaced, statsOf } from "../disk.ts";
 import { toText } from "../git/paths.ts";
 import { pathspecs } from "../git/repository.ts";
 import { AS_LIST, asPatch, DIFF, type DiffOptions, newShortlist, RENAMES, readChanges } from "./format.ts";
@@ -26,7 +26,7 @@ export async function changesBetween({ store }: Place, { before, after }: Span, 
 
 /** For a span that ends now. A file that has only become ignored, or too large for checkpoints, was not deleted. */
 export async function withoutUncovered({ root }: Place, { files, truncated }: Listing): Promise<Listing> {
-  const stillThere = await inBatches(
+  const stillThere = await mapPaced(
     files,
     async ({ path, status }) => status === "deleted" && (await statsOf(join(root, path)))?.isFile(),
   );

@@ -10,7 +10,7 @@ import type { ChangedFile } from "../../../protocol/finding.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { byteLength, firstBytes } from "../../../protocol/text.ts";
 import type { Confine } from "../confine.ts";
-import { inBatches, statsOf } from "../disk.ts";
+import { mapPaced, statsOf } from "../disk.ts";
 import { ignoreTouchedFiles } from "../git/filters.ts";
 import { pathspecs, Repository } from "../git/repository.ts";
 import { AS_LIST, asPatch, DIFF, type DiffOptions, newShortlist, RENAMES, readChanges } from "./format.ts";
@@ -124,7 +124,7 @@ async function withRenames(repository: Repository, base: string, files: ChangedF
 
 /** Lists untracked files in the copy of the index, with no content, so that git reads them from the working tree. */
 async function treatAsTracked({ confine, git, layout }: Repository, paths: string[]): Promise<void> {
-  const stats = await inBatches(paths, (path) => statsOf(join(confine.root, path)));
+  const stats = await mapPaced(paths, (path) => statsOf(join(confine.root, path)));
   const plain = paths.filter((_, index) => stats[index]?.isFile() && stats[index].size <= LARGEST_RENAMED_BYTES);
   if (plain.length === 0) return;
   const emptyBlob = await git.line(["hash-object", "--stdin"]);
@@ -135,7 +135,7 @@ async function treatAsTracked({ confine, git, layout }: Repository, paths: strin
 }
 
 function withVersions({ root }: Confine, base: string, files: ChangedFile[]): Promise<ChangedFile[]> {
-  return inBatches(files, async (file) => {
+  return mapPaced(files, async (file) => {
     const stats = await statsOf(join(root, file.path));
     return { ...file, version: hash("sha1", `${base} ${stats?.ino} ${stats?.size} ${stats?.ctimeMs}`, "base64url") };
   });

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { PierError } from "../../../protocol/errors.ts";
 import type { Confine } from "../confine.ts";
-import { inBatches, statsOf } from "../disk.ts";
+import { mapPaced, statsOf } from "../disk.ts";
 import { commitAt } from "../git/commits.ts";
 import { type FileStatus, type Status, statusOf } from "../git/status.ts";
 import { type Printed, userGit, withPaths } from "../git/user.ts";
@@ -66,7 +66,7 @@ async function commitIndex(root: string, status: Status, leaving: Set<string>, m
 
 async function stagedDeletionsOnDisk(root: string, files: FileStatus[]): Promise<Set<string>> {
   const deleted = files.filter(({ code }) => code === "D ").map(({ path }) => path);
-  const stats = await inBatches(deleted, (path) => statsOf(join(root, path)));
+  const stats = await mapPaced(deleted, (path) => statsOf(join(root, path)));
   return new Set(deleted.filter((_, index) => stats[index] && !stats[index].isDirectory()));
 }
 

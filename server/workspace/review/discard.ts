@@ -5,7 +5,7 @@ import { devNull } from "node:os";
 import { join } from "node:path";
 import { PierError } from "../../../protocol/errors.ts";
 import type { Confine } from "../confine.ts";
-import { inBatches, statsOf } from "../disk.ts";
+import { mapPaced, statsOf } from "../disk.ts";
 import { commitAt, emptyTree } from "../git/commits.ts";
 import { parentsOf } from "../git/paths.ts";
 import { type FileStatus, statusOf } from "../git/status.ts";
@@ -14,7 +14,7 @@ import { userGit, withPaths } from "../git/user.ts";
 /** Finds those of `paths` that have changed. Refuses any whose discarding would destroy something else. */
 export async function planDiscard(confine: Confine, paths: readonly string[]): Promise<FileStatus[]> {
   const { chosen: files } = await statusOf(confine, paths);
-  await inBatches(files, async ({ path }) => {
+  await mapPaced(files, async ({ path }) => {
     if ((await statsOf(join(confine.root, path)))?.isDirectory()) throw inTheWay(path, "it is a directory now");
     for (const parent of parentsOf(path)) {
       const stats = await statsOf(join(confine.root, parent));
@@ -30,7 +30,7 @@ export function hasStagedVersion({ code }: FileStatus): boolean {
 }
 
 export async function discardFiles(root: string, files: FileStatus[]): Promise<void> {
-  const before = await inBatches(files, ({ path }) => statsOf(join(root, path)));
+  const before = await mapPaced(files, ({ path }) => statsOf(join(root, path)));
   const tracked = new Set(files.filter(({ code }) => code !== "??").map(({ path }) => path));
   // git goes first, so that nothing has changed if it refuses.
   if (tracked.size > 0) {

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Worktree } from "../../../protocol/snapshot.ts";
 import { Confine } from "../confine.ts";
-import { forEachPaced, inBatches, statsOf } from "../disk.ts";
+import { forEachPaced, mapPaced, statsOf } from "../disk.ts";
 import { commitAt, countCommits, currentBranch } from "../git/commits.ts";
 import { parentsOf } from "../git/paths.ts";
 import { Repository } from "../git/repository.ts";
@@ -91,6 +91,6 @@ async function isCopy(file: string, original: string): Promise<boolean> {
 }
 
 async function keeping(names: string[], test: (name: string) => Promise<boolean>): Promise<string[]> {
-  const passed = await inBatches(names, test);
+  const passed = await mapPaced(names, test);
   return names.filter((_, index) => passed[index]);
 }

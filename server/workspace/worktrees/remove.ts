@@ -6,7 +6,7 @@ import { join, resolve } from "node:path";
 import { PierError } from "../../../protocol/errors.ts";
 import type { Worktree } from "../../../protocol/snapshot.ts";
 import type { Removal } from "../../common/worktree-records.ts";
-import { inBatches, statsOf } from "../disk.ts";
+import { mapPaced, statsOf } from "../disk.ts";
 import { commitAt, countCommits, currentBranch } from "../git/commits.ts";
 import { BYTES, nulSeparated, onDisk, parentsOf, toText } from "../git/paths.ts";
 import type { Git } from "../git/process.ts";
@@ -73,7 +73,7 @@ export async function remakeWorktree(
     await gitAt(path, variables).text(["restore", `--source=refs/heads/${saved}`, "--worktree", "--", "."]);
     remarks.push(`What was uncommitted is back, so the branch ${saved} can be deleted.`);
   }
-  await inBatches(privateFiles, async ([name, mode]) => {
+  await mapPaced(privateFiles, async ([name, mode]) => {
     const stats = await statsOf(onDisk(path, name));
     if (stats && !stats.isSymbolicLink()) await chmod(onDisk(path, name), stats.mode & (mode | 0o700));
   });
@@ -131,7 +131,7 @@ async function writeTrees(
 async function stopOverlooking(git: Git, root: string): Promise<void> {
   const tagged = await git.list(["ls-files", "-z", "-v"], BYTES);
   const overlooked = tagged.filter((entry) => /^[a-zS] /.test(entry)).map((entry) => entry.slice(2));
-  const stats = await inBatches(overlooked, (name) => statsOf(onDisk(root, name)));
+  const stats = await mapPaced(overlooked, (name) => statsOf(onDisk(root, name)));
   const input = nulSeparated(overlooked.filter((_, index) => stats[index]));
   if (input.length === 0) return;
   for (const flag of ["--no-assume-unchanged", "--no-skip-worktree"]) {
@@ -144,7 +144,7 @@ async function listPrivate(root: string): Promise<Removal["privateFiles"]> {
   const usual = ((await statsOf(root))?.mode ?? 0) & OTHERS_READ;
   const files = await gitAt(root).list(["ls-files", "-z", "--cached", "--others", "--exclude-standard"], BYTES);
   const names = [...new Set(files.flatMap(parentsOf)), ...files];
-  const modes = await inBatches(names, async (name) => (await statsOf(onDisk(root, name)))?.mode ?? usual);
+  const modes = await mapPaced(names, async (name) => (await statsOf(onDisk(root, name)))?.mode ?? usual);
   const all = names.map((name, index): [string, number] => [name, (modes[index] ?? usual) & 0o777]);
   return all.filter(([, mode]) => (mode & usual) !== usual);
 }
