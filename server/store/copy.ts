@@ -7,7 +7,7 @@
 import { type Kysely, type RawBuilder, sql, type Transaction } from "kysely";
 import { PierError } from "../../protocol/errors.ts";
 import { toData } from "../common/packs/pack.ts";
-import { inChunks } from "./chunks.ts";
+import { chunksOf } from "./chunks.ts";
 import type { DatabaseKind, Dialect } from "./dialect.ts";
 import { firstPacks, type PackSize, type Range, readPacks } from "./packs.ts";
 import type { Original } from "./store.ts";
@@ -18,6 +18,8 @@ type Db = Transaction<Tables>;
 
 /** The packs that one transaction copies. */
 const BATCH_SIZE = { count: 500, length: 2 * 1024 * 1024 };
+
+const ENTRY_COLUMNS = ["id", "sequence", "parent", "parent_sequence", "bytes", "node", "value_ids"] as const;
 
 interface Copy {
   source: string;
@@ -116,7 +118,7 @@ async function copyPiece(db: Db, copy: Copy, { after, last, partial }: Piece): P
 
 /** Copies the rows of `entries` that meet the condition, with their documents and their large values. */
 async function copyEntries(db: Db, { source, fork, indexedTo }: Copy, condition: RawBuilder<unknown>): Promise<void> {
-  await copyRows(db, fork, "entries", ["id", "sequence", "parent", "bytes", "node", "value_ids"], condition);
+  await copyRows(db, fork, "entries", ENTRY_COLUMNS, condition);
   await sql`
     insert into documents (session_id, id, sequence, shared)
     select ${fork}, id, sequence, words_row from documents
@@ -127,18 +129,17 @@ async function copyEntries(db: Db, { source, fork, indexedTo }: Copy, condition:
     select value_ids from entries where ${condition} and value_ids is not null
   `.execute(db);
   const values = rows.flatMap(({ value_ids }) => JSON.parse(value_ids) as string[]);
-  await inChunks(values, async (ids) => {
+  for (const ids of chunksOf(values)) {
     const isWanted = sql`session_id = ${source} and id in (${sql.join(ids)})`;
     await copyRows(db, fork, "large_values", ["id", "chunk", "data", "compressed"], isWanted);
-    return [];
-  });
+  }
 }
 
 async function copyRows<Table extends keyof Tables>(
   db: Db,
   fork: string,
   table: Table,
-  columns: (keyof Tables[Table] & string)[],
+  columns: readonly (keyof Tables[Table] & string)[],
   condition: RawBuilder<unknown>,
 ): Promise<void> {
   const list = sql.join(columns.map((column) => sql.ref(column)));

@@ -23,7 +23,8 @@ export async function pageBefore(db: Db, session: string, from: string): Promise
 export function pageAfter(db: Db, session: string, from: string): Promise<Item[]> {
   const newestChild = sql`(
     select id from entries as child
-    where session_id = ${session} and parent = chain.id and bytes is not null and sequence <= ${lastSequence(session)}
+    where session_id = ${session} and parent_sequence = chain.sequence and bytes is not null
+      and sequence <= ${lastSequence(session)}
     order by sequence desc limit 1
   )`;
   return chain(db, session, from, newestChild);
@@ -42,11 +43,11 @@ export async function tree(db: Db, session: string, after: string | undefined): 
 }
 
 export async function siblings(db: Db, session: string, item: string): Promise<TreeNode[]> {
-  const found = await itemsOf(db, session).select("parent").where("id", "=", item).executeTakeFirst();
+  const found = await itemsOf(db, session).select("parent_sequence").where("id", "=", item).executeTakeFirst();
   if (!found) return [];
   const rows = await itemsOf(db, session)
     .select(NODE_COLUMNS)
-    .where("parent", found.parent === null ? "is" : "=", found.parent)
+    .where("parent_sequence", "=", found.parent_sequence)
     .where("sequence", "<=", lastSequence(session))
     .orderBy("sequence", "desc")
     .limit(LIMITS.pageItems)

@@ -286,6 +286,7 @@ async function createPacks(db: Database, kind: DatabaseKind): Promise<void> {
   await sessionTable(db, "entries")
     .addColumn("sequence", "integer", required)
     .addColumn("parent", "text")
+    .addColumn("parent_sequence", "integer", required)
     .addColumn("bytes", "integer")
     .addColumn("node", "text")
     .addColumn("value_ids", "text")
@@ -295,7 +296,7 @@ async function createPacks(db: Database, kind: DatabaseKind): Promise<void> {
   await db.schema
     .createIndex("items_of_parent")
     .on("entries")
-    .columns(["session_id", "parent", "sequence"])
+    .columns(["session_id", "parent_sequence", "sequence"])
     .where(sql.ref("bytes"), "is not", null)
     .execute();
   await db.schema

@@ -38,9 +38,13 @@ export async function insertPack(db: Db, session: string, pack: Pack, sequences:
     .insertInto("packs")
     .values({ session_id: session, sequence: Math.max(...sequences), count: rows.length, length, data })
     .execute();
+  const numbered = rows.map((row, index) => ({ session_id: session, sequence: sequences[index] as number, ...row }));
+  const inPack = new Map(numbered.map(({ id, sequence }) => [id, sequence]));
+  const sequenceOf = (id: string | null): number | RawBuilder<number> =>
+    id === null ? 0 : (inPack.get(id) ?? storedSequenceOf(session, id));
   await db
     .insertInto("entries")
-    .values(rows.map((row, index) => ({ session_id: session, sequence: sequences[index] as number, ...row })))
+    .values(numbered.map((row) => ({ ...row, parent_sequence: sequenceOf(row.parent) })))
     .execute();
   for (const value of pack.values) await insertValue(db, session, value);
 }
@@ -99,6 +103,10 @@ export function lockSession(db: Transaction<Tables>, session: string): Promise<L
 
 export function deleted(): PierError {
   return new PierError("not_found", "The session was deleted.");
+}
+
+function storedSequenceOf(session: string, id: string): RawBuilder<number> {
+  return sql`coalesce((select sequence from entries where session_id = ${session} and id = ${id}), 0)`;
 }
 
 function packsIn(db: Db, session: string, { after, last }: Range): SelectQueryBuilder<Tables, "packs", object> {

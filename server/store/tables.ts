@@ -48,7 +48,15 @@ export interface Tables {
   };
   /** `sequence` is that of the pack's last entry, and `count` says how many it has. For `length`, see `Pack`. */
   packs: { session_id: string; sequence: number; count: number; length: number; data: Uint8Array };
-  entries: EntryRow & { session_id: string; sequence: number };
+  entries: EntryRow & {
+    session_id: string;
+    sequence: number;
+    /**
+     * The number of the item's parent, or 0. Children are found by it, since ids are random: with an index of those, a
+     * long write would change another page for every row.
+     */
+    parent_sequence: number;
+  };
   /** The entries and items of the first release that have not been moved into packs yet. */
   old_entries: { session_id: string; sequence: number; id: string; json: string };
   old_items: { session_id: string; sequence: number; id: string; node: string; cbor: Uint8Array };

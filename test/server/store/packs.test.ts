@@ -199,7 +199,7 @@ test("no read of a session, and no look for what to index, goes through more row
     () => store.siblings("s", "e0"),
     () => store.pageAfter("s", "e0"),
   ]) {
-    expect(await plansOf(read)).toContain("items_of_parent (session_id=? AND parent=?");
+    expect(await plansOf(read)).toContain("items_of_parent (session_id=? AND parent_sequence=?");
   }
   expect(await plansOf(() => store.storedEntries("s", ["e0", "e1"]))).toContain("(session_id=? AND id=?)");
   for (const place of [{}, { scope: { owners: ["ann"], sharedWith: "ann", team: true } }]) {
