@@ -19,7 +19,7 @@ const BATCH_SIZE = { count: 16, length: 1024 * 1024 };
 /** @param closed Resolves when the port has closed. */
 export function importHandlers(
   hostOf: () => Host,
-  lookUp: (known?: Model | null) => Promise<ModelLookup>,
+  lookUp: (known?: Model | null) => ModelLookup,
   closed: Promise<void>,
 ): Handlers<ImportJobs> {
   let file: ParsedFile | undefined;
@@ -42,18 +42,13 @@ export function importHandlers(
 
     async merge({ facts, entries: stored, output }) {
       const host = hostOf();
-      const { entries, ...merged } = await merge(
-        fileRead(),
-        facts,
-        host.readEntries(stored),
-        await lookUp(facts.model),
-      );
+      const { entries, ...merged } = await merge(fileRead(), facts, host.readEntries(stored), lookUp(facts.model));
       await host.writeEntries(output, entries);
       return merged;
     },
 
     async startPacking() {
-      const { entries, ...merged } = await merge(fileRead(), NO_FACTS, [], await lookUp());
+      const { entries, ...merged } = await merge(fileRead(), NO_FACTS, [], lookUp());
       batches = inBatches(toPacks(entries), ({ length }) => length, BATCH_SIZE);
       return merged;
     },

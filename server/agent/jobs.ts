@@ -33,10 +33,11 @@ export function jobHandlers(factory: AgentFactory, hostOf: () => Host, closed: P
   }
 
   /** @param known A model that the catalogue may lack, because an extension provides it. */
-  async function lookUp(known?: Model | null): Promise<ModelLookup> {
-    const catalogue = await factory.catalogue();
-    return (provider, id) =>
-      known && known.provider === provider && known.id === id ? known : catalogue.describe(provider, id);
+  function lookUp(known?: Model | null): ModelLookup {
+    return async (provider, id) =>
+      known && known.provider === provider && known.id === id
+        ? known
+        : (await factory.catalogue()).describe(provider, id);
   }
 
   /** The code of these jobs is loaded only when somebody sets up models. */
@@ -67,7 +68,7 @@ export function jobHandlers(factory: AgentFactory, hostOf: () => Host, closed: P
 
     async fork({ session, facts, entries, point, name, output }) {
       const source = { session, facts, entries: hostOf().readEntries(entries) };
-      return streamed(output, await fork(source, point, name, await lookUp(facts.model)));
+      return streamed(output, await fork(source, point, name, lookUp(facts.model)));
     },
 
     ...importHandlers(hostOf, lookUp, closed),

@@ -18,7 +18,7 @@ const ENTRY_FIELDS = [
 const MESSAGE_FIELDS = ["role", "usage", "stopReason", "display", "provider", "model"];
 
 /** Describes a model by its provider and id, whether or not the server has it. */
-export type ModelLookup = (provider: string, id: string) => Model;
+export type ModelLookup = (provider: string, id: string) => Promise<Model>;
 
 /** The entry without its content, except for the start of a prompt. */
 export function outlineOf(entry: SessionEntry): SessionEntry {
@@ -51,7 +51,7 @@ export async function factsAlong(
     }
   });
   const [leaf, head] = [branch.at(-1)?.id ?? null, branch.findLast(isVisible)?.id ?? null];
-  return { facts: { ...facts, leaf, head, model: model ? lookUp(...model) : null }, preview };
+  return { facts: { ...facts, leaf, head, model: model ? await lookUp(...model) : null }, preview };
 }
 
 function previewOf(prompt: Extract<Message, { role: "user" }>): string {
