@@ -36,7 +36,7 @@ export async function openServer(settings: Settings, earlyWorker: EarlyWorker | 
   const core = await openCore(settings, app.log, earlyWorker);
   const { services } = core;
   const hostCheck = new HostCheck({ ...settings, certificate: tls?.certificate });
-  const connections = await installRoutes(app, core, hostCheck).catch(async (error: unknown) => {
+  const connections = await installRoutes(app, core, hostCheck, { standsAlone: true }).catch(async (error: unknown) => {
     await core.release();
     throw error;
   });

@@ -1,12 +1,9 @@
 /** Installs everything that is served over HTTP, behind the Host and Origin checks. */
 
-import { join } from "node:path";
 import cors from "@fastify/cors";
 import helmet from "@fastify/helmet";
-import staticFiles from "@fastify/static";
 import type { FastifyInstance } from "fastify";
 import Type from "typebox";
-import { inPackage } from "../../local/package.ts";
 import { PierError } from "../../protocol/errors.ts";
 import { TIMING } from "../../protocol/limits.ts";
 import type { HostCheck } from "../access/host-check.ts";
@@ -22,6 +19,7 @@ import { fileRoutes } from "./http/files.ts";
 import { content, installSchemas, route } from "./http/schemas.ts";
 import { signInRoutes } from "./http/sign-in.ts";
 import { usageRoute } from "./http/usage.ts";
+import { webAppRoutes } from "./http/web-app.ts";
 import { OpenConnections } from "./open-connections.ts";
 import { enableSockets, socketRoutes } from "./socket-routes.ts";
 
@@ -31,10 +29,6 @@ declare module "fastify" {
     describePier(): object;
   }
 }
-
-const WEB_APP = inPackage("dist/web/");
-
-const ASSETS = join(WEB_APP, "assets");
 
 const CONTENT_SECURITY_POLICY = {
   defaultSrc: ["'self'"],
@@ -53,11 +47,12 @@ interface Served {
   metrics: Metrics;
 }
 
-/** `app` may be part of a host's app, which may have some of these plugins already. */
+/** Unless it `standsAlone`, `app` is part of a host's app, which may have some of these plugins already. */
 export async function installRoutes(
   app: FastifyInstance,
   core: Served,
   hostCheck: HostCheck,
+  { standsAlone = false } = {},
 ): Promise<OpenConnections> {
   const { services, settings, metrics } = core;
   const { sessions } = services;
@@ -87,25 +82,7 @@ export async function installRoutes(
   }
 
   // The web app's files, /healthz and /readyz are served to anybody.
-  await app.register(staticFiles, {
-    root: WEB_APP,
-    wildcard: false,
-    decorateReply: false,
-    preCompressed: true,
-    globIgnore: ["**/*.{gz,br}"],
-    cacheControl: false,
-    // Both come from a file's size and time, which can be the same in two releases of the page or the service worker.
-    etag: false,
-    lastModified: false,
-    // The name of an asset changes with its content.
-    setHeaders: (reply, path) => {
-      const isAsset = path.startsWith(ASSETS);
-      reply.header("cache-control", isAsset ? "public, max-age=31536000, immutable" : "no-cache");
-      // The page's requests send Origin and the service worker's do not. If an asset varied by it, the worker would
-      // download again what the page has just loaded.
-      if (isAsset && !reply.hasHeader("access-control-allow-origin")) reply.removeHeader("vary");
-    },
-  });
+  await webAppRoutes(app, standsAlone);
   app.get(
     "/healthz",
     { schema: { operationId: "health", summary: "Say that the server is alive", ...Healthy } },
