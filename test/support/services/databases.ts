@@ -94,6 +94,8 @@ export async function startPostgres(tls = undefined) {
   const [folder, port, initdb] = [newFolder(), await reservePort(), realpathSync(findProgram("initdb"))];
   makeData(initdb, folder);
   const args = ["-D", "data", "-h", "127.0.0.1", "-p", String(port), "-k", ""];
+  // Only a loss of power would show the difference. The benchmark has to pay for each commit, as a user does.
+  if (process.env.VITEST) args.push("-c", "fsync=off");
   for (const [name, path] of Object.entries(tls ?? {})) {
     writeFileSync(join(folder, name), readFileSync(path), { mode: 0o600 });
     if (USER.uid) chownSync(join(folder, name), USER.uid, USER.gid);
