@@ -12,21 +12,23 @@ import { type AgentEvent, type FromAgent, SERVER_REQUESTS, type ServerRequests }
 import { readAhead } from "../../common/port/read-ahead.ts";
 import { AGENT_REQUESTS, type AgentRequests, type Policy } from "../../common/port/to-agent.ts";
 import { PortRelay } from "./relay.ts";
+import { ReplyGatherer } from "./reply-gatherer.ts";
 
 /** The entries of one message. */
 const BATCH_SIZE = { count: 1000, length: 256 * 1024 };
 
 export class Host {
   /** The strictest policy applies until the server sends the real one. */
-  policy: Policy = { approvals: "ask", allowedTools: [], capped: true, listened: false };
+  policy: Policy = { approvals: "ask", allowedTools: [], capped: true, listened: false, gatherMs: 0 };
   readonly endpoint: Endpoint<ServerRequests, AgentRequests>;
   readonly relay: PortRelay;
+  readonly send: (message: FromAgent) => void;
 
-  /** @param send Puts a message on the port. */
-  constructor(
-    readonly send: (message: FromAgent) => void,
-    handlers: Partial<Handlers<AgentRequests>>,
-  ) {
+  /** @param put Puts a message on the port. */
+  constructor(put: (message: FromAgent) => void, handlers: Partial<Handlers<AgentRequests>>) {
+    const gatherer = new ReplyGatherer(put);
+    const send = (message: FromAgent): void => gatherer.send(message, this.policy.gatherMs);
+    this.send = send;
     const toError = ({ code, message }: Failure): Error =>
       code ? new PierError(code as ErrorCode, message) : new Error(message);
     this.endpoint = new Endpoint({ send, own: SERVER_REQUESTS, theirs: AGENT_REQUESTS, handlers, toError });

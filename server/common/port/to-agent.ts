@@ -26,6 +26,8 @@ export const Policy = Type.Object({
   capped: Type.Boolean(),
   /** Somebody listens to raw events. While nobody does, the agent need not build them. */
   listened: Type.Boolean(),
+  /** How long the agent may gather a reply's text before it sends it. */
+  gatherMs: Count,
 });
 export type Policy = Static<typeof Policy>;
 

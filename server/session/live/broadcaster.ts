@@ -35,6 +35,8 @@ export interface SnapshotParts {
 }
 
 export class Broadcaster implements RoomSource {
+  /** How long progress was last to be gathered. */
+  windowMs = 0;
   /** A viewer's `Place` is the id of the head that it was last sent. */
   private readonly viewers = new Fanout<Recipient, string | null>(
     (head) => this.snapshotFrame(head),
@@ -88,7 +90,8 @@ export class Broadcaster implements RoomSource {
 
   progressed(): void {
     if (this.progress.pending) return;
-    this.progress.throttle(this.pacer.windowFor(this.published.state.session, this.viewers.size, this.clock.now()));
+    this.windowMs = this.pacer.windowFor(this.published.state.session, this.viewers.size, this.clock.now());
+    this.progress.throttle(this.windowMs);
   }
 
   /** Sends the pending snapshot, if there is one, and cancels the timers. */

@@ -11,6 +11,7 @@ import { EventStream } from "../events/event-stream.ts";
 import { Dialogs } from "./dialogs.ts";
 import { ExtensionDisplay } from "./extension-display.ts";
 import { LiveItems, type ProgressListener } from "./live-items.ts";
+import { agentGatherMs } from "./pacer.ts";
 import { Silence } from "./silence.ts";
 import { Startup } from "./startup.ts";
 
@@ -33,7 +34,7 @@ export class LiveState {
   constructor(
     { clock, log }: Deps,
     session: string,
-    broadcaster: ProgressListener,
+    private readonly broadcaster: ProgressListener & { readonly windowMs: number },
     private readonly changed: () => void,
   ) {
     this.clock = clock;
@@ -43,6 +44,10 @@ export class LiveState {
     this.startup = new Startup(clock, changed);
     this.items = new LiveItems(clock, broadcaster, this.silence);
     this.display = new ExtensionDisplay(clock, session);
+  }
+
+  get agentGatherMs(): number {
+    return agentGatherMs(this.broadcaster.windowMs);
   }
 
   /** A draft is meant for the sender of the running prompt, so the draft is marked with that prompt's id. */

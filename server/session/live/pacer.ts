@@ -23,6 +23,14 @@ export function gatherMs(own: number, all = own): number {
   return Math.floor(Math.max(1, smooth, crowded));
 }
 
+/** An agent gathers for the server within these limits. Below them it would save little, and above them writing costs far more. */
+const AGENT_GATHERS_MS = { least: 10, most: 50 };
+
+/** How long an agent should gather a reply's text, if the server would gather it for `windowMs`. */
+export function agentGatherMs(windowMs: number): number {
+  return windowMs >= AGENT_GATHERS_MS.least && windowMs <= AGENT_GATHERS_MS.most ? windowMs : 0;
+}
+
 export class Pacer {
   private readonly counted = new Set<string>();
   private periodStart = 0;

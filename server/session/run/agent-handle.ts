@@ -229,9 +229,7 @@ export class AgentHandle implements PortListener {
     try {
       const message = checked(FromAgent, unchecked, "message");
       if (isEnvelope(message)) this.endpoint.receive(message);
-      else if (this.over) return;
-      else if (message.type === "progress") this.live.items.show(message.event);
-      else this.show(message);
+      else if (!this.over) this.show(message);
     } catch (error) {
       this.abandon(badMessage(error));
     }
@@ -333,7 +331,7 @@ export class AgentHandle implements PortListener {
     const { approvals, state, capReached, modelRefused } = this.stored;
     const { listened } = this.live.events;
     const capped = (capReached ?? modelRefused) !== undefined;
-    return { approvals, allowedTools: [...state.allowedTools], capped, listened };
+    return { approvals, allowedTools: [...state.allowedTools], capped, listened, gatherMs: this.live.agentGatherMs };
   }
 
   private handlers(): Handlers<RequestsOfASession> {
@@ -377,9 +375,13 @@ export class AgentHandle implements PortListener {
     return CANCELLED;
   }
 
-  private show(message: Exclude<FromAgent, Envelope | { type: "progress" }>): void {
+  private show(message: Exclude<FromAgent, Envelope>): void {
     const { live } = this;
     switch (message.type) {
+      case "progress":
+        live.items.show(message.event);
+        if (live.agentGatherMs !== this.policy.gatherMs) this.sendPolicy();
+        break;
       case "event":
         live.events.emit(message.event, message.unstored ? this.commits.nextStored : undefined);
         break;

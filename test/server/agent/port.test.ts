@@ -18,7 +18,7 @@ import { textOf } from "../../support/views.ts";
 
 const LOG = { warn() {}, error() {} };
 const ANN = { name: "Ann", role: "driver" };
-const POLICY = { approvals: "off", allowedTools: [], capped: false, listened: false };
+const POLICY = { approvals: "off", allowedTools: [], capped: false, listened: false, gatherMs: 0 };
 
 const AGENTS = {
   async "pi's agent"() {
