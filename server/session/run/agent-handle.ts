@@ -21,13 +21,7 @@ import {
   type ServerRequests,
 } from "../../common/port/from-agent.ts";
 import type { Inquiry } from "../../common/port/pi-rpc.ts";
-import {
-  type AgentControl,
-  AgentFailure,
-  type AgentPurpose,
-  type Port,
-  type PortListener,
-} from "../../common/port/port.ts";
+import { type AgentControl, AgentFailure, type Port, type PortListener } from "../../common/port/port.ts";
 import {
   AGENT_REQUESTS,
   type ForkPoint,
@@ -49,6 +43,7 @@ import { describeStored } from "../port/jobs.ts";
 import { Streams } from "../port/streams.ts";
 import type { Plan, StoredState } from "../stored-state.ts";
 import { AgentCommits, type Extra } from "./agent-commits.ts";
+import { noteOwnWorker, policyOf, purposeOf } from "./agent-settings.ts";
 import { ModelProxy } from "./model-proxy.ts";
 
 /** How long tools and extensions get to shut down before the port is closed anyway. */
@@ -109,7 +104,7 @@ export class AgentHandle implements PortListener {
     madeBy: string | undefined,
   ) {
     this.commits = new AgentCommits(deps, stored, (plan) => this.commit(plan));
-    this.policy = this.currentPolicy();
+    this.policy = policyOf(stored, live);
     const models =
       stored.state.sandbox && new ModelProxy(deps, stored, this.ended.signal, (event) => this.notify(event));
     this.endpoint = new Endpoint<SessionRequests, ServerRequests>({
@@ -121,7 +116,7 @@ export class AgentHandle implements PortListener {
       toError: errorFromAgent,
     });
     live.startup.begin();
-    this.port = deps.connect(this.purpose(madeBy), this);
+    this.port = deps.connect(purposeOf(stored, this.control(), madeBy), this);
     this.opened = this.open();
     // Whoever needs the agent waits for this. A prompt that was accepted early learns of a failure from its run.
     this.opened.catch(() => {});
@@ -217,7 +212,7 @@ export class AgentHandle implements PortListener {
   /** Sends the agent its policy, if the policy has changed. */
   sendPolicy(): void {
     const before = this.policy;
-    this.policy = this.currentPolicy();
+    this.policy = policyOf(this.stored, this.live);
     if (JSON.stringify(before) !== JSON.stringify(this.policy)) this.notify({ type: "policy", policy: this.policy });
   }
 
@@ -295,43 +290,17 @@ export class AgentHandle implements PortListener {
     this.commits.end(reason);
   }
 
-  private purpose(madeBy: string | undefined): AgentPurpose {
+  private control(): AgentControl {
     const { stored, live, runner, deps } = this;
-    const { session, state } = stored;
-    const control: AgentControl = {
+    return {
       idleSince: () => runner.idleSince(),
       unloadIfIdle: () => runner.unloadIfIdle(),
       setWaiting: (waiting) => {
         if (!this.over) live.startup.setWaiting(waiting);
         if (waiting) this.mustWait.resolve();
       },
-      needsOwnWorker: () => {
-        stored
-          .commit(() => (stored.state.ownWorker ? undefined : { state: { ownWorker: true } }))
-          .catch((err: unknown) =>
-            deps.log.warn({ session: session.id, err }, "could not give a session its own worker"),
-          );
-      },
+      needsOwnWorker: () => noteOwnWorker(stored, deps.log),
     };
-    const project = { cwd: session.cwd, trusted: state.trusted };
-    const ownWorker = state.ownWorker ?? false;
-    return {
-      type: "agent",
-      session: session.id,
-      project,
-      chat: state.chat !== null,
-      sandbox: state.sandbox,
-      ownWorker,
-      madeBy,
-      control,
-    };
-  }
-
-  private currentPolicy(): Policy {
-    const { approvals, state, capReached, modelRefused } = this.stored;
-    const { listened } = this.live.events;
-    const capped = (capReached ?? modelRefused) !== undefined;
-    return { approvals, allowedTools: [...state.allowedTools], capped, listened, gatherMs: this.live.agentGatherMs };
   }
 
   private handlers(): Handlers<RequestsOfASession> {
