@@ -5,6 +5,7 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { textOfMessage } from "../support/services/model.ts";
+import { beginReply } from "./completions.ts";
 import { NOTES, now, tokenAt } from "./text.ts";
 
 export async function startModel() {
@@ -36,11 +37,7 @@ function newJob(options) {
 }
 
 async function playTurn(job, response) {
-  const send = (delta, more = {}, usage = undefined) => {
-    const chunk = { id: "reply", object: "chat.completion.chunk", choices: [{ index: 0, delta, ...more }], usage };
-    response.write(`data: ${JSON.stringify(chunk)}\n\n`);
-  };
-  response.writeHead(200, { "content-type": "text/event-stream" });
+  const { send, end } = beginReply(response);
   await job.held;
 
   const start = now();
@@ -60,10 +57,5 @@ async function playTurn(job, response) {
       ],
     });
   }
-  send(
-    {},
-    { finish_reason: last ? "stop" : "tool_calls" },
-    { prompt_tokens: 10, completion_tokens: 10, total_tokens: 20 },
-  );
-  response.end("data: [DONE]\n\n");
+  end(last ? "stop" : "tool_calls");
 }

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
+import { beginReply } from "./completions.ts";
 import { afterRun } from "./processes.ts";
 import { now, TOKEN_LENGTH } from "./text.ts";
 
@@ -11,7 +12,6 @@ export async function startReciter() {
   const asked = Promise.withResolvers();
   const server = createServer({ noDelay: true }, async (request, response) => {
     const { tools } = await json(request);
-    response.writeHead(200, { "content-type": "text/event-stream" });
     const reply = replyOn(response);
     // A request without tools asks for a title.
     if (tools) return asked.resolve(reply);
@@ -28,22 +28,16 @@ export async function startReciter() {
 }
 
 function replyOn(response) {
-  const send = (choice, usage = undefined) => {
-    const chunk = { id: "reply", object: "chat.completion.chunk", choices: [{ index: 0, ...choice }], usage };
-    response.write(`data: ${JSON.stringify(chunk)}\n\n`);
-  };
+  const { send, end } = beginReply(response);
   return {
     async say(text, tokensPerS) {
       const start = now();
       for (let at = 0; at < text.length; at += TOKEN_LENGTH) {
         const wait = start + (at * 1000) / TOKEN_LENGTH / tokensPerS - now();
         if (wait > 0) await delay(wait);
-        send({ delta: { content: text.slice(at, at + TOKEN_LENGTH) } });
+        send({ content: text.slice(at, at + TOKEN_LENGTH) });
       }
     },
-    end() {
-      send({ delta: {}, finish_reason: "stop" }, { prompt_tokens: 10, completion_tokens: 10, total_tokens: 20 });
-      response.end("data: [DONE]\n\n");
-    },
+    end,
   };
 }

@@ -2,12 +2,13 @@
 
 import { randomBytes, randomUUID } from "node:crypto";
 import { globSync, mkdirSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { record } from "../../dist/server/agent/transcript/entries.js";
 import { NO_FACTS } from "../../dist/server/common/entries.js";
 import { AT_REST } from "../../dist/server/common/state.js";
 import { openSqlite } from "../../dist/server/store/sqlite/open.js";
+import { prepare, RELEASES } from "../support/release/releases.ts";
 import { assistant, header, toJsonl, user } from "../support/session-files.ts";
 import { timed } from "./measuring.ts";
 import { sandbox } from "./processes.ts";
@@ -72,14 +73,18 @@ async function committedSize(entries) {
   return statSync(join(folder, "pier.db")).size / Buffer.byteLength(toJsonl(entries));
 }
 
+async function measureFork(server, client, id) {
+  const cpuBefore = server.cpuMs();
+  const fork = await client.fork(id);
+  return { fork, forkMs: server.cpuMs() - cpuBefore };
+}
+
 async function costsOf(server, megabytes) {
   const client = await server.connect();
   const small = await importEntries(server, client, codeEntries((megabytes / 10) * MB));
   const large = await importEntries(server, client, codeEntries(megabytes * MB));
   const peakMb = server.peakBytes() / MB;
-  const cpuBefore = server.cpuMs();
-  const fork = await client.fork(large.id);
-  const forkMs = server.cpuMs() - cpuBefore;
+  const { fork, forkMs } = await measureFork(server, client, large.id);
   // The images stay, so that no deletion leaves a database small enough to be rewritten at once.
   await importEntries(server, client, imageEntries(100));
   await client.delete(fork.id);
@@ -105,4 +110,21 @@ export async function storage(model, start) {
 
 export async function storageTenfold(model, start) {
   return costsOf(await start(model), 300);
+}
+
+/** The target for a fork is set against the first release, so the two are measured one after the other. */
+export async function forking(model, start) {
+  const [release] = RELEASES;
+  prepare(release);
+  const costIn = async (script) => {
+    const server = await start(model, { script });
+    const client = await server.connect();
+    const { id } = await importEntries(server, client, codeEntries(30 * MB));
+    return (await measureFork(server, client, id)).forkMs;
+  };
+  const releasedMs = await costIn(relative(ROOT, join(release.root, "scripts/pier.js")));
+  return {
+    [`Forking 30 MB in ${release.version}, s of CPU`]: releasedMs / 1000,
+    [`Forking 30 MB in ${release.version}, against today`]: releasedMs / (await costIn(undefined)),
+  };
 }

@@ -35,14 +35,18 @@ export function setup({ vitest }) {
   if (!vitest.state.getPaths().some((path) => NEEDS_BUILDS.test(path))) return;
   for (const release of RELEASES) {
     if (isInHistory(release)) {
-      extract(release);
-      build(release);
+      prepare(release);
       continue;
     }
     const advice = `Its commit, ${release.commit}, is not in git's history. Use a full clone.`;
     if (process.env.PIER_TEST_REQUIRE_PROGRAMS) throw new Error(`The tests need Pier ${release.version}. ${advice}`);
     console.warn(`Skipping the tests that run Pier ${release.version}. ${advice}`);
   }
+}
+
+export function prepare(release) {
+  extract(release);
+  build(release);
 }
 
 function extract({ commit, root }) {
