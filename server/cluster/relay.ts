@@ -10,7 +10,7 @@ import type { Presence } from "../../protocol/people.ts";
 import { byteLength } from "../../protocol/text.ts";
 import { type Cancel, settlesWithin } from "../common/clock.ts";
 import type { OwnerLimits } from "../common/owner-limits.ts";
-import { firstRevision, mergePresence, Room } from "../session/index.ts";
+import { mergePresence, Room } from "../session/index.ts";
 import type { SessionLease } from "../store/postgres/leases.ts";
 import { subjectOf } from "./bus.ts";
 import type { CatchUp, FromOwner, NodePresence } from "./messages.ts";
@@ -175,7 +175,7 @@ export class Relay {
     return elsewhere.found !== ((await node.whoHas(cwd)) !== undefined);
   }
 
-  private async readStore(stamp: string, { owner, cwd, epoch }: SessionLease): Promise<void> {
+  private async readStore(stamp: string, { owner, cwd }: SessionLease): Promise<void> {
     const stored = await this.node.sessions.readOnlyCopy(this.session);
     const { snapshot, items } = stored.read();
     this.limits = stored.limits && { live: stored.limits, version: stored.limits.version };
@@ -190,9 +190,13 @@ export class Relay {
 
     this.read = stamp;
     if (!owner) this.copy.apply([{ type: "panel", session: this.session, panel: stored.panel }]);
-    // Only an owner counts broadcasts. With a higher revision, this would seem to show commands that the owner takes later.
-    const revision = Math.max(firstRevision(epoch), this.room.revision);
-    this.copy.apply([{ type: "snapshot", snapshot: { ...snapshot, revision }, items }]);
+    this.copy.apply([
+      {
+        type: "snapshot",
+        snapshot: { ...snapshot, revision: Math.max(snapshot.revision, this.room.revision) },
+        items,
+      },
+    ]);
   }
 
   private receivePresence(remote: NodePresence): void {

@@ -21,7 +21,6 @@ import { Holder } from "./live/holder.ts";
 import { LiveState } from "./live/live-state.ts";
 import type { Pacer } from "./live/pacer.ts";
 import type { RecentItems } from "./live/recent-items.ts";
-import { firstRevision } from "./live/revisions.ts";
 import { Room } from "./live/room.ts";
 import { findSession } from "./queries/history.ts";
 import { Waiters } from "./results/waiters.ts";
@@ -30,6 +29,9 @@ import type { RunState } from "./run/states.ts";
 import { Session } from "./session.ts";
 import { snapshotOf } from "./snapshot.ts";
 import { readPage, StoredState } from "./stored-state.ts";
+
+/** A revision is the session's epoch times this number, plus a count of broadcasts. */
+const REVISIONS_PER_EPOCH = 2 ** 32;
 
 /** How long a session that has lost its rights gets to stop in good order. */
 const STOP_PATIENCE_MS = 300;
@@ -68,7 +70,7 @@ export class HostedSession {
     record: StoredSession,
     page: RecentItems,
     limits: OwnerLimits | undefined,
-    mode: LoadMode,
+    private readonly mode: LoadMode,
   ) {
     const { deps, pacer, receipts } = host;
     const { id } = record;
@@ -79,7 +81,8 @@ export class HostedSession {
       idleSince: () => (this.isAgentInUse() || !this.admission.idle ? undefined : this.lastCommitAt),
       unloadIfIdle: () => this.unloadAgentIfIdle(false),
     };
-    const revision = firstRevision(record.epoch);
+    // Start from the epoch that a write would claim, so that every revision is higher than the previous owner's.
+    const revision = (record.epoch + 1) * REVISIONS_PER_EPOCH;
     const resynced = (): void => deps.meter.count("resyncs");
     this.broadcaster = new Broadcaster(deps.clock, () => snapshotOf(this.parts), revision, pacer, resynced);
 
@@ -247,7 +250,8 @@ export class HostedSession {
 
   private changed(): void {
     const { id, runner, live, holder } = this.parts;
-    this.broadcaster.changed();
+    // A copy must not use up a revision that the owner may give to a command, which the copy would then seem to show.
+    if (this.mode.type !== "reading") this.broadcaster.changed();
     const status = { run: runner.state, runsInTerminal: holder.run !== null, waiting: live.dialogs.waiting };
     this.parts.waiters.changed();
     // A copy that may not write is not the registry's copy of the session, so it must not report a status.

@@ -20,7 +20,6 @@ export {
 export { Fanout, type Recipient, SoleAppend } from "./live/fanout.ts";
 export { mergePresence, type Viewer } from "./live/presence.ts";
 export { RecentItems } from "./live/recent-items.ts";
-export { firstRevision } from "./live/revisions.ts";
 export { Room, type RoomSource } from "./live/room.ts";
 export { isTrusted } from "./port/jobs.ts";
 export { modelRelay } from "./port/model-jobs.ts";

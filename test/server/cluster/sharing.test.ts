@@ -84,6 +84,8 @@ describe.skipIf(!HAS_SERVICES)("a cluster", { timeout: 180_000 }, () => {
     const session = await client.create({ cwd: places[1] });
     // The directory is missing here, which must not count as a broadcast: an owner may give that revision to a command.
     expect(session.view.revision % 2 ** 32).toBe(0);
+    const old = await (await connectPiClient(nodes[0])).client.attachSession(session.id);
+    expect((await old.abort()).phase).toBe("idle");
     model.reply(bash("ls"));
     await ask(session, "Go");
     expect([lines(session)[2], session.view.problem, (await session.files.list()).entries.length]).toEqual([
