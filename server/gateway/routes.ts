@@ -82,7 +82,7 @@ export async function installRoutes(
   }
 
   // The web app's files, /healthz and /readyz are served to anybody.
-  await webAppRoutes(app, standsAlone);
+  await webAppRoutes(app, standsAlone && !settings.publicUrl?.pathname.startsWith("/assets/"));
   app.get(
     "/healthz",
     { schema: { operationId: "health", summary: "Say that the server is alive", ...Healthy } },

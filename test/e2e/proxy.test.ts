@@ -1,8 +1,8 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { pier, spawnServer } from "../support/command.ts";
-import { put, temporaryDirectory } from "../support/files.ts";
+import { put, ROOT, temporaryDirectory } from "../support/files.ts";
 import { http } from "../support/http.ts";
 import { connectTo, scriptModel, startServer } from "../support/pier.ts";
 import { upgradeStatus } from "../support/raw.ts";
@@ -138,3 +138,16 @@ test("pier share, links, revoke and token", async () => {
   expect((await pier(["token", "--rotate"])).stdout).toBe(`${host.url}/#token=${host.server.token}\n`);
   expect(host.server.token).not.toBe(host.token);
 });
+
+test.each(["", "/assets/pier"])(
+  "under the path %j, the app's assets are served, and nothing beside them",
+  async (path) => {
+    const { url } = await startServer({ publicUrl: `https://pier.example${path}/` });
+    const names = readdirSync(join(ROOT, "dist/web/assets")).filter((name) => !/\.(gz|br)$/.test(name));
+    const read = (name) => http(`${url}${path}/assets/${name}`);
+    for (const name of names) expect((await read(name)).headers["cache-control"], name).toContain("immutable");
+    const script = names.find((name) => /^index-.*js$/.test(name));
+    for (const name of ["", "missing.js", `${script}.br`]) expect((await read(name)).status, name).toBe(404);
+    expect((await http(`${url}${path}/healthz`)).status).toBe(200);
+  },
+);

@@ -11,6 +11,9 @@ const ASSETS = join(WEB_APP, "assets");
 
 const COMPRESSED = "**/*.{gz,br}";
 
+/** One file's name, and not that of its compressed copy. */
+const ASSET_NAME = /^\/?\w[\w.-]{0,200}(?<!\.gz|\.br)$/;
+
 const SERVING: Omit<FastifyStaticOptions, "root"> = {
   decorateReply: false,
   preCompressed: true,
@@ -29,11 +32,13 @@ const SERVING: Omit<FastifyStaticOptions, "root"> = {
 };
 
 /**
- * A host's app may have assets of its own under the same path, so there each file gets a route. A server that stands
- * alone has one route for all of its assets, since adding a hundred would slow its start.
+ * @param ownsAssetsPath Nothing else is served under `/assets/`, so one route can serve it all. Otherwise each file gets a
+ * route, which slows the start.
  */
-export async function webAppRoutes(app: FastifyInstance, standsAlone: boolean): Promise<void> {
-  const globIgnore = standsAlone ? [COMPRESSED, "assets/**"] : [COMPRESSED];
+export async function webAppRoutes(app: FastifyInstance, ownsAssetsPath: boolean): Promise<void> {
+  const globIgnore = ownsAssetsPath ? [COMPRESSED, "assets/**"] : [COMPRESSED];
   await app.register(staticFiles, { ...SERVING, root: WEB_APP, wildcard: false, globIgnore });
-  if (standsAlone) await app.register(staticFiles, { ...SERVING, root: ASSETS, prefix: "/assets/", index: false });
+  if (!ownsAssetsPath) return;
+  const allowedPath = (path: string): boolean => ASSET_NAME.test(path);
+  await app.register(staticFiles, { ...SERVING, root: ASSETS, prefix: "/assets/", allowedPath });
 }

@@ -98,7 +98,13 @@ test("P9: every command is refused to a role below its own, and to another sessi
 test("P9: every route but the app, signing in and the health checks needs a token that allows it", async () => {
   const { host, session, tokens, dead } = await startWithTokens();
   const open = routes.filter(({ config }) => !config?.role && !config?.file);
-  expect([...new Set(open.map(({ url }) => url))].sort()).toEqual(["*", ...SIGN_IN, "/healthz", "/readyz"]);
+  expect([...new Set(open.map(({ url }) => url))].sort()).toEqual([
+    "*",
+    ...SIGN_IN,
+    "/assets/*",
+    "/healthz",
+    "/readyz",
+  ]);
 
   const guarded = routes.filter(({ config, method }) => config?.role && method !== "HEAD");
   expect(guarded.length).toBeGreaterThan(2);
