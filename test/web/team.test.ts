@@ -70,9 +70,9 @@ describeInBrowser("a team", () => {
     await sidebar(admins).getByText("Hello").waitFor();
   });
 
-  test("a sign-in link says whom it replaces, and each person has drafts of their own", async () => {
+  test("a sign-in link says whom it replaces, each person has drafts of their own, and a spent budget is told", async () => {
     const { host, admin, add } = await startTeam();
-    const ann = await add("Ann");
+    const ann = await add("Ann", { budget: 0 });
     const page = await openTab(`${host.url}/#token=${host.token}`);
     await promptBox(page).fill("The owner's draft");
     await page.goto((await admin.team.invite(ann.id)).url);
@@ -81,6 +81,7 @@ describeInBrowser("a team", () => {
     await page.getByLabel(/^Notify/).uncheck();
     await button(page, "Sign in").click();
     expect(await promptBox(page).inputValue()).toBe("");
+    await page.getByText("This month's budget is spent.").waitFor();
 
     await page.goto(`${host.url}/#token=${host.token}`);
     await expect.poll(() => promptBox(page).inputValue()).toBe("The owner's draft");

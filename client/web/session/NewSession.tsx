@@ -21,6 +21,7 @@ import { ModelSelect, modelName } from "../ui/ModelSelect.tsx";
 import { onDemand } from "../ui/on-demand.tsx";
 import { baseName, oneLine } from "../util/format.ts";
 import { Stored, useSignal } from "../util/signal.ts";
+import { BudgetWarning } from "./BudgetWarning.tsx";
 import { DemoNotice } from "./DemoNotice.tsx";
 import { WithdrawButton } from "./dock/Pending.tsx";
 import { useDirectoryWarning } from "./sharing-directory.ts";
@@ -89,6 +90,7 @@ export function NewSession(): JSX.Element {
           </DemoNotice>
         )}
         {start && <Starting start={start} />}
+        <BudgetWarning />
         {isMissing && user && (
           <p className="callout warning">
             You have no workspace yet, so you can only open what others share. An admin can give you one.
