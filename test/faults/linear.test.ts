@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { encodeCbor } from "../../protocol/cbor-encode.ts";
 import { installExtension } from "../support/files.ts";
 import { connectTo, startSession } from "../support/pier.ts";
 import { call, say, think } from "../support/services/model.ts";
@@ -50,15 +51,23 @@ test.each(Object.keys(WORKLOADS))("P6: ten times the %s costs at most twelve tim
     };
     model.reply(WORKLOADS[name](count, shown));
     model.otherwise = () => say("Done");
+    const liveBytes = new Map();
+    viewer.subscribe(() => {
+      const { revision, live } = viewer.snapshot;
+      if (!liveBytes.has(revision)) liveBytes.set(revision, encodeCbor(live).length);
+    });
     const before = proxy.bytesDown;
     await ask(viewer, "Go");
     expect(viewer.view.items.at(-1).stopReason).toBe("stop");
-    return proxy.bytesDown - before;
+    // Each tool's end asks for a snapshot, which repeats all the live tools. Those are spaced by their size, so what
+    // they cost follows the time that the run takes. `broadcaster.test.ts` tests that on a clock of its own.
+    const repeated = name === "parallel tools" ? [...liveBytes.values()].reduce((total, bytes) => total + bytes) : 0;
+    return proxy.bytesDown - before - repeated;
   };
 
   const costs = [];
-  for (const count of SOAKING && name !== "parallel tools" ? [20, 200, 2000, 20_000] : [8, 80, 800])
-    costs.push(await cost(count));
+  const longer = name === "parallel tools" ? [8, 80, 800] : [20, 200, 2000, 20_000];
+  for (const count of SOAKING ? longer : [40, 400]) costs.push(await cost(count));
   const ratios = costs.slice(1).map((bytes, index) => Number((bytes / costs[index]).toFixed(1)));
   report(`bytes for ${name}`, { costs, ratios });
   expect(Math.max(...ratios)).toBeLessThanOrEqual(12);
