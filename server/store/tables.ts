@@ -52,8 +52,8 @@ export interface Tables {
     session_id: string;
     sequence: number;
     /**
-     * The number of the item's parent, or 0. Children are found by it, since ids are random: with an index of those, a
-     * long write would change another page for every row.
+     * The sequence number of the item's parent, or 0 for a root. Children are found by it, since ids are random: with an
+     * index of ids, a long write would change a different page of the index for every row.
      */
     parent_sequence: number;
   };

@@ -31,7 +31,7 @@ export class Upkeep {
   private readonly converting: Background;
   private readonly indexing: Background;
   private reportedAt = Number.NEGATIVE_INFINITY;
-  /** The sessions that could not be indexed. They are tried again once all the others are done. */
+  /** The sessions that could not be indexed. They are skipped until the others are done and indexing is next asked for. */
   private failed: string[] = [];
 
   constructor(

@@ -11,14 +11,14 @@ import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
 
 type Refresh = ModelRuntime["refresh"];
 
-const PLAIN_REFRESH = { allowNetwork: false };
+const OFFLINE = { allowNetwork: false };
 
-/** Makes one refresh of all the plain ones that are asked for in the same step. */
+/** Merges the offline refreshes that are asked for before the next microtask. */
 export function mergeRefreshes(runtime: ModelRuntime): void {
   const refresh: Refresh = runtime.refresh.bind(runtime);
   let next: ReturnType<Refresh> | undefined;
   runtime.refresh = (options) => {
-    if (!isDeepStrictEqual(options, PLAIN_REFRESH)) return refresh(options);
+    if (!isDeepStrictEqual(options, OFFLINE)) return refresh(options);
     next ??= Promise.resolve().then(() => {
       next = undefined;
       return refresh(options);

@@ -9,7 +9,7 @@ export async function* readAhead<Part>(read: () => Promise<Part | null>): AsyncG
     const next = read();
     // A failure is thrown below, unless the reader stops first.
     next.catch(() => {});
-    // A request leaves at the end of the turn.
+    // Let the request be sent before the caller starts to work on this part.
     await nextTurn();
     yield part;
     part = await next;

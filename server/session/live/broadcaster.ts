@@ -35,7 +35,7 @@ export interface SnapshotParts {
 }
 
 export class Broadcaster implements RoomSource {
-  /** How long progress was last to be gathered. */
+  /** The gathering time that the pacer last chose. */
   windowMs = 0;
   /** A viewer's `Place` is the id of the head that it was last sent. */
   private readonly viewers = new Fanout<Recipient, string | null>(

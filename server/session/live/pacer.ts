@@ -23,7 +23,7 @@ export function gatherMs(own: number, all = own): number {
   return Math.floor(Math.max(1, smooth, crowded));
 }
 
-/** An agent gathers for the server within these limits. Below them it would save little, and above them writing costs far more. */
+/** With a shorter time the server would be woken almost as often. With a longer one, writing to sockets dwarfs the saving. */
 const AGENT_GATHERS_MS = { least: 10, most: 50 };
 
 /** How long an agent should gather a reply's text, if the server would gather it for `windowMs`. */
