@@ -59,7 +59,7 @@ export const common = {
   // Only a hung test should ever meet these, even on a slow machine.
   testTimeout: 120_000,
   hookTimeout: 60_000,
-  expect: { poll: { timeout: 60_000, interval: 10 } },
+  expect: { poll: { timeout: 60_000, interval: 40 } },
 };
 
 const { globalSetup, ...forEachProject } = common;

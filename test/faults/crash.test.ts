@@ -9,7 +9,7 @@ import { scriptModel, startSession } from "../support/pier.ts";
 import { seeded } from "../support/random.ts";
 import { greet } from "../support/raw.ts";
 import { bash, gate, say, textOfMessage } from "../support/services/model.ts";
-import { LONG_TIMEOUT, report, seeds } from "../support/soak.ts";
+import { LONG_TIMEOUT, report, SOAKING, seeds } from "../support/soak.ts";
 import { query } from "../support/store.ts";
 import { ask, lines, liveText, loadAll, textOf, until } from "../support/views.ts";
 
@@ -176,7 +176,7 @@ describe("--resume-within", () => {
     expect([await pauseOf(session), await pauseOf(stopped)]).toEqual([null, "aborted"]);
   });
 
-  test("measures the gap from the crash, not from the last write of a slow run", async () => {
+  test.runIf(SOAKING)("measures the gap from the crash, not from the last write of a slow run", async () => {
     const { model, host, session } = await start();
     model.reply(gate());
     await session.prompt("Go");

@@ -6,6 +6,7 @@ import { ROOT, temporaryDirectory } from "../support/files.ts";
 import { startSession } from "../support/pier.ts";
 import { bash, say } from "../support/services/model.ts";
 import { findProgram } from "../support/services/programs.ts";
+import { SOAKING } from "../support/soak.ts";
 import { ask } from "../support/views.ts";
 import { button, describeInBrowser, send, shows, startPage, status } from "../support/web/browser.ts";
 import { untilAllPartsKept, untilKept } from "../support/web/kept.ts";
@@ -119,52 +120,56 @@ async function press(page, label) {
 
 const firefox = findProgram("firefox");
 
-test.skipIf(!firefox)("in Firefox: signing in, a prompt, an approval and reloads", { timeout: 120_000 }, async () => {
-  const { model, host, session } = await startSession({ approvals: "ask" });
-  const browser = await launch({
-    browser: "firefox",
-    executablePath: firefox,
-    userDataDir: temporaryDirectory(),
-    extraPrefsFirefox: NO_BACKGROUND_NETWORK,
-    // Without it, a released Firefox ignores the preference that turns its remote settings off.
-    env: { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: "1" },
-    defaultViewport: { width: 1200, height: 800 },
-    timeout: 90_000,
-  });
-  onTestFinished(() => browser.close());
-  const page = await browser.newPage();
-  const errors = [];
-  page.on("pageerror", (error) => errors.push(String(error)));
+test.skipIf(!SOAKING || !firefox)(
+  "in Firefox: signing in, a prompt, an approval and reloads",
+  { timeout: 120_000 },
+  async () => {
+    const { model, host, session } = await startSession({ approvals: "ask" });
+    const browser = await launch({
+      browser: "firefox",
+      executablePath: firefox,
+      userDataDir: temporaryDirectory(),
+      extraPrefsFirefox: NO_BACKGROUND_NETWORK,
+      // Without it, a released Firefox ignores the preference that turns its remote settings off.
+      env: { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: "1" },
+      defaultViewport: { width: 1200, height: 800 },
+      timeout: 90_000,
+    });
+    onTestFinished(() => browser.close());
+    const page = await browser.newPage();
+    const errors = [];
+    page.on("pageerror", (error) => errors.push(String(error)));
 
-  await page.goto(`${host.url}/#session=${session.id}`);
-  await (await page.waitForSelector("[aria-label='Link or token']")).type(host.token);
-  await Promise.all([page.waitForNavigation(), press(page, "Sign in")]);
-  await page.waitForSelector("[aria-label=Transcript]");
+    await page.goto(`${host.url}/#session=${session.id}`);
+    await (await page.waitForSelector("[aria-label='Link or token']")).type(host.token);
+    await Promise.all([page.waitForNavigation(), press(page, "Sign in")]);
+    await page.waitForSelector("[aria-label=Transcript]");
 
-  model.reply(bash("touch made"));
-  model.reply(say(REPLY));
-  await (await page.waitForSelector("textarea[aria-label=Prompt]")).type("Go");
-  // With no mouse attached, Firefox may report a touch screen, where Enter starts a new line.
-  await page.keyboard.down("Control");
-  await page.keyboard.press("Enter");
-  await page.keyboard.up("Control");
-  await press(page, "Allow");
-  await page.waitForSelector(".reply .katex");
-  expect(existsSync(join(host.workspace, "made"))).toBe(true);
+    model.reply(bash("touch made"));
+    model.reply(say(REPLY));
+    await (await page.waitForSelector("textarea[aria-label=Prompt]")).type("Go");
+    // With no mouse attached, Firefox may report a touch screen, where Enter starts a new line.
+    await page.keyboard.down("Control");
+    await page.keyboard.press("Enter");
+    await page.keyboard.up("Control");
+    await press(page, "Allow");
+    await page.waitForSelector(".reply .katex");
+    expect(existsSync(join(host.workspace, "made"))).toBe(true);
 
-  await page.reload();
-  await page.waitForSelector(".reply .line span[style*=keyword]");
-  expect(await page.$eval(".reply code", (code) => code.textContent)).toBe("const a = 1;\n");
+    await page.reload();
+    await page.waitForSelector(".reply .line span[style*=keyword]");
+    expect(await page.$eval(".reply code", (code) => code.textContent)).toBe("const a = 1;\n");
 
-  await page.waitForFunction(() => navigator.serviceWorker.controller !== null);
-  await untilKept(page, "const a = 1;");
-  await untilAllPartsKept(page);
-  await host.stop();
-  await page.reload();
-  await page.waitForSelector(".reply .line span[style*=keyword]");
-  await page.waitForSelector(".reply .katex");
-  await page.waitForSelector(".status.reconnecting");
-  const fonts = await page.evaluate(async () => (await document.fonts.load("italic 1em KaTeX_Math")).length);
-  expect(fonts).toBe(1);
-  expect(errors.filter((error) => !CUT_SHORT.test(error))).toEqual([]);
-});
+    await page.waitForFunction(() => navigator.serviceWorker.controller !== null);
+    await untilKept(page, "const a = 1;");
+    await untilAllPartsKept(page);
+    await host.stop();
+    await page.reload();
+    await page.waitForSelector(".reply .line span[style*=keyword]");
+    await page.waitForSelector(".reply .katex");
+    await page.waitForSelector(".status.reconnecting");
+    const fonts = await page.evaluate(async () => (await document.fonts.load("italic 1em KaTeX_Math")).length);
+    expect(fonts).toBe(1);
+    expect(errors.filter((error) => !CUT_SHORT.test(error))).toEqual([]);
+  },
+);

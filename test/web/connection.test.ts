@@ -21,7 +21,7 @@ import {
 const replies = (page) => transcript(page).locator(".markdown").allTextContents();
 
 describeInBrowser("the connection", () => {
-  test("many tabs show the same reply, and all outlast a restart", async () => {
+  test.runIf(SOAKING)("many tabs show the same reply, and all outlast a restart", async () => {
     const { model, host, session, link, context, page } = await startPage();
     const hold = gate();
     model.reply(say("One, ", "two, "), hold, say("three."));

@@ -6,6 +6,7 @@ import { bash, gate, say } from "../support/services/model.ts";
 import { startNginx } from "../support/services/nginx.ts";
 import { reservePort } from "../support/services/ports.ts";
 import { findProgram } from "../support/services/programs.ts";
+import { SOAKING } from "../support/soak.ts";
 import { lines, until } from "../support/views.ts";
 import {
   button,
@@ -93,7 +94,7 @@ describeInBrowser("offline", () => {
     expect(await promptBox(page).inputValue()).toBe("");
   });
 
-  test.each(["stays open", "is reloaded"])(
+  test.each(SOAKING ? ["stays open", "is reloaded"] : ["is reloaded"])(
     "a guest's pending prompt outlasts its link, in a tab that %s",
     async (tab) => {
       const { client, session, proxy } = await startPage();
@@ -138,7 +139,7 @@ describeInBrowser("offline", () => {
     ]);
   });
 
-  test("a first prompt whose tab is closed is sent by another tab", async () => {
+  test.runIf(SOAKING)("a first prompt whose tab is closed is sent by another tab", async () => {
     const world = await startPage();
     const { model, proxy, context, page } = world;
     await page.getByRole("link", { name: "New session" }).click();

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { invite } from "../support/pier.ts";
 import { gate, say } from "../support/services/model.ts";
+import { SOAKING } from "../support/soak.ts";
 import { lines, until } from "../support/views.ts";
 import {
   button,
@@ -37,30 +38,33 @@ async function pause({ session, page }) {
 }
 
 describeInBrowser("the queue", () => {
-  test.each(["running", "paused"])("a prompt is edited in its place while the queue is %s", async (state) => {
-    const world = await startQueued();
-    const { model, session, page } = world;
-    if (state === "paused") await pause(world);
-    await promptBox(page).fill("A draft");
-    const edit = () => button(queueRows(page).nth(1), "Edit queued prompt").click();
+  test.each(SOAKING ? ["running", "paused"] : ["running"])(
+    "a prompt is edited in its place while the queue is %s",
+    async (state) => {
+      const world = await startQueued();
+      const { model, session, page } = world;
+      if (state === "paused") await pause(world);
+      await promptBox(page).fill("A draft");
+      const edit = () => button(queueRows(page).nth(1), "Edit queued prompt").click();
 
-    await edit();
-    expect(await editor(page).inputValue()).toBe(LONG);
-    await page.keyboard.type("Dropped");
-    await page.keyboard.press("Escape");
-    await edit();
-    await editor(page).fill("Two");
-    await page.keyboard.press("Enter");
-    const { queue, paused } = await until(session, ({ queue }) => queue[1].preview === "Two");
-    expect(queue.map(({ mode, preview }) => `${mode} ${preview}`)).toEqual([
-      "followUp One",
-      "followUp Two",
-      "followUp Three",
-    ]);
-    await editor(page).waitFor({ state: "hidden" });
-    expect([paused, model.requests.length]).toEqual([state === "paused" ? "aborted" : null, 1]);
-    expect(await promptBox(page).inputValue()).toBe("A draft");
-  });
+      await edit();
+      expect(await editor(page).inputValue()).toBe(LONG);
+      await page.keyboard.type("Dropped");
+      await page.keyboard.press("Escape");
+      await edit();
+      await editor(page).fill("Two");
+      await page.keyboard.press("Enter");
+      const { queue, paused } = await until(session, ({ queue }) => queue[1].preview === "Two");
+      expect(queue.map(({ mode, preview }) => `${mode} ${preview}`)).toEqual([
+        "followUp One",
+        "followUp Two",
+        "followUp Three",
+      ]);
+      await editor(page).waitFor({ state: "hidden" });
+      expect([paused, model.requests.length]).toEqual([state === "paused" ? "aborted" : null, 1]);
+      expect(await promptBox(page).inputValue()).toBe("A draft");
+    },
+  );
 
   test("an edit whose prompt starts meanwhile is kept in the box", async () => {
     const { hold, page } = await startQueued();

@@ -9,6 +9,7 @@ import { startCluster } from "../../support/services/cluster.ts";
 import { HAS_SERVICES, startPostgres } from "../../support/services/databases.ts";
 import { bash, gate, say } from "../../support/services/model.ts";
 import { startProxy } from "../../support/services/proxy.ts";
+import { SOAKING } from "../../support/soak.ts";
 import { ask, lines, liveText, until } from "../../support/views.ts";
 
 const readiness = async ({ url }) => (await http(`${url}/readyz`)).status;
@@ -79,7 +80,7 @@ describe.skipIf(!HAS_SERVICES)("when sessions change hands, or messages are lost
     ]);
   });
 
-  test("an owner that alone has lost NATS frees its idle sessions", async () => {
+  test.runIf(SOAKING)("an owner that alone has lost NATS frees its idle sessions", async () => {
     const { wires, watchEverywhere } = await startCluster({ size: 2 });
     const [a, b] = (await watchEverywhere()).sessions;
     await ask(a, "Here");
@@ -102,7 +103,7 @@ describe.skipIf(!HAS_SERVICES)("when sessions change hands, or messages are lost
     expect(await query("select running from sessions")).toEqual([{ running: 0 }]);
   });
 
-  test("a lone node outlasts connections that go silent, and its own crash", async () => {
+  test.runIf(SOAKING)("a lone node outlasts connections that go silent, and its own crash", async () => {
     const [postgres] = await Promise.all([startPostgres(), scriptModel()]);
     onTestFinished(postgres.remove);
     const url = new URL(await postgres.newDatabase());

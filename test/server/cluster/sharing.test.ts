@@ -9,6 +9,7 @@ import { startCluster } from "../../support/services/cluster.ts";
 import { HAS_SERVICES, startPostgres } from "../../support/services/databases.ts";
 import { bash, gate, say } from "../../support/services/model.ts";
 import { conversation, header, toJsonl } from "../../support/session-files.ts";
+import { SOAKING } from "../../support/soak.ts";
 import { ask, lines, liveText, nextDialog, textOf, until } from "../../support/views.ts";
 
 describe.skipIf(!HAS_SERVICES)("a cluster", { timeout: 180_000 }, () => {
@@ -115,22 +116,25 @@ describe.skipIf(!HAS_SERVICES)("a cluster", { timeout: 180_000 }, () => {
     expect((await http(`${nodes[0].url}/api/sessions/${session.id}`, { headers })).body.snapshot.problem).toBe(null);
   });
 
-  test("a conversation has one sender, whichever node hears its events, and another takes its outbox over", async () => {
-    const bridge = await startBridge();
-    const { model, nodes } = await startCluster({ size: 2, flagsOf: () => ["--channels", bridge.file()] });
-    const events = Array.from({ length: 4 }, () => message("Hello", "ann", { conversation: directWith("ann") }));
-    model.otherwise = () => say(`Reply ${model.requests.length}`);
-    await bridge.post(nodes[0], events[0]);
-    for (const event of events.slice(0, 3)) await Promise.all(nodes.map((node) => bridge.post(node, event)));
-    await bridge.find(({ text }) => text === "Reply 3");
+  test.runIf(SOAKING)(
+    "a conversation has one sender, whichever node hears its events, and another takes its outbox over",
+    async () => {
+      const bridge = await startBridge();
+      const { model, nodes } = await startCluster({ size: 2, flagsOf: () => ["--channels", bridge.file()] });
+      const events = Array.from({ length: 4 }, () => message("Hello", "ann", { conversation: directWith("ann") }));
+      model.otherwise = () => say(`Reply ${model.requests.length}`);
+      await bridge.post(nodes[0], events[0]);
+      for (const event of events.slice(0, 3)) await Promise.all(nodes.map((node) => bridge.post(node, event)));
+      await bridge.find(({ text }) => text === "Reply 3");
 
-    bridge.answer = () => new Promise(() => {});
-    await bridge.post(nodes[1], events[3]);
-    await bridge.find(({ text }) => text === "Reply 4");
-    bridge.answer = () => 200;
-    await nodes[0].stop("SIGKILL");
-    await expect.poll(() => bridge.records.map(({ text }) => text.at(-1)).join("")).toBe("12344");
-  });
+      bridge.answer = () => new Promise(() => {});
+      await bridge.post(nodes[1], events[3]);
+      await bridge.find(({ text }) => text === "Reply 4");
+      bridge.answer = () => 200;
+      await nodes[0].stop("SIGKILL");
+      await expect.poll(() => bridge.records.map(({ text }) => text.at(-1)).join("")).toBe("12344");
+    },
+  );
 
   test("pier migrate moves a data directory, whole, to a single node on PostgreSQL", async () => {
     const [model, postgres, bridge] = [await scriptModel(), await startPostgres(), await startBridge()];

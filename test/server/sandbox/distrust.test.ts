@@ -14,6 +14,7 @@ import { installExtension } from "../../support/files.ts";
 import { startProject } from "../../support/projects.ts";
 import { bundleSandboxes, startSandbox, sandboxTest as test } from "../../support/sandboxes.ts";
 import { bash, say, usage } from "../../support/services/model.ts";
+import { SOAKING } from "../../support/soak.ts";
 import { addPaidModel } from "../../support/tasks.ts";
 import { ask, lines } from "../../support/views.ts";
 import { extension, notice, slashCommand } from "../../support/workers.ts";
@@ -37,29 +38,32 @@ test("the cap counts what was measured outside, though an extension hides the co
   expect([session.snapshot.usage.cost, session.snapshot.paused, model.requests.length]).toEqual([3, "capped", 3]);
 });
 
-test("a provider that the server's extension adds is called from outside, and a conversation is compacted", async () => {
-  const { client, model } = await startProject(undefined, { workers: true });
-  const models = [
-    {
-      id: "m",
-      name: "m",
-      input: ["text"],
-      contextWindow: 1e6,
-      maxTokens: 1000,
-      cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
-    },
-  ];
-  const provider = { baseUrl: model.url, api: "openai-completions", apiKey: "own", models };
-  installExtension(`pi.registerProvider("own", ${JSON.stringify(provider)});`);
-  const session = await client.create({ sandbox: true, model: "own/m" });
+test.runIf(SOAKING)(
+  "a provider that the server's extension adds is called from outside, and a conversation is compacted",
+  async () => {
+    const { client, model } = await startProject(undefined, { workers: true });
+    const models = [
+      {
+        id: "m",
+        name: "m",
+        input: ["text"],
+        contextWindow: 1e6,
+        maxTokens: 1000,
+        cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
+      },
+    ];
+    const provider = { baseUrl: model.url, api: "openai-completions", apiKey: "own", models };
+    installExtension(`pi.registerProvider("own", ${JSON.stringify(provider)});`);
+    const session = await client.create({ sandbox: true, model: "own/m" });
 
-  for (const word of ["one", "two"]) await ask(session, `${word} `.repeat(20_000));
-  model.otherwise = () => say("A summary.");
-  await session.compact();
-  await session.settled();
-  expect(lines(session).at(-1)).toMatch(/^summary: A summary/);
-  expect(new Set(model.requests.map(({ headers }) => headers.authorization))).toEqual(new Set(["Bearer own"]));
-});
+    for (const word of ["one", "two"]) await ask(session, `${word} `.repeat(20_000));
+    model.otherwise = () => say("A summary.");
+    await session.compact();
+    await session.settled();
+    expect(lines(session).at(-1)).toMatch(/^summary: A summary/);
+    expect(new Set(model.requests.map(({ headers }) => headers.authorization))).toEqual(new Set(["Bearer own"]));
+  },
+);
 
 test("a worker that sends a forged or an oversize message is ended, and changes nothing", async () => {
   const write = `

@@ -7,6 +7,7 @@ import { invite, scriptModel, startServer } from "../../support/pier.ts";
 import { noticesIn, startProject } from "../../support/projects.ts";
 import { bundleSandboxes, startSandbox, sandboxTest as test } from "../../support/sandboxes.ts";
 import { gate, say } from "../../support/services/model.ts";
+import { SOAKING } from "../../support/soak.ts";
 import { watchTerminal } from "../../support/terminals.ts";
 import { ask, lines } from "../../support/views.ts";
 import { output } from "../../support/workers.ts";
@@ -96,20 +97,23 @@ test("a session that leaves a worktree belongs to the worktree's project", async
   expect([sandbox.source, worktree, existsSync(join(cwd, "new"))]).toEqual([root, undefined, true]);
 });
 
-test("a directory without git is copied, and a terminal's server can be reached by the agent", async () => {
-  await scriptModel();
-  const host = await startServer({ workers: true });
-  put(host.workspace, "page", "served");
-  const session = await (await host.connect()).create({ sandbox: true });
-  expect(session.snapshot.sandbox).toMatchObject({ clone: null, source: host.workspace });
+test.runIf(SOAKING)(
+  "a directory without git is copied, and a terminal's server can be reached by the agent",
+  async () => {
+    await scriptModel();
+    const host = await startServer({ workers: true });
+    put(host.workspace, "page", "served");
+    const session = await (await host.connect()).create({ sandbox: true });
+    expect(session.snapshot.sandbox).toMatchObject({ clone: null, source: host.workspace });
 
-  const viewer = await watchTerminal(session, (await session.terminals.open()).id);
-  const serve = `http.createServer((_, out) => out.end(fs.readFileSync("page"))).listen(3000, () => console.log(6 * 7))`;
-  viewer.terminal.write(`node -e '${serve}'\r`);
-  await viewer.shows(/^42/m);
-  expect(await output(session, "curl -s localhost:3000")).toBe("served");
-  await expect(session.sandbox.takeOut()).rejects.toThrow("nothing to take out");
-});
+    const viewer = await watchTerminal(session, (await session.terminals.open()).id);
+    const serve = `http.createServer((_, out) => out.end(fs.readFileSync("page"))).listen(3000, () => console.log(6 * 7))`;
+    viewer.terminal.write(`node -e '${serve}'\r`);
+    await viewer.shows(/^42/m);
+    expect(await output(session, "curl -s localhost:3000")).toBe("served");
+    await expect(session.sandbox.takeOut()).rejects.toThrow("nothing to take out");
+  },
+);
 
 test("with sandboxes as the rule, a new session gets one, and an older one runs nothing until it has moved", async () => {
   const { client, host } = await startProject(undefined, { workers: true });

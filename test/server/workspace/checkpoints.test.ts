@@ -107,7 +107,7 @@ describe("any sequence of covered changes", () => {
       await reverse(rewind);
       expect(contentsOf(root)).toEqual(last);
     });
-    await fc.assert(property, { numRuns: SOAKING ? 1000 : 6 });
+    await fc.assert(property, { numRuns: SOAKING ? 1000 : 3 });
   });
 });
 

@@ -184,22 +184,25 @@ describeInBrowser("what the browser keeps", () => {
     },
   };
 
-  test("storage that is full, unavailable or never answering leaves the page and its sign-out working", async () => {
-    const { host, session } = await startSession();
-    const link = `${host.url}/#token=${host.token}&session=${session.id}`;
-    for (const [how, breakStorage] of Object.entries(BROKEN_STORAGE)) {
-      const context = await newProfile();
-      await context.addInitScript(`({ ${breakStorage} })[${JSON.stringify(how)}]()`);
-      const page = await openTab(link, context);
-      await send(page, `Storage is ${how}`);
-      await shows(page, `echo: Storage is ${how}`);
-      await button(page, "Preferences").click();
-      await button(page, "Sign out of this browser").click();
-      await signInForm(page).waitFor();
-      await page.close();
-      await session.settled();
-    }
-  });
+  test.runIf(SOAKING)(
+    "storage that is full, unavailable or never answering leaves the page and its sign-out working",
+    async () => {
+      const { host, session } = await startSession();
+      const link = `${host.url}/#token=${host.token}&session=${session.id}`;
+      for (const [how, breakStorage] of Object.entries(BROKEN_STORAGE)) {
+        const context = await newProfile();
+        await context.addInitScript(`({ ${breakStorage} })[${JSON.stringify(how)}]()`);
+        const page = await openTab(link, context);
+        await send(page, `Storage is ${how}`);
+        await shows(page, `echo: Storage is ${how}`);
+        await button(page, "Preferences").click();
+        await button(page, "Sign out of this browser").click();
+        await signInForm(page).waitFor();
+        await page.close();
+        await session.settled();
+      }
+    },
+  );
 
   test("on plain HTTP that is not loopback, nothing is kept and the page works", async () => {
     const port = await reservePort();

@@ -120,37 +120,40 @@ describeInBrowser("the service worker", () => {
     expect(own.filter((path) => !/^\/(assets\/r1-.*|icon.*|manifest\.webmanifest)?$/.test(path))).toEqual([]);
   });
 
-  test("a proxy's sign-in page is reached, even if it is slow to redirect, and is never stored", async () => {
-    const { front, app, page } = await startKept();
-    front.pages["/login"] = "<h1>Sign in to the proxy</h1>";
-    const signIn = page.getByRole("heading", { name: "Sign in to the proxy" });
+  test.runIf(SOAKING)(
+    "a proxy's sign-in page is reached, even if it is slow to redirect, and is never stored",
+    async () => {
+      const { front, app, page } = await startKept();
+      front.pages["/login"] = "<h1>Sign in to the proxy</h1>";
+      const signIn = page.getByRole("heading", { name: "Sign in to the proxy" });
 
-    // The proxy's session ends just as a new release is being stored.
-    const { intercept } = front;
-    front.intercept = (incoming, outgoing) => incoming.url === "/" && toSignIn(incoming, outgoing);
-    await page.evaluate(async () => {
-      const registration = await navigator.serviceWorker.ready;
-      registration.onupdatefound = () => {
-        globalThis.next = registration.installing;
-      };
-    });
-    front.upgrade();
-    await page.waitForFunction(() => globalThis.next?.state === "redundant");
-    front.intercept = intercept;
-    front.fail();
-    await page.reload();
-    await shows(page, "echo: Kept words");
+      // The proxy's session ends just as a new release is being stored.
+      const { intercept } = front;
+      front.intercept = (incoming, outgoing) => incoming.url === "/" && toSignIn(incoming, outgoing);
+      await page.evaluate(async () => {
+        const registration = await navigator.serviceWorker.ready;
+        registration.onupdatefound = () => {
+          globalThis.next = registration.installing;
+        };
+      });
+      front.upgrade();
+      await page.waitForFunction(() => globalThis.next?.state === "redundant");
+      front.intercept = intercept;
+      front.fail();
+      await page.reload();
+      await shows(page, "echo: Kept words");
 
-    front.fail(toSignIn);
-    await page.reload();
-    await signIn.waitFor();
+      front.fail(toSignIn);
+      await page.reload();
+      await signIn.waitFor();
 
-    const held = [];
-    front.fail((incoming, outgoing) => incoming.url === "/" && held.push(outgoing));
-    await page.goto(app);
-    await shows(page, "echo: Kept words");
-    front.failure = toSignIn;
-    toSignIn(undefined, held[0]);
-    await signIn.waitFor();
-  });
+      const held = [];
+      front.fail((incoming, outgoing) => incoming.url === "/" && held.push(outgoing));
+      await page.goto(app);
+      await shows(page, "echo: Kept words");
+      front.failure = toSignIn;
+      toSignIn(undefined, held[0]);
+      await signIn.waitFor();
+    },
+  );
 });

@@ -7,6 +7,7 @@ import { invite, startServer } from "../../support/pier.ts";
 import { bash, cut, fail, gate, say } from "../../support/services/model.ts";
 import { badGateway, openai } from "../../support/services/providers.ts";
 import { header, toJsonl } from "../../support/session-files.ts";
+import { SOAKING } from "../../support/soak.ts";
 import { ask, nextDialog, until } from "../../support/views.ts";
 import {
   axeFindings,
@@ -112,7 +113,7 @@ describeInBrowser("failures", () => {
     expect(await wordsOf(transcript(page))).not.toMatch(/[{<]/);
   });
 
-  test("a wait shows its time, and a long silence is the provider's, also after a reload", async () => {
+  test.runIf(SOAKING)("a wait shows its time, and a long silence is the provider's, also after a reload", async () => {
     const { model, session, page } = await startPage();
     const holds = [gate(), gate()];
     model.reply(holds[0], say("At last"), holds[1]);

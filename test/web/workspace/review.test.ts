@@ -98,26 +98,29 @@ describeInBrowser("the review", () => {
     expect(await page.getByLabel("Comment on a.js:44").count()).toBe(1);
   });
 
-  test("draws only what is near among many files, and keeps the reader's line in place while the agent works above it", async () => {
-    const { page, root, turn } = await startProjectPage({ "file-250": numbered(80) });
-    const [first, end] = SOAKING ? [100, 600] : [350, 450];
-    for (let number = first; number < end; number++) put(root, `file-${number}`, numbered(40, "new"));
-    await openReview(page);
-    await button(page.getByRole("navigation", { name: "Changed files" }), /file-400/).click();
-    const reading = file(page, "file-400").getByText("new 20", { exact: true });
-    await reading.evaluate((line) => line.scrollIntoView());
-    await file(page, "file-399").locator("ins").first().waitFor();
-    await drawn(page);
-    const { y } = await reading.boundingBox();
-    expect(await page.locator(".diff-row").count()).toBeLessThan(400);
-    expect(await page.locator(".review nav [tabindex='0']").count()).toBe(1);
+  test.runIf(SOAKING)(
+    "draws only what is near among many files, and keeps the reader's line in place while the agent works above it",
+    async () => {
+      const { page, root, turn } = await startProjectPage({ "file-250": numbered(80) });
+      const [first, end] = SOAKING ? [100, 600] : [350, 450];
+      for (let number = first; number < end; number++) put(root, `file-${number}`, numbered(40, "new"));
+      await openReview(page);
+      await button(page.getByRole("navigation", { name: "Changed files" }), /file-400/).click();
+      const reading = file(page, "file-400").getByText("new 20", { exact: true });
+      await reading.evaluate((line) => line.scrollIntoView());
+      await file(page, "file-399").locator("ins").first().waitFor();
+      await drawn(page);
+      const { y } = await reading.boundingBox();
+      expect(await page.locator(".diff-row").count()).toBeLessThan(400);
+      expect(await page.locator(".review nav [tabindex='0']").count()).toBe(1);
 
-    await turn("seq 25 > file-000; seq 9 >> file-399; sed -i '1i inserted' file-400");
-    await file(page, "file-400").getByText("inserted").waitFor();
-    await file(page, "file-000").waitFor();
-    await drawn(page);
-    expect(Math.abs((await reading.boundingBox()).y - y)).toBeLessThan(2);
-  });
+      await turn("seq 25 > file-000; seq 9 >> file-399; sed -i '1i inserted' file-400");
+      await file(page, "file-400").getByText("inserted").waitFor();
+      await file(page, "file-000").waitFor();
+      await drawn(page);
+      expect(Math.abs((await reading.boundingBox()).y - y)).toBeLessThan(2);
+    },
+  );
 
   test("discards and brings back a file, shows a hook's refusal, commits the chosen files and pushes", async () => {
     const { page, root, git } = await startProjectPage({ "a.txt": "0", "b.txt": "0" });

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect } from "vitest";
 import { bundleSandboxes, sandboxTest as test } from "../../support/sandboxes.ts";
+import { SOAKING } from "../../support/soak.ts";
 import {
   axeFindings,
   button,
@@ -68,28 +69,31 @@ describeInBrowser("a sandbox", () => {
     expect(readFileSync(join(root, "a.txt"), "utf8")).toBe("one\n");
   });
 
-  test("is offered on a phone before a driver's link is made, and the link keeps what was chosen for it", async () => {
-    const { page, client, session } = await startProjectPage(FILES, { server: { workers: true }, profile: PHONE });
-    await command(page, "Share");
-    const share = dialog(page, "Share this session");
-    await share.getByPlaceholder("A name").fill("Bo");
-    await share.getByLabel("Who can").selectOption("driver");
-    await share.getByLabel("Expires").selectOption("1 hour");
-    await button(share, "Sandbox it first").click();
-    await doubleClick(button(page, "Move"));
-    await share.getByText("spend without limit").waitFor();
-    await session.setSpendingCap(5);
-    await share.getByText("spend up to its cap of $5").waitFor();
-    expect(await axeFindings(page)).toEqual([]);
+  test.runIf(SOAKING)(
+    "is offered on a phone before a driver's link is made, and the link keeps what was chosen for it",
+    async () => {
+      const { page, client, session } = await startProjectPage(FILES, { server: { workers: true }, profile: PHONE });
+      await command(page, "Share");
+      const share = dialog(page, "Share this session");
+      await share.getByPlaceholder("A name").fill("Bo");
+      await share.getByLabel("Who can").selectOption("driver");
+      await share.getByLabel("Expires").selectOption("1 hour");
+      await button(share, "Sandbox it first").click();
+      await doubleClick(button(page, "Move"));
+      await share.getByText("spend without limit").waitFor();
+      await session.setSpendingCap(5);
+      await share.getByText("spend up to its cap of $5").waitFor();
+      expect(await axeFindings(page)).toEqual([]);
 
-    await button(share, "Make a link").click();
-    await button(share, "Revoke").waitFor();
-    const [link] = await client.links(session.id);
-    expect(link).toMatchObject({ label: "Bo", role: "driver" });
-    expect(link.expiresAt).toBeLessThanOrEqual(Date.now() + HOUR_MS);
+      await button(share, "Make a link").click();
+      await button(share, "Revoke").waitFor();
+      const [link] = await client.links(session.id);
+      expect(link).toMatchObject({ label: "Bo", role: "driver" });
+      expect(link.expiresAt).toBeLessThanOrEqual(Date.now() + HOUR_MS);
 
-    await page.keyboard.press("Escape");
-    await command(page, "Delete");
-    await dialog(page, "Delete the session?").getByText("every file and commit that was not taken out").waitFor();
-  });
+      await page.keyboard.press("Escape");
+      await command(page, "Delete");
+      await dialog(page, "Delete the session?").getByText("every file and commit that was not taken out").waitFor();
+    },
+  );
 });

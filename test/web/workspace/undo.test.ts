@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { contentsOf } from "../../server/workspace/directories.ts";
 import { put } from "../../support/files.ts";
 import { bash, gate, say } from "../../support/services/model.ts";
+import { SOAKING } from "../../support/soak.ts";
 import {
   button,
   command,
@@ -88,7 +89,7 @@ describeInBrowser("undo and worktrees", () => {
     held.open();
   });
 
-  test("a removal that something else stands in the way of does not stop the run", async () => {
+  test.runIf(SOAKING)("a removal that something else stands in the way of does not stop the run", async () => {
     const { page, model, client } = await startProjectPage({ a: "0" });
     const session = await client.create({ name: "Branched", worktree: true });
     const held = gate();
