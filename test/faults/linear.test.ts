@@ -7,6 +7,10 @@ import { startProxy } from "../support/services/proxy.ts";
 import { report, SOAKING } from "../support/soak.ts";
 import { ask, until } from "../support/views.ts";
 
+const COUNTS = SOAKING ? [20, 200, 2000, 20_000] : [8, 80, 800];
+/** In lines, of which each tool prints four. */
+const TOOL_COUNTS = SOAKING ? [8, 80, 800] : [40, 400];
+
 const line = (number) => `line ${number} of some ordinary output\n`;
 const numbers = (count) => Array.from({ length: count }, (_, index) => index);
 
@@ -66,8 +70,7 @@ test.each(Object.keys(WORKLOADS))("P6: ten times the %s costs at most twelve tim
   };
 
   const costs = [];
-  const longer = name === "parallel tools" ? [8, 80, 800] : [20, 200, 2000, 20_000];
-  for (const count of SOAKING ? longer : [40, 400]) costs.push(await cost(count));
+  for (const count of name === "parallel tools" ? TOOL_COUNTS : COUNTS) costs.push(await cost(count));
   const ratios = costs.slice(1).map((bytes, index) => Number((bytes / costs[index]).toFixed(1)));
   report(`bytes for ${name}`, { costs, ratios });
   expect(Math.max(...ratios)).toBeLessThanOrEqual(12);
