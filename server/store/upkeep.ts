@@ -110,7 +110,8 @@ export class Upkeep {
   private report(done: number, total: number): void {
     if (done < total && performance.now() - this.reportedAt < REPORT_EVERY_MS) return;
     this.reportedAt = performance.now();
-    const state = done < total ? "All can be used meanwhile, and it is safe to stop the server" : "Finished";
-    this.warn({}, `converted ${done} of ${total} sessions to this release's format. ${state}.`);
+    const advice = "All can be used meanwhile, and it is safe to stop the server.";
+    const underWay = `sessions left to convert to this release's format: ${total - done}. ${advice}`;
+    this.warn({}, done < total ? underWay : "all sessions have been converted to this release's format.");
   }
 }

@@ -48,7 +48,10 @@ describe.each(Object.keys(databases))("%s", (kind) => {
     await store.sweep();
     await expect
       .poll(() => warnings)
-      .toEqual([expect.stringMatching(/^converted 0 of 1 /), expect.stringMatching(/^converted 1 of 1 /)]);
+      .toEqual([
+        expect.stringMatching(/^sessions left to convert.*: 1\./),
+        expect.stringMatching(/^all sessions have been converted/),
+      ]);
     expect([await unconverted(), await store.db.selectFrom("old_items").select("id").execute()]).toEqual([[], []]);
     for (const id of ["written", "fork", "unused"]) await expectWhole(store, id);
   });
