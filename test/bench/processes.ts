@@ -51,7 +51,7 @@ export function start(program, args, { cwd, env, ipc = false }) {
   died.catch(() => {});
   const stop = async (signal = "SIGKILL") => {
     if (child.exitCode !== null || child.signalCode !== null) return;
-    for (const pid of family(child.pid)) process.kill(pid, signal);
+    for (const pid of family(child.pid)) signalIfRunning(pid, signal);
     await exited;
   };
   afterRun(stop);
@@ -107,5 +107,14 @@ function readProc(pid, name) {
     return readFileSync(`/proc/${pid}/${name}`, "utf8");
   } catch {
     return "";
+  }
+}
+
+/** A process may end by itself as soon as its parent has been killed. */
+function signalIfRunning(pid, signal) {
+  try {
+    process.kill(pid, signal);
+  } catch (error) {
+    if (error.code !== "ESRCH") throw error;
   }
 }
