@@ -4,16 +4,35 @@ import { type Kysely, type RawBuilder, type SelectQueryBuilder, sql } from "kyse
 import type { TreeNode } from "../../protocol/finding.ts";
 import type { Item } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { type EntryRow, itemIn, type NodeFields } from "../common/packs/pack.ts";
+import { type EntryRow, itemIn, type NodeFields, unpack } from "../common/packs/pack.ts";
 import { packOf, readFromPacks } from "./packs.ts";
+import type { ItemAddress } from "./store.ts";
 import type { Tables } from "./tables.ts";
 
 type Db = Kysely<Tables>;
 
 const NODE_COLUMNS = ["id", "parent", "node"] as const;
 
-export async function one(db: Db, session: string, id: string): Promise<Item | undefined> {
-  return (await chain(db, session, id, sql`null`))[0];
+/**
+ * Finds the items with one query, and yields one value for each address, in order. Each is decompressed only when it is
+ * asked for, so that the caller can let other work run between two.
+ */
+export async function* each(db: Db, addresses: ItemAddress[]): AsyncGenerator<Item | undefined> {
+  if (addresses.length === 0) return;
+  const wanted = addresses.map(({ session, item }, place) => sql`(${sql.lit(place)}, ${session}, ${item})`);
+  // In SQLite a cross join fixes the join order.
+  const { rows } = await sql<{ place: number; data: Uint8Array }>`
+    with wanted (place, session_id, id) as (values ${sql.join(wanted)})
+    select place, data from wanted cross join sessions cross join entries cross join packs
+    where sessions.id = wanted.session_id and hidden = 0
+      and entries.session_id = sessions.id and entries.id = wanted.id and entries.sequence <= sessions.sequence
+      and packs.session_id = sessions.id and packs.sequence = ${packOf(sql.ref("sessions.id"), "entries.sequence")}
+  `.execute(db);
+  for (const [place, { item }] of addresses.entries()) {
+    const pack = rows.find((row) => row.place === place);
+    const entry = pack && unpack(pack.data).find(([id]) => id === item);
+    yield entry && itemIn(entry);
+  }
 }
 
 export async function pageBefore(db: Db, session: string, from: string): Promise<Item[]> {

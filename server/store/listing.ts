@@ -4,7 +4,7 @@ import { sep } from "node:path";
 import { type Kysely, type RawBuilder, sql } from "kysely";
 import { PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { SessionPage } from "../../protocol/snapshot.ts";
+import type { SessionPage, SessionSummary } from "../../protocol/snapshot.ts";
 import type { Scope } from "../common/scope.ts";
 import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
@@ -37,6 +37,14 @@ export async function listSessions(db: Kysely<Tables>, filter: ListFilter): Prom
   const sessions = rows.slice(0, LIMITS.listSessions).map(summarise);
   const last = sessions.at(-1);
   return { sessions, next: last && rows.length > sessions.length ? `${last.updatedAt}:${last.id}` : null };
+}
+
+export async function readSummaries(db: Kysely<Tables>, ids: string[]): Promise<SessionSummary[]> {
+  if (ids.length === 0) return [];
+  // With `hidden` as a plain column, SQLite could choose to read every session through an index that begins with it.
+  const isThere = sql<boolean>`hidden + 0 = 0`;
+  const rows = await db.selectFrom("sessions").select(SUMMARY_COLUMNS).where("id", "in", ids).where(isThere).execute();
+  return rows.map(summarise);
 }
 
 /** A condition on the `sessions` table. */

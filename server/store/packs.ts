@@ -87,7 +87,7 @@ export async function readFromPacks(
 }
 
 /** The SQL for the number of the pack that holds the entry whose number is in the column `sequence`. */
-export function packOf(session: string, sequence: string): RawBuilder<number> {
+export function packOf(session: string | RawBuilder<unknown>, sequence: string): RawBuilder<number> {
   return sql`(select min(sequence) from packs where session_id = ${session} and sequence >= ${sql.ref(sequence)})`;
 }
 

@@ -9,7 +9,6 @@ import type { TextIndex } from "./dialect.ts";
 import { searchTextOf } from "./item-text.ts";
 import { isVisibleIn } from "./listing.ts";
 import type { Match, Place, Query } from "./store.ts";
-import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
 
 /** The `id` of the document that is a session's name. */
@@ -106,7 +105,7 @@ export async function matching(
     // In SQLite a cross join fixes the join order, so the index is read from its end and only as far as needed.
     .crossJoin("documents")
     .crossJoin("sessions")
-    .select([...SUMMARY_COLUMNS, "documents.id as item"])
+    .select(["sessions.id as session", "documents.id as item", "updated_at"])
     .select(sql<string | null>`coalesce(${nodeIn("entries")}, ${nodeIn("old_items")})`.as("node"))
     .where(condition)
     .where(await isPastCursor(db, query))
@@ -117,11 +116,11 @@ export async function matching(
     .orderBy(order)
     .limit(query.limit)
     .execute();
-  return rows.map((row) => {
-    const session = summarise(row);
-    const time = row.node === null ? session.updatedAt : (JSON.parse(row.node) as NodeFields).time;
-    return { session, item: row.item === NAME ? null : row.item, time };
-  });
+  return rows.map(({ session, item, node, updated_at }) => ({
+    session,
+    item: item === NAME ? null : item,
+    time: node === null ? updated_at : (JSON.parse(node) as NodeFields).time,
+  }));
 }
 
 /** A condition on the `sessions` table. */

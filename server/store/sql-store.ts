@@ -5,7 +5,7 @@ import { decodeCbor } from "../../protocol/cbor-decode.ts";
 import { PierError } from "../../protocol/errors.ts";
 import type { TreeNode } from "../../protocol/finding.ts";
 import type { Item } from "../../protocol/items.ts";
-import type { SessionPage } from "../../protocol/snapshot.ts";
+import type { SessionPage, SessionSummary } from "../../protocol/snapshot.ts";
 import type { NewSession, OpenCall } from "../common/entries.ts";
 import { OWNER_TOKEN } from "../common/scope.ts";
 import type {
@@ -23,10 +23,11 @@ import { stagesOfCopy } from "./copy.ts";
 import type { Dialect, Work } from "./dialect.ts";
 import { findEntries, readEntries, readEntry, readJsonl } from "./entries.ts";
 import * as items from "./items.ts";
-import { listSessions } from "./listing.ts";
+import { listSessions, readSummaries } from "./listing.ts";
 import { findRecords, type RecordQuery, readRecord } from "./records.ts";
 import {
   type History,
+  type ItemAddress,
   type ListFilter,
   type Match,
   notQueued,
@@ -158,6 +159,10 @@ export class SqlStore extends SqlUsage implements Store {
     return listSessions(this.db, filter);
   }
 
+  summaries(sessions: string[]): Promise<SessionSummary[]> {
+    return readSummaries(this.db, sessions);
+  }
+
   search(query: Query): Promise<Match[]> {
     return this.dialect.index.search(this.db, query);
   }
@@ -183,8 +188,14 @@ export class SqlStore extends SqlUsage implements Store {
     });
   }
 
-  async item(session: string, id: string): Promise<Item | undefined> {
-    return items.one(await this.withPacks(session), session, id);
+  async item(session: string, item: string): Promise<Item | undefined> {
+    const { value } = await this.items([{ session, item }]).next();
+    return value ?? undefined;
+  }
+
+  async *items(addresses: ItemAddress[]): AsyncGenerator<Item | undefined, void> {
+    for (const { session } of addresses) await this.withPacks(session);
+    yield* items.each(this.db, addresses);
   }
 
   async page(session: string, from: string): Promise<Item[]> {

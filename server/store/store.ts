@@ -32,14 +32,20 @@ export interface Query extends Place {
   prefix: boolean;
   among: "names" | "items";
   /** Go on after this match. */
-  after: { session: string; item: string | null } | undefined;
+  after: Omit<Match, "time"> | undefined;
   /** Begin with `after` itself. */
   inclusive?: boolean;
   limit: number;
 }
 
+export interface ItemAddress {
+  session: string;
+  item: string;
+}
+
 export interface Match {
-  session: SessionSummary;
+  session: string;
+  /** Null for the session's name. */
   item: string | null;
   /** The item's time or, for a name, when the session last changed. */
   time: number;
@@ -74,6 +80,8 @@ export interface Store
   delete(session: string, receipt: Receipt | undefined): Promise<void>;
 
   list(filter: ListFilter): Promise<SessionPage>;
+  /** Those of the sessions that exist, archived or not, in no order. */
+  summaries(sessions: string[]): Promise<SessionSummary[]>;
   /** The newest first. */
   search(query: Query): Promise<Match[]>;
   /** Whether a search may miss items, because the index is still catching up with a long write. */
@@ -88,6 +96,8 @@ export interface Store
   checkWritable(): Promise<void>;
 
   item(session: string, id: string): Promise<Item | undefined>;
+  /** Yields the item at each address, or undefined if there is none. */
+  items(addresses: ItemAddress[]): AsyncGenerator<Item | undefined, void>;
   /** The page of items that ends with `from`, oldest first. Empty if there is no such item. */
   page(session: string, from: string): Promise<Item[]>;
   /** The page that starts with `from`, and follows the newest child of each item. */

@@ -44,14 +44,24 @@ export async function search(
 
   const page = matches.slice(0, LIMITS.searchHits);
   const last = page.at(-1);
-  const pattern = patternFor(phrases);
-  const hits: Hit[] = [];
-  for (const { session, item, time } of page) {
-    const snippet = item === null ? (session.name ?? "") : await snippetOf(store, session.id, item, pattern);
-    hits.push({ session, item, snippet, time });
-  }
+  const hits = await describe(store, page, patternFor(phrases));
   const more = last && matches.length > page.length;
   return { hits, next: more ? toCursor(position.prefix, last) : null, ...(indexing && { indexing }) };
+}
+
+/** Leaves out the matches whose sessions have been deleted since they were found. */
+async function describe(store: Store, matches: Match[], pattern: RegExp): Promise<Hit[]> {
+  const summaries = await store.summaries(matches.map(({ session }) => session));
+  const items = store.items(matches.flatMap(({ session, item }) => (item === null ? [] : { session, item })));
+  const hits: Hit[] = [];
+  for (const { session: id, item, time } of matches) {
+    const content = item === null ? undefined : ((await items.next()).value?.content ?? []);
+    const session = summaries.find((summary) => summary.id === id);
+    if (!session) continue;
+    const snippet = content ? await snippetOf(store, id, content, pattern) : (session.name ?? "");
+    hits.push({ session, item, snippet, time });
+  }
+  return hits;
 }
 
 /** Splits a query into words and quoted phrases. Only quotation marks have a special meaning. */
@@ -83,7 +93,7 @@ async function newestFirst(
   const sorted = stored.slice(0, LIMITS.searchBatch).sort((a, b) => b.time - a.time);
   let given = 0;
   if (batch && after) {
-    given = sorted.findIndex(({ session, item }) => session.id === after.session && item === after.item) + 1;
+    given = sorted.findIndex(({ session, item }) => session === after.session && item === after.item) + 1;
     // The previous page's last hit has been deleted, so there is no way to tell where to continue.
     if (given === 0) return [];
   }
@@ -93,11 +103,11 @@ async function newestFirst(
 }
 
 function idOf({ session, item }: Match): MatchId {
-  return { session: session.id, item };
+  return { session, item };
 }
 
 function toCursor(prefix: boolean, { session, item, batch }: SortedMatch): string {
-  return JSON.stringify([prefix, session.id, item, batch.session, batch.item]);
+  return JSON.stringify([prefix, session, item, batch.session, batch.item]);
 }
 
 /** A cursor from the first release has only the first three fields. */

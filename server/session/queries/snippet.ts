@@ -36,8 +36,7 @@ export function patternFor(phrases: string[]): RegExp {
 }
 
 /** Returns the text around the match, or the start of the item if the pattern is not found. */
-export async function snippetOf(store: Store, session: string, item: string, pattern: RegExp): Promise<string> {
-  const content = (await store.item(session, item))?.content ?? [];
+export async function snippetOf(store: Store, session: string, content: Block[], pattern: RegExp): Promise<string> {
   const blocks = content.filter((block) => block.type !== "image" && block.type !== "details");
   const text = blocks.map((block) => readable(block.type, block.text)).join("\n");
   await nextTurn();

@@ -211,7 +211,7 @@ describe.each(Object.keys(databases))("%s", (kind) => {
     expect(await find(["caf"], { prefix: true, session: undefined })).toBe("x,e1,e0");
     expect(await find(["cafe"], { after: { session: "s", item: "e1" } })).toBe("e0");
     expect(
-      (await store.search({ phrases: ["named"], among: "names", limit: 9 })).map(({ session }) => session.id),
+      (await store.search({ phrases: ["named"], among: "names", limit: 9 })).map(({ session }) => session),
     ).toEqual(["s"]);
   });
 

@@ -90,7 +90,7 @@ describe("a deleted session's text", () => {
       expect(filesWith(folder, markerOf("a"))).toContain("pier.db");
       await vi.advanceTimersToNextTimerAsync();
     }
-    expect(await searchB()).toMatchObject([{ session: { id: "b" } }]);
+    expect(await searchB()).toMatchObject([{ session: "b" }]);
     expect(filesWith(folder, markerOf("a"))).toEqual([]);
   });
 

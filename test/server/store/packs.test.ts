@@ -40,7 +40,7 @@ describe.each(Object.keys(databases))("%s", (kind) => {
       rows: (table) => store.db.selectFrom(table).selectAll().execute(),
       async find(word, more) {
         const matches = await store.search({ phrases: [word], prefix: false, among: "items", limit: 9, ...more });
-        return matches.map(({ session, item }) => `${session.id} ${item}`);
+        return matches.map(({ session, item }) => `${session} ${item}`);
       },
     };
   }
