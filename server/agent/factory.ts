@@ -32,6 +32,9 @@ import { toJson } from "./transcript/json.ts";
 /** How long the models that describe stored sessions are kept, before their files are read again. */
 const CATALOGUE_FRESH_MS = 5000;
 
+/** Agents whose extensions add no provider fetch the same catalogues, so one of them in this time is enough. */
+const CATALOGUE_FETCH_MS = 60_000;
+
 export class AgentFactory {
   readonly loader: Loader;
   /** The open agents, by session id. An extension that makes a session finds the new session's agent here. */
@@ -39,6 +42,7 @@ export class AgentFactory {
   /** Each may be in the middle of refreshing a token. */
   private readonly inUse = new Set<Models>();
   private cached: { catalogue: Promise<Models>; at: number } | undefined;
+  private cataloguesFetchedAt = Number.NEGATIVE_INFINITY;
 
   constructor(readonly options: AgentOptions) {
     // Extensions that colour their text throw without a theme.
@@ -117,7 +121,7 @@ export class AgentFactory {
     host.send({ type: "extensionsLoaded", errors: loaded.extensionErrors });
 
     const wanted = facts.model && nameOf(facts.model);
-    const model = (await models.available()).find((candidate) => nameOf(candidate) === wanted);
+    const model = (await models.availableAsRefreshed()).find((candidate) => nameOf(candidate) === wanted);
     const assemble = (): Promise<AgentSession> =>
       this.assemble(loaded, manager, pi, model && { model }, facts.thinkingLevel);
     const session = await (model ? unrecorded(manager, assemble) : assemble());
@@ -130,6 +134,7 @@ export class AgentFactory {
       dataDir,
       ownWorker,
       chooseDefault: () => this.chooseDefault(loaded, project),
+      started: () => this.fetchCatalogues(loaded),
       closed: () => void this.release(models),
     };
     const agent = new PiAgent(session, new PendingChanges(session, facts, storedEntries), host, surroundings);
@@ -140,6 +145,14 @@ export class AgentFactory {
       agent.appendEntry({ type: "notice", code: "model_changed", text });
     }
     return agent;
+  }
+
+  /** pi saves what it fetches, and the agents that load later read that. */
+  private fetchCatalogues({ models, needsExtensions }: Loaded): void {
+    const isRecent = performance.now() - this.cataloguesFetchedAt < CATALOGUE_FETCH_MS;
+    if (isRecent && !models.runtime.getRegisteredProviderIds().some(needsExtensions)) return;
+    this.cataloguesFetchedAt = performance.now();
+    void models.refreshCatalogues();
   }
 
   /** pi makes its choice only as it builds a session, so this builds one with no extensions and discards it. */
@@ -182,7 +195,7 @@ export class AgentFactory {
   ): Promise<AgentSession> {
     const { settingsManager } = services;
     const scopedModels = await models.scope(settingsManager);
-    const choice = chosen ?? firstChoice(await models.available(), scopedModels, settingsManager);
+    const choice = chosen ?? firstChoice(await models.availableAsRefreshed(), scopedModels, settingsManager);
     // The demo calls `ls`, which pi leaves off by default.
     const tools = toolsFor(pi) ?? (choice?.model.provider === DEMO ? ["+ls"] : undefined);
     const { session } = await createAgentSessionFromServices({

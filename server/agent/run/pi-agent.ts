@@ -58,6 +58,8 @@ export interface Surroundings {
   ownWorker: OwnWorker | undefined;
   /** The model with which a new session would start. */
   chooseDefault(): Promise<Choice | undefined>;
+  /** Called when the agent has started, and what it did meanwhile is stored. */
+  started(): void;
   /** Called when the agent has shut down. */
   closed(): void;
 }
@@ -121,7 +123,7 @@ export class PiAgent {
         host.send({ type: "extensionsStarted" });
       });
     await this.commits.commit();
-    void this.surroundings.models.refreshCatalogues();
+    this.surroundings.started();
   }
 
   /** Resolves when pi is idle, and all that it did is stored. */

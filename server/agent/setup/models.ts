@@ -87,6 +87,14 @@ export class Models {
     return [...(await this.runtime.getAvailable(DEMO))];
   }
 
+  /** Like `available`, for use just after a refresh. It saves checking every provider's credentials a second time. */
+  async availableAsRefreshed(): Promise<PiModel[]> {
+    const real = this.runtime.getAvailableSnapshot().filter((model) => model.provider !== DEMO);
+    // A host's runtime may have another refresh under way, and pi then drops the result of the earlier one.
+    const isCurrent = !this.borrowed && this.runtime.getError() === undefined;
+    return isCurrent && real.length > 0 ? real : this.available();
+  }
+
   /** Reads models.json and the saved catalogues again. */
   async reread(): Promise<void> {
     for (const model of this.runtime.getModels()) this.listedBefore.add(nameOf(model));

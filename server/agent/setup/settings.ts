@@ -72,6 +72,8 @@ function decide({ override, project }: TrustSource, settings: SettingsManager): 
 }
 
 function savedDecision(cwd: string): boolean | null {
+  // pi takes a lock even to find that there is no file, and spins while another process has it.
+  if (!existsSync(join(getAgentDir(), "trust.json"))) return null;
   try {
     return new ProjectTrustStore(getAgentDir()).get(cwd);
   } catch (error) {

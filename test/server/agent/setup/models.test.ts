@@ -83,6 +83,22 @@ describe("pi's own models", () => {
     expect(refresh.mock.calls.filter(([options]) => options?.allowNetwork === undefined)).toHaveLength(1);
   });
 
+  test.each([
+    ["once, since they would fetch the same", () => {}, 1],
+    [
+      "each, if an extension adds a provider",
+      (pi) => pi.registerProvider("extra", { baseUrl: "http://127.0.0.1:1" }),
+      2,
+    ],
+  ])("two agents refresh pi's catalogues %s", async (_, extension, times) => {
+    const { client, session } = await startSession({ workers: false, extensions: [extension] });
+    const refresh = vi.spyOn(ModelRuntime.prototype, "refresh");
+    onTestFinished(() => refresh.mockRestore());
+    await ask(session, "Go");
+    await ask(await client.create(), "Go");
+    expect(refresh.mock.calls.filter(([options]) => options?.allowNetwork === undefined)).toHaveLength(times);
+  });
+
   test("a login in auth.json counts", async () => {
     putInPi("auth.json", { anthropic: { type: "api_key", key: "made-up" } });
     const client = await (await startServer()).connect();
