@@ -108,7 +108,7 @@ export class WorkerPool implements Agents {
     if (pending.closed) return;
     if (needs.extensions.length === 0 && !needs.ownSettings && !purpose.ownWorker) {
       pending.connect(() => this.shared.choose().connect(purpose, listener));
-      this.shared.growIfLoaded();
+      this.shared.growIfCrowded();
       return;
     }
     await new Promise<void>((resolve, fail) => {

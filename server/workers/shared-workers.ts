@@ -86,10 +86,9 @@ export class SharedWorkers {
     }
   }
 
-  /** Starts another worker if all of them are loaded. It is used once it is ready. */
-  growIfLoaded(): void {
-    const loaded = [...this.active].every(({ isReady, load }) => isReady && load > LOADED);
-    if (loaded && this.active.size > 0 && this.canGrow) this.add();
+  /** Starts another worker if all of them are crowded. It is used once it is ready. */
+  growIfCrowded(): void {
+    if (this.active.size > 0 && [...this.active].every(isCrowded) && this.canGrow) this.add();
   }
 
   private get canGrow(): boolean {
@@ -103,6 +102,15 @@ export class SharedWorkers {
     this.active.add(worker);
     return worker;
   }
+}
+
+/**
+ * Load that comes from one run or from a job does not count. It cannot be divided, and is likely to end before another
+ * worker has loaded pi, which itself takes a core for over a second.
+ */
+function isCrowded({ isReady, load, ports }: WorkerProcess): boolean {
+  const running = [...ports.values()].filter(({ activity }) => activity.running);
+  return isReady && load > LOADED && running.length > 1;
 }
 
 /**

@@ -40,6 +40,19 @@ test("jobs that hang hold up only their own project's, which then do without its
   expect([started.length, shared.connect.mock.calls.length]).toEqual([6, 5]);
 });
 
+test("a second shared worker is started for the load of several runs, and not for that of one", () => {
+  const take = vi.fn(fakeWorker);
+  const shared = new SharedWorkers({ take, hasRoom: true }, {}, console);
+  const worker = shared.choose();
+  const workersAt = (load, runs) => {
+    worker.load = load;
+    worker.ports = new Map(Array.from({ length: 3 }, (_, port) => [port, { activity: { running: port < runs } }]));
+    shared.growIfCrowded();
+    return take.mock.calls.length;
+  };
+  expect([workersAt(1, 1), workersAt(0.5, 3), workersAt(0.9, 2)]).toEqual([1, 1, 2]);
+});
+
 test("the session whose tool blocks a shared worker moves out, and one that waits for approval stays", () => {
   const worker = fakeWorker();
   const shared = new SharedWorkers({ take: () => worker }, {}, console);
