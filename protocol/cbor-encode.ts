@@ -21,7 +21,8 @@ function narrow(value: unknown, depth: number): unknown {
   if (value === null || typeof value === "boolean" || value instanceof Uint8Array) return value;
   if (typeof value === "string") return value.toWellFormed();
   if (typeof value === "number") return narrowNumber(value);
-  if (Array.isArray(value)) return Array.from(value, (element) => narrow(element, depth + 1));
+  // Spreading turns a hole into `undefined`, which is refused. `map` alone would skip it.
+  if (Array.isArray(value)) return [...value].map((element) => narrow(element, depth + 1));
   if (!isPlainObject(value)) throw new TypeError(`Cannot encode ${Object.prototype.toString.call(value)}.`);
 
   // In a Map, keys such as "constructor" and "toJSON" have no special meaning to cbor-x.

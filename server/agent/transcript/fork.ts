@@ -9,12 +9,9 @@ import type { Facts, NewSession } from "../../common/entries.ts";
 import type { ForkDraft, ForkPoint } from "../../common/port/to-agent.ts";
 import { appendEntries } from "./entries.ts";
 import { toJson } from "./json.ts";
-import { parseIfItFits } from "./json-cost.ts";
+import { parseOneIfItFits } from "./json-cost.ts";
 import { factsAlong, type ModelLookup, outlineOf } from "./outline.ts";
 import { paced } from "./pace.ts";
-
-/** A shorter entry cannot fill the heap, since only its outline is kept. Checking would cost as much as parsing it. */
-const SHORT_ENTRY = 64 * 1024;
 
 interface ForkSource {
   session: NewSession;
@@ -61,7 +58,7 @@ async function branchOf(source: ForkSource, { entry: end, before }: ForkPoint): 
   let position = 0;
   await paced(source.entries, (batch) => {
     for (const json of batch) {
-      const outline = outlineOf(json.length < SHORT_ENTRY ? JSON.parse(json) : parseIfItFits<SessionEntry>(json).value);
+      const outline = outlineOf(parseOneIfItFits<SessionEntry>(json).value);
       // Only an earlier entry counts as a parent, so there can be no cycle.
       byId.set(outline.id, { outline, position: position++, parent: byId.get(outline.parentId) });
     }

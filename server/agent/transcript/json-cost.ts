@@ -15,6 +15,9 @@ const KEY_BYTES = 160;
 /** An item's search text is made by replacing each escape, and each replacement leaves two pieces of text. */
 const ESCAPE_BYTES = 48;
 
+/** Even the costliest JSON of this length fits in the share of the heap that `ensureRoom` leaves free. */
+const SHORT_LENGTH = 16 * 1024;
+
 /** In bytes of heap. */
 export interface JsonCost {
   parse: number;
@@ -29,6 +32,16 @@ export function parseIfItFits<Value>(json: string): { value: Value; cost: JsonCo
   const cost = costOf(json);
   ensureRoom(cost.parse);
   return { value: JSON.parse(json) as Value, cost };
+}
+
+/**
+ * Like `parseIfItFits`, for a caller that never adds up costs. It does not scan a short text, which would take as long as
+ * parsing it. `cost` is the heap that it takes to write the value out again.
+ */
+export function parseOneIfItFits<Value>(json: string): { value: Value; cost: number } {
+  if (json.length < SHORT_LENGTH) return { value: JSON.parse(json) as Value, cost: json.length };
+  const { value, cost } = parseIfItFits<Value>(json);
+  return { value, cost: cost.write };
 }
 
 function costOf(json: string): JsonCost {

@@ -2,7 +2,7 @@
 
 import { isAscii } from "node:buffer";
 import { ensureRoom } from "../../../common/heap.ts";
-import { parseIfItFits } from "../json-cost.ts";
+import { parseOneIfItFits } from "../json-cost.ts";
 
 export interface JsonLine {
   /** Counted from 1. */
@@ -20,6 +20,5 @@ export function readJson(bytes: Uint8Array, decoder: TextDecoder): Omit<JsonLine
   ensureRoom(bytes.length * (isAscii(bytes) ? 1 : 2));
   const json = decoder.decode(bytes).trim();
   if (json === "") return undefined;
-  const { value, cost } = parseIfItFits(json);
-  return { json, value, cost: cost.write };
+  return { json, ...parseOneIfItFits(json) };
 }

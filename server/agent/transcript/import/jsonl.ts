@@ -60,7 +60,7 @@ export async function readJsonLines(
   let [number, end] = [0, 0];
   let unreadable: Unreadable | undefined;
 
-  await paced(splitLines(spool?.keeping(chunks) ?? chunks), (bytes) => {
+  function readLine(bytes: Buffer): void {
     const start = end;
     [number, end] = [number + 1, end + bytes.length + 1];
     const read = parse(bytes);
@@ -73,7 +73,12 @@ export async function readJsonLines(
     const line = { number, ...read };
     const staysOnDisk = spool && line.value !== null && isCurrentHeader(lines[0]);
     lines.push(staysOnDisk ? new SpooledLine(line, spool, start, bytes.length) : line);
-  });
+  }
+
+  const splitter = new LineSplitter();
+  for await (const chunk of spool?.keeping(chunks) ?? chunks) await paced(splitter.push(chunk), readLine);
+  // This line is empty if the file ends with a line feed.
+  readLine(splitter.take());
   if (!unreadable) return lines;
 
   // A line that ends in a line feed was written in full, so its bad bytes are not a character that was cut short.
@@ -102,11 +107,4 @@ function parse(line: Uint8Array): Omit<JsonLine, "number"> | string | undefined 
     if (error instanceof PierError) throw error;
     return error instanceof SyntaxError ? NOT_JSON : NOT_UTF8;
   }
-}
-
-/** The last line that this yields is empty if the file ends with a line feed. */
-async function* splitLines(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Buffer> {
-  const lines = new LineSplitter();
-  for await (const chunk of chunks) yield* lines.push(chunk);
-  yield lines.take();
 }
