@@ -14,6 +14,9 @@ type Db = Kysely<Tables>;
 
 const BATCH_SIZE = { count: 200, length: 256 * 1024 };
 
+/** JSONL is gathered up to this length, since a run stores a small pack for each commit, and each piece costs a write. */
+const PIECE_LENGTH = 64 * 1024;
+
 export async function* readEntries(db: Db, session: string): AsyncGenerator<string[]> {
   for await (const packs of batchesOf(db, session)) {
     const batch: string[] = [];
@@ -24,24 +27,26 @@ export async function* readEntries(db: Db, session: string): AsyncGenerator<stri
 
 /** Decompresses one pack at a time, since a reader that is slow keeps whatever has been decompressed in memory. */
 export async function* readJsonl(db: Db, session: string): AsyncGenerator<string> {
+  let text = "";
   for await (const packs of batchesOf(db, session)) {
-    for (const pack of packs) yield* linesOf(db, session, pack);
+    for (const pack of packs) {
+      for await (const piece of linesOf(db, session, pack)) {
+        if (text !== "" && text.length + piece.length > PIECE_LENGTH) {
+          yield text;
+          text = "";
+        }
+        text += piece;
+      }
+    }
   }
+  if (text !== "") yield text;
 }
 
 async function* linesOf(db: Db, session: string, pack: Uint8Array): AsyncGenerator<string> {
-  let text = "";
   for (const [, , parts] of unpack(pack)) {
-    for await (const piece of piecesOf(db, session, parts)) {
-      if (text.length + piece.length >= BATCH_SIZE.length) {
-        yield text;
-        text = "";
-      }
-      text += piece;
-    }
-    text += "\n";
+    yield* piecesOf(db, session, parts);
+    yield "\n";
   }
-  yield text;
 }
 
 export async function readEntry(db: Db, session: string, id: string): Promise<string | undefined> {

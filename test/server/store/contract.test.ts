@@ -74,6 +74,12 @@ describe.each(Object.keys(databases))("%s", (kind) => {
     expect(Math.max(...pieces.map((piece) => piece.length))).toBeLessThanOrEqual(256 * 1024);
   });
 
+  test("the entries of many small writes are exported as one piece", async () => {
+    const { store, write } = await open();
+    for (const id of ["a", "b", "c"]) await write({ entries: [{ id, json: `"${id}"`, values: [] }] });
+    expect(await Array.fromAsync(store.jsonl("s"))).toEqual(['"a"\n"b"\n"c"\n']);
+  });
+
   test("a write that fails part of the way leaves nothing", async () => {
     const { store, write, entries } = await open();
     await write({ enqueue: queued("q") });
