@@ -19,7 +19,7 @@ export class ReplyGatherer {
   /** @param gatherMs How long a piece of a reply may wait. */
   send(message: FromAgent, gatherMs: number): void {
     const piece = message.type === "progress" && message.event.type === "replyGrew" ? message.event : undefined;
-    if (piece && this.gathered && isSameBlock(this.gathered, piece)) {
+    if (piece && this.gathered && continues(piece, this.gathered)) {
       this.gathered.text += piece.text;
       return;
     }
@@ -40,6 +40,6 @@ export class ReplyGatherer {
 }
 
 /** A tool call's heading can change as its name arrives. */
-function isSameBlock(earlier: Piece, later: Piece): boolean {
+function continues(later: Piece, earlier: Piece): boolean {
   return earlier.id === later.id && earlier.block === later.block && isDeepStrictEqual(earlier.heading, later.heading);
 }
