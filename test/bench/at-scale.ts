@@ -238,9 +238,10 @@ export const AT_SCALE = {
   },
 };
 
-/** Each attach finds the session unloaded. The server's other caches, and the system's, are warm. */
+/** Each attach finds the session unloaded, and the server idle. The server's other caches, and the system's, are warm. */
 async function attaching(server) {
   const client = await server.connect();
+  while ((await client.search("absent")).indexing) await delay(500);
   const coldMs = async (id) => {
     const times = [];
     for (let count = 0; count < 41; count++) {
