@@ -19,6 +19,8 @@ export class SharedWorkers {
   private readonly active = new Set<WorkerProcess>();
   /** The age of each worker when it last had a port open. */
   private readonly usedAt = new WeakMap<WorkerProcess, number>();
+  /** The age of each worker when it was last not crowded. */
+  private readonly uncrowdedAt = new WeakMap<WorkerProcess, number>();
   /** The ports whose agents are to move to workers of their own, once they are idle. */
   private readonly leaving = new WeakSet<OpenPort>();
 
@@ -54,6 +56,7 @@ export class SharedWorkers {
   private checkActive(worker: WorkerProcess): void {
     const { stalledMs, emptyMs, pingMs } = WORKER_TIMING;
     if (worker.ports.size > 0) this.usedAt.set(worker, worker.age);
+    if (!isCrowded(worker)) this.uncrowdedAt.set(worker, worker.age);
     const neverClosed = [...worker.ports.values()].filter(
       ({ closedAt = worker.age }) => worker.age - closedAt > stalledMs,
     );
@@ -86,9 +89,11 @@ export class SharedWorkers {
     }
   }
 
-  /** Starts another worker if all of them are crowded. It is used once it is ready. */
+  /** Starts another worker if all of them have been crowded for a while. It is used once it is ready. */
   growIfCrowded(): void {
-    if (this.active.size > 0 && [...this.active].every(isCrowded) && this.canGrow) this.add();
+    const needsHelp = (worker: WorkerProcess): boolean =>
+      worker.age - (this.uncrowdedAt.get(worker) ?? worker.age) >= WORKER_TIMING.crowdedMs;
+    if (this.active.size > 0 && [...this.active].every(needsHelp) && this.canGrow) this.add();
   }
 
   private get canGrow(): boolean {
@@ -104,10 +109,7 @@ export class SharedWorkers {
   }
 }
 
-/**
- * Load that comes from one run or from a job does not count. It cannot be divided, and is likely to end before another
- * worker has loaded pi, which itself takes a core for over a second.
- */
+/** Load that comes from one run or from a job does not count, since it cannot be divided. */
 function isCrowded({ isReady, load, ports }: WorkerProcess): boolean {
   const running = [...ports.values()].filter(({ activity }) => activity.running);
   return isReady && load > LOADED && running.length > 1;

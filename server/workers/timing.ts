@@ -4,6 +4,11 @@ export const WORKER_TIMING = {
   pingMs: 500,
   /** A session whose tool blocks a shared worker for this long gets a worker of its own. */
   slowToolMs: 2000,
+  /**
+   * How long the shared workers must be crowded before another is started. Loading pi takes a core for over a second,
+   * which would only make a short burst worse.
+   */
+  crowdedMs: 3000,
   /** A shared worker whose thread or file work is stuck for this long takes no new sessions. */
   stalledMs: 5000,
   /** A worker that is stuck for this long is killed. */

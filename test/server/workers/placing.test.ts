@@ -40,17 +40,20 @@ test("jobs that hang hold up only their own project's, which then do without its
   expect([started.length, shared.connect.mock.calls.length]).toEqual([6, 5]);
 });
 
-test("a second shared worker is started for the load of several runs, and not for that of one", () => {
+test.each([
+  ["is started for the lasting load of several runs", { load: 0.9, runs: 2, ms: 3000 }, 2],
+  ["is not started for a burst", { load: 1, runs: 2, ms: 2500 }, 1],
+  ["is not started for the load of one run", { load: 1, runs: 1, ms: 3000 }, 1],
+  ["is not started for runs that leave time to spare", { load: 0.5, runs: 3, ms: 3000 }, 1],
+])("a second shared worker %s", (_, { load, runs, ms }, workers) => {
   const take = vi.fn(fakeWorker);
   const shared = new SharedWorkers({ take, hasRoom: true }, {}, console);
   const worker = shared.choose();
-  const workersAt = (load, runs) => {
-    worker.load = load;
-    worker.ports = new Map(Array.from({ length: 3 }, (_, port) => [port, { activity: { running: port < runs } }]));
-    shared.growIfCrowded();
-    return take.mock.calls.length;
-  };
-  expect([workersAt(1, 1), workersAt(0.5, 3), workersAt(0.9, 2)]).toEqual([1, 1, 2]);
+  shared.check(worker);
+  for (let port = 0; port < 3; port++) worker.ports.set(port, { activity: { running: port < runs } });
+  shared.check(Object.assign(worker, { load, age: ms }));
+  shared.growIfCrowded();
+  expect(take).toHaveBeenCalledTimes(workers);
 });
 
 test("the session whose tool blocks a shared worker moves out, and one that waits for approval stays", () => {
