@@ -8,6 +8,7 @@ import type { ServerMessage } from "../protocol/messages.ts";
 import type { Access, Link as GuestLink } from "../protocol/people.ts";
 import type { SessionPage } from "../protocol/snapshot.ts";
 import { type Address, resolveAddress } from "./address.ts";
+import { AttachedSessions } from "./attached-sessions.ts";
 import type { ConnectOptions } from "./connect-options.ts";
 import { Connection, type Status } from "./connection/reconnect.ts";
 import type { SocketConstructor } from "./connection/socket.ts";
@@ -19,7 +20,6 @@ import { ModelSetup } from "./model-setup.ts";
 import { type Outbox, StoredOutbox } from "./outbox.ts";
 import { SavedCommands } from "./outbox-storage.ts";
 import { Push } from "./push.ts";
-import { Replica } from "./replica.ts";
 import { newKey, Requests } from "./requests.ts";
 import { Session } from "./session.ts";
 import type { CommandOptions } from "./session-commands.ts";
@@ -61,8 +61,7 @@ export class Pier {
   readonly #terminals = new AttachedTerminals(this.#requests);
   readonly #modelSetup = new ModelSetup(this.#requests);
   readonly #emitter = new Emitter();
-  /** The replica of each attached session, with the number of `Session` handles that share it. */
-  readonly #replicas = new Map<string, { replica: Replica; handles: number }>();
+  readonly #attached: AttachedSessions;
   readonly #kept: KeptState | undefined;
   #name: string | undefined;
 
@@ -72,6 +71,7 @@ export class Pier {
     this.devices = new Devices(this.#requests, address);
     this.team = new Team(this.#requests, address);
     this.#kept = options.kept;
+    this.#attached = new AttachedSessions(this.#requests, options.kept);
     this.#outbox = new StoredOutbox(this.#requests, new SavedCommands(options.storage, address.base));
     this.#name = toDisplayName(options.name);
     this.#connection = new Connection(address, Socket, {
@@ -231,22 +231,7 @@ export class Pier {
 
   /** Each call gives its own handle. The handles of one session share one attachment. */
   async attach(id: string): Promise<Session> {
-    const existing = this.#replicas.get(id);
-    const isUsable = existing && !existing.replica.error;
-    const shared = isUsable
-      ? existing
-      : { replica: new Replica(id, this.#requests, this.access.role, this.#kept), handles: 0 };
-    const { replica } = shared;
-    this.#replicas.set(id, shared);
-    shared.handles++;
-
-    const release = (): void => {
-      if (--shared.handles > 0) return;
-      replica.end(new PierError("closed", "The session was detached."));
-      if (this.#replicas.get(id) !== shared) return;
-      this.#replicas.delete(id);
-      this.#requests.send("detach", { session: id }).catch(() => {});
-    };
+    const { replica, release } = this.#attached.acquire(id, this.access.role);
     try {
       await replica.open(this.status === "live");
       return new Session(replica, this.#requests, this.#outbox, this.#terminals, release);
@@ -359,7 +344,7 @@ export class Pier {
   }
 
   #statusChanged(): void {
-    const replicas = this.#activeReplicas();
+    const replicas = this.#attached.active;
     if (this.status !== "live") this.#terminals.disconnected();
     if (this.error) {
       this.#requests.close(this.error);
@@ -384,24 +369,6 @@ export class Pier {
       case "response":
         this.#requests.answered(message);
         break;
-      case "snapshot":
-        this.#replicas.get(message.snapshot.session)?.replica.applySnapshot(message);
-        break;
-      case "append":
-      case "tail":
-        this.#replicas.get(message.session)?.replica.applyProgress(message);
-        break;
-      case "presence":
-      case "panel":
-      case "notifications":
-      case "moved":
-        this.#replicas.get(message.session)?.replica.applyAside(message);
-        break;
-      case "heartbeat": {
-        const standings = new Map(message.attachments.map((standing) => [standing.session, standing]));
-        for (const replica of this.#activeReplicas()) replica.compare(standings.get(replica.id));
-        break;
-      }
       case "terminal":
       case "terminalEnded":
         this.#terminals.receive(message);
@@ -409,14 +376,9 @@ export class Pier {
       case "sessions":
         this.#list.received(message);
         break;
-      case "deleted":
-        this.#replicas.get(message.session)?.replica.end(new PierError("not_found", "The session was deleted."));
-        break;
+      default:
+        this.#attached.receive(message);
     }
-  }
-
-  #activeReplicas(): Replica[] {
-    return [...this.#replicas.values()].map(({ replica }) => replica).filter((replica) => !replica.error);
   }
 }
 
