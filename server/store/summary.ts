@@ -4,10 +4,12 @@ import { type Selectable, sql } from "kysely";
 import type { RunOutcome } from "../../protocol/result.ts";
 import type { SessionSummary } from "../../protocol/snapshot.ts";
 import { outcomeOfPause, resultsOf } from "../common/results.ts";
+import { OWNER_TOKEN } from "../common/scope.ts";
 import type { SessionState } from "../common/state.ts";
 import type { Tables } from "./tables.ts";
 
-const OWNERS_NAME = sql<string | null>`(select name from users where users.id = sessions.user_id)`.as("user_name");
+/** A session changes hands only when its owner is removed, and then it passes to the owner token. */
+const OWNERS_NAME = sql<string | null>`(select name from users where users.id = sessions.made_for)`.as("user_name");
 
 const COLUMNS = ["cwd", "header", "state", "created_at", "updated_at", "user_id"] as const;
 
@@ -34,11 +36,16 @@ export function summarise(row: SummaryRow): SessionSummary {
     ...(outcome && { outcome }),
     cost: state.usage.cost,
     archived,
-    ...(row.user_name !== null && { owner: { id: row.user_id, name: row.user_name } }),
+    ...ownerOf(row),
     ...forkOf(row.header),
     createdAt: row.created_at,
     updatedAt: row.updated_at,
   };
+}
+
+function ownerOf({ user_id: id, user_name: name }: SummaryRow): Pick<SessionSummary, "owner" | "formerOwner"> {
+  if (name === null) return {};
+  return id === OWNER_TOKEN ? { formerOwner: name } : { owner: { id, name } };
 }
 
 /** Undefined while the last prompt is running or about to run. */

@@ -8,7 +8,7 @@ import { ROOT } from "../support/files.ts";
 test("the wire changes only on purpose", () => {
   // Clients in the field must keep working. If the change only adds, describe it in docs/protocol.md and run vitest -u.
   const schemas = JSON.stringify([ClientMessage, ServerMessage, COMMANDS, CLOSE_CODES]);
-  expect(createHash("sha256").update(schemas).digest("hex").slice(0, 16)).toMatchInlineSnapshot(`"18f4c81ff0f0c3d0"`);
+  expect(createHash("sha256").update(schemas).digest("hex").slice(0, 16)).toMatchInlineSnapshot(`"fd527a4e6a7e2e5d"`);
 });
 
 test("docs/protocol.md names every command, message, field and close code", () => {

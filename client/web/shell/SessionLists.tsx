@@ -146,6 +146,7 @@ function SessionLink({ session, current }: { session: SessionSummary; current: b
         <span className="subject">
           {titleOf(session)}
           {session.owner?.id !== user?.id && <small className="branch">{session.owner?.name ?? "Owner"}'s</small>}
+          {session.formerOwner && <small className="branch">was {session.formerOwner}'s</small>}
           {session.worktree && <small className="branch">{session.worktree.branch}</small>}
           {session.sandbox && <small className="branch">sandbox</small>}
           <SessionOutcome session={session} />
