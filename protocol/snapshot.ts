@@ -183,7 +183,7 @@ export const SessionSummary = Type.Object({
   archived: Type.Boolean(),
   /** The account that owns the session. Absent for a session of the owner token's. */
   owner: Type.Optional(UserName),
-  /** The name of the person who owned the session until they were removed. */
+  /** The name of the person who owned the session until they were removed. Only admins get it. */
   formerOwner: Type.Optional(Type.String()),
   /** The session that this one was forked from, which may be gone. A guest is not told. */
   forkOf: Type.Optional(Id),

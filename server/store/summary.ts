@@ -9,13 +9,15 @@ import type { SessionState } from "../common/state.ts";
 import type { Tables } from "./tables.ts";
 
 /** A session changes hands only when its owner is removed, and then it passes to the owner token. */
-const OWNERS_NAME = sql<string | null>`(select name from users where users.id = sessions.made_for)`.as("user_name");
+const FIRST_OWNER = sql<string | null>`(select name from users where users.id = sessions.made_for)`.as("first_owner");
 
 const COLUMNS = ["cwd", "header", "state", "created_at", "updated_at", "user_id"] as const;
 
-export const SUMMARY_COLUMNS = ["sessions.id", ...COLUMNS, OWNERS_NAME] as const;
+export const SUMMARY_COLUMNS = ["sessions.id", ...COLUMNS, FIRST_OWNER] as const;
 
-type SummaryRow = Pick<Selectable<Tables["sessions"]>, "id" | (typeof COLUMNS)[number]> & { user_name: string | null };
+type SummaryRow = Pick<Selectable<Tables["sessions"]>, "id" | (typeof COLUMNS)[number]> & {
+  first_owner: string | null;
+};
 
 export function summarise(row: SummaryRow): SessionSummary {
   const state = JSON.parse(row.state) as SessionState;
@@ -43,7 +45,7 @@ export function summarise(row: SummaryRow): SessionSummary {
   };
 }
 
-function ownerOf({ user_id: id, user_name: name }: SummaryRow): Pick<SessionSummary, "owner" | "formerOwner"> {
+function ownerOf({ user_id: id, first_owner: name }: SummaryRow): Pick<SessionSummary, "owner" | "formerOwner"> {
   if (name === null) return {};
   return id === OWNER_TOKEN ? { formerOwner: name } : { owner: { id, name } };
 }

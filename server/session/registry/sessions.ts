@@ -223,11 +223,12 @@ export class Sessions {
   }
 
   /** Completes a session's summary in the list with the live state that the store does not have. */
-  current({ forkOf, ...line }: SessionSummary, { only, scope }: ListView): SessionSummary {
+  current({ forkOf, formerOwner, ...line }: SessionSummary, { only, scope }: ListView): SessionSummary {
     const isOwn = only === undefined && (scope?.owners.includes(line.owner?.id ?? OWNER_TOKEN) ?? true);
     const { run, runsInTerminal = false } = this.loaded.get(line.id)?.status ?? {};
     const running = (line.running && run !== "interrupted") || runsInTerminal;
-    return { ...line, running, waiting: this.isWaiting(line.id), ...(forkOf && isOwn && { forkOf }) };
+    const origin = { ...(forkOf && { forkOf }), ...(formerOwner && { formerOwner }) };
+    return { ...line, running, waiting: this.isWaiting(line.id), ...(isOwn && origin) };
   }
 
   /** Part of an open dialog's text, if that is what `value` names. */

@@ -62,8 +62,9 @@ onBothDatabases((database) => {
     await until(his, ({ terminals }) => terminals.length === 1 && terminals[0].id === kept.id);
     expect(await refusal(connectTo(host.url, ann.token))).toBe("unauthorized");
     expect([await listed(admin), await listed(bob), await bob.team.shares(his.id)]).toEqual([[hers.id], [his.id], []]);
-    const [[passedOn], [stillHis]] = [(await admin.list()).sessions, (await bob.list()).sessions];
-    expect([passedOn.owner, passedOn.formerOwner, stillHis.formerOwner]).toEqual([undefined, "Ann", undefined]);
+    await admin.team.share(hers.id, bob.id, "viewer");
+    const formerOwners = async (client) => (await client.list()).sessions.map(({ formerOwner }) => formerOwner);
+    expect([await formerOwners(admin), await formerOwners(bob)]).toEqual([["Ann"], [undefined, undefined]]);
 
     await ask(watched, "An admin goes on");
     expect(lines(watched).at(-1)).toBe("assistant: echo: An admin goes on");
