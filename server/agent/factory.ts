@@ -134,7 +134,7 @@ export class AgentFactory {
       dataDir,
       ownWorker,
       chooseDefault: () => this.chooseDefault(loaded, project),
-      started: () => this.fetchCatalogues(loaded),
+      started: () => void this.fetchCatalogues(loaded),
       closed: () => void this.release(models),
     };
     const agent = new PiAgent(session, new PendingChanges(session, facts, storedEntries), host, surroundings);
@@ -148,11 +148,11 @@ export class AgentFactory {
   }
 
   /** pi saves what it fetches, and the agents that load later read that. */
-  private fetchCatalogues({ models, needsExtensions }: Loaded): void {
+  private async fetchCatalogues({ models, needsExtensions }: Loaded): Promise<void> {
     const isRecent = performance.now() - this.cataloguesFetchedAt < CATALOGUE_FETCH_MS;
     if (isRecent && !models.runtime.getRegisteredProviderIds().some(needsExtensions)) return;
     this.cataloguesFetchedAt = performance.now();
-    void models.refreshCatalogues();
+    if (!(await models.refreshCatalogues())) this.cataloguesFetchedAt = Number.NEGATIVE_INFINITY;
   }
 
   /** pi makes its choice only as it builds a session, so this builds one with no extensions and discards it. */

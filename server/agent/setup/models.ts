@@ -119,9 +119,14 @@ export class Models {
     return this.listedBefore.has(nameOf(model)) && !this.runtime.getModel(model.provider, model.id);
   }
 
-  /** Fetches the providers' catalogues, as pi's command does. pi skips the network if `PI_OFFLINE` is set. */
-  async refreshCatalogues(): Promise<void> {
-    if (!this.borrowed) await this.runtime.refresh({ signal: AbortSignal.timeout(CATALOGUE_MS) }).catch(() => {});
+  /**
+   * Fetches the providers' catalogues, as pi's command does. pi skips the network if `PI_OFFLINE` is set. Resolves with
+   * false if any could not be fetched.
+   */
+  async refreshCatalogues(): Promise<boolean> {
+    if (this.borrowed) return true;
+    const result = await this.runtime.refresh({ signal: AbortSignal.timeout(CATALOGUE_MS) }).catch(() => undefined);
+    return result !== undefined && !result.aborted && result.errors.size === 0;
   }
 
   /** The models that pi's `enabledModels` setting names. Empty if it names none. */

@@ -99,6 +99,18 @@ describe("pi's own models", () => {
     expect(refresh.mock.calls.filter(([options]) => options?.allowNetwork === undefined)).toHaveLength(times);
   });
 
+  test("an agent refreshes pi's catalogues if the last one's refresh failed", async () => {
+    const { client, session } = await startSession({ workers: false });
+    const { refresh } = ModelRuntime.prototype;
+    const fetches = vi.fn(async () => ({ aborted: false, errors: new Map([["groq", new Error("No network")]]) }));
+    vi.spyOn(ModelRuntime.prototype, "refresh").mockImplementation(function (options) {
+      return options?.allowNetwork === undefined ? fetches() : refresh.call(this, options);
+    });
+    await ask(session, "Go");
+    await ask(await client.create(), "Go");
+    expect(fetches).toHaveBeenCalledTimes(2);
+  });
+
   test("a login in auth.json counts", async () => {
     putInPi("auth.json", { anthropic: { type: "api_key", key: "made-up" } });
     const client = await (await startServer()).connect();
