@@ -109,7 +109,7 @@ export class SharedWorkers {
   }
 }
 
-/** Load that comes from one run or from a job does not count, since it cannot be divided. */
+/** A loaded worker with fewer than two runs is not crowded. Its load is one run's, or a job's that will soon end. */
 function isCrowded({ isReady, load, ports }: WorkerProcess): boolean {
   const running = [...ports.values()].filter(({ activity }) => activity.running);
   return isReady && load > LOADED && running.length > 1;

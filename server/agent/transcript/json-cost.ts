@@ -15,7 +15,10 @@ const KEY_BYTES = 160;
 /** An item's search text is made by replacing each escape, and each replacement leaves two pieces of text. */
 const ESCAPE_BYTES = 48;
 
-/** Even the costliest JSON of this length fits in the share of the heap that `ensureRoom` leaves free. */
+/**
+ * Even the costliest JSON of this length fits in the share of the heap that `ensureRoom` leaves free. A caller that keeps
+ * many such values must call `ensureRoom` with each one's length, so that the heap is looked at every few megabytes.
+ */
 const SHORT_LENGTH = 16 * 1024;
 
 /** In bytes of heap. */
@@ -35,13 +38,13 @@ export function parseIfItFits<Value>(json: string): { value: Value; cost: JsonCo
 }
 
 /**
- * Like `parseIfItFits`, for a caller that never adds up costs. It does not scan a short text, which would take as long as
- * parsing it. `cost` is the heap that it takes to write the value out again.
+ * Like `parseIfItFits`, for a caller that never adds up costs. It does not check a short text, which would take as long
+ * as parsing it. `writeCost` is `JsonCost.write`, or only the length of a short text.
  */
-export function parseOneIfItFits<Value>(json: string): { value: Value; cost: number } {
-  if (json.length < SHORT_LENGTH) return { value: JSON.parse(json) as Value, cost: json.length };
+export function parseCheckingIfLong<Value>(json: string): { value: Value; writeCost: number } {
+  if (json.length < SHORT_LENGTH) return { value: JSON.parse(json) as Value, writeCost: json.length };
   const { value, cost } = parseIfItFits<Value>(json);
-  return { value, cost: cost.write };
+  return { value, writeCost: cost.write };
 }
 
 function costOf(json: string): JsonCost {

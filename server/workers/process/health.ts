@@ -27,7 +27,7 @@ export class Health {
     this.since = performance.eventLoopUtilization();
     // A busy worker may have some request under way at any moment. One that is stuck leaves the thread with little to do.
     this.busySince = waiting && load < BUSY_LOAD ? (this.busySince ?? now) : undefined;
-    // Only load that lasts for two pings counts. Otherwise a worker's first session would have a second worker started.
+    // Only load that lasts for two pings counts. Otherwise a moment's work would send sessions to another worker.
     const lasting = Math.min(this.lastLoad, load || 0);
     this.lastLoad = load || 0;
     return { load: lasting, stuckIo: now - (this.busySince ?? now) >= WORKER_TIMING.stalledMs };

@@ -2,7 +2,7 @@
 
 import { isAscii } from "node:buffer";
 import { ensureRoom } from "../../../common/heap.ts";
-import { parseOneIfItFits } from "../json-cost.ts";
+import { parseCheckingIfLong } from "../json-cost.ts";
 
 export interface JsonLine {
   /** Counted from 1. */
@@ -20,5 +20,6 @@ export function readJson(bytes: Uint8Array, decoder: TextDecoder): Omit<JsonLine
   ensureRoom(bytes.length * (isAscii(bytes) ? 1 : 2));
   const json = decoder.decode(bytes).trim();
   if (json === "") return undefined;
-  return { json, ...parseOneIfItFits(json) };
+  const { value, writeCost } = parseCheckingIfLong(json);
+  return { json, value, cost: writeCost };
 }
