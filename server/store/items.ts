@@ -13,12 +13,9 @@ type Db = Kysely<Tables>;
 
 const NODE_COLUMNS = ["id", "parent", "node"] as const;
 
-/**
- * Finds the items with one query, and yields one value for each address, in order. Each is decompressed only when it is
- * asked for, so that the caller can let other work run between two.
- */
-export async function* each(db: Db, addresses: ItemAddress[]): AsyncGenerator<Item | undefined> {
-  if (addresses.length === 0) return;
+/** Finds the items with one query. See `Store.items`. */
+export async function each(db: Db, addresses: ItemAddress[]): Promise<Iterator<Item | undefined, undefined>> {
+  if (addresses.length === 0) return [].values();
   const wanted = addresses.map(({ session, item }, place) => sql`(${sql.lit(place)}, ${session}, ${item})`);
   // In SQLite a cross join fixes the join order.
   const { rows } = await sql<{ place: number; data: Uint8Array }>`
@@ -28,9 +25,14 @@ export async function* each(db: Db, addresses: ItemAddress[]): AsyncGenerator<It
       and entries.session_id = sessions.id and entries.id = wanted.id and entries.sequence <= sessions.sequence
       and packs.session_id = sessions.id and packs.sequence = ${packOf(sql.ref("sessions.id"), "entries.sequence")}
   `.execute(db);
+  return unpackEach(addresses, new Map(rows.map(({ place, data }) => [place, data])));
+}
+
+/** @param packs By the place of the address. */
+function* unpackEach(addresses: ItemAddress[], packs: Map<number, Uint8Array>): Generator<Item | undefined, undefined> {
   for (const [place, { item }] of addresses.entries()) {
-    const pack = rows.find((row) => row.place === place);
-    const entry = pack && unpack(pack.data).find(([id]) => id === item);
+    const pack = packs.get(place);
+    const entry = pack && unpack(pack).find(([id]) => id === item);
     yield entry && itemIn(entry);
   }
 }

@@ -189,13 +189,12 @@ export class SqlStore extends SqlUsage implements Store {
   }
 
   async item(session: string, item: string): Promise<Item | undefined> {
-    const { value } = await this.items([{ session, item }]).next();
-    return value ?? undefined;
+    return (await this.items([{ session, item }])).next().value;
   }
 
-  async *items(addresses: ItemAddress[]): AsyncGenerator<Item | undefined, void> {
+  async items(addresses: ItemAddress[]): Promise<Iterator<Item | undefined, undefined>> {
     for (const { session } of addresses) await this.withPacks(session);
-    yield* items.each(this.db, addresses);
+    return items.each(this.db, addresses);
   }
 
   async page(session: string, from: string): Promise<Item[]> {

@@ -96,8 +96,11 @@ export interface Store
   checkWritable(): Promise<void>;
 
   item(session: string, id: string): Promise<Item | undefined>;
-  /** Yields the item at each address, or undefined if there is none. */
-  items(addresses: ItemAddress[]): AsyncGenerator<Item | undefined, void>;
+  /**
+   * The item at each address, or undefined if there is none. Each is decompressed only when it is asked for, so that the
+   * caller can let other work run between two.
+   */
+  items(addresses: ItemAddress[]): Promise<Iterator<Item | undefined, undefined>>;
   /** The page of items that ends with `from`, oldest first. Empty if there is no such item. */
   page(session: string, from: string): Promise<Item[]>;
   /** The page that starts with `from`, and follows the newest child of each item. */

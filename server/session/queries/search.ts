@@ -52,10 +52,10 @@ export async function search(
 /** Leaves out the matches whose sessions have been deleted since they were found. */
 async function describe(store: Store, matches: Match[], pattern: RegExp): Promise<Hit[]> {
   const summaries = await store.summaries(matches.map(({ session }) => session));
-  const items = store.items(matches.flatMap(({ session, item }) => (item === null ? [] : { session, item })));
+  const items = await store.items(matches.flatMap(({ session, item }) => (item === null ? [] : { session, item })));
   const hits: Hit[] = [];
   for (const { session: id, item, time } of matches) {
-    const content = item === null ? undefined : ((await items.next()).value?.content ?? []);
+    const content = item === null ? undefined : (items.next().value?.content ?? []);
     const session = summaries.find((summary) => summary.id === id);
     if (!session) continue;
     const snippet = content ? await snippetOf(store, id, content, pattern) : (session.name ?? "");

@@ -74,6 +74,19 @@ describe.each(Object.keys(databases))("%s", (kind) => {
     expect(Math.max(...pieces.map((piece) => piece.length))).toBeLessThanOrEqual(256 * 1024);
   });
 
+  test("items are read in the order asked for, with a gap for each that is not there", async () => {
+    const { store, write } = await open();
+    await write({ entries: [entry("a", null), entry("b", "a")] });
+    const wanted = [
+      ["s", "b"],
+      ["s", "none"],
+      ["none", "a"],
+      ["s", "a"],
+    ];
+    const items = await store.items(wanted.map(([session, item]) => ({ session, item })));
+    expect(Array.from(items, (item) => item?.id)).toEqual(["b", undefined, undefined, "a"]);
+  });
+
   test("the entries of many small writes are exported as one piece", async () => {
     const { store, write } = await open();
     for (const id of ["a", "b", "c"]) await write({ entries: [{ id, json: `"${id}"`, values: [] }] });
