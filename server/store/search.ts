@@ -5,6 +5,7 @@ import { type Kysely, type RawBuilder, sql } from "kysely";
 import type { Item } from "../../protocol/items.ts";
 import { normalize } from "../../protocol/text.ts";
 import type { NodeFields } from "../common/packs/pack.ts";
+import { UNSPACED } from "../common/unspaced.ts";
 import type { TextIndex } from "./dialect.ts";
 import { searchTextOf } from "./item-text.ts";
 import { isVisibleIn } from "./listing.ts";
@@ -15,11 +16,6 @@ import type { Tables } from "./tables.ts";
 const NAME = "";
 
 const ACCENTS = /[\u0300-\u036f]/g;
-
-/**
- * Scripts that put no space between words. Each character is indexed as a word, so a real word is found as a phrase.
- */
-const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}]/gu;
 
 /** An item's text, or a session's name. */
 interface Document {

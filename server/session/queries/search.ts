@@ -44,7 +44,7 @@ export async function search(
 
   const page = matches.slice(0, LIMITS.searchHits);
   const last = page.at(-1);
-  const hits = await describe(store, page, patternFor(phrases));
+  const hits = await describe(store, page, patternFor(phrases, position.prefix));
   const more = last && matches.length > page.length;
   return { hits, next: more ? toCursor(position.prefix, last) : null, ...(indexing && { indexing }) };
 }

@@ -5,6 +5,7 @@ import { LIMITS } from "../../../protocol/limits.ts";
 import { decodeText, normalize } from "../../../protocol/text.ts";
 import { nextTurn } from "../../common/clock.ts";
 import { SEARCHED_BYTES } from "../../common/entries.ts";
+import { UNSPACED } from "../../common/unspaced.ts";
 import type { Store } from "../../store/store.ts";
 import { wholeValue } from "./history.ts";
 
@@ -23,16 +24,34 @@ interface Found {
   at: number;
 }
 
-/** Matches any of the phrases in decomposed text, with any accents on its letters. */
-export function patternFor(phrases: string[]): RegExp {
+/** A letter or digit that forms one word with its neighbours, as the index sees it. */
+const JOINING = `[[\\p{L}\\p{N}]--${UNSPACED.source}]`;
+const IS_JOINING = new RegExp(JOINING, "v");
+
+/**
+ * Matches any of the phrases in decomposed text, as whole words and with any accents on their letters.
+ *
+ * @param prefix The last word may be the start of a longer one.
+ */
+export function patternFor(phrases: string[], prefix: boolean): RegExp {
   // One character can decompose into many letters, and each letter makes the pattern slower.
-  const share = Math.ceil(LIMITS.queryLength / phrases.length);
-  const alternatives = phrases.map((phrase) => {
-    const letters = normalize(phrase, "NFKD").replace(/\p{M}/gu, "").slice(0, Math.max(share, 20));
-    const words = letters.match(/[\p{L}\p{N}]+/gu) ?? [];
-    return words.map((word) => [...word].join("\\p{M}*")).join("[^\\p{L}\\p{N}]{1,8}");
+  const share = Math.max(Math.ceil(LIMITS.queryLength / phrases.length), 20);
+  const alternatives = phrases.map((phrase, index) => {
+    const letters = normalize(phrase, "NFKD").replace(/\p{M}/gu, "");
+    const isOpen = letters.length > share || (prefix && index === phrases.length - 1);
+    return sourceFor(letters.slice(0, share).match(/[\p{L}\p{N}]+/gu) ?? [], isOpen);
   });
-  return new RegExp(alternatives.join("|"), "iu");
+  return new RegExp(alternatives.join("|"), "iv");
+}
+
+/** @param isOpen More letters may follow the last word. */
+function sourceFor(words: string[], isOpen: boolean): string {
+  const [first = "", ...rest] = words.map((word) => [...word].join("\\p{M}*")).join("[^\\p{L}\\p{N}]{1,8}");
+  const last = [...words.join("")].at(-1) ?? "";
+  // Looking back only once the first letter has matched is many times faster than doing so at every position.
+  const start = IS_JOINING.test(first) ? `(?<!${JOINING}\\p{M}*.)` : "";
+  const end = IS_JOINING.test(last) && !isOpen ? `(?!\\p{M}*${JOINING})` : "";
+  return first + start + rest.join("") + end;
 }
 
 /** Returns the text around the match, or the start of the item if the pattern is not found. */
