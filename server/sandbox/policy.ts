@@ -32,6 +32,11 @@ export interface Places {
 }
 
 export async function policyFor(command: string[], places: Places, domains: string[]): Promise<Policy> {
+  // The sandbox mounts a /dev of its own last. It would cover the clone, and what the agent wrote would be lost.
+  if (contains("/dev", realPathOf(places.dataDir))) {
+    const cause = `it cannot see the data directory, ${places.dataDir}, which is under /dev`;
+    throw misconfigured(`The sandbox could not start, since ${cause}. Use another --data-dir.`);
+  }
   const [home, temporaryFolder] = [join(places.privateFolder, "home"), join(places.privateFolder, "tmp")];
   for (const folder of [home, temporaryFolder]) await mkdir(folder, { recursive: true, mode: 0o700 });
 

@@ -214,6 +214,13 @@ test("a refused host is named, the owner allows it from there, and only the serv
   expect(refused.connections).toBe(0);
 });
 
+test("a sandbox refuses a data directory under /dev, where it would not see its clone", async () => {
+  const places = { dataDir: "/dev/shm", privateFolder: temporaryDirectory(), readable: [], hidden: [], writable: [] };
+  await expect(policyFor(["true"], places, [])).rejects.toThrow(
+    "/dev/shm, which is under /dev. Use another --data-dir",
+  );
+});
+
 test("a change to the allowed domains holds at once in a sandbox that is running", async () => {
   const address = `127.0.0.1:${(await startListener()).port}`;
   const script = `while read -r _; do curl -so /dev/null -w '%{http_code}' --noproxy '' ${address}; done <&3 >&3`;
