@@ -43,8 +43,8 @@ export function PersonForm(props: FormProps<PersonDetails> & { user?: User; sign
       <label>
         Is
         <select value={kind} onChange={({ target }) => setKind(target.value)}>
-          <option value="member">A member, whose sessions are sandboxed</option>
-          <option value="trusted">A member who is trusted with the host</option>
+          <option value="member">A member, in sandboxes</option>
+          <option value="trusted">A member, trusted with the host</option>
           <option value="admin">An admin</option>
         </select>
       </label>
