@@ -10,7 +10,8 @@ import { PierError } from "../../../protocol/errors.ts";
 import type { Hit } from "../../../protocol/finding.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Match, Place, Query, Store } from "../../store/store.ts";
-import { patternFor, snippetOf } from "./snippet.ts";
+import { PhraseFinder } from "./phrase-finder.ts";
+import { snippetOf } from "./snippet.ts";
 
 type MatchId = NonNullable<Query["after"]>;
 
@@ -44,13 +45,13 @@ export async function search(
 
   const page = matches.slice(0, LIMITS.searchHits);
   const last = page.at(-1);
-  const hits = await describe(store, page, patternFor(phrases, position.prefix));
+  const hits = await describe(store, page, new PhraseFinder(phrases, position.prefix));
   const more = last && matches.length > page.length;
   return { hits, next: more ? toCursor(position.prefix, last) : null, ...(indexing && { indexing }) };
 }
 
 /** Leaves out the matches whose sessions have been deleted since they were found. */
-async function describe(store: Store, matches: Match[], pattern: RegExp): Promise<Hit[]> {
+async function describe(store: Store, matches: Match[], finder: PhraseFinder): Promise<Hit[]> {
   const summaries = await store.summaries(matches.map(({ session }) => session));
   const items = await store.items(matches.flatMap(({ session, item }) => (item === null ? [] : { session, item })));
   const hits: Hit[] = [];
@@ -58,7 +59,7 @@ async function describe(store: Store, matches: Match[], pattern: RegExp): Promis
     const content = item === null ? undefined : (items.next().value?.content ?? []);
     const session = summaries.find((summary) => summary.id === id);
     if (!session) continue;
-    const snippet = content ? await snippetOf(store, id, content, pattern) : (session.name ?? "");
+    const snippet = content ? await snippetOf(store, id, content, finder) : (session.name ?? "");
     hits.push({ session, item, snippet, time });
   }
   return hits;

@@ -76,7 +76,13 @@ test("it finds a word after a long run of brackets, or of combining marks", asyn
 test("a snippet shows the word that was found, and not an earlier one that contains it", async () => {
   const hay = " hay".repeat(60);
   const { client } = await startWith([`concatenate écat category${hay} the cat sat${hay} 修复cat连接${hay} a dogma`]);
-  const snippets = { '"cat"': "the cat sat", "cat sat": "the cat sat", 复: "修复cat连接", dog: "a dogma" };
+  const snippets = {
+    '"cat"': "the cat sat",
+    '"cat" "category"': "concatenate",
+    "cat sat": "the cat sat",
+    复: "修复cat连接",
+    dog: "a dogma",
+  };
   for (const [words, shown] of Object.entries(snippets)) {
     expect((await client.search(words)).hits[0].snippet, words).toContain(shown);
   }
