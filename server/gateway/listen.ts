@@ -6,9 +6,15 @@ import type { FastifyInstance } from "fastify";
 import { messageOf } from "../../protocol/errors.ts";
 import { misconfigured } from "../common/errors.ts";
 
+/**
+ * How many connections may wait to be accepted, unless the system allows fewer. With Node's 511, most of a crowd that
+ * reconnects at once is dropped, and TCP then doubles its wait at each attempt.
+ */
+const BACKLOG = 65_535;
+
 export async function listen(app: FastifyInstance, host: string, port: number): Promise<AddressInfo> {
   try {
-    await app.listen({ host, port });
+    await app.listen({ host, port, backlog: BACKLOG });
     return app.server.address() as AddressInfo;
   } catch (cause) {
     const taken = (cause as NodeJS.ErrnoException).code === "EADDRINUSE";
