@@ -14,8 +14,8 @@ type Db = Kysely<Tables>;
 
 const BATCH_SIZE = { count: 200, length: 256 * 1024 };
 
-/** JSONL is gathered up to this length, since a run stores a small pack for each commit, and each piece costs a write. */
-const PIECE_LENGTH = 64 * 1024;
+/** The least that a piece of JSONL holds. A run stores a small pack for each commit, and each piece costs a write. */
+const PIECE_LENGTH = 16 * 1024;
 
 export async function* readEntries(db: Db, session: string): AsyncGenerator<string[]> {
   for await (const packs of batchesOf(db, session)) {
@@ -30,23 +30,29 @@ export async function* readJsonl(db: Db, session: string): AsyncGenerator<string
   let text = "";
   for await (const packs of batchesOf(db, session)) {
     for (const pack of packs) {
-      for await (const piece of linesOf(db, session, pack)) {
-        if (text !== "" && text.length + piece.length > PIECE_LENGTH) {
-          yield text;
-          text = "";
-        }
-        text += piece;
-      }
+      text = yield* appendLines(db, session, pack, text);
+      if (text.length < PIECE_LENGTH) continue;
+      yield text;
+      text = "";
     }
   }
   if (text !== "") yield text;
 }
 
-async function* linesOf(db: Db, session: string, pack: Uint8Array): AsyncGenerator<string> {
+/** Returns `start` with the pack's lines added. Whenever that would be too long, it yields what it has so far. */
+async function* appendLines(db: Db, session: string, pack: Uint8Array, start: string): AsyncGenerator<string, string> {
+  let text = start;
   for (const [, , parts] of unpack(pack)) {
-    yield* piecesOf(db, session, parts);
-    yield "\n";
+    for await (const piece of piecesOf(db, session, parts)) {
+      if (text.length + piece.length >= BATCH_SIZE.length) {
+        yield text;
+        text = "";
+      }
+      text += piece;
+    }
+    text += "\n";
   }
+  return text;
 }
 
 export async function readEntry(db: Db, session: string, id: string): Promise<string | undefined> {
