@@ -6,7 +6,7 @@ import { headerOf, type NewSession } from "../../common/entries.ts";
 import { ensureRoom } from "../../common/heap.ts";
 import type { Inquiry } from "../../common/port/pi-rpc.ts";
 import { cacheBranch } from "../patches/branch-cache.ts";
-import { parseIfItFits } from "../transcript/json-cost.ts";
+import { costOf, type JsonCost, parseIfItFits } from "../transcript/json-cost.ts";
 import { paced } from "../transcript/pace.ts";
 
 /** The heap that pi's index takes for each entry. */
@@ -25,12 +25,12 @@ export async function restore(
   inquiry?: Inquiry,
 ): Promise<SessionManager> {
   const entries = [JSON.parse(headerOf(stored)) as FileEntry];
-  const copyCosts = new Map<string, number>();
+  const costsOfLong = new Map<string, JsonCost>();
   await paced(batches, (batch) => {
     for (const json of batch) {
       const { value: entry, cost } = parseIfItFits<SessionEntry>(json);
       entries.push(entry);
-      copyCosts.set(entry.id, inquiry ? cost.write : cost.send);
+      if (cost) costsOfLong.set(entry.id, cost);
     }
   });
   // Indexing the entries and opening the session each block the thread, so let other work run before each.
@@ -41,7 +41,14 @@ export async function restore(
   cacheBranch(manager);
   if (leaf === null) manager.resetLeaf();
   else manager.branch(leaf);
-  ensureRoom(copiedFor(inquiry, manager).reduce((total, { id }) => total + (copyCosts.get(id) ?? 0), 0));
+
+  // Most of a long session is never copied, so a short entry's cost is worked out only now.
+  let copyBytes = 0;
+  await paced(copiedFor(inquiry, manager), (entry) => {
+    const cost = costsOfLong.get(entry.id) ?? costOf(JSON.stringify(entry));
+    copyBytes += inquiry ? cost.write : cost.send;
+  });
+  ensureRoom(copyBytes);
   return manager;
 }
 

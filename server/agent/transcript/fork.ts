@@ -9,7 +9,7 @@ import type { Facts, NewSession } from "../../common/entries.ts";
 import type { ForkDraft, ForkPoint } from "../../common/port/to-agent.ts";
 import { appendEntries } from "./entries.ts";
 import { toJson } from "./json.ts";
-import { parseCheckingIfLong } from "./json-cost.ts";
+import { parseIfItFits } from "./json-cost.ts";
 import { factsAlong, type ModelLookup, outlineOf } from "./outline.ts";
 import { paced } from "./pace.ts";
 
@@ -58,7 +58,7 @@ async function branchOf(source: ForkSource, { entry: end, before }: ForkPoint): 
   let position = 0;
   await paced(source.entries, (batch) => {
     for (const json of batch) {
-      const outline = outlineOf(parseCheckingIfLong<SessionEntry>(json).value);
+      const outline = outlineOf(parseIfItFits<SessionEntry>(json).value);
       // Only an earlier entry counts as a parent, so there can be no cycle.
       byId.set(outline.id, { outline, position: position++, parent: byId.get(outline.parentId) });
     }

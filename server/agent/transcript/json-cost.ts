@@ -15,10 +15,7 @@ const KEY_BYTES = 160;
 /** An item's search text is made by replacing each escape, and each replacement leaves two pieces of text. */
 const ESCAPE_BYTES = 48;
 
-/**
- * Even the costliest JSON of this length fits in the share of the heap that `ensureRoom` leaves free. A caller that keeps
- * many such values must call `ensureRoom` with each one's length, so that the heap is looked at every few megabytes.
- */
+/** Even the costliest JSON of this length fits in the share of the heap that `ensureRoom` leaves free. */
 const SHORT_LENGTH = 16 * 1024;
 
 /** In bytes of heap. */
@@ -30,24 +27,17 @@ export interface JsonCost {
   send: number;
 }
 
-/** Like `JSON.parse`, but throws `too_large` where that would fill the heap. */
-export function parseIfItFits<Value>(json: string): { value: Value; cost: JsonCost } {
-  const cost = costOf(json);
-  ensureRoom(cost.parse);
+/**
+ * Like `JSON.parse`, but throws `too_large` where that would fill the heap. A short text gets no `cost`, since working it
+ * out would take as long as parsing. Its length is counted instead, so that the heap is looked at every few megabytes.
+ */
+export function parseIfItFits<Value>(json: string): { value: Value; cost: JsonCost | undefined } {
+  const cost = json.length < SHORT_LENGTH ? undefined : costOf(json);
+  ensureRoom(cost?.parse ?? json.length);
   return { value: JSON.parse(json) as Value, cost };
 }
 
-/**
- * Like `parseIfItFits`, for a caller that never adds up costs. It does not check a short text, which would take as long
- * as parsing it. `writeCost` is `JsonCost.write`, or only the length of a short text.
- */
-export function parseCheckingIfLong<Value>(json: string): { value: Value; writeCost: number } {
-  if (json.length < SHORT_LENGTH) return { value: JSON.parse(json) as Value, writeCost: json.length };
-  const { value, cost } = parseIfItFits<Value>(json);
-  return { value, writeCost: cost.write };
-}
-
-function costOf(json: string): JsonCost {
+export function costOf(json: string): JsonCost {
   let values = 0;
   let keys = 0;
   for (let at = 0; at < json.length; at++) {

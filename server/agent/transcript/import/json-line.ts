@@ -2,7 +2,7 @@
 
 import { isAscii } from "node:buffer";
 import { ensureRoom } from "../../../common/heap.ts";
-import { parseCheckingIfLong } from "../json-cost.ts";
+import { parseIfItFits } from "../json-cost.ts";
 
 export interface JsonLine {
   /** Counted from 1. */
@@ -20,6 +20,6 @@ export function readJson(bytes: Uint8Array, decoder: TextDecoder): Omit<JsonLine
   ensureRoom(bytes.length * (isAscii(bytes) ? 1 : 2));
   const json = decoder.decode(bytes).trim();
   if (json === "") return undefined;
-  const { value, writeCost } = parseCheckingIfLong(json);
-  return { json, value, cost: writeCost };
+  const { value, cost } = parseIfItFits(json);
+  return { json, value, cost: cost?.write ?? json.length };
 }

@@ -13,7 +13,7 @@ import type { Merged } from "../../../common/port/to-agent.ts";
 import { leafMarker, prepare, record, tally } from "../entries.ts";
 import { isVisible } from "../items.ts";
 import { toCanonicalJson } from "../json.ts";
-import { parseCheckingIfLong } from "../json-cost.ts";
+import { parseIfItFits } from "../json-cost.ts";
 import { factsAlong, type ModelLookup } from "../outline.ts";
 import { paced } from "../pace.ts";
 import { type ImportedEntry, renamed, wholeOf } from "./imported-entry.ts";
@@ -112,8 +112,8 @@ class KnownEntries {
     const known = new KnownEntries();
     await paced(stored, (batch) => {
       for (const json of batch) {
-        const { value: entry, writeCost } = parseCheckingIfLong<SessionEntry>(json);
-        ensureRoom(writeCost);
+        const { value: entry, cost } = parseIfItFits<SessionEntry>(json);
+        if (cost) ensureRoom(cost.write);
         known.add(entry);
       }
     });
