@@ -6,6 +6,7 @@ import { LEAF_MARKER } from "../../../local/pier-entries.ts";
 import type { Actor } from "../../../protocol/people.ts";
 import { type Facts, factsOf, type NewEntry, type OpenCall } from "../../common/entries.ts";
 import type { AgentChange } from "../../common/port/from-agent.ts";
+import { entriesAfter } from "../patches/newest-entries.ts";
 import { describeModel } from "../setup/models.ts";
 import { record } from "../transcript/entries.ts";
 import { isVisible, type Message, type Origin } from "../transcript/items.ts";
@@ -85,9 +86,7 @@ export class PendingChanges {
   }
 
   private recordNew(facts: Facts): NewEntry[] {
-    const { sessionManager } = this.session;
-    if (sessionManager.getEntryCount() === this.stored) return [];
-    const entries = sessionManager.getEntries().slice(this.stored);
+    const entries = entriesAfter(this.session.sessionManager, this.stored);
     this.stored += entries.length;
     return entries.map((entry) => {
       return record(facts, entry, this.nearestVisible(facts, entry.parentId), { origin: this.originOf(entry) });

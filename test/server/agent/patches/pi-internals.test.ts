@@ -20,6 +20,7 @@ import { mergeRefreshes, registerWithoutRefresh } from "../../../../server/agent
 import { withFreshModules } from "../../../../server/agent/patches/fresh-modules.ts";
 import { inlinePath } from "../../../../server/agent/patches/inline-path.ts";
 import { toRecord } from "../../../../server/agent/patches/json-event.ts";
+import { entriesAfter } from "../../../../server/agent/patches/newest-entries.ts";
 import { removeOutputFiles } from "../../../../server/agent/patches/output-files.ts";
 import { promptWithPreflight } from "../../../../server/agent/patches/preflight.ts";
 import { giveSessionFile } from "../../../../server/agent/patches/session-file.ts";
@@ -156,6 +157,15 @@ test("json-event: every event is written as pi's command writes it", async () =>
   await session.prompt("Go");
   expect(ours.join()).toContain("toolcall_start");
   expect(ours).toEqual(theirs);
+});
+
+test("newest-entries: they are the end of pi's own list, whichever branch they are on", async () => {
+  const { session, manager } = await startPi();
+  await session.prompt("One");
+  manager.branch(manager.getEntries()[0].id);
+  manager.appendCustomEntry("on another branch");
+  const all = manager.getEntries();
+  for (let count = 0; count <= all.length; count++) expect(entriesAfter(manager, count)).toEqual(all.slice(count));
 });
 
 test("output-files: the file in which pi saves long output is found", async () => {
