@@ -3,8 +3,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 
 const RETRY_MS = 60_000;
-/** The rest after a step, while somebody waits for a long read. */
-const GIVING_WAY_MS = 500;
+/** How much later a step is taken while somebody waits for a long read. */
+const GIVING_WAY_MS = 2000;
 
 export class Background {
   private readonly closing = new AbortController();
@@ -24,7 +24,7 @@ export class Background {
     this.running ??= this.run();
   }
 
-  /** Makes the next rest a long one. */
+  /** Puts off the next step, once, so that work goes on however many reads there are. */
   giveWay(): void {
     this.givingWay = true;
   }
@@ -37,16 +37,18 @@ export class Background {
 
   private async run(): Promise<void> {
     const { signal } = this.closing;
+    const rest = (ms: number): Promise<void> => delay(ms, undefined, { signal, ref: false }).catch(() => {});
     let restMs = 0;
     while (this.woken) {
-      await delay(restMs, undefined, { signal, ref: false }).catch(() => {});
+      this.givingWay = false;
+      await rest(restMs);
+      if (this.givingWay) await rest(GIVING_WAY_MS);
       if (signal.aborted) break;
       this.woken = false;
       const start = performance.now();
       try {
         if (await this.step()) this.woken = true;
-        restMs = Math.max(performance.now() - start, this.givingWay ? GIVING_WAY_MS : 0);
-        this.givingWay = false;
+        restMs = performance.now() - start;
       } catch (error) {
         this.failed(error);
         [this.woken, restMs] = [true, RETRY_MS];
