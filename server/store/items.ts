@@ -4,12 +4,14 @@ import { type Kysely, type RawBuilder, type SelectQueryBuilder, sql } from "kyse
 import type { TreeNode } from "../../protocol/finding.ts";
 import type { Item } from "../../protocol/items.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { type EntryRow, itemIn, type NodeFields, unpack } from "../common/packs/pack.ts";
+import { type EntryRow, itemIn, type NodeFields, type PackedEntry, unpack } from "../common/packs/pack.ts";
 import { packOf, readFromPacks } from "./packs.ts";
 import type { ItemAddress } from "./store.ts";
 import type { Tables } from "./tables.ts";
 
 type Db = Kysely<Tables>;
+
+type FoundPack = Pick<Tables["packs"], "session_id" | "sequence" | "data"> & { place: number };
 
 const NODE_COLUMNS = ["id", "parent", "node"] as const;
 
@@ -18,21 +20,28 @@ export async function each(db: Db, addresses: ItemAddress[]): Promise<Iterator<I
   if (addresses.length === 0) return [].values();
   const wanted = addresses.map(({ session, item }, place) => sql`(${sql.lit(place)}, ${session}, ${item})`);
   // In SQLite a cross join fixes the join order.
-  const { rows } = await sql<{ place: number; data: Uint8Array }>`
+  const { rows } = await sql<FoundPack>`
     with wanted (place, session_id, id) as (values ${sql.join(wanted)})
-    select place, data from wanted cross join sessions cross join entries cross join packs
+    select place, packs.session_id, packs.sequence, data from wanted cross join sessions cross join entries cross join packs
     where sessions.id = wanted.session_id and hidden = 0
       and entries.session_id = sessions.id and entries.id = wanted.id and entries.sequence <= sessions.sequence
       and packs.session_id = sessions.id and packs.sequence = ${packOf(sql.ref("sessions.id"), "entries.sequence")}
   `.execute(db);
-  return unpackEach(addresses, new Map(rows.map(({ place, data }) => [place, data])));
+  return unpackEach(addresses, new Map(rows.map((row) => [row.place, row])));
 }
 
-/** @param packs By the place of the address. */
-function* unpackEach(addresses: ItemAddress[], packs: Map<number, Uint8Array>): Generator<Item | undefined, undefined> {
+/**
+ * Keeps one pack decompressed at a time. Items that share a pack mostly come one after another.
+ *
+ * @param packs By the place of the address.
+ */
+function* unpackEach(addresses: ItemAddress[], packs: Map<number, FoundPack>): Generator<Item | undefined, undefined> {
+  let open: (FoundPack & { entries: PackedEntry[] }) | undefined;
   for (const [place, { item }] of addresses.entries()) {
     const pack = packs.get(place);
-    const entry = pack && unpack(pack).find(([id]) => id === item);
+    const isOpen = pack?.session_id === open?.session_id && pack?.sequence === open?.sequence;
+    if (!isOpen) open = pack && { ...pack, entries: unpack(pack.data) };
+    const entry = open?.entries.find(([id]) => id === item);
     yield entry && itemIn(entry);
   }
 }
