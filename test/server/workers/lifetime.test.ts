@@ -7,8 +7,18 @@ import { isRunning, PI, spawnServer } from "../../support/command.ts";
 import { put, putInPi } from "../../support/files.ts";
 import { scriptModel } from "../../support/pier.ts";
 import { bash, gate, say } from "../../support/services/model.ts";
+import { SOAKING } from "../../support/soak.ts";
 import { ask, lines, liveText, until } from "../../support/views.ts";
-import { extension, metric, notice, output, slashCommand, startWorkers, workerOf } from "../../support/workers.ts";
+import {
+  extension,
+  metric,
+  notice,
+  output,
+  shorten,
+  slashCommand,
+  startWorkers,
+  workerOf,
+} from "../../support/workers.ts";
 
 test("at the limit a prompt waits, visibly, while every worker is busy, and then the idle one is unloaded", async () => {
   const { model, host, inProject } = await startWorkers({ maxWorkers: 2 });
@@ -30,6 +40,29 @@ test("at the limit a prompt waits, visibly, while every worker is busy, and then
   expect(late.view.starting).toBeUndefined();
   expect(lines(busy).at(-1)).toBe("assistant: Done");
   expect(isRunning(busyWorker)).toBe(false);
+});
+
+test.runIf(SOAKING)("sessions that load while several runs keep the shared worker busy get a second one", async () => {
+  shorten({ crowdedMs: 500 });
+  const { model, client } = await startWorkers();
+  const busy = [await client.create(), await client.create()];
+  const first = await workerOf(busy[0]);
+  const emptyTokens = `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content: "" } }] })}\n\n`.repeat(1000);
+  let flooding = true;
+  async function flood(response) {
+    while (flooding && response.socket?.writable) await new Promise((resolve) => response.write(emptyTokens, resolve));
+  }
+  for (const session of busy) {
+    model.reply(say("One, "), flood, say("two."));
+    await session.prompt("Go");
+  }
+
+  await expect.poll(async () => workerOf(await client.create()), { interval: 250, timeout: 30_000 }).not.toBe(first);
+  flooding = false;
+  for (const session of busy) {
+    await session.settled();
+    expect([lines(session).at(-1), await workerOf(session)]).toEqual(["assistant: One, two.", first]);
+  }
 });
 
 test.each([
