@@ -80,7 +80,7 @@ export class Models {
     const all = await this.runtime
       .getAvailable()
       .catch((error: unknown) => Promise.reject(brokenSetUp("auth.json", error)));
-    const real = all.filter((model) => model.provider !== DEMO);
+    const real = all.filter(isReal);
     if (real.length > 0) return real;
     // Only now, since pi would treat the demo like any other model, and might choose it over a real one.
     if (!this.runtime.getProvider(DEMO)) this.runtime.registerNativeProvider(demoProvider());
@@ -89,7 +89,7 @@ export class Models {
 
   /** Like `available`, for use just after a refresh. It saves checking every provider's credentials a second time. */
   async availableAsRefreshed(): Promise<PiModel[]> {
-    const real = this.runtime.getAvailableSnapshot().filter((model) => model.provider !== DEMO);
+    const real = this.runtime.getAvailableSnapshot().filter(isReal);
     // A host's runtime may have another refresh under way, and pi then drops the result of the earlier one.
     const isCurrent = !this.borrowed && this.runtime.getError() === undefined;
     return isCurrent && real.length > 0 ? real : this.available();
@@ -220,4 +220,8 @@ function bestMatches(models: PiModel[], name: string): PiModel[] {
     (model) => model.id.toLowerCase() === name.toLowerCase(),
   ];
   return tests.map((test) => models.filter(test)).find((matches) => matches.length > 0) ?? [];
+}
+
+function isReal(model: PiModel): boolean {
+  return model.provider !== DEMO;
 }
