@@ -32,7 +32,7 @@ export interface Query extends Place {
   prefix: boolean;
   among: "names" | "items";
   /** Go on after this match. */
-  after: Omit<Match, "time"> | undefined;
+  after: MatchId | undefined;
   /** Begin with `after` itself. */
   inclusive?: boolean;
   limit: number;
@@ -43,10 +43,13 @@ export interface ItemAddress {
   item: string;
 }
 
-export interface Match {
+export interface MatchId {
   session: string;
   /** Null for the session's name. */
   item: string | null;
+}
+
+export interface Match extends MatchId {
   /** The item's time or, for a name, when the session last changed. */
   time: number;
 }

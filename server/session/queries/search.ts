@@ -9,11 +9,9 @@ import type { Params, Result } from "../../../protocol/commands.ts";
 import { PierError } from "../../../protocol/errors.ts";
 import type { Hit } from "../../../protocol/finding.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import type { Match, Place, Query, Store } from "../../store/store.ts";
+import type { Match, MatchId, Place, Query, Store } from "../../store/store.ts";
 import { PhraseFinder } from "./phrase-finder.ts";
 import { snippetOf } from "./snippet.ts";
-
-type MatchId = NonNullable<Query["after"]>;
 
 interface Position {
   prefix: boolean;
