@@ -27,6 +27,10 @@ export function noSuchSession(id: string): PierError {
   return new PierError("not_found", `There is no session ${JSON.stringify(id)}. List the sessions to see their ids.`);
 }
 
+export function deleted(): PierError {
+  return new PierError("not_found", "The session was deleted.");
+}
+
 /** Rethrows a database's error as `storage_failed`. */
 export function storageFailed(cause: unknown): never {
   if (cause instanceof PierError) throw cause;

@@ -1,34 +1,28 @@
 /** Reads a session's entries: by id, or all in the order of appending, a little at a time. */
 
-import { StringDecoder } from "node:string_decoder";
 import { type Kysely, type SelectQueryBuilder, sql } from "kysely";
-import { LIMITS } from "../../protocol/limits.ts";
-import { decodeText } from "../../protocol/text.ts";
+import { inBatches } from "../common/batches.ts";
+import { deleted } from "../common/errors.ts";
+import { jsonOf, piecesOf, type ReadChunk } from "../common/packs/entry-json.ts";
 import { unpack } from "../common/packs/pack.ts";
-import type { Part } from "../common/packs/parts.ts";
-import { deleted, firstPacks, packOf, readCompressed, readFromPacks } from "./packs.ts";
+import { type PackSize, packOf, packSizes, readCompressed, readFromPacks } from "./packs.ts";
 import type { Tables } from "./tables.ts";
 import { readChunk } from "./values.ts";
 
 type Db = Kysely<Tables>;
 
-const BATCH_SIZE = { count: 200, length: 256 * 1024 };
+/** For an export, whose reader may be slow, and keeps its batch in memory meanwhile. */
+const SMALL_BATCH = { count: 200, length: 256 * 1024 };
+/** For a worker, to which each batch costs a round trip. */
+const LARGE_BATCH = { count: 200, length: 1024 * 1024 };
 
 /** The least that a piece of JSONL holds. A run stores a small pack for each commit, and each piece costs a write. */
 const PIECE_LENGTH = 16 * 1024;
 
-export async function* readEntries(db: Db, session: string): AsyncGenerator<string[]> {
-  for await (const packs of batchesOf(db, session)) {
-    const batch: string[] = [];
-    for (const [, , parts] of packs.flatMap(unpack)) batch.push(await jsonOf(db, session, parts));
-    yield batch;
-  }
-}
-
 /** Decompresses one pack at a time, since a reader that is slow keeps whatever has been decompressed in memory. */
 export async function* readJsonl(db: Db, session: string): AsyncGenerator<string> {
   let text = "";
-  for await (const packs of batchesOf(db, session)) {
+  for await (const packs of readAllPacks(db, session, SMALL_BATCH)) {
     for (const pack of packs) {
       text = yield* appendLines(db, session, pack, text);
       if (text.length < PIECE_LENGTH) continue;
@@ -43,8 +37,8 @@ export async function* readJsonl(db: Db, session: string): AsyncGenerator<string
 async function* appendLines(db: Db, session: string, pack: Uint8Array, start: string): AsyncGenerator<string, string> {
   let text = start;
   for (const [, , parts] of unpack(pack)) {
-    for await (const piece of piecesOf(db, session, parts)) {
-      if (text.length + piece.length >= BATCH_SIZE.length) {
+    for await (const piece of piecesOf(parts, chunkReader(db, session))) {
+      if (text.length + piece.length >= SMALL_BATCH.length) {
         yield text;
         text = "";
       }
@@ -58,7 +52,7 @@ async function* appendLines(db: Db, session: string, pack: Uint8Array, start: st
 export async function readEntry(db: Db, session: string, id: string): Promise<string | undefined> {
   const pack = packOf(session, "entries.sequence").as("pack");
   const [entry] = await readFromPacks(db, session, await byIds(db, session, [id]).select(["id", pack]).execute());
-  return entry && jsonOf(db, session, entry[2]);
+  return entry && jsonOf(entry[2], chunkReader(db, session));
 }
 
 export async function findEntries(db: Db, session: string, ids: string[]): Promise<string[]> {
@@ -79,45 +73,26 @@ function byIds(db: Db, session: string, ids: string[]): SelectQueryBuilder<Table
   );
 }
 
-async function jsonOf(db: Db, session: string, parts: Part[]): Promise<string> {
-  const [first] = parts;
-  // Nearly every entry has this form, which needs no generator.
-  if (parts.length === 1 && first instanceof Uint8Array) return decodeText(first);
-  const pieces: string[] = [];
-  for await (const piece of piecesOf(db, session, parts)) pieces.push(piece);
-  return pieces.join("");
+function chunkReader(db: Db, session: string): ReadChunk {
+  return (value, offset) => readChunk(db, session, value, offset);
 }
 
-async function* piecesOf(db: Db, session: string, parts: Part[]): AsyncGenerator<string> {
-  for (const part of parts) {
-    if (part instanceof Uint8Array) {
-      yield decodeText(part);
-      continue;
-    }
-    // A chunk can end in the middle of a character, or of a group of base64.
-    const decoder = new StringDecoder(part.encoding);
-    for (let offset = 0; offset % LIMITS.chunkBytes === 0; ) {
-      const chunk = await readChunk(db, session, part.value, offset);
-      if (!chunk) throw deleted();
-      if (chunk.length === 0) break;
-      yield decoder.write(chunk);
-      offset += chunk.length;
-    }
-    yield decoder.end();
-  }
-}
-
-async function* batchesOf(db: Db, session: string): AsyncGenerator<Uint8Array[]> {
+export async function* readAllPacks(db: Db, session: string, most = LARGE_BATCH): AsyncGenerator<Uint8Array[]> {
   const end = await lastSequence(db, session);
   for (let after = 0; ; ) {
-    const last = (await firstPacks(db, session, { after, last: end }, BATCH_SIZE)).at(-1)?.sequence;
-    const packs = last === undefined ? [] : await readCompressed(db, session, { after, last });
-    // Throws if the session was deleted meanwhile, so that a reader never mistakes the remaining rows for all of them.
-    await lastSequence(db, session);
-    if (last === undefined) return;
-    yield packs;
-    after = last;
+    // One query finds the sizes for many batches.
+    const sizes = await packSizes(db, session, { after, last: end }, most.count);
+    if (sizes.length === 0) break;
+    for (const batch of inBatches(sizes, ({ length }) => length, most)) {
+      const { sequence: last } = batch.at(-1) as PackSize;
+      const packs = await readCompressed(db, session, { after, last });
+      // Throws if the session was deleted meanwhile, so that a reader never takes the remaining rows for all of them.
+      await lastSequence(db, session);
+      yield packs;
+      after = last;
+    }
   }
+  await lastSequence(db, session);
 }
 
 async function lastSequence(db: Db, session: string): Promise<number> {

@@ -3,6 +3,7 @@
 import { type Kysely, type RawBuilder, type Selectable, type SelectQueryBuilder, sql, type Transaction } from "kysely";
 import { PierError } from "../../protocol/errors.ts";
 import { type BatchSize, inBatches } from "../common/batches.ts";
+import { deleted } from "../common/errors.ts";
 import { type Pack, type PackedEntry, unpack } from "../common/packs/pack.ts";
 import type { Tables } from "./tables.ts";
 import { insertValue } from "./values.ts";
@@ -51,9 +52,13 @@ export async function insertPack(db: Db, session: string, pack: Pack, sequences:
 
 /** The sizes of the first packs in the range: as many as fit in `most`, and at least one if there are any. */
 export async function firstPacks(db: Db, session: string, range: Range, most: BatchSize): Promise<PackSize[]> {
-  const sizes = await packsIn(db, session, range).select(["sequence", "count", "length"]).limit(most.count).execute();
+  const sizes = await packSizes(db, session, range, most.count);
   const [first = []] = inBatches(sizes, ({ length }) => length, most);
   return first;
+}
+
+export function packSizes(db: Db, session: string, range: Range, limit: number): Promise<PackSize[]> {
+  return packsIn(db, session, range).select(["sequence", "count", "length"]).limit(limit).execute();
 }
 
 export async function readPacks(db: Db, session: string, range: Range): Promise<PackedEntry[]> {
@@ -99,10 +104,6 @@ export function lockSession(db: Transaction<Tables>, session: string): Promise<L
     .where("id", "=", session)
     .returning(["sequence", "hidden", "family", "indexed_to"])
     .executeTakeFirst();
-}
-
-export function deleted(): PierError {
-  return new PierError("not_found", "The session was deleted.");
 }
 
 function storedSequenceOf(session: string, id: string): RawBuilder<number> {

@@ -7,6 +7,7 @@ import type { TreeNode } from "../../protocol/finding.ts";
 import type { Item } from "../../protocol/items.ts";
 import type { SessionPage, SessionSummary } from "../../protocol/snapshot.ts";
 import type { NewSession, OpenCall } from "../common/entries.ts";
+import { entriesIn } from "../common/packs/entry-json.ts";
 import { OWNER_TOKEN } from "../common/scope.ts";
 import type {
   ChatRecord,
@@ -21,7 +22,7 @@ import type {
 import { isHidden, purge, stagesOfPacks, writeInBatches } from "./bulk.ts";
 import { stagesOfCopy } from "./copy.ts";
 import type { Dialect, Work } from "./dialect.ts";
-import { findEntries, readEntries, readEntry, readJsonl } from "./entries.ts";
+import { findEntries, readAllPacks, readEntry, readJsonl } from "./entries.ts";
 import * as items from "./items.ts";
 import { listSessions, readSummaries } from "./listing.ts";
 import { findRecords, type RecordQuery, readRecord } from "./records.ts";
@@ -225,11 +226,16 @@ export class SqlStore extends SqlUsage implements Store {
     return findEntries(await this.withPacks(session), session, ids);
   }
 
-  async *entries(session: string): AsyncIterable<string[]> {
-    for await (const batch of readEntries(await this.withPacks(session), session)) {
-      this.upkeep.giveWay();
+  async *packs(session: string): AsyncIterable<Uint8Array[]> {
+    let batches = 0;
+    for await (const batch of readAllPacks(await this.withPacks(session), session)) {
+      if (++batches > 1) this.upkeep.giveWay();
       yield batch;
     }
+  }
+
+  entries(session: string): AsyncIterable<string[]> {
+    return entriesIn(this.packs(session), (value, offset) => this.chunk(session, value, offset));
   }
 
   async *jsonl(session: string): AsyncIterable<string> {

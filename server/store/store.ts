@@ -114,7 +114,9 @@ export interface Store
   siblings(session: string, item: string): Promise<TreeNode[]>;
   /** Up to one chunk of a large value. Empty at its end, and undefined if there is no such value or offset. */
   chunk(session: string, value: string, offset: number): Promise<Uint8Array | undefined>;
-  /** The JSON of every entry in the order of appending, in batches of a bounded size or of one entry. */
+  /** Every pack in the order of appending, still compressed, in batches of a bounded size or of one pack. */
+  packs(session: string): AsyncIterable<Uint8Array[]>;
+  /** The JSON of the entries in each of those batches. */
   entries(session: string): AsyncIterable<string[]>;
   /** The same entries as JSONL text, in pieces that are small even when an entry is large. */
   jsonl(session: string): AsyncIterable<string>;

@@ -5,6 +5,7 @@ import { type ErrorCode, PierError } from "../../../protocol/errors.ts";
 import { inBatches } from "../../common/batches.ts";
 import { nextTurn } from "../../common/clock.ts";
 import type { NewEntry } from "../../common/entries.ts";
+import { entriesIn } from "../../common/packs/entry-json.ts";
 import type { DisplayEvent, LiveEvent } from "../../common/port/display.ts";
 import { Endpoint, type Handlers } from "../../common/port/endpoint.ts";
 import type { Failure } from "../../common/port/envelopes.ts";
@@ -63,7 +64,8 @@ export class Host {
   }
 
   readEntries(stream: number): AsyncIterable<string[]> {
-    return readAhead(() => this.endpoint.request("readEntries", { stream }));
+    const packs = readAhead(() => this.endpoint.request("readPacks", { stream }));
+    return entriesIn(packs, (value, offset) => this.endpoint.request("readChunk", { stream, value, offset }));
   }
 
   readBytes(stream: number): AsyncIterable<Uint8Array> {

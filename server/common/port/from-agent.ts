@@ -61,7 +61,10 @@ const OF_A_SANDBOX = {
 
 /** Each read returns the next part of the stream, or null at its end. */
 const OF_STREAMS = {
-  readEntries: request({ stream: Count }, Nullable(Type.Array(Type.String()))),
+  /** A stream of entries travels compressed, so that the server's thread neither unpacks nor copies them. */
+  readPacks: request({ stream: Count }, Nullable(Type.Array(Bytes))),
+  /** Reads from a large value that one of the stream's packs refers to. See `Store.chunk`. */
+  readChunk: request({ stream: Count, value: Id, offset: Count }, Type.Union([Bytes, Type.Undefined()])),
   readBytes: request({ stream: Count }, Nullable(Bytes)),
   writeEntries: request({ stream: Count, entries: Type.Array(NewEntry) }, Done),
   writeText: request({ stream: Count, text: Type.String() }, Done),

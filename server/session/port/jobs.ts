@@ -38,7 +38,7 @@ export function draftFork(
 ): Promise<ForkDraft> {
   const { id, cwd, header, createdAt, state } = source;
   return Job.run(deps, (job) => {
-    const entries = job.streams.offerEntries(deps.store.entries(id));
+    const entries = job.streams.offerEntries(deps.store, id);
     const stored = { session: { id, cwd, header, createdAt }, facts: factsOf(state), entries };
     return job.streams.withEntries((output) => job.request("fork", { ...stored, point, name, output }));
   });
@@ -54,7 +54,7 @@ export function withSessionFile<Value>(
     const { streams } = job;
     const { session, warnings } = await job.request("readFile", { bytes: streams.offerBytes(bytes), repair });
     const beyond: SessionFile["beyond"] = (known, signal) => {
-      const stored = { facts: factsOf(known.facts), entries: streams.offerEntries(deps.store.entries(known.id)) };
+      const stored = { facts: factsOf(known.facts), entries: streams.offerEntries(deps.store, known.id) };
       return job.endingOn(signal, () => streams.withEntries((output) => job.request("merge", { ...stored, output })));
     };
     const whole: SessionFile["whole"] = async () => ({
@@ -107,6 +107,6 @@ export function describeStored(
   { session, state }: StoredView,
   streams: Streams,
 ): Omit<Opening, "chat" | "policy"> {
-  const entries = streams.offerEntries(store.entries(session.id));
+  const entries = streams.offerEntries(store, session.id);
   return { session, facts: factsOf(state), trusted: state.trusted, tuning: state.tuning, entries };
 }

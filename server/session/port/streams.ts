@@ -5,8 +5,10 @@
 
 import type { NewEntry } from "../../common/entries.ts";
 import { ensureRoom } from "../../common/heap.ts";
+import type { ReadChunk } from "../../common/packs/entry-json.ts";
 import type { Handlers } from "../../common/port/endpoint.ts";
 import type { StreamRequests } from "../../common/port/from-agent.ts";
+import type { Store } from "../../store/store.ts";
 
 /** The estimated heap that one entry's objects take, not counting its text. */
 const ENTRY_BYTES = 1024;
@@ -16,13 +18,16 @@ export class Streams {
   failure: unknown;
   private lastId = 0;
   private readsUnderWay = 0;
-  private readonly entrySources = new Map<number, AsyncIterator<string[]>>();
+  private readonly packSources = new Map<number, AsyncIterator<Uint8Array[]>>();
+  /** These outlast their streams, since the agent learns of a stream's end before it has unpacked the last batch. */
+  private readonly chunkReaders = new Map<number, ReadChunk>();
   private readonly byteSources = new Map<number, AsyncIterator<Uint8Array>>();
   private readonly entrySinks = new Map<number, (entry: NewEntry) => void>();
   private readonly textSinks = new Map<number, (text: string) => void>();
 
   readonly handlers: Handlers<StreamRequests> = {
-    readEntries: ({ stream }) => this.read(() => next(this.entrySources, stream)),
+    readPacks: ({ stream }) => this.read(() => next(this.packSources, stream)),
+    readChunk: ({ stream, value, offset }) => this.read(async () => find(this.chunkReaders, stream)(value, offset)),
     readBytes: ({ stream }) => this.read(() => next(this.byteSources, stream)),
     writeEntries: ({ stream, entries }) =>
       this.recordingFailure(async () => {
@@ -41,8 +46,9 @@ export class Streams {
     return this.readsUnderWay > 0;
   }
 
-  offerEntries(entries: AsyncIterable<string[]>): number {
-    this.entrySources.set(++this.lastId, entries[Symbol.asyncIterator]());
+  offerEntries(store: Pick<Store, "packs" | "chunk">, session: string): number {
+    this.packSources.set(++this.lastId, store.packs(session)[Symbol.asyncIterator]());
+    this.chunkReaders.set(this.lastId, (value, offset) => store.chunk(session, value, offset));
     return this.lastId;
   }
 
@@ -67,10 +73,11 @@ export class Streams {
 
   /** Ends the sources that the agent did not read to their end. */
   close(): void {
-    for (const source of [...this.entrySources.values(), ...this.byteSources.values()]) {
+    for (const source of [...this.packSources.values(), ...this.byteSources.values()]) {
       source.return?.().catch(() => {});
     }
-    this.entrySources.clear();
+    this.packSources.clear();
+    this.chunkReaders.clear();
     this.byteSources.clear();
   }
 

@@ -74,6 +74,7 @@ export function postgresStore(db: Database, patience: Patience = () => false, wa
     abandonedAfterMs: DAY_MS,
   };
   const store = new SqlStore(db, dialect, warn);
+  const unwrapped = new Set<string | symbol>(["packs", "entries", "jsonl", "close"]);
   // These methods retry each transaction separately. Retrying the whole call would repeat what is already committed.
   const once = new Set<string | symbol>(["create", "write"]);
   return new Proxy(store, {
@@ -81,7 +82,7 @@ export function postgresStore(db: Database, patience: Patience = () => false, wa
       const member: unknown = Reflect.get(store, name);
       if (typeof member !== "function") return member;
       const method = member.bind(store);
-      if (name === "entries" || name === "jsonl" || name === "close") return method;
+      if (unwrapped.has(name)) return method;
       return (...parameters: unknown[]) =>
         patiently(once.has(name) ? () => false : patience, () => method(...parameters));
     },

@@ -3,6 +3,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { inProcess } from "../../../server/agent/in-process.ts";
 import { systemClock } from "../../../server/common/clock.ts";
+import { toPacks } from "../../../server/common/packs/pack.ts";
 import { Endpoint } from "../../../server/common/port/endpoint.ts";
 import { isEnvelope } from "../../../server/common/port/envelopes.ts";
 import { FromAgent, SERVER_REQUESTS } from "../../../server/common/port/from-agent.ts";
@@ -46,8 +47,8 @@ async function openAgent(makeConnect, handlers = {}, policy = {}) {
   const commits = [];
   const drafted = [];
   const usual = {
-    writeEntries: ({ entries }) => void drafted.push(...entries.map(({ json }) => json)),
-    readEntries: () => (drafted.length > 0 ? drafted.splice(0) : null),
+    writeEntries: ({ entries }) => void drafted.push(...toPacks(entries)),
+    readPacks: () => (drafted.length > 0 ? drafted.splice(0).map(({ data }) => data) : null),
     runStarted: () => void log.push("runStarted"),
     checkDirectory: () => {},
     takePrompt: () => null,

@@ -201,11 +201,11 @@ describe("pi's dialects", () => {
     const awake = await (await openRpc(guest)).ask("get_state");
     await host.restart();
 
-    const { entries } = SqlStore.prototype;
+    const { packs } = SqlStore.prototype;
     let reads = 0;
-    spyOn(SqlStore.prototype, "entries").mockImplementation(async function* (session) {
+    spyOn(SqlStore.prototype, "packs").mockImplementation(async function* (session) {
       reads++;
-      yield* entries.call(this, session);
+      yield* packs.call(this, session);
     });
     const clients = await Promise.all([1, 2, 3].map(() => openRpc(guest)));
     const askAll = () => Promise.all(clients.map((rpc) => rpc.ask("get_state")));

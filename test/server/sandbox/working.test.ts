@@ -1,8 +1,10 @@
+import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect } from "vitest";
+import { LIMITS } from "../../../protocol/index.ts";
 import { pier, spawnServer } from "../../support/command.ts";
-import { put, temporaryDirectory } from "../../support/files.ts";
+import { PIXEL, put, temporaryDirectory } from "../../support/files.ts";
 import { invite, scriptModel, startServer } from "../../support/pier.ts";
 import { noticesIn, startProject } from "../../support/projects.ts";
 import { bundleSandboxes, startSandbox, sandboxTest as test } from "../../support/sandboxes.ts";
@@ -46,6 +48,18 @@ test("a turn is reviewed, rewound, committed and taken out, and the project's fi
   await session.settled();
   const [path] = /\S+given\.txt/.exec(lines(session).at(-1));
   expect(await output(session, `pwd; cat a.txt ${path}`)).toBe(`${clone}\none\ntwo\ngiven`);
+});
+
+test("an agent that is loaded again gives the model the images and long prompts that were stored apart", async () => {
+  const { session, host, model } = await startSandbox();
+  const data = Buffer.concat([PIXEL, randomBytes(2 * LIMITS.chunkBytes)]);
+  await ask(session, "a😀é".repeat(LIMITS.chunkBytes / 4), { images: [{ mimeType: "image/png", data }] });
+  const [prompt] = model.context;
+  expect(prompt.content.map(({ type }) => type)).toEqual(["text", "image_url"]);
+
+  await host.restart();
+  await ask(session, "Again");
+  expect([model.context.length, model.context[0]]).toEqual([3, prompt]);
 });
 
 test("taking out does not replace commits that the project's branch has gained", async () => {

@@ -63,9 +63,9 @@ describe.each(Object.keys(databases))("%s", (kind) => {
 
   test("entries are read in small pieces, whatever their sizes, and come out whole", async () => {
     const { store, write } = await open();
-    const sizes = [10, 60_000, 60_000, 60_000, 700_000, 10, 262_144];
+    const sizes = [10, 60_000, 60_000, 60_000, 1_900_000, 10, 262_144];
     const stored = sizes.map((size, index) => ({ id: `e${index}`, json: `"${"a😀é".repeat(size / 7)}"`, values: [] }));
-    await write({ entries: stored.concat({ id: "last", json: `"${"b".repeat(600_000)}"`, values: [] }) });
+    await write({ entries: stored.concat({ id: "last", json: `"${"b".repeat(1_000_000)}"`, values: [] }) });
 
     const [batches, pieces] = [await Array.fromAsync(store.entries("s")), await Array.fromAsync(store.jsonl("s"))];
     expect(batches.map((batch) => batch.length)).toEqual([4, 1, 2, 1]);

@@ -75,6 +75,7 @@ function slowed(store, delay, process) {
     return result;
   };
   return new Proxy(store, {
-    get: (_, method) => (method === "entries" ? store.entries.bind(store) : (...args) => call(method, args)),
+    get: (_, method) =>
+      ["packs", "entries"].includes(method) ? store[method].bind(store) : (...args) => call(method, args),
   });
 }
