@@ -2,7 +2,7 @@
 
 import { encodeCbor } from "../../../protocol/cbor-encode.ts";
 import type { Block, Reference } from "../../../protocol/items.ts";
-import { byteLength, encodeText, firstBytes } from "../../../protocol/text.ts";
+import { encodeText, firstBytes } from "../../../protocol/text.ts";
 import { hash } from "../../common/bytes.ts";
 import type { LargeValue } from "../../common/entries.ts";
 
@@ -37,7 +37,7 @@ export function fitBlocks(blocks: WholeBlock[], fromTool: boolean): Fitted {
 
     const limit = fromTool || block.type === "toolCall" ? Math.min(room, TOOL_TEXT_BYTES) : room;
     const text = firstBytes(block.text, limit);
-    room -= byteLength(text);
+    room -= Buffer.byteLength(text);
     return text.length < block.text.length
       ? { ...block, text, full: refer(encodeText(block.text)) }
       : { ...block, text };
@@ -51,7 +51,7 @@ export function fitBlocks(blocks: WholeBlock[], fromTool: boolean): Fitted {
 /** Shortens a name or an id from a model, a tool or a file to fit in an item. Different values stay different. */
 export function label(value: unknown): string {
   const text = String(value ?? "").toWellFormed();
-  if (byteLength(text) <= LABEL_BYTES) return text;
+  if (Buffer.byteLength(text) <= LABEL_BYTES) return text;
   const digest = hash(text);
   return `${firstBytes(text, LABEL_BYTES - digest.length - 1)}~${digest}`;
 }

@@ -13,6 +13,9 @@ import type { Store } from "../../store/store.ts";
 /** The estimated heap that one entry's objects take, not counting its text. */
 const ENTRY_BYTES = 1024;
 
+/** An upload comes in chunks of 64 KiB at most, and a round trip for each would cost more than reading it. */
+const PART_BYTES = 512 * 1024;
+
 export class Streams {
   /** The first error from reading or writing a stream. The agent reports the same failure, but with less detail. */
   failure: unknown;
@@ -53,7 +56,7 @@ export class Streams {
   }
 
   offerBytes(bytes: AsyncIterable<Uint8Array>): number {
-    this.byteSources.set(++this.lastId, bytes[Symbol.asyncIterator]());
+    this.byteSources.set(++this.lastId, inLargeParts(bytes));
     return this.lastId;
   }
 
@@ -103,6 +106,19 @@ export class Streams {
       throw error;
     });
   }
+}
+
+async function* inLargeParts(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  let part: Uint8Array[] = [];
+  let length = 0;
+  for await (const chunk of chunks) {
+    part.push(chunk);
+    length += chunk.length;
+    if (length < PART_BYTES) continue;
+    yield Buffer.concat(part);
+    [part, length] = [[], 0];
+  }
+  if (length > 0) yield Buffer.concat(part);
 }
 
 async function next<Part>(sources: Map<number, AsyncIterator<Part>>, stream: number): Promise<Part | null> {
