@@ -35,12 +35,17 @@ export async function fileRoutes(app: FastifyInstance, { services }: { services:
       async function* upload(): AsyncGenerator<Uint8Array> {
         raw.setTimeout(UPLOAD_SILENCE_MS);
         const deadline = services.clock.now() + MEMBERS_UPLOAD_MS;
-        // The request stays open after a bad line, so that the refusal can still be delivered.
-        for await (const chunk of raw.iterator({ destroyOnReturn: false })) {
-          if (pierPrincipal.nonAdmin && services.clock.now() > deadline) {
-            throw new PierError("too_large", `The upload took more than ${MEMBERS_UPLOAD_MS / 60_000} minutes.`);
+        try {
+          // The request stays open after a bad line, so that the refusal can still be delivered.
+          for await (const chunk of raw.iterator({ destroyOnReturn: false })) {
+            if (pierPrincipal.nonAdmin && services.clock.now() > deadline) {
+              throw new PierError("too_large", `The upload took more than ${MEMBERS_UPLOAD_MS / 60_000} minutes.`);
+            }
+            yield chunk;
           }
-          yield chunk;
+        } finally {
+          // A client may send all of the file before it reads the refusal, so the rest is read and dropped.
+          raw.resume();
         }
         raw.setTimeout(0);
       }

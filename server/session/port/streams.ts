@@ -108,14 +108,16 @@ export class Streams {
   }
 }
 
+/** The parts start small and double, so that a file which is bad from its start is refused at once. */
 async function* inLargeParts(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   let part: Uint8Array[] = [];
-  let length = 0;
+  let [length, wanted] = [0, 0];
   for await (const chunk of chunks) {
     part.push(chunk);
     length += chunk.length;
-    if (length < PART_BYTES) continue;
+    if (length < wanted) continue;
     yield Buffer.concat(part);
+    wanted = Math.min(2 * length, PART_BYTES);
     [part, length] = [[], 0];
   }
   if (length > 0) yield Buffer.concat(part);
