@@ -6,7 +6,7 @@ import { headerOf, type NewSession } from "../../common/entries.ts";
 import { ensureRoom } from "../../common/heap.ts";
 import type { Inquiry } from "../../common/port/pi-rpc.ts";
 import { cacheBranch } from "../patches/branch-cache.ts";
-import { costOf, type JsonCost, parseIfItFits } from "../transcript/json-cost.ts";
+import { costOfShort, type JsonCost, parseIfItFits } from "../transcript/json-cost.ts";
 import { paced } from "../transcript/pace.ts";
 
 /** The heap that pi's index takes for each entry. */
@@ -45,7 +45,7 @@ export async function restore(
   // Most of a long session is never copied, so a short entry's cost is worked out only now.
   let copyBytes = 0;
   await paced(copiedFor(inquiry, manager), (entry) => {
-    const cost = costsOfLong.get(entry.id) ?? costOf(JSON.stringify(entry));
+    const cost = costsOfLong.get(entry.id) ?? costOfShort(entry);
     copyBytes += inquiry ? cost.write : cost.send;
   });
   ensureRoom(copyBytes);

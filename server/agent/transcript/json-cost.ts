@@ -37,7 +37,17 @@ export function parseIfItFits<Value>(json: string): { value: Value; cost: JsonCo
   return { value: JSON.parse(json) as Value, cost };
 }
 
-export function costOf(json: string): JsonCost {
+/** The cost of a value whose text was too short for `parseIfItFits` to give one. */
+export function costOfShort(value: unknown): JsonCost {
+  try {
+    return costOf(JSON.stringify(value));
+  } catch {
+    // `JSON.parse` reads any depth of nesting, but `JSON.stringify` runs out of stack.
+    return costOf("[".repeat(SHORT_LENGTH));
+  }
+}
+
+function costOf(json: string): JsonCost {
   let values = 0;
   let keys = 0;
   for (let at = 0; at < json.length; at++) {

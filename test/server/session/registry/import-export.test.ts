@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
 import { migrateSessionEntries } from "@earendil-works/pi-coding-agent";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { LIMITS } from "../../../../protocol/index.ts";
@@ -101,6 +104,29 @@ test("a damaged file is refused with its line, and nothing of it is stored", asy
     });
   }
   expect(query(host, "select id from sessions union select id from entries")).toEqual([]);
+});
+
+test("a bad upload is refused before its end, and a client that sends it all before it reads is not left waiting", async () => {
+  const { host } = await start();
+  const headers = { authorization: `Bearer ${host.token}`, "content-type": "application/jsonl" };
+  const upload = request(`${host.url}/api/sessions/import`, { method: "POST", headers });
+  onTestFinished(() => upload.destroy());
+  upload.write("not JSON\nnor this\n");
+  const [response] = await once(upload, "response");
+  expect(response.statusCode).toBe(400);
+
+  // This is more than the sockets' buffers hold.
+  await once(upload.end(Buffer.alloc(32 * 2 ** 20, "\n")), "finish");
+  expect(await json(response)).toMatchObject({ error: { code: "bad_file" } });
+});
+
+test("an entry that is nested too deeply to be written out again does not stop its session from running", async () => {
+  const { host, client } = await start();
+  const records = [header({ cwd: host.workspace }), entry("custom", "deep", null, { data: "DEEP" })];
+  await client.import(toJsonl(records).replace('"DEEP"', "[".repeat(8000) + "]".repeat(8000)));
+  const session = await client.attach(ID);
+  await ask(session, "Go");
+  expect(lines(session).at(-1)).toBe("assistant: echo: Go");
 });
 
 test("importing and exporting need the token, and a file over the limit is refused unread", async () => {
