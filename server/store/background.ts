@@ -26,7 +26,7 @@ export class Background {
 
   /** Puts off the next step, once, so that work goes on however many reads there are. */
   giveWay(): void {
-    this.givingWay = true;
+    this.givingWay = this.running !== undefined;
   }
 
   /** Waits for the step that is under way. */
@@ -40,9 +40,11 @@ export class Background {
     const rest = (ms: number): Promise<void> => delay(ms, undefined, { signal, ref: false }).catch(() => {});
     let restMs = 0;
     while (this.woken) {
-      this.givingWay = false;
       await rest(restMs);
-      if (this.givingWay) await rest(GIVING_WAY_MS);
+      if (this.givingWay) {
+        this.givingWay = false;
+        await rest(GIVING_WAY_MS);
+      }
       if (signal.aborted) break;
       this.woken = false;
       const start = performance.now();
@@ -54,6 +56,6 @@ export class Background {
         [this.woken, restMs] = [true, RETRY_MS];
       }
     }
-    this.running = undefined;
+    [this.running, this.givingWay] = [undefined, false];
   }
 }

@@ -13,7 +13,7 @@ type Db = Kysely<Tables>;
 
 /** For an export, whose reader may be slow, and keeps its batch in memory meanwhile. */
 const SMALL_BATCH = { count: 200, length: 256 * 1024 };
-/** For a worker, to which each batch costs a round trip. */
+/** For any other reader. A worker pays a round trip for each batch, and takes about 10 ms to parse one. */
 const LARGE_BATCH = { count: 200, length: 1024 * 1024 };
 
 /** The least that a piece of JSONL holds. A run stores a small pack for each commit, and each piece costs a write. */

@@ -229,6 +229,7 @@ export class SqlStore extends SqlUsage implements Store {
   async *packs(session: string): AsyncIterable<Uint8Array[]> {
     let batches = 0;
     for await (const batch of readAllPacks(await this.withPacks(session), session)) {
+      // Most sessions are one batch, and reading those must not keep the index behind.
       if (++batches > 1) this.upkeep.giveWay();
       yield batch;
     }

@@ -72,7 +72,7 @@ export class Upkeep {
     return isBehind;
   }
 
-  /** Called for each part of a read that somebody waits for, which would otherwise wait for a step each time. */
+  /** Called throughout a long read that somebody waits for. Each step that ran meanwhile would delay it. */
   giveWay(): void {
     this.converting.giveWay();
     this.indexing.giveWay();

@@ -61,7 +61,7 @@ describe.each(Object.keys(databases))("%s", (kind) => {
     expect((await Array.fromAsync(store.entries("twice"))).flat()).toHaveLength(1000);
   });
 
-  test("entries are read in small pieces, whatever their sizes, and come out whole", async () => {
+  test("entries are read in bounded pieces, whatever their sizes, and come out whole", async () => {
     const { store, write } = await open();
     const sizes = [10, 60_000, 60_000, 60_000, 1_900_000, 10, 262_144];
     const stored = sizes.map((size, index) => ({ id: `e${index}`, json: `"${"a😀é".repeat(size / 7)}"`, values: [] }));
