@@ -64,16 +64,18 @@ test("a file that would fill the heap is refused, whatever it holds, and one tha
 test("a stored session that does not fit is neither loaded nor added to, nor forked if one entry does not, and the others go on", async () => {
   await scriptModel();
   const cwd = temporaryDirectory();
-  await seed(cwd, { many: holding(emptyObjects(5000), 400), one: holding(emptyObjects(3_000_000), 1) });
+  const [many, one] = [holding(emptyObjects(5000), 400), holding(emptyObjects(3_000_000), 1)];
+  await seed(cwd, { many, one, long: holding(`["世",${text(40_000_000)}]`, 1) });
   const host = await spawnServer([], { cwd, env: SMALL_HEAP });
   const client = await host.connect();
 
-  await expect(client.fork("one")).rejects.toMatchObject(REFUSAL);
+  for (const id of ["one", "long"]) await expect(client.fork(id)).rejects.toMatchObject(REFUSAL);
   await expect((await client.attach("many")).prompt("Go")).rejects.toMatchObject(REFUSAL);
   await expect(client.import(toJsonl([header({ id: "one" }), user("new", null)]))).rejects.toMatchObject(REFUSAL);
   const rpc = await openRpc(host, "?session=one");
   expect(await rpc.request("get_entries")).toMatchObject({ success: false, error: expect.stringMatching(ADVICE) });
   expect(query(host, "select session_id as id, count(*) as entries from entries group by 1 order by 1")).toEqual([
+    { id: "long", entries: 1 },
     { id: "many", entries: 400 },
     { id: "one", entries: 1 },
   ]);

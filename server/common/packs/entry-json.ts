@@ -4,8 +4,12 @@ import { StringDecoder } from "node:string_decoder";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { decodeText } from "../../../protocol/text.ts";
 import { deleted } from "../errors.ts";
+import { ensureRoom } from "../heap.ts";
 import { unpack } from "./pack.ts";
 import type { Part } from "./parts.ts";
+
+/** The most heap that a character of a string takes. */
+const BYTES_PER_CHARACTER = 2;
 
 /** `Store.chunk`, for one session. */
 export type ReadChunk = (value: string, offset: number) => Promise<Uint8Array | undefined>;
@@ -24,9 +28,16 @@ export async function* entriesIn(batches: AsyncIterable<Uint8Array[]>, readChunk
   }
 }
 
+/** Throws `too_large` if the text would fill the heap. */
 export async function jsonOf(parts: Part[], readChunk: ReadChunk): Promise<string> {
   const pieces: string[] = [];
-  for await (const piece of piecesOf(parts, readChunk)) pieces.push(piece);
+  let length = 0;
+  for await (const piece of piecesOf(parts, readChunk)) {
+    ensureRoom(piece.length * BYTES_PER_CHARACTER);
+    pieces.push(piece);
+    length += piece.length;
+  }
+  ensureRoom(length * BYTES_PER_CHARACTER);
   return pieces.join("");
 }
 

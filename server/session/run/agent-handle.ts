@@ -266,6 +266,8 @@ export class AgentHandle implements PortListener {
     } catch (error) {
       this.abandon(streams.failure ?? error);
       this.assertCurrent();
+    } finally {
+      streams.close();
     }
   }
 
