@@ -9,6 +9,7 @@ import { paced } from "../pace.ts";
 import { badLine, type Damage, repairableLine } from "./damage.ts";
 import { type JsonLine, readJson } from "./json-line.ts";
 import { holdsRecord } from "./salvage.ts";
+import { checkStart } from "./session-header.ts";
 import type { Spool } from "./spool.ts";
 
 const NOT_JSON = "is not valid JSON; a session has one JSON object a line, ended by LF or CRLF";
@@ -71,6 +72,7 @@ export async function readJsonLines(
       return;
     }
     const line = { number, ...read };
+    checkStart(lines[0] ?? line, line);
     const staysOnDisk = spool && line.value !== null && isCurrentHeader(lines[0]);
     lines.push(staysOnDisk ? new SpooledLine(line, spool, start, bytes.length) : line);
   }

@@ -12,11 +12,25 @@ const SESSION_ID = /^[A-Za-z0-9][\w.-]{0,199}$/;
 /** The directory of a session whose header is lost. An empty path would run it in the server's first workspace. */
 const UNKNOWN_DIRECTORY = "/unknown-directory";
 
+const NOT_A_HEADER = "is not the header of a pi session";
+
 interface Fields {
   type?: unknown;
   id?: unknown;
   timestamp?: unknown;
   message?: { role?: unknown } | null;
+}
+
+/**
+ * For a file that is not being repaired. Throws as soon as a line shows that the file's start is unusable, so that the
+ * rest need not be uploaded.
+ */
+export function checkStart(first: JsonLine, latest: JsonLine): void {
+  if (isHeader(first)) {
+    if (latest === first) checkHeader(first);
+  } else if (isHeader(latest) || isMessage(latest)) {
+    throw repairableLine(first.number, NOT_A_HEADER);
+  }
 }
 
 /** Removes the header's line from `lines`. */
@@ -27,11 +41,9 @@ export function takeHeader(lines: JsonLine[], damage: Damage): SessionHeader {
     throw new PierError("bad_file", `The file ${reason}.`);
   }
 
-  const index = lines.findIndex((line) => fieldsOf(line).type === "session");
+  const index = lines.findIndex(isHeader);
   const source = lines[index] ?? lines.find(isMessage);
-  const fault = "is not the header of a pi session";
-  if (!source) throw badLine(first.number, fault);
-  if (index !== 0 && !damage.repairing) throw repairableLine(first.number, fault);
+  if (!source) throw badLine(first.number, NOT_A_HEADER);
   if (index === -1) {
     damage.warn("the header is lost, so the session has a new id and no directory; give it one with --cwd");
     return headerFor(source);
@@ -68,6 +80,10 @@ function headerFor(firstMessage: JsonLine): SessionHeader {
     timestamp: String(timestamp),
     cwd: UNKNOWN_DIRECTORY,
   };
+}
+
+function isHeader(line: JsonLine): boolean {
+  return fieldsOf(line).type === "session";
 }
 
 function isMessage(line: JsonLine): boolean {
