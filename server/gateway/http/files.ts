@@ -43,6 +43,9 @@ export async function fileRoutes(app: FastifyInstance, { services }: { services:
             }
             yield chunk;
           }
+        } catch (cause) {
+          // A client that hangs up is no fault of the server's, so it is not logged as one.
+          throw raw.readableAborted ? new PierError("bad_file", "The upload was cut short.", { cause }) : cause;
         } finally {
           // A client may send all of the file before it reads the refusal, so the rest is read and dropped.
           raw.resume();

@@ -6,6 +6,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { LIMITS } from "../../../../protocol/index.ts";
 import { SqliteFileStore } from "../../../../server/store/sqlite/file-store.ts";
 import * as writes from "../../../../server/store/write.ts";
+import { spawnServer } from "../../../support/command.ts";
 import { http } from "../../../support/http.ts";
 import { scriptModel, startServer } from "../../../support/pier.ts";
 import { bash, gate, textOfMessage } from "../../../support/services/model.ts";
@@ -15,6 +16,16 @@ import { ask, lines, until } from "../../../support/views.ts";
 
 const ID = header().id;
 const SIMPLE = [header(), user("u1", null, "Hello 世界\u2028"), assistant("a1", "u1")];
+
+/** A blank line that is longer than the sockets' buffers, so it can be sent only if the server reads it. */
+const OVER_THE_BUFFERS = `${" ".repeat(24 * 2 ** 20)}\n`;
+
+function startUpload({ url, token }) {
+  const headers = { authorization: `Bearer ${token}`, "content-type": "application/jsonl" };
+  const upload = request(`${url}/api/sessions/import`, { method: "POST", headers });
+  onTestFinished(() => upload.destroy());
+  return upload;
+}
 
 async function start() {
   const model = await scriptModel();
@@ -106,18 +117,27 @@ test("a damaged file is refused with its line, and nothing of it is stored", asy
   expect(query(host, "select id from sessions union select id from entries")).toEqual([]);
 });
 
-test("a bad upload is refused before its end, and a client that sends it all before it reads is not left waiting", async () => {
-  const { host } = await start();
-  const headers = { authorization: `Bearer ${host.token}`, "content-type": "application/jsonl" };
-  const upload = request(`${host.url}/api/sessions/import`, { method: "POST", headers });
-  onTestFinished(() => upload.destroy());
-  upload.write("not JSON\nnor this\n");
+test.each([
+  ["no JSON", "not JSON\nnor this\n", /^line 1 is not valid JSON/],
+  ["no header", toJsonl(SIMPLE.slice(1)), /^line 1 is not the header.*--repair/],
+  ["a newer format", toJsonl([header({ version: 4 })]), /^line 1 says format 4/],
+])("an upload that starts with %s is refused at once, and the client can still send the rest", async (_, text, why) => {
+  const upload = startUpload(await startServer());
+  upload.write(text);
   const [response] = await once(upload, "response");
-  expect(response.statusCode).toBe(400);
+  await once(upload.end(OVER_THE_BUFFERS), "finish");
+  expect(await json(response)).toMatchObject({ error: { code: "bad_file", message: expect.stringMatching(why) } });
+});
 
-  // This is more than the sockets' buffers hold.
-  await once(upload.end(Buffer.alloc(32 * 2 ** 20, "\n")), "finish");
-  expect(await json(response)).toMatchObject({ error: { code: "bad_file" } });
+test("an upload that is cancelled leaves no session, and no error in the log", async () => {
+  const host = await spawnServer();
+  const upload = startUpload(host);
+  upload.write(toJsonl(SIMPLE));
+  await new Promise((resolve) => upload.write(OVER_THE_BUFFERS, resolve));
+  upload.on("error", () => {}).destroy();
+
+  expect((await (await host.connect()).import(toJsonl(SIMPLE))).added).toBe(2);
+  expect((await host.stop()).stderr).not.toContain("a request failed");
 });
 
 test("an entry that is nested too deeply to be written out again does not stop its session from running", async () => {
