@@ -6,7 +6,7 @@ import { greet } from "../../../support/raw.ts";
 import { bash, call, gate, say, think } from "../../../support/services/model.ts";
 import { startProxy } from "../../../support/services/proxy.ts";
 import { SOAKING } from "../../../support/soak.ts";
-import { seedSession, watchQueries } from "../../../support/store.ts";
+import { query, seedSession, watchQueries } from "../../../support/store.ts";
 import { ask, liveText, loadAll, textOf, until } from "../../../support/views.ts";
 
 describe("P6: long sessions", () => {
@@ -15,6 +15,8 @@ describe("P6: long sessions", () => {
     await host.stop();
     const sessions = [await seedSession(host, 200), await seedSession(host, SOAKING ? 20_000 : 2000)];
     await host.start();
+    // The queries that index the long session would be counted too.
+    await expect.poll(() => query(host, "select id from sessions where indexed_to is not null")).toEqual([]);
 
     const costs = [];
     for (const session of sessions) {
