@@ -9,7 +9,8 @@ const ON_WORKERS = [
   "server/session/**/*",
   "server/agent/{extensions,setup}/*",
   "server/gateway/pi-rpc",
-  "faults/*",
+  // These two choose their agents themselves.
+  "faults/!(simulation|workers)",
   "e2e/parity",
 ];
 

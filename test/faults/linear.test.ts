@@ -4,7 +4,7 @@ import { installExtension } from "../support/files.ts";
 import { connectTo, startSession } from "../support/pier.ts";
 import { call, say, think } from "../support/services/model.ts";
 import { startProxy } from "../support/services/proxy.ts";
-import { report, SOAKING } from "../support/soak.ts";
+import { ON_WORKERS, report, SOAKING } from "../support/soak.ts";
 import { ask, until } from "../support/views.ts";
 
 const COUNTS = SOAKING ? [20, 200, 2000, 20_000] : [8, 80, 800];
@@ -33,7 +33,10 @@ const WORKLOADS = {
   "parallel tools": (count) => numbers(count / 4).map((turn) => call("print", { lines: 4, turn })),
 };
 
-test.each(Object.keys(WORKLOADS))("P6: ten times the %s costs at most twelve times the bytes", async (name) => {
+/** A tool in a worker cannot reach the test's `globalThis`. */
+const NAMES = ON_WORKERS ? ["text", "thinking"] : Object.keys(WORKLOADS);
+
+test.each(NAMES)("P6: ten times the %s costs at most twelve times the bytes", async (name) => {
   installExtension(PRINTER);
   const { model, host, client } = await startSession();
 
@@ -63,6 +66,7 @@ test.each(Object.keys(WORKLOADS))("P6: ten times the %s costs at most twelve tim
     const before = proxy.bytesDown;
     await ask(viewer, "Go");
     expect(viewer.view.items.at(-1).stopReason).toBe("stop");
+    expect(viewer.view.items.filter(({ failed }) => failed)).toEqual([]);
     // Each tool's end asks for a snapshot, which repeats all the live tools. Those are spaced by their size, so what
     // they cost follows the time that the run takes. `broadcaster.test.ts` tests that on a clock of its own.
     const repeated = name === "parallel tools" ? [...liveBytes.values()].reduce((total, bytes) => total + bytes) : 0;

@@ -6,6 +6,7 @@ import { createServer } from "../../server/index.ts";
 import { temporaryDirectory } from "./files.ts";
 import { startModel } from "./services/model.ts";
 import { reservePort } from "./services/ports.ts";
+import { ON_WORKERS } from "./soak.ts";
 
 /** Starts a scripted model and makes it the default of servers that start from now on. */
 export async function scriptModel() {
@@ -25,7 +26,7 @@ export async function connectTo(url, token, options) {
 /** The project "workers" runs some suites again with their agents in workers, wherever the options allow that. */
 function placement({ customTools, extensions = [], modelRuntime }) {
   const plain = !customTools && !modelRuntime && extensions.every((extension) => typeof extension === "string");
-  return { workers: plain && process.env.PIER_TEST_WORKERS === "1" };
+  return { workers: plain && ON_WORKERS };
 }
 
 export async function startServer(options = {}) {

@@ -2,6 +2,9 @@
 
 export const SOAKING = Boolean(process.env.PIER_TEST_SOAK);
 
+/** The soak is running this file a second time, with its agents in workers. */
+export const ON_WORKERS = process.env.PIER_TEST_WORKERS === "1";
+
 /** The seeds to run. PIER_TEST_SEED picks a single one, to look into a failure. */
 export function seeds(quick, long) {
   const { PIER_TEST_SEED: chosen } = process.env;
