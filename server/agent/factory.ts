@@ -14,6 +14,7 @@ import type { Draft, DraftOptions, Opening } from "../common/port/to-agent.ts";
 import { approvalGate, assertGated } from "./extensions/approvals.ts";
 import { childPiAdvice } from "./extensions/child-pi.ts";
 import { builtInExtensions } from "./patches/command-modules.ts";
+import { readOutputBeforeExit } from "./patches/late-exit.ts";
 import { giveSessionFile } from "./patches/session-file.ts";
 import { unrecorded } from "./patches/unrecorded.ts";
 import type { Host } from "./port/host.ts";
@@ -47,6 +48,7 @@ export class AgentFactory {
   constructor(readonly options: AgentOptions) {
     // Extensions that colour their text throw without a theme.
     initTheme();
+    readOutputBeforeExit();
     this.loader = new Loader(options);
   }
 

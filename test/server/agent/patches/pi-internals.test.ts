@@ -1,6 +1,7 @@
 /** Each test fails if pi changes something that a file in `server/agent/patches/` relies on, or makes it unnecessary. */
 
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import {
@@ -20,6 +21,7 @@ import { mergeRefreshes, registerWithoutRefresh } from "../../../../server/agent
 import { withFreshModules } from "../../../../server/agent/patches/fresh-modules.ts";
 import { inlinePath } from "../../../../server/agent/patches/inline-path.ts";
 import { toRecord } from "../../../../server/agent/patches/json-event.ts";
+import { readOutputBeforeExit } from "../../../../server/agent/patches/late-exit.ts";
 import { entriesAfter } from "../../../../server/agent/patches/newest-entries.ts";
 import { removeOutputFiles } from "../../../../server/agent/patches/output-files.ts";
 import { promptWithPreflight } from "../../../../server/agent/patches/preflight.ts";
@@ -157,6 +159,21 @@ test("json-event: every event is written as pi's command writes it", async () =>
   await session.prompt("Go");
   expect(ours.join()).toContain("toolcall_start");
   expect(ours).toEqual(theirs);
+});
+
+test("late-exit: a command's output is kept though the thread is blocked just after the command has exited", async () => {
+  const { execCommand } = await import(new URL("core/exec.js", import.meta.resolve("@earendil-works/pi-coding-agent")));
+  const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+  readOutputBeforeExit();
+
+  // Node learns of this child's output and exit together. As it deals with the exit, it finds the second child's too.
+  const first = spawn("echo");
+  block();
+  await once(first.stdout, "data");
+  const second = execCommand("echo", ["kept"], process.cwd());
+  block();
+  setImmediate(block);
+  expect((await second).stdout).toBe("kept\n");
 });
 
 test("newest-entries: they are the end of pi's own list, whichever branch they are on", async () => {
