@@ -37,6 +37,7 @@ function toTable(sessions: SessionSummary[], short: Map<string, string>, me: str
     const state = activityOf(session) ?? session.outcome ?? "idle";
     const columns = [id.padEnd(idWidth), state.padEnd(STATE_WIDTH), cost.padStart(costWidth), ...describe(session)];
     if (session.owner && session.owner.id !== me) columns.push(`(${oneLine(session.owner.name)}'s)`);
+    if (session.formerOwner) columns.push(`(was ${oneLine(session.formerOwner)}'s)`);
     return `${columns.join("  ")}\n`;
   });
   return lines.join("");

@@ -10,6 +10,7 @@ import { bash, call, gate, say, usage } from "../support/services/model.ts";
 import { findProgram } from "../support/services/programs.ts";
 import { header, toJsonl } from "../support/session-files.ts";
 import { addPaidModel } from "../support/tasks.ts";
+import { startTeam } from "../support/team.ts";
 import { lines, until } from "../support/views.ts";
 
 const envFor = ({ url, token }) => ({ PIER_URL: url, PIER_TOKEN: token });
@@ -124,4 +125,16 @@ test.skipIf(!findProgram("script"))("in a terminal, Escape stops the run, and ls
 
   const { stdout } = await inTerminal("ls", host).ended;
   expect(stripVTControlCharacters(stdout)).toMatch(new RegExp(`^${session.id.slice(0, 13)}  stopped  -  .*  Go  /`));
+});
+
+test.skipIf(!findProgram("script"))("in a terminal, ls says whose a session is, or was", async () => {
+  const { host, admin, add } = await startTeam();
+  const [ann, bob] = [await add("Ann"), await add("Bob")];
+  await ann.create({ name: "Hers" });
+  await bob.team.share((await bob.create({ name: "His" })).id, "team", "viewer");
+  await admin.team.remove(ann.id);
+
+  const { stdout } = await inTerminal("ls", host).ended;
+  expect(stdout).toMatch(/ Hers .* \(was Ann's\)/);
+  expect(stdout).toMatch(/ His .* \(Bob's\)/);
 });
