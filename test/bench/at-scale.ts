@@ -86,16 +86,18 @@ export const AT_SCALE = {
     };
   },
 
-  /** Takes ten sessions away at a time, until the rest keep up with the model and have a p99 under 100 ms. */
+  /** Goes up or down from 100 sessions in tens, to the most that keep up with the model and have a p99 under 100 ms. */
   async capacity(model, start) {
     const server = await start(model);
     const viewers = startViewers(server);
     await stream(model, server, viewers, { ...BUSY, sessions: 20, tokens: 100, turns: 4 });
-    let sessions = 100;
-    for (; sessions > 0; sessions -= 10) {
+    const carries = async (sessions) => {
       const { p99, stretch } = await stream(model, server, viewers, { ...BUSY, sessions, tokens: 750, turns: 5 });
-      if (p99 < 100 && stretch < 1.1) break;
-    }
+      return p99 < 100 && stretch < 1.1;
+    };
+    let sessions = 100;
+    while (sessions > 0 && !(await carries(sessions))) sessions -= 10;
+    if (sessions === 100) while (await carries(sessions + 10)) sessions += 10;
     return { "Busy sessions that the machine carries": sessions };
   },
 
