@@ -7,6 +7,9 @@ import { startViewers, stream } from "./measuring.ts";
 
 const SESSIONS = 5;
 
+/** A session in a shared worker is so small that one garbage collection would hide a few of them. */
+const SHARING_SESSIONS = 100;
+
 /** Long enough for a spare worker to load pi. */
 const SETTLE_MS = 4000;
 
@@ -32,7 +35,7 @@ export async function sessionMemory(model, start) {
   server.box.put("work/extended/.pi/extensions/nothing.ts", "export default function () {}");
   server.box.put("work/plain/notes.txt", "");
   const client = await server.connect();
-  const costOfEach = async (folder, options) => {
+  const costOfEach = async (sessions, folder, options) => {
     const addSessions = async (count) => {
       for (let added = 0; added < count; added++) {
         const session = await client.create({ cwd: join(server.box.cwd, folder), ...options });
@@ -43,11 +46,11 @@ export async function sessionMemory(model, start) {
     };
     // The first of a kind also loads code that the others share.
     const before = await addSessions(1);
-    return ((await addSessions(SESSIONS)) - before) / SESSIONS / 1e6;
+    return ((await addSessions(sessions)) - before) / sessions / 1e6;
   };
   return {
-    "Memory of a session in a shared worker, MB": await costOfEach("plain"),
-    "Memory of a session with a worker of its own, MB": await costOfEach("extended"),
-    "Memory of a session in a sandbox, MB": await costOfEach("plain", { sandbox: true }),
+    "Memory of a session in a shared worker, MB": await costOfEach(SHARING_SESSIONS, "plain"),
+    "Memory of a session with a worker of its own, MB": await costOfEach(SESSIONS, "extended"),
+    "Memory of a session in a sandbox, MB": await costOfEach(SESSIONS, "plain", { sandbox: true }),
   };
 }
