@@ -12,6 +12,7 @@ import {
   queueRows,
   send,
   shows,
+  sidebar,
   startPage,
   status,
 } from "../../support/web/browser.ts";
@@ -151,6 +152,8 @@ describeInBrowser("what the browser keeps", () => {
       const { id } = await client.create({ name: `Number ${number}` });
       await page.evaluate((id) => location.assign(`#session=${id}`), id);
       await page.getByRole("heading", { name: `Number ${number}`, exact: true }).waitFor();
+      // The list comes a moment later. A session that is left before it is listed counts as deleted, and is erased.
+      await sidebar(page).getByText(`Number ${number}`, { exact: true }).waitFor();
     }
     await expect.poll(() => keptText(page)).not.toContain("echo: Hello");
     expect((await keptRecords(page)).filter(({ snapshot }) => snapshot)).toHaveLength(20);
