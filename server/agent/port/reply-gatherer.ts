@@ -26,7 +26,7 @@ export class ReplyGatherer {
     this.sending.flush();
     if (piece && gatherMs > 0) {
       this.gathered = { ...piece };
-      this.sending.schedule(gatherMs);
+      this.sending.schedule(untilMultipleOf(gatherMs));
     } else {
       this.put(message);
     }
@@ -37,6 +37,11 @@ export class ReplyGatherer {
     this.gathered = undefined;
     if (gathered) this.put({ type: "progress", event: gathered });
   }
+}
+
+/** The agents of a worker then send at the same moments, so all their pieces cross the pipe in one write. */
+function untilMultipleOf(ms: number): number {
+  return ms - (Math.floor(STANDARD_TIMERS.now()) % ms);
 }
 
 /** A tool call's heading can change as its name arrives. */

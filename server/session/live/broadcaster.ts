@@ -88,10 +88,11 @@ export class Broadcaster implements RoomSource {
     this.snapshots.schedule(this.snapshots.remaining(this.snapshotSpacing()));
   }
 
-  progressed(): void {
+  progressed(gathered = false): void {
     if (this.progress.pending) return;
     this.windowMs = this.pacer.windowFor(this.published.state.session, this.viewers.size, this.clock.now());
-    this.progress.throttle(this.windowMs);
+    // Gathered pieces come a window apart. If each had to wait a whole one, a late piece would delay all that follow.
+    this.progress.throttle(gathered ? this.windowMs / 2 : this.windowMs);
   }
 
   /** Sends the pending snapshot, if there is one, and cancels the timers. */

@@ -32,8 +32,11 @@ export interface Live {
 export interface ProgressListener {
   /** Called for a change that only a snapshot can show. */
   changed(): void;
-  /** Called for a change that a frame of progress can show. */
-  progressed(): void;
+  /**
+   * Called for a change that a frame of progress can show.
+   * @param gathered The agent has already gathered it.
+   */
+  progressed(gathered?: boolean): void;
 }
 
 export class LiveItems {
@@ -49,7 +52,7 @@ export class LiveItems {
     return [...this.byId.values()];
   }
 
-  show(event: LiveEvent): void {
+  show(event: LiveEvent, agentGathers = false): void {
     const { id } = event;
     const item = this.byId.get(id);
     switch (event.type) {
@@ -59,7 +62,7 @@ export class LiveItems {
       case "replyGrew":
         if (item instanceof LiveReply) item.grow(event.block, event.heading, event.text);
         this.silence.restart();
-        this.broadcaster.progressed();
+        this.broadcaster.progressed(agentGathers);
         break;
       case "toolStarted": {
         const { callId, name } = event;

@@ -5,7 +5,7 @@
  * the number of viewers of all the sessions that are streaming, and stays near zero while there are few.
  */
 
-const GATHER_MS_PER_VIEWER = 0.22;
+const GATHER_MS_PER_VIEWER = 0.25;
 /** A reader does not notice a delay up to this long. */
 const SMOOTH_MS = 35;
 /** Above `SMOOTH_MS`, the time grows only enough to keep writing to about a third of the thread's time. */

@@ -350,7 +350,7 @@ export class AgentHandle implements PortListener {
     const { live } = this;
     switch (message.type) {
       case "progress":
-        live.items.show(message.event);
+        live.items.show(message.event, this.policy.gatherMs > 0);
         if (live.agentGatherMs !== this.policy.gatherMs) this.sendPolicy();
         break;
       case "event":

@@ -17,7 +17,7 @@ function startGatherer() {
   return { sent, gatherer: new ReplyGatherer((message) => sent.push(message)) };
 }
 
-test("the pieces of a block are joined, and sent when the first has waited long enough", () => {
+test("the pieces of a block are joined, and sent within the time that they may wait", () => {
   const { sent, gatherer } = startGatherer();
   gatherer.send(piece("a"), 25);
   vi.advanceTimersByTime(24);
@@ -26,6 +26,18 @@ test("the pieces of a block are joined, and sent when the first has waited long 
   vi.advanceTimersByTime(1);
   gatherer.send(piece("c"), 0);
   expect(sent).toEqual([piece("ab"), piece("c")]);
+});
+
+test("agents whose pieces came at different times send them at the same moment", () => {
+  const { sent, gatherer } = startGatherer();
+  const other = new ReplyGatherer((message) => sent.push(message));
+  gatherer.send(piece("a"), 25);
+  vi.advanceTimersByTime(20);
+  other.send(piece("b"), 25);
+  vi.advanceTimersByTime(4);
+  expect(sent).toEqual([]);
+  vi.advanceTimersByTime(1);
+  expect(sent).toEqual([piece("a"), piece("b")]);
 });
 
 test("no message overtakes a piece, and another reply, block or heading is not joined to it", () => {
@@ -53,7 +65,7 @@ test("a session with many viewers has its agent gather, and a reply that pauses 
   await until(session, (view) => liveText(view) === "One, ");
   first.open();
   await until(session, (view) => liveText(view) === "One, two, three");
-  expect(sending).toHaveBeenLastCalledWith(piece("three", { id: expect.any(String) }), 13);
+  expect(sending).toHaveBeenLastCalledWith(piece("three", { id: expect.any(String) }), 15);
   second.open();
   await session.settled();
   expect(lines(session).at(-1)).toBe("assistant: One, two, three.");

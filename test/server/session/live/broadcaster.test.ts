@@ -19,9 +19,9 @@ function stage(fanout) {
     broadcaster.attach(viewer, null);
     return viewer;
   };
-  const type = (text) => {
+  const type = (text, gathered) => {
     reply.grow(0, { type: "text" }, text);
-    broadcaster.progressed();
+    broadcaster.progressed(gathered);
   };
   return { clock, broadcaster, join, type, viewers: Array.from({ length: fanout }, join) };
 }
@@ -37,6 +37,16 @@ test("the first delta after a pause goes at once, and those behind it are gather
   clock.advance(1000);
   type("d");
   expect(appended(viewers[0])).toEqual(["a", "bc", "d"]);
+});
+
+test("what the agent has gathered is not held back because the piece before it came late", () => {
+  const { clock, type, viewers } = stage(100);
+  clock.advance(10);
+  type("late", true);
+  clock.advance(15);
+  type("on time", true);
+  type("too soon", true);
+  expect(appended(viewers[0])).toEqual(["late", "on time"]);
 });
 
 test("a broadcast is encoded once", () => {
