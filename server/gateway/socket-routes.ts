@@ -2,7 +2,7 @@
 
 import type { Duplex } from "node:stream";
 import websocket, { type WebSocket } from "@fastify/websocket";
-import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import Type, { type Static } from "typebox";
 import { COMMANDS } from "../../protocol/commands.ts";
 import { PierError } from "../../protocol/errors.ts";
@@ -59,6 +59,7 @@ export function socketRoutes(app: FastifyInstance, services: Services, connectio
     config: { role: "viewer" },
     schema: { hide: true },
     preValidation: async () => connections.checkCapacity(),
+    preHandler: dropUnsentHeaders,
     handler: () => {
       throw upgradeRequired();
     },
@@ -84,8 +85,9 @@ export function socketRoutes(app: FastifyInstance, services: Services, connectio
     url: "/ws/pi-rpc",
     schema: { hide: true, querystring: RpcQuery },
     // Before the upgrade, so that a refusal is an ordinary error.
-    preHandler: async (request) => {
+    preHandler: async (request, reply) => {
       if (request.ws) request.query.session = await sessionFor(services, request);
+      await dropUnsentHeaders(request, reply);
     },
     wsHandler: serve("text", (socket, { pierPrincipal, query }: RpcRequest) => {
       return new RpcConnection(services, pierPrincipal, socket, query.session ?? "", query.as);
@@ -102,6 +104,12 @@ export function socketRoutes(app: FastifyInstance, services: Services, connectio
       listen(connections, socket, request.socket, connection);
     };
   }
+}
+
+/** ws answers an upgrade itself. Fastify's reply is never sent, but stays in memory for as long as the socket is open. */
+async function dropUnsentHeaders(request: FastifyRequest, { raw }: FastifyReply): Promise<void> {
+  if (!request.ws) return;
+  for (const name of raw.getHeaderNames()) raw.removeHeader(name);
 }
 
 function listen(connections: OpenConnections, socket: WebSocket, stream: Duplex, connection: BaseConnection): void {
