@@ -9,7 +9,7 @@ import type { CatchUp, FromOwner } from "./messages.ts";
 /** This viewer is never congested and is not shown in presence, since each relay paces and counts its own viewers. */
 function viewerFor(send: (frames: Uint8Array) => void): Viewer {
   return {
-    person: { id: "", name: "", role: "owner" },
+    person: () => ({ id: "", name: "", role: "owner" }),
     recipient: { send, congested: false, whenDrained: (action) => action() },
     deleted: (session) => send(encodeFrame({ type: "deleted", session } satisfies ServerMessage)),
   };

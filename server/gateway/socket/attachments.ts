@@ -5,7 +5,7 @@ import { PierError } from "../../../protocol/errors.ts";
 import { encodeFrame } from "../../../protocol/frames.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { ServerMessage, Standing } from "../../../protocol/messages.ts";
-import type { Actor, Person, Role } from "../../../protocol/people.ts";
+import type { Actor, Role } from "../../../protocol/people.ts";
 import type { Principal } from "../../access/principal.ts";
 import type { Services, Watcher } from "../../commands/caller.ts";
 import { newId } from "../../common/ids.ts";
@@ -115,12 +115,9 @@ export class Attachments implements Watcher {
       const limit = `One connection can attach ${LIMITS.attachments} sessions`;
       throw new PierError("too_many_attachments", `${limit}. Detach some, or open another connection.`);
     }
-    const personNow = (): Person => ({ id: this.id, name: this.actor.name, role });
     const attachment: Attachment = {
       recipient: this.recipient,
-      get person(): Person {
-        return personNow();
-      },
+      person: () => ({ id: this.id, name: this.actor.name, role }),
       deleted: () => {
         this.bySession.delete(id);
         this.recipient.send(encodeFrame({ type: "deleted", session: id } satisfies ServerMessage));

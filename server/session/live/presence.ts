@@ -9,7 +9,8 @@ import { ThrottledValue } from "./throttled-value.ts";
 export interface Viewer {
   /** Where the viewer's frames are sent. */
   readonly recipient: Recipient;
-  readonly person: Person;
+  /** Not a getter: an object literal that has one takes several times the memory, and every viewer has such an object. */
+  person(): Person;
   /** Called when the session has been deleted. The viewer is already detached from it. */
   deleted(session: string): void;
 }
@@ -45,8 +46,8 @@ export class PresenceTracker {
 
   join(viewer: Viewer): void {
     if (!this.present.has(viewer)) {
-      const { id } = viewer.person;
-      this.connections.set(id, [...(this.connections.get(id) ?? []), viewer]);
+      const { id } = viewer.person();
+      this.connections.set(id, (this.connections.get(id) ?? []).concat(viewer));
       this.updates.changed();
     }
     this.present.add(viewer);
@@ -57,7 +58,7 @@ export class PresenceTracker {
     this.setTyping(viewer, false);
     this.updates.remove(viewer.recipient);
     if (!this.present.delete(viewer)) return;
-    const { id } = viewer.person;
+    const { id } = viewer.person();
     const others = this.connections.get(id)?.filter((other) => other !== viewer) ?? [];
     if (others.length > 0) this.connections.set(id, others);
     else this.connections.delete(id);
@@ -98,8 +99,8 @@ function distinct(people: Person[]): Person[] {
 
 function firstFew(viewers: Iterable<Viewer>): Person[] {
   const people: Person[] = [];
-  for (const { person } of viewers) {
-    if (people.push(person) === LIMITS.namedPeople) break;
+  for (const viewer of viewers) {
+    if (people.push(viewer.person()) === LIMITS.namedPeople) break;
   }
   return people;
 }

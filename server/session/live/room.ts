@@ -67,8 +67,8 @@ export class Room {
   /** Announces a session that an extension has made. Only owners are told, since guests must not learn of it. */
   announceMove(to: string): void {
     const frame = encodeFrame({ type: "moved", session: this.session, to } satisfies ServerMessage);
-    for (const { person, recipient } of this.presence.present) {
-      if (person.role === "owner" && !recipient.congested) recipient.send(frame);
+    for (const viewer of this.presence.present) {
+      if (viewer.person().role === "owner" && !viewer.recipient.congested) viewer.recipient.send(frame);
     }
   }
 

@@ -33,7 +33,7 @@ test("a crowd is counted, costs each member a few small updates, and typing laps
   const clock = new ManualClock();
   const tracker = new PresenceTracker(clock, "s");
   const crowd = Array.from({ length: 5000 }, (_, index) => {
-    const viewer = { person: { id: `${index}`, name: "Guest", role: "viewer" }, writes: [] };
+    const viewer = { person: () => ({ id: `${index}`, name: "Guest", role: "viewer" }), writes: [] };
     viewer.recipient = { send: (bytes) => viewer.writes.push(bytes) };
     tracker.join(viewer);
     tracker.setTyping(viewer, true);
