@@ -17,8 +17,8 @@ import { forking, storage, storageTenfold } from "./storage.ts";
 import { installPeers, SUBJECTS } from "./subjects.ts";
 import { team, teamInCluster } from "./team.ts";
 import { waking } from "./waking.ts";
-import { hop, sessionMemory } from "./workers.ts";
-import { checkpoints, terminals } from "./workspace.ts";
+import { hop, hopTenfold, sessionMemory, sessionMemoryTenfold } from "./workers.ts";
+import { checkpoints, checkpointsTenfold, terminals, terminalsTenfold } from "./workspace.ts";
 
 const RUN_LIMIT_MS = 10 * 60_000;
 
@@ -26,14 +26,18 @@ const alone = {
   ...AT_SCALE,
   extensions,
   hop,
+  hopTenfold,
   sessionMemory,
+  sessionMemoryTenfold,
   storage,
   storageTenfold,
   forking,
   waking,
   team,
   checkpoints,
+  checkpointsTenfold,
   terminals,
+  terminalsTenfold,
   guests,
   cluster,
   teamInCluster,

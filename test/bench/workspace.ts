@@ -6,11 +6,13 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { spawn as spawnPty } from "@lydell/node-pty";
 import { takeCheckpoint } from "../../dist/server/workspace/checkpoints/take.js";
-import { percentile, startViewers, stream, timed } from "./measuring.ts";
+import { check, percentile, startViewers, stream, timed } from "./measuring.ts";
 import { sandbox } from "./processes.ts";
 
 const FILES = 20_000;
 const FILES_PER_DIRECTORY = 20;
+/** One checkpoint refuses more than 100,000. */
+const NEW_FILES_AT_ONCE = 50_000;
 const REPEATS = 31;
 const KEYS = 300;
 const TOKENS = 4000;
@@ -18,24 +20,27 @@ const TOKENS = 4000;
 /** Longer than the time for which a changed file is read again at each checkpoint. */
 const SETTLE_MS = 2500;
 
-export async function checkpoints() {
+export const checkpoints = () => checkpointCosts(FILES);
+export const checkpointsTenfold = () => checkpointCosts(10 * FILES);
+
+async function checkpointCosts(files) {
   const box = sandbox();
-  for (let file = 0; file < FILES; file++) {
-    const directory = Math.floor(file / FILES_PER_DIRECTORY);
-    box.put(
-      `work/part-${directory % 40}/module-${directory}/file-${file}.ts`,
-      `export const value = ${file};\n`.repeat(40),
-    );
-  }
   box.put("work/.gitignore", "node_modules/\n*.log\n");
   const options = { cwd: box.cwd, env: box.env, stdio: "ignore" };
   const git = (...args) =>
     execFileSync("git", ["-c", "user.name=b", "-c", "user.email=b@b", "-c", "gc.auto=0", ...args], options);
-  await delay(SETTLE_MS);
-  for (const args of [["init"], ["add", "."], ["commit", "-m", "all"]]) git(...args);
+  git("init");
 
   const place = { root: box.cwd, store: join(box.cwd, "../store"), dataDir: undefined };
-  const first = await timed(() => takeCheckpoint(place));
+  let first = 0;
+  for (let from = 0; from < files; from += NEW_FILES_AT_ONCE) {
+    for (let file = from; file < Math.min(files, from + NEW_FILES_AT_ONCE); file++) addFile(box, file);
+    await delay(SETTLE_MS);
+    git("add", ".");
+    git("commit", "-m", "more");
+    first += await timed(() => takeCheckpoint(place));
+  }
+
   const [status, unchanged, changed] = [[], [], []];
   for (let repeat = 0; repeat < REPEATS; repeat++) {
     status.push(await timed(() => once(spawn("git", ["status"], options), "close")));
@@ -45,13 +50,20 @@ export async function checkpoints() {
     box.put("work/part-0/module-0/file-0.ts", String(repeat));
     changed.push(await timed(() => takeCheckpoint(place)));
   }
+  const size = `${files.toLocaleString("en-US")} files`;
   return {
-    "`git status` on 20,000 unchanged files, ms": percentile(status, 0.5),
-    "A checkpoint of them, ms": percentile(unchanged, 0.5),
-    "That checkpoint against `git status`": percentile(unchanged, 0.5) / percentile(status, 0.5),
-    "A checkpoint with one file changed, ms": percentile(changed, 0.5),
-    "The first checkpoint, ms": first,
+    [`${size}: \`git status\`, ms`]: percentile(status, 0.5),
+    [`${size}: a checkpoint with nothing changed, ms`]: percentile(unchanged, 0.5),
+    [`${size}: that checkpoint against \`git status\``]: percentile(unchanged, 0.5) / percentile(status, 0.5),
+    [`${size}: a checkpoint with one file changed, ms`]: percentile(changed, 0.5),
+    [`${size}: storing them for the first time, ms`]: first,
   };
+}
+
+function addFile(box, file) {
+  const directory = Math.floor(file / FILES_PER_DIRECTORY);
+  const path = `work/part-${directory % 40}/module-${directory}/file-${file}.ts`;
+  box.put(path, `export const value = ${file};\n`.repeat(40));
 }
 
 export async function terminals(model, start) {
@@ -80,27 +92,44 @@ export async function terminals(model, start) {
     await delay(20);
   }
   bare.kill();
-
-  const viewers = startViewers(server);
-  await stream(model, server, viewers, { tokens: 500, rate: 1000 });
-  terminal.write("\x03");
-  await delay(200);
-  terminal.write("yes\r");
-  await delay(5000);
-  const early = server.residentBytes();
-  const [other, job] = [await server.create(), model.job({ tokens: TOKENS, rate: 200 })];
-  await viewers.open([other], 1);
-  await server.prompt(other, job.prompt);
-  const [{ arrivals }] = await viewers.expect(TOKENS);
-  const late = server.residentBytes();
   await session.terminals.close(terminal.id);
 
   return {
     "What Pier adds to a key's echo, median, ms": percentile(served, 0.5) - percentile(direct, 0.5),
     "What Pier adds to a key's echo, p99, ms": percentile(served, 0.99) - percentile(direct, 0.5),
-    "Growth of resident memory over 20 s of `yes`, MB": (late - early) / 1e6,
-    "Longest gap in another session's stream meanwhile, ms": Math.max(
-      ...arrivals.slice(1).map((at, index) => at - arrivals[index]),
-    ),
+    ...(await floodCosts(model, server, 1)),
+  };
+}
+
+export const terminalsTenfold = async (model, start) => floodCosts(model, await start(model), 10);
+
+/** Runs `yes` in a watched terminal in each of `count` sessions, while another session streams. */
+async function floodCosts(model, server, count) {
+  const viewers = startViewers(server);
+  await stream(model, server, viewers, { tokens: 500, rate: 1000 });
+  const client = await server.connect();
+  const flooded = new Set();
+  for (let index = 0; index < count; index++) {
+    const session = await client.create();
+    const heard = () => flooded.add(index);
+    const terminal = await session.terminals.attach((await session.terminals.open()).id, {
+      screen: heard,
+      output: heard,
+    });
+    terminal.write("yes\r");
+  }
+  await delay(5000);
+
+  flooded.clear();
+  const early = server.residentBytes();
+  const [other, job] = [await server.create(), model.job({ tokens: TOKENS, rate: 200 })];
+  await viewers.open([other], 1);
+  await server.prompt(other, job.prompt);
+  const [{ arrivals }] = await viewers.expect(TOKENS);
+  check(flooded.size === count, "a terminal printed nothing");
+  const gaps = arrivals.slice(1).map((at, index) => at - arrivals[index]);
+  return {
+    [`\`yes\` in ${count}: growth of resident memory over 20 s, MB`]: (server.residentBytes() - early) / 1e6,
+    [`\`yes\` in ${count}: longest gap in another session's stream, ms`]: Math.max(...gaps),
   };
 }
