@@ -18,6 +18,9 @@ type Target = Pick<TerminalOutput, "session" | "terminal">;
 /** An attached terminal. It attaches again by itself after an outage. */
 export class Terminal {
   readonly id: string;
+  /** @internal Resolves at the first screen, or when the terminal or the connection ends before it. */
+  readonly ready: Promise<void>;
+  #markReady = (): void => {};
   readonly #target: Target;
   readonly #requests: Requests;
   readonly #listener: TerminalListener;
@@ -34,9 +37,12 @@ export class Terminal {
     this.#requests = requests;
     this.#listener = listener;
     this.#release = release;
+    this.ready = new Promise((resolve) => {
+      this.#markReady = resolve;
+    });
   }
 
-  /** Types into the terminal. Returns false, and drops the keys, while the connection is down or no screen has come. */
+  /** Types into the terminal. Returns false, and drops the keys, from a lost connection until the next screen. */
   write(keys: string): boolean {
     if (!this.#current) return false;
     const time = performance.now() + this.#clockOffset;
@@ -57,6 +63,7 @@ export class Terminal {
   /** Stops watching. The terminal goes on. */
   detach(): void {
     this.#current = false;
+    this.#markReady();
     this.#release();
   }
 
@@ -70,6 +77,7 @@ export class Terminal {
     const { time, size, data } = message;
     this.#clockOffset = Math.max(this.#clockOffset, time - performance.now());
     this.#current ||= size !== undefined;
+    if (this.#current) this.#markReady();
     if (size) this.#listener.screen(data, size);
     else if (this.#current && data !== "") this.#listener.output(data);
   }
@@ -77,6 +85,7 @@ export class Terminal {
   /** @internal */
   disconnected(): void {
     this.#current = false;
+    this.#markReady();
     // The next connection may be to another node, with another clock.
     this.#clockOffset = Number.NEGATIVE_INFINITY;
   }
@@ -100,6 +109,8 @@ export class AttachedTerminals {
       terminal.detach();
       throw error;
     }
+    // The answer comes before the screen, and keys that were typed between the two would be dropped.
+    await terminal.ready;
     return terminal;
   }
 

@@ -58,6 +58,6 @@ export async function watchTerminal(session, id) {
     output,
     ended: (exitCode) => Object.assign(viewer, { exitCode }),
   });
-  await expect.poll(() => viewer.snapshots).toBeGreaterThan(0);
+  expect(viewer.snapshots).toBeGreaterThan(0);
   return viewer;
 }
