@@ -18,15 +18,14 @@ type Target = Pick<TerminalOutput, "session" | "terminal">;
 /** An attached terminal. It attaches again by itself after an outage. */
 export class Terminal {
   readonly id: string;
-  /** @internal Resolves at the first screen, or when the terminal or the connection ends before it. */
-  readonly ready: Promise<void>;
-  #markReady = (): void => {};
   readonly #target: Target;
   readonly #requests: Requests;
   readonly #listener: TerminalListener;
   readonly #release: () => void;
   /** Whether the screen is current. Keys are sent only while it is. */
   #current = false;
+  /** What is typed after the server has answered an attach, and before its screen has come. */
+  #typedAhead: { keys: string; at: number }[] | undefined;
   /** The server's clock less this one. Messages only ever arrive late, so the largest reading is the best. */
   #clockOffset = Number.NEGATIVE_INFINITY;
 
@@ -37,16 +36,14 @@ export class Terminal {
     this.#requests = requests;
     this.#listener = listener;
     this.#release = release;
-    this.ready = new Promise((resolve) => {
-      this.#markReady = resolve;
-    });
   }
 
-  /** Types into the terminal. Returns false, and drops the keys, from a lost connection until the next screen. */
+  /** Types into the terminal. Returns false, and drops the keys, during an outage, and once detached or ended. */
   write(keys: string): boolean {
-    if (!this.#current) return false;
-    const time = performance.now() + this.#clockOffset;
-    for (const data of inPieces(keys)) this.#requests.mention("terminalInput", { ...this.#target, time, data });
+    const at = performance.now();
+    if (this.#current) this.#send(keys, at);
+    else if (this.#typedAhead) this.#typedAhead.push({ keys, at });
+    else return false;
     return true;
   }
 
@@ -63,8 +60,13 @@ export class Terminal {
   /** Stops watching. The terminal goes on. */
   detach(): void {
     this.#current = false;
-    this.#markReady();
+    this.#typedAhead = undefined;
     this.#release();
+  }
+
+  /** @internal Keys cannot be sent yet, since they carry the server's time, which comes with the screen. */
+  attached(): void {
+    if (!this.#current) this.#typedAhead = [];
   }
 
   /** @internal */
@@ -77,7 +79,7 @@ export class Terminal {
     const { time, size, data } = message;
     this.#clockOffset = Math.max(this.#clockOffset, time - performance.now());
     this.#current ||= size !== undefined;
-    if (this.#current) this.#markReady();
+    if (size) this.#sendTypedAhead();
     if (size) this.#listener.screen(data, size);
     else if (this.#current && data !== "") this.#listener.output(data);
   }
@@ -85,9 +87,19 @@ export class Terminal {
   /** @internal */
   disconnected(): void {
     this.#current = false;
-    this.#markReady();
+    this.#typedAhead = undefined;
     // The next connection may be to another node, with another clock.
     this.#clockOffset = Number.NEGATIVE_INFINITY;
+  }
+
+  #sendTypedAhead(): void {
+    for (const { keys, at } of this.#typedAhead ?? []) this.#send(keys, at);
+    this.#typedAhead = undefined;
+  }
+
+  #send(keys: string, at: number): void {
+    const time = at + this.#clockOffset;
+    for (const data of inPieces(keys)) this.#requests.mention("terminalInput", { ...this.#target, time, data });
   }
 }
 
@@ -109,8 +121,7 @@ export class AttachedTerminals {
       terminal.detach();
       throw error;
     }
-    // The answer comes before the screen, and keys that were typed between the two would be dropped.
-    await terminal.ready;
+    if (this.handles.has(terminal)) terminal.attached();
     return terminal;
   }
 

@@ -22,7 +22,6 @@ export class Terminals {
     return { id: (await this.#commands.apply("openTerminal", params)).id };
   }
 
-  /** Resolves once `listener` has the first screen, so the terminal takes keys at once. */
   attach(id: string, listener: TerminalListener): Promise<Terminal> {
     return this.#attached.attach({ session: this.#session, terminal: id }, listener);
   }

@@ -58,6 +58,6 @@ export async function watchTerminal(session, id) {
     output,
     ended: (exitCode) => Object.assign(viewer, { exitCode }),
   });
-  expect(viewer.snapshots).toBeGreaterThan(0);
+  await expect.poll(() => viewer.snapshots).toBeGreaterThan(0);
   return viewer;
 }

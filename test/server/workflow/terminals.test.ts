@@ -39,6 +39,18 @@ test("a terminal is in the session's directory, has none of Pier's secrets, and 
   await expect.poll(() => [two.exitCode, isRunning(two.shell), isRunning(two.parent)]).toEqual([null, false, false]);
 });
 
+test("keys that are written as soon as a terminal is attached are typed, in order", async () => {
+  const { session } = await startSession();
+  const watcher = await openTerminal(session);
+  // The process that has the screen is paused, so the screen cannot come first.
+  process.kill(watcher.parent, "SIGSTOP");
+  const terminal = await session.terminals.attach(watcher.id, { screen() {}, output() {} });
+  const accepted = [terminal.write("echo $((6 "), terminal.write("* 7))th\r")];
+  process.kill(watcher.parent, "SIGCONT");
+  expect(accepted).toEqual([true, true]);
+  await watcher.shows(/42th/);
+});
+
 test("a late joiner sees a full-screen program as the first viewer does, until their link is revoked", async () => {
   const started = await startSession();
   const { host, client, session } = started;
