@@ -39,7 +39,7 @@ export class ReplyGatherer {
   }
 }
 
-/** The agents of a worker then send at the same moments, so all their pieces cross the pipe in one write. */
+/** Agents that gather for the same time then send at the same moments, so their pieces cross the pipe in one write. */
 function untilMultipleOf(ms: number): number {
   return ms - (Math.floor(STANDARD_TIMERS.now()) % ms);
 }

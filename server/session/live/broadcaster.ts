@@ -91,7 +91,7 @@ export class Broadcaster implements RoomSource {
   progressed(gathered = false): void {
     if (this.progress.pending) return;
     this.windowMs = this.pacer.windowFor(this.published.state.session, this.viewers.size, this.clock.now());
-    // Gathered pieces come a window apart. If each had to wait a whole one, a late piece would delay all that follow.
+    // The agent already sends a window apart. Wait only half of one, so that a late piece does not delay all that follow.
     this.progress.throttle(gathered ? this.windowMs / 2 : this.windowMs);
   }
 

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { ReplyGatherer } from "../../../server/agent/port/reply-gatherer.ts";
+import { Broadcaster } from "../../../server/session/live/broadcaster.ts";
 import { startSession } from "../../support/pier.ts";
 import { greet } from "../../support/raw.ts";
 import { gate, say } from "../../support/services/model.ts";
@@ -58,6 +59,7 @@ test("no message overtakes a piece, and another reply, block or heading is not j
 test("a session with many viewers has its agent gather, and a reply that pauses is shown to its last token", async () => {
   const { model, host, session } = await startSession({ workers: false });
   const sending = vi.spyOn(ReplyGatherer.prototype, "send");
+  const progressed = vi.spyOn(Broadcaster.prototype, "progressed");
   for (let count = 0; count < 60; count++) await (await greet(host)).request("attach", { session: session.id });
   const [first, second] = [gate(), gate()];
   model.reply(say("One, "), first, say("two, ", "three"), second, say("."));
@@ -66,6 +68,7 @@ test("a session with many viewers has its agent gather, and a reply that pauses 
   first.open();
   await until(session, (view) => liveText(view) === "One, two, three");
   expect(sending).toHaveBeenLastCalledWith(piece("three", { id: expect.any(String) }), 15);
+  expect(progressed).toHaveBeenLastCalledWith(true);
   second.open();
   await session.settled();
   expect(lines(session).at(-1)).toBe("assistant: One, two, three.");
