@@ -108,7 +108,8 @@ export function socketRoutes(app: FastifyInstance, services: Services, connectio
 
 /** ws answers an upgrade itself. Fastify's reply is never sent, but stays in memory for as long as the socket is open. */
 async function dropUnsentHeaders(request: FastifyRequest, { raw }: FastifyReply): Promise<void> {
-  if (!request.ws) return;
+  // A host app that listens for this event may copy the reply's headers into the answer.
+  if (!request.ws || request.server.websocketServer.listenerCount("headers") > 0) return;
   for (const name of raw.getHeaderNames()) raw.removeHeader(name);
 }
 

@@ -94,6 +94,26 @@ test("the host's own users get their role and name, and lose them at its signal"
   expect(await statusOf(bearer({ token: "ann" }))).toBe(401);
 });
 
+test("an open socket keeps no headers of its unsent reply, unless the host may want them", async () => {
+  const app = Fastify();
+  onTestFinished(() => app.close());
+  await app.register(websocket);
+  const replies = [];
+  app.addHook("onRequest", async (request, { raw }) => {
+    if (request.ws) replies.push(raw.setHeader("set-cookie", "a=b"));
+  });
+  const token = "the-token";
+  await app.register(pierPlugin, { token, dataDir: temporaryDirectory(), workspaces: [temporaryDirectory()] });
+  const url = await app.listen({ port: 0, host: "127.0.0.1" });
+  await connectTo(url, token);
+  expect(replies[0].getHeaderNames()).toEqual([]);
+
+  const seen = [];
+  app.websocketServer.on("headers", () => seen.push(replies[1].getHeader("set-cookie")));
+  await connectTo(url, token);
+  expect(seen).toEqual(["a=b"]);
+});
+
 test.each([false, true])(
   "as a plugin it keeps to its prefix, in a host that has the same plugins: %s",
   async (crowded) => {
