@@ -28,7 +28,7 @@ export class AttachedSessions {
   }
 
   /** Adds a handle on the session's replica. The session is detached when the last handle has been released. */
-  acquire(id: string, role: Access["role"]): { replica: Replica; release(): void } {
+  acquire(id: string, role: () => Access["role"]): { replica: Replica; release(): void } {
     const existing = this.#attachments.get(id);
     const isUsable = existing && !existing.replica.error;
     const attachment = isUsable ? existing : { replica: new Replica(id, this.#requests, role, this.#kept), handles: 0 };

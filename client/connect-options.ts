@@ -33,4 +33,10 @@ export interface ConnectOptions {
    * @internal
    */
   kept?: KeptState | undefined;
+  /**
+   * The session that the caller will attach first. It is asked for together with the `hello`, which saves a round trip.
+   *
+   * @internal
+   */
+  firstSession?: string | undefined;
 }

@@ -64,6 +64,8 @@ export class Pier {
   readonly #attached: AttachedSessions;
   readonly #kept: KeptState | undefined;
   #name: string | undefined;
+  /** The attach of `firstSession`, until the caller asks for a session. */
+  #first: { id: string; attaching: Promise<Session> } | undefined;
 
   private constructor(address: Address, Socket: SocketConstructor, options: ConnectOptions) {
     this.#address = address;
@@ -77,6 +79,7 @@ export class Pier {
     this.#connection = new Connection(address, Socket, {
       name: () => this.#name,
       isUploading: () => this.#requests.isUploading,
+      opened: () => this.#requests.opened(this.status === "connecting"),
       statusChanged: () => this.#statusChanged(),
       message: (message) => this.#receive(message),
       failed: (problem) => {
@@ -89,6 +92,7 @@ export class Pier {
   /** @internal */
   static async open(address: Address, Socket: SocketConstructor, options: ConnectOptions): Promise<Pier> {
     const pier = new Pier(address, Socket, options);
+    if (options.firstSession !== undefined) pier.#attachFirst(options.firstSession);
     const timeoutMs = options.connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
     const giveUp = (): void => pier.#connection.giveUp();
     const timer = Number.isFinite(timeoutMs) ? setTimeout(giveUp, timeoutMs) : undefined;
@@ -231,14 +235,11 @@ export class Pier {
 
   /** Each call gives its own handle. The handles of one session share one attachment. */
   async attach(id: string): Promise<Session> {
-    const { replica, release } = this.#attached.acquire(id, this.access.role);
-    try {
-      await replica.open(this.status === "live");
-      return new Session(replica, this.#requests, this.#outbox, this.#terminals, release);
-    } catch (error) {
-      release();
-      throw error;
-    }
+    const first = this.#first;
+    this.#first = undefined;
+    if (first?.id === id) return first.attaching;
+    first?.attaching.then((unwanted) => unwanted.detach()).catch(() => {});
+    return this.#attach(id);
   }
 
   /** Stops the session's run, and removes the session for good. */
@@ -334,6 +335,23 @@ export class Pier {
    */
   closeAsRefused(): void {
     this.#connection.close(new PierError("unauthorized", "The server no longer accepts this token."));
+  }
+
+  #attachFirst(id: string): void {
+    this.#first = { id, attaching: this.#attach(id) };
+    // A failure is reported to whoever asks for the session.
+    this.#first.attaching.catch(() => {});
+  }
+
+  async #attach(id: string): Promise<Session> {
+    const { replica, release } = this.#attached.acquire(id, () => this.access.role);
+    try {
+      await replica.open(this.status !== "reconnecting");
+      return new Session(replica, this.#requests, this.#outbox, this.#terminals, release);
+    } catch (error) {
+      release();
+      throw error;
+    }
   }
 
   async #showKept(): Promise<void> {

@@ -71,15 +71,20 @@ export class Replica {
   private closingGap = false;
   /** How many attaches have been answered, and the revision in the last answer. */
   private attached = { count: 0, revision: 0 };
+  private roleOfMember: Role | undefined;
 
   constructor(
     readonly id: string,
     private readonly requests: Requests,
-    /** A member's role in this session comes with the answer to each attach. Anybody else's is their token's. */
-    public role: Role,
+    private readonly roleOfToken: () => Role,
     private readonly kept?: Pick<KeptState, "session">,
   ) {
     this.read = valueReader(requests, id);
+  }
+
+  /** A member's role in this session comes with the answer to each attach. Anybody else's is their token's. */
+  get role(): Role {
+    return this.roleOfMember ?? this.roleOfToken();
   }
 
   get snapshot(): Snapshot {
@@ -194,7 +199,7 @@ export class Replica {
     if (!kept || this.view || this.error) return;
     const { snapshot, items, heardAt } = kept;
     this.keptSnapshot = snapshot;
-    this.role = kept.role ?? this.role;
+    this.roleOfMember = kept.role ?? this.roleOfMember;
     const hasOlder = hasItemsBefore(items, snapshot);
     this.view = { ...snapshot, items, gaps: [], hasOlder, confirmed: false, keptAt: heardAt };
     this.emitter.notify();
@@ -206,7 +211,7 @@ export class Replica {
         session: this.id,
         head: this.transcript.knownHead,
       });
-      this.role = role ?? this.role;
+      this.roleOfMember = role ?? this.roleOfMember;
       this.attached = { count: this.attached.count + 1, revision };
       this.emitter.notify();
       return revision;

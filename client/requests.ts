@@ -7,6 +7,7 @@ import { FLOW } from "../protocol/limits.ts";
 import type { Request, Response } from "../protocol/messages.ts";
 
 interface Pending {
+  command: CommandName;
   frame: Uint8Array<ArrayBuffer>;
   resolve(result: unknown): void;
   reject(error: PierError): void;
@@ -26,6 +27,8 @@ export interface Ticket<Name extends CommandName> {
 export class Requests {
   /** In the order in which they were made, which is the order in which they are sent. */
   private readonly pending = new Map<number, Pending>();
+  /** The requests that followed the `hello` on the current socket, until the server answers that. */
+  private sentWithHello: Pending[] = [];
   private nextId = 1;
   private live = false;
   /** What every request is rejected with once the client is closed. */
@@ -50,7 +53,13 @@ export class Requests {
     const answer = new Promise<Result<Name>>((resolve, reject) => {
       if (this.closed) throw this.closed;
       const frame = frameOf(params);
-      this.pending.set(id, { frame, resolve: (result) => resolve(result as Result<Name>), reject, sent: this.live });
+      this.pending.set(id, {
+        command,
+        frame,
+        resolve: (result) => resolve(result as Result<Name>),
+        reject,
+        sent: this.live,
+      });
       if (this.live) this.transmit(frame);
     });
     const request = this.pending.get(id);
@@ -84,12 +93,22 @@ export class Requests {
     else request?.resolve(result);
   }
 
+  /**
+   * Called when a socket has sent its `hello`.
+   * @param isFirst The client has never been connected. Later, an attach could overtake a detach that is waiting.
+   */
+  opened(isFirst: boolean): void {
+    this.sentWithHello = isFirst ? [...this.pending.values()].filter(({ command }) => command === "attach") : [];
+    for (const { frame } of this.sentWithHello) this.transmit(frame);
+  }
+
   connected(): void {
     this.live = true;
     for (const request of this.pending.values()) {
       request.sent = true;
-      this.transmit(request.frame);
+      if (!this.sentWithHello.includes(request)) this.transmit(request.frame);
     }
+    this.sentWithHello = [];
   }
 
   disconnected(): void {

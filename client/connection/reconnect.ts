@@ -22,6 +22,8 @@ export interface ConnectionListener {
   name(): string | undefined;
   /** Whether a long request has yet to be answered. */
   isUploading(): boolean;
+  /** A socket has sent its `hello`, and the server has yet to answer. */
+  opened(): void;
   statusChanged(): void;
   message(message: ServerMessage): void;
   failed(problem: PierError): void;
@@ -106,6 +108,9 @@ export class Connection {
       client: this.client,
     });
     const socket: MessageSocket = new MessageSocket(this.address, greeting, this.Socket, {
+      opened: () => {
+        if (socket === this.socket) this.listener.opened();
+      },
       message: (message) => {
         if (socket === this.second) this.changeToSecond();
         // A listener may have closed the client at that change.

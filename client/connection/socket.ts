@@ -30,6 +30,8 @@ export interface Ending {
 }
 
 export interface SocketListener {
+  /** The `hello` has been sent. */
+  opened(): void;
   message(message: ServerMessage): void;
   /** See `HeartbeatListener`. */
   doubt(isInDoubt: boolean): void;
@@ -99,6 +101,7 @@ export class MessageSocket {
     this.heartbeat.heard();
     this.sendMessage({ ...HELLO, ...this.greeting(), compact: true });
     this.acknowledge();
+    this.listener.opened();
   }
 
   private acknowledge(): void {

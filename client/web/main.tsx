@@ -22,6 +22,7 @@ import { tidyKept } from "./state/kept.ts";
 import { takePairing } from "./state/pairing.ts";
 import { displayName, followTheme } from "./state/preferences.ts";
 import { connectionProblem } from "./state/problem.ts";
+import { route } from "./state/route.ts";
 import { watchClicks } from "./ui/ClickShield.tsx";
 import { fitToKeyboard } from "./util/viewport.ts";
 import "./styles/index.css";
@@ -43,6 +44,7 @@ async function open(token: string, onUnsent: ConnectOptions["onUnsent"]): Promis
     name: displayName.get(),
     storage: outboxStorage(token),
     kept: keptFor(token),
+    firstSession: route.get().session,
     connectTimeoutMs: Number.POSITIVE_INFINITY,
     // An error with a `cause` is a plain network failure, which needs no explanation.
     onProblem: ({ cause, message }) => connectionProblem.set(cause ? undefined : message),
