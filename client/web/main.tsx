@@ -1,28 +1,25 @@
-import { finishSignOn } from "./devices/SignOn.tsx";
-import { takeSignOn } from "./state/sign-on.ts";
-import { messageOf } from "./state/toasts.ts";
 import "./polyfills.ts";
+// Named here too, so that it runs before the modules of the views.
+import "./first-connection.ts";
 import { type ReactNode, StrictMode } from "react";
 import { createRoot } from "react-dom/client";
-import { type ConnectOptions, connect, type Pier, PierError } from "../index.ts";
+import { PierError } from "../index.ts";
 import { App } from "./App.tsx";
 import { Connecting } from "./Connecting.tsx";
-import { followOutbox, rescue } from "./composer/pending.ts";
+import { followOutbox } from "./composer/pending.ts";
 import { watchEnter } from "./composer/second-enter.ts";
 import { resumeStarting } from "./composer/starting.ts";
+import { finishSignOn } from "./devices/SignOn.tsx";
+import { type Attempt, firstAttempt, pairing, signOn, tryFirstOf } from "./first-connection.ts";
 import { keepForOffline } from "./offline/keeping.ts";
-import { keptFor } from "./offline/reading.ts";
 import { eraseRefused, untilAccepted } from "./offline/refusal.ts";
 import { joinServiceWorker, keepAppCurrent } from "./offline/service-worker.ts";
 import { SignIn } from "./SignIn.tsx";
-import { recallAccount, rememberAccount } from "./state/account.ts";
 import { PierContext } from "./state/context.ts";
-import { forgetToken, keepToken, outboxStorage, storedTokens, takeTokens } from "./state/credentials.ts";
+import { forgetToken, keepToken, storedTokens } from "./state/credentials.ts";
 import { tidyKept } from "./state/kept.ts";
-import { takePairing } from "./state/pairing.ts";
-import { displayName, followTheme } from "./state/preferences.ts";
-import { connectionProblem } from "./state/problem.ts";
-import { route } from "./state/route.ts";
+import { followTheme } from "./state/preferences.ts";
+import { messageOf } from "./state/toasts.ts";
 import { watchClicks } from "./ui/ClickShield.tsx";
 import { fitToKeyboard } from "./util/viewport.ts";
 import "./styles/index.css";
@@ -35,33 +32,13 @@ addEventListener("hashchange", () => {
   if (/[#&](token|pair)=/.test(location.hash)) location.reload();
 });
 
-/** The server is always the one that served the page. Nothing in the address can change that. */
-async function open(token: string, onUnsent: ConnectOptions["onUnsent"]): Promise<Pier> {
-  recallAccount(token);
-  const pier = await connect({
-    url: new URL(".", location.href).href,
-    token,
-    name: displayName.get(),
-    storage: outboxStorage(token),
-    kept: keptFor(token),
-    firstSession: route.get().session,
-    connectTimeoutMs: Number.POSITIVE_INFINITY,
-    // An error with a `cause` is a plain network failure, which needs no explanation.
-    onProblem: ({ cause, message }) => connectionProblem.set(cause ? undefined : message),
-    onUnsent,
-  });
-  rememberAccount(token, pier.access.user?.id);
-  connectionProblem.set(undefined);
-  pier.subscribe(() => connectionProblem.set(undefined));
-  return pier;
-}
-
 /** Signs in with the first token that the server accepts, trying them in order. */
-async function start([token, ...others]: string[], unsent: string[] = []): Promise<void> {
-  if (!token) return show(<SignIn />);
+async function start(attempt: Attempt | undefined): Promise<void> {
+  if (!attempt) return show(<SignIn />);
+  const { token, connecting, others, unsent } = attempt;
   show(<Connecting />);
   try {
-    const pier = await open(token, (commands) => unsent.push(...rescue(commands)));
+    const pier = await connecting;
     followOutbox(pier, token, (texts) => unsent.push(...texts));
     resumeStarting(pier);
     keepAppCurrent(pier);
@@ -79,7 +56,7 @@ async function start([token, ...others]: string[], unsent: string[] = []): Promi
     if (error.code === "unauthorized") {
       forgetToken(token);
       eraseRefused(token);
-      if (others.length > 0) return start(others, unsent);
+      if (others.length > 0) return start(tryFirstOf(others, unsent));
     }
     show(<SignIn reason={error.message} unsent={unsent} />);
   }
@@ -92,10 +69,8 @@ watchEnter();
 joinServiceWorker();
 void tidyKept(storedTokens());
 
-const signOn = takeSignOn();
-const pairing = takePairing();
 if (signOn) {
   show(<Connecting />);
   finishSignOn(signOn).catch((error: unknown) => show(<SignIn reason={messageOf(error)} />));
 } else if (pairing) void import("./devices/Pairing.tsx").then(({ Pairing }) => show(<Pairing pairing={pairing} />));
-else void start(takeTokens());
+else void start(firstAttempt);

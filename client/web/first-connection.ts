@@ -1,0 +1,56 @@
+/**
+ * Reads how the person has come, and begins to connect. The page loads this before its views, so the socket's handshake
+ * goes on while their modules run.
+ */
+
+import { type ConnectOptions, connect, type Pier } from "../index.ts";
+import { rescue } from "./composer/pending.ts";
+import { keptFor } from "./offline/reading.ts";
+import { recallAccount, rememberAccount } from "./state/account.ts";
+import { outboxStorage, takeTokens } from "./state/credentials.ts";
+import { takePairing } from "./state/pairing.ts";
+import { displayName } from "./state/preferences.ts";
+import { connectionProblem } from "./state/problem.ts";
+import { route } from "./state/route.ts";
+import { takeSignOn } from "./state/sign-on.ts";
+
+export interface Attempt {
+  token: string;
+  connecting: Promise<Pier>;
+  /** The tokens to try next, in order, if the server refuses this one. */
+  others: string[];
+  /** The texts of the prompts that could not be sent with this token or an earlier one. */
+  unsent: string[];
+}
+
+export const signOn = takeSignOn();
+export const pairing = takePairing();
+export const firstAttempt = signOn || pairing ? undefined : tryFirstOf(takeTokens(), []);
+
+/** Undefined if there is no token. */
+export function tryFirstOf([token, ...others]: string[], unsent: string[]): Attempt | undefined {
+  if (!token) return undefined;
+  const connecting = open(token, (commands) => unsent.push(...rescue(commands)));
+  return { token, connecting, others, unsent };
+}
+
+/** The server is always the one that served the page. Nothing in the address can change that. */
+async function open(token: string, onUnsent: ConnectOptions["onUnsent"]): Promise<Pier> {
+  recallAccount(token);
+  const pier = await connect({
+    url: new URL(".", location.href).href,
+    token,
+    name: displayName.get(),
+    storage: outboxStorage(token),
+    kept: keptFor(token),
+    firstSession: route.get().session,
+    connectTimeoutMs: Number.POSITIVE_INFINITY,
+    // An error with a `cause` is a plain network failure, which needs no explanation.
+    onProblem: ({ cause, message }) => connectionProblem.set(cause ? undefined : message),
+    onUnsent,
+  });
+  rememberAccount(token, pier.access.user?.id);
+  connectionProblem.set(undefined);
+  pier.subscribe(() => connectionProblem.set(undefined));
+  return pier;
+}
