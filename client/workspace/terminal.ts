@@ -26,6 +26,7 @@ export class Terminal {
   #current = false;
   /** What is typed after the server has answered an attach, and before its screen has come. */
   #typedAhead: { keys: string; at: number }[] | undefined;
+  #detached = false;
   /** The server's clock less this one. Messages only ever arrive late, so the largest reading is the best. */
   #clockOffset = Number.NEGATIVE_INFINITY;
 
@@ -38,8 +39,9 @@ export class Terminal {
     this.#release = release;
   }
 
-  /** Types into the terminal. Returns false, and drops the keys, during an outage, and once detached or ended. */
+  /** Types into the terminal. Drops the keys and returns false after a detach or an end, and from an outage until the next screen. */
   write(keys: string): boolean {
+    if (this.#detached) return false;
     const at = performance.now();
     if (this.#current) this.#send(keys, at);
     else if (this.#typedAhead) this.#typedAhead.push({ keys, at });
@@ -59,12 +61,12 @@ export class Terminal {
 
   /** Stops watching. The terminal goes on. */
   detach(): void {
-    this.#current = false;
-    this.#typedAhead = undefined;
-    this.#release();
+    this.#detached = true;
+    // Keys that are waiting still need the first screen.
+    if (!this.#typedAhead?.length) this.#release();
   }
 
-  /** @internal Keys cannot be sent yet, since they carry the server's time, which comes with the screen. */
+  /** @internal Begins to hold keys. They cannot be sent yet, since they carry the server's time, which comes with the screen. */
   attached(): void {
     if (!this.#current) this.#typedAhead = [];
   }
@@ -72,15 +74,18 @@ export class Terminal {
   /** @internal */
   receive(message: TerminalOutput | TerminalEnded): void {
     if (message.type === "terminalEnded") {
+      const isListening = !this.#detached;
+      this.#typedAhead = undefined;
       this.detach();
-      this.#listener.ended?.(message.exitCode);
+      if (isListening) this.#listener.ended?.(message.exitCode);
       return;
     }
     const { time, size, data } = message;
     this.#clockOffset = Math.max(this.#clockOffset, time - performance.now());
     this.#current ||= size !== undefined;
     if (size) this.#sendTypedAhead();
-    if (size) this.#listener.screen(data, size);
+    if (this.#detached) this.detach();
+    else if (size) this.#listener.screen(data, size);
     else if (this.#current && data !== "") this.#listener.output(data);
   }
 
@@ -88,6 +93,7 @@ export class Terminal {
   disconnected(): void {
     this.#current = false;
     this.#typedAhead = undefined;
+    if (this.#detached) this.#release();
     // The next connection may be to another node, with another clock.
     this.#clockOffset = Number.NEGATIVE_INFINITY;
   }

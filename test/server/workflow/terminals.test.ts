@@ -39,15 +39,17 @@ test("a terminal is in the session's directory, has none of Pier's secrets, and 
   await expect.poll(() => [two.exitCode, isRunning(two.shell), isRunning(two.parent)]).toEqual([null, false, false]);
 });
 
-test("keys that are written as soon as a terminal is attached are typed, in order", async () => {
+test("keys that are written as soon as a terminal is attached are typed in order, even after a detach", async () => {
   const { session } = await startSession();
   const watcher = await openTerminal(session);
   // The process that has the screen is paused, so the screen cannot come first.
   process.kill(watcher.parent, "SIGSTOP");
   const terminal = await session.terminals.attach(watcher.id, { screen() {}, output() {} });
   const accepted = [terminal.write("echo $((6 "), terminal.write("* 7))th\r")];
+  terminal.detach();
+  accepted.push(terminal.write("late"));
   process.kill(watcher.parent, "SIGCONT");
-  expect(accepted).toEqual([true, true]);
+  expect(accepted).toEqual([true, true, false]);
   await watcher.shows(/42th/);
 });
 
