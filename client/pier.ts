@@ -235,11 +235,20 @@ export class Pier {
 
   /** Each call gives its own handle. The handles of one session share one attachment. */
   async attach(id: string): Promise<Session> {
-    const first = this.#first;
+    if (this.#first?.id !== id) this.dropFirstSession();
+    const attaching = this.#first?.attaching ?? this.#attach(id);
     this.#first = undefined;
-    if (first?.id === id) return first.attaching;
-    first?.attaching.then((unwanted) => unwanted.detach()).catch(() => {});
-    return this.#attach(id);
+    return attaching;
+  }
+
+  /**
+   * Detaches `firstSession`, unless the caller has attached it.
+   *
+   * @internal
+   */
+  dropFirstSession(): void {
+    this.#first?.attaching.then((unwanted) => unwanted.detach()).catch(() => {});
+    this.#first = undefined;
   }
 
   /** Stops the session's run, and removes the session for good. */

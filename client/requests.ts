@@ -27,7 +27,7 @@ export interface Ticket<Name extends CommandName> {
 export class Requests {
   /** In the order in which they were made, which is the order in which they are sent. */
   private readonly pending = new Map<number, Pending>();
-  /** The requests that followed the `hello` on the current socket, until the server answers that. */
+  /** The requests that followed the `hello` on the current socket, until the server's own arrives. */
   private sentWithHello: Pending[] = [];
   private nextId = 1;
   private live = false;
@@ -95,7 +95,8 @@ export class Requests {
 
   /**
    * Called when a socket has sent its `hello`.
-   * @param isFirst The client has never been connected. Later, an attach could overtake a detach that is waiting.
+   * @param isFirst The client has never been connected. Only then do attaches follow at once. On a reconnect, one
+   * could overtake a waiting detach of the same session.
    */
   opened(isFirst: boolean): void {
     this.sentWithHello = isFirst ? [...this.pending.values()].filter(({ command }) => command === "attach") : [];

@@ -1,6 +1,6 @@
 /**
- * Reads how the person has come, and begins to connect. The page loads this before its views, so the socket's handshake
- * goes on while their modules run.
+ * Takes the token, the pairing link or the answer of single sign-on from the address, and begins to connect. The page
+ * loads this before its views, so the socket's handshake goes on while their modules run.
  */
 
 import { type ConnectOptions, connect, type Pier } from "../index.ts";
@@ -27,7 +27,7 @@ export const signOn = takeSignOn();
 export const pairing = takePairing();
 export const firstAttempt = signOn || pairing ? undefined : tryFirstOf(takeTokens(), []);
 
-/** Undefined if there is no token. */
+/** Begins to connect with the first of the tokens. Returns undefined if there is none. */
 export function tryFirstOf([token, ...others]: string[], unsent: string[]): Attempt | undefined {
   if (!token) return undefined;
   const connecting = open(token, (commands) => unsent.push(...rescue(commands)));
@@ -37,18 +37,20 @@ export function tryFirstOf([token, ...others]: string[], unsent: string[]): Atte
 /** The server is always the one that served the page. Nothing in the address can change that. */
 async function open(token: string, onUnsent: ConnectOptions["onUnsent"]): Promise<Pier> {
   recallAccount(token);
+  const firstSession = route.get().session;
   const pier = await connect({
     url: new URL(".", location.href).href,
     token,
     name: displayName.get(),
     storage: outboxStorage(token),
     kept: keptFor(token),
-    firstSession: route.get().session,
+    firstSession,
     connectTimeoutMs: Number.POSITIVE_INFINITY,
     // An error with a `cause` is a plain network failure, which needs no explanation.
     onProblem: ({ cause, message }) => connectionProblem.set(cause ? undefined : message),
     onUnsent,
   });
+  if (route.get().session !== firstSession) pier.dropFirstSession();
   rememberAccount(token, pier.access.user?.id);
   connectionProblem.set(undefined);
   pier.subscribe(() => connectionProblem.set(undefined));

@@ -1,5 +1,5 @@
 import "./polyfills.ts";
-// Named here too, so that it runs before the modules of the views.
+// Imported first for its effect: it opens the socket before the modules of the views run.
 import "./first-connection.ts";
 import { type ReactNode, StrictMode } from "react";
 import { createRoot } from "react-dom/client";

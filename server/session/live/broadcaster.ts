@@ -91,7 +91,7 @@ export class Broadcaster implements RoomSource {
   progressed(gathered = false): void {
     if (this.progress.pending) return;
     this.windowMs = this.pacer.windowFor(this.published.state.session, this.viewers.size, this.clock.now());
-    // The agent already sends a window apart. Wait only half of one, so that a late piece does not delay all that follow.
+    // The agent sends once in each window. Wait only half of one, so that a late piece does not delay all that follow.
     this.progress.throttle(gathered ? this.windowMs / 2 : this.windowMs);
   }
 
