@@ -18,6 +18,7 @@ import { SignIn } from "./SignIn.tsx";
 import { PierContext } from "./state/context.ts";
 import { forgetToken, keepToken, storedTokens } from "./state/credentials.ts";
 import { tidyKept } from "./state/kept.ts";
+import type { PendingPairing } from "./state/pairing.ts";
 import { followTheme } from "./state/preferences.ts";
 import { messageOf } from "./state/toasts.ts";
 import { watchClicks } from "./ui/ClickShield.tsx";
@@ -62,6 +63,11 @@ async function start(attempt: Attempt | undefined): Promise<void> {
   }
 }
 
+async function showPairing(pending: PendingPairing): Promise<void> {
+  const { Pairing } = await import("./devices/Pairing.tsx");
+  show(<Pairing pairing={pending} />);
+}
+
 followTheme();
 fitToKeyboard();
 watchClicks();
@@ -72,5 +78,5 @@ void tidyKept(storedTokens());
 if (signOn) {
   show(<Connecting />);
   finishSignOn(signOn).catch((error: unknown) => show(<SignIn reason={messageOf(error)} />));
-} else if (pairing) void import("./devices/Pairing.tsx").then(({ Pairing }) => show(<Pairing pairing={pairing} />));
+} else if (pairing) void showPairing(pairing);
 else void start(firstAttempt);
