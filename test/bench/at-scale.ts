@@ -7,7 +7,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
 import { conversation, entry, header, toJsonl, user } from "../support/session-files.ts";
 import { ask, lines, loadAll } from "../support/views.ts";
-import { check, startViewers, stream, timed, typicalMs } from "./measuring.ts";
+import { check, longestGap, startViewers, stream, timed, typicalMs } from "./measuring.ts";
 import { ROOT } from "./subjects.ts";
 import { textOf } from "./text.ts";
 
@@ -128,13 +128,12 @@ export const AT_SCALE = {
     await delay(200);
     job.stopped = true;
     const [{ arrivals }] = await viewers.expect(job.sentAt.length);
-    const gap = Math.max(...arrivals.slice(1).map((at, index) => at - arrivals[index]));
 
     await first.stop("SIGINT");
     return {
       "Importing 100 MB, s": importMs / 1000,
       "Loading its agent and running a turn with a tool call, s": turnMs / 1000,
-      "Longest gap meanwhile in a stream of 20 tokens/s, ms": gap,
+      "Longest gap meanwhile in a stream of 20 tokens/s, ms": longestGap(arrivals),
       ...(await attaching(await start(model, { box: first.box, flags: ["--unload-after", "1ms"] }))),
     };
   },

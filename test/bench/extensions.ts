@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { ask } from "../support/views.ts";
-import { percentile, startViewers, stream, timed } from "./measuring.ts";
+import { longestGap, percentile, startViewers, stream, timed } from "./measuring.ts";
 import { isAlive } from "./processes.ts";
 import { now } from "./text.ts";
 
@@ -64,9 +64,7 @@ export async function extensions(model, start) {
   return {
     "Waking a session that has an extension, until the model is asked, ms": percentile(wakes, 0.5),
     "Resident memory of a worker of its own, MB": (awake - asleep) / 1e6,
-    "Longest gap in another session's stream while an extension loops, ms": Math.max(
-      ...arrivals.slice(1).map((at, index) => at - arrivals[index]),
-    ),
+    "Longest gap in another session's stream while an extension loops, ms": longestGap(arrivals),
     "A looping worker outlives a killed server by, ms": outlivedMs,
   };
 }

@@ -20,6 +20,10 @@ export function percentile(values, share) {
   return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))];
 }
 
+export function longestGap(times) {
+  return Math.max(...times.slice(1).map((at, index) => at - times[index]));
+}
+
 export async function timed(action) {
   const start = now();
   await action();

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { spawn as spawnPty } from "@lydell/node-pty";
 import { takeCheckpoint } from "../../dist/server/workspace/checkpoints/take.js";
-import { check, percentile, startViewers, stream, timed } from "./measuring.ts";
+import { check, longestGap, percentile, startViewers, stream, timed } from "./measuring.ts";
 import { sandbox } from "./processes.ts";
 
 const FILES = 20_000;
@@ -127,9 +127,8 @@ async function floodCosts(model, server, count) {
   await server.prompt(other, job.prompt);
   const [{ arrivals }] = await viewers.expect(TOKENS);
   check(flooded.size === count, "a terminal printed nothing");
-  const gaps = arrivals.slice(1).map((at, index) => at - arrivals[index]);
   return {
     [`\`yes\` in ${count}: growth of resident memory over 20 s, MB`]: (server.residentBytes() - early) / 1e6,
-    [`\`yes\` in ${count}: longest gap in another session's stream, ms`]: Math.max(...gaps),
+    [`\`yes\` in ${count}: longest gap in another session's stream, ms`]: longestGap(arrivals),
   };
 }
