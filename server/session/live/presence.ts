@@ -47,6 +47,7 @@ export class PresenceTracker {
   join(viewer: Viewer): void {
     if (!this.present.has(viewer)) {
       const { id } = viewer.person();
+      // Spreading would give each person's array room for more than a dozen connections.
       this.connections.set(id, (this.connections.get(id) ?? []).concat(viewer));
       this.updates.changed();
     }
