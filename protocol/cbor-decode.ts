@@ -12,6 +12,8 @@ import { LIMITS } from "./limits.ts";
 const MAJOR = { unsigned: 0, negative: 1, bytes: 2, text: 3, array: 4, map: 5, tag: 6 } as const;
 const SIMPLE = { false: 0xf4, true: 0xf5, null: 0xf6, float64: 0xfb } as const;
 
+const ORDINARY = { writable: true, enumerable: true, configurable: true };
+
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 /** For a string that was cut short, and so may end in the middle of a character. */
 const utf8Start = new TextDecoder("utf-8", { ignoreBOM: true });
@@ -118,15 +120,17 @@ class Reader {
 
   private map(size: number, depth: number): Record<string, unknown> | symbol {
     if (size > 0 && this.entries > this.budget.entries) return this.skip(2 * size);
-    const members = new Map<string, unknown>();
-    while (members.size < size) {
+    const members: Record<string, unknown> = {};
+    for (let index = 0; index < size; index++) {
       const key = this.value(depth + 1);
       if (typeof key !== "string") throw malformed("a map key is not a string");
-      if (members.has(key)) throw malformed("a map repeats a key");
-      members.set(key, this.value(depth + 1));
+      if (Object.hasOwn(members, key)) throw malformed("a map repeats a key");
+      const value = this.value(depth + 1);
+      // Assigning to an inherited name, such as "__proto__", would not make an ordinary property.
+      if (key in members) Object.defineProperty(members, key, { ...ORDINARY, value });
+      else members[key] = value;
     }
-    // Unlike assignment, this makes "__proto__" an ordinary property.
-    return Object.fromEntries(members);
+    return members;
   }
 
   /** Moves past `values` values and all that is in them, and builds nothing. */

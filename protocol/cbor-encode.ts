@@ -27,7 +27,8 @@ function narrow(value: unknown, depth: number): unknown {
 
   // In a Map, keys such as "constructor" and "toJSON" have no special meaning to cbor-x.
   const map = new Map<string, unknown>();
-  for (const [key, member] of Object.entries(value)) {
+  for (const key of Object.keys(value)) {
+    const member = value[key];
     if (member !== undefined) map.set(key.toWellFormed(), narrow(member, depth + 1));
   }
   return map;
@@ -42,6 +43,6 @@ function narrowNumber(value: number): number | bigint {
   return value;
 }
 
-function isPlainObject(value: unknown): value is object {
+function isPlainObject(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === "[object Object]";
 }
