@@ -23,16 +23,19 @@ type Condition = RawBuilder<boolean>;
 /** One more than a page, which shows whether another follows. */
 const ROWS = LIMITS.listSessions + 1;
 
-const NEWEST = sql`order by updated_at desc, sessions.id desc limit ${sql.lit(ROWS)}`;
+const POSITION = sql`updated_at as time, sessions.id as session`;
+const NEWEST = sql`order by time desc, session desc limit ${sql.lit(ROWS)}`;
 
 export async function listSessions(db: Kysely<Tables>, filter: ListFilter): Promise<SessionPage> {
+  const page = sql<{ time: number; session: string }>`(${sql.join(candidates(filter), sql` union `)} ${NEWEST})`;
   const rows = await db
-    .selectFrom("sessions")
+    .selectFrom(page.as("page"))
+    // In SQLite a cross join fixes the join order, so the rows need no second sort.
+    .crossJoin("sessions")
     .select(SUMMARY_COLUMNS)
-    .where(sql<boolean>`id in (${sql.join(candidates(filter), sql` union all `)})`)
-    .orderBy("updated_at", "desc")
-    .orderBy("id", "desc")
-    .limit(ROWS)
+    .whereRef("sessions.id", "=", "page.session")
+    .orderBy("page.time", "desc")
+    .orderBy("page.session", "desc")
     .execute();
   const sessions = rows.slice(0, LIMITS.listSessions).map(summarise);
   const last = sessions.at(-1);
@@ -70,11 +73,11 @@ export function isVisibleIn({ owners, sharedWith, team, workspace }: Scope): Con
  */
 function candidates({ cursor, archived = false, only, scope }: ListFilter): RawBuilder<unknown>[] {
   const listed = sql`hidden = 0 and ${isBefore(cursor)}`;
-  if (only !== undefined) return [sql`select id from sessions where id = ${only} and ${listed}`];
+  if (only !== undefined) return [sql`select ${POSITION} from sessions where id = ${only} and ${listed}`];
 
   const wanted = sql`${listed} and archived = ${Number(archived)} and ${isInWorkspace(scope?.workspace)}`;
   const newest = (source: RawBuilder<unknown>, condition: RawBuilder<unknown>): RawBuilder<unknown> =>
-    sql`select id from (select sessions.id from ${source} where ${condition} and ${wanted} ${NEWEST}) as newest`;
+    sql`select * from (select ${POSITION} from ${source} where ${condition} and ${wanted} ${NEWEST}) as newest`;
   if (!scope) return [newest(sql`sessions`, sql`true`)];
 
   const queries = scope.owners.map((owner) => newest(sql`sessions`, sql`user_id = ${owner}`));

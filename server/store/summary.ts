@@ -59,6 +59,7 @@ function lastOutcome(state: SessionState): RunOutcome | undefined {
 
 /** In an imported session, `parentSession` is the path of one of pi's files and not an id, so it is ignored. */
 function forkOf(header: string): Pick<SessionSummary, "forkOf"> {
+  if (!header.includes("parentSession")) return {};
   const { parentSession } = JSON.parse(header) as { parentSession?: unknown };
   return typeof parentSession === "string" && /^[\w.-]{1,200}$/.test(parentSession) ? { forkOf: parentSession } : {};
 }
