@@ -83,6 +83,13 @@ describe("decoding", () => {
     expect(value.admin).toBeUndefined();
   });
 
+  test.each(["__proto__", "constructor", "plain"])("keeps the key %s once, and refuses it twice", (key) => {
+    const pair = [...encodeCbor(key), 1];
+    const value = decodeCbor(Uint8Array.of(0xa1, ...pair));
+    expect(Object.getOwnPropertyDescriptor(value, key)).toEqual(Object.getOwnPropertyDescriptor({ one: 1 }, "one"));
+    expect(() => decodeCbor(Uint8Array.of(0xa2, ...pair, ...pair))).toThrow("repeats a key");
+  });
+
   test("keeps a U+FEFF at the start of a long string", () => {
     const text = `\ufeff${"x".repeat(500)}`;
     expect(decodeCbor(encodeCbor(text))).toBe(text);
