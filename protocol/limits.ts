@@ -34,7 +34,7 @@ export const LIMITS = {
 
   /** One page of search results. */
   searchHits: 20,
-  /** Matches that are sorted by time in one batch. The index has no times, so each match has to be read. */
+  /** Matches that are sorted by time in one batch. The index is not in order of time, so each has to be read. */
   searchBatch: 500,
   /** A search, in characters. */
   queryLength: 200,

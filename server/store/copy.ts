@@ -120,8 +120,8 @@ async function copyPiece(db: Db, copy: Copy, { after, last, partial }: Piece): P
 async function copyEntries(db: Db, { source, fork, indexedTo }: Copy, condition: RawBuilder<unknown>): Promise<void> {
   await copyRows(db, fork, "entries", ENTRY_COLUMNS, condition);
   await sql`
-    insert into documents (session_id, id, sequence, shared)
-    select ${fork}, id, sequence, words_row from documents
+    insert into documents (session_id, id, sequence, time, shared)
+    select ${fork}, id, sequence, time, words_row from documents
     where session_id = ${source} and id in (select id from entries where ${condition} and sequence <= ${indexedTo})
   `.execute(db);
 

@@ -346,6 +346,11 @@ async function shareWords(db: Database, kind: DatabaseKind): Promise<void> {
   `.execute(db);
 }
 
+/** Lets a search sort its matches without reading their entries. Existing documents stay as they are. */
+async function addDocumentTimes(db: Database): Promise<void> {
+  await db.schema.alterTable("documents").addColumn("time", "bigint").execute();
+}
+
 export interface Migration {
   run(db: Database, kind: DatabaseKind): Promise<void>;
   /**
@@ -367,6 +372,7 @@ export const MIGRATIONS: readonly Migration[] = [
   { run: stopMergingOnDelete, safeBesideOlderNodes: true },
   { run: createPacks },
   { run: shareWords },
+  { run: addDocumentTimes, safeBesideOlderNodes: true },
 ];
 
 /** The step that added the `nodes` table. A database with an earlier schema has no nodes to shut out. */

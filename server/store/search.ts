@@ -1,15 +1,14 @@
 /** The full-text index of names and items. */
 
 import { createHash } from "node:crypto";
-import { type Kysely, type RawBuilder, sql } from "kysely";
+import { type AliasedExpression, type Kysely, type RawBuilder, sql } from "kysely";
 import type { Item } from "../../protocol/items.ts";
 import { normalize } from "../../protocol/text.ts";
-import type { NodeFields } from "../common/packs/pack.ts";
 import { UNSPACED } from "../common/unspaced.ts";
 import type { TextIndex } from "./dialect.ts";
 import { searchTextOf } from "./item-text.ts";
 import { isVisibleIn } from "./listing.ts";
-import type { Match, Place, Query } from "./store.ts";
+import type { MatchId, Place, Query } from "./store.ts";
 import type { Tables } from "./tables.ts";
 
 /** The `id` of the document that is a session's name. */
@@ -21,8 +20,19 @@ const ACCENTS = /[\u0300-\u036f]/g;
 interface Document {
   id: string;
   sequence: number;
+  time: number | null;
   text: string;
 }
+
+/** The match's time is `time`, or else the one in `node`. A name has neither, and takes `updated_at`. */
+interface MatchRow extends MatchId {
+  time: number | null;
+  /** The item's `NodeFields` as JSON. */
+  node: string | null;
+  updated_at: number;
+}
+
+type MatchTuple = [session: string, item: string | null, time: number];
 
 export interface NumberedItem {
   item: Item;
@@ -39,13 +49,15 @@ export interface Indexed {
 
 export async function indexName(db: Kysely<Tables>, target: Indexed, name: string | null): Promise<void> {
   await db.deleteFrom("documents").where("session_id", "=", target.session).where("id", "=", NAME).execute();
-  await addDocuments(db, target, [{ id: NAME, sequence: 0, text: name ?? "" }]);
+  await addDocuments(db, target, [{ id: NAME, sequence: 0, time: null, text: name ?? "" }]);
 }
 
 export async function indexItems(db: Kysely<Tables>, target: Indexed, items: NumberedItem[]): Promise<void> {
   const documents: Document[] = [];
   for (const { item, sequence } of items) {
-    documents.push({ id: item.id, sequence, text: await searchTextOf(db, target.session, item) });
+    // An agent wrote the item, and PostgreSQL would refuse a number that does not fit the column.
+    const time = Number.isSafeInteger(item.time) ? item.time : 0;
+    documents.push({ id: item.id, sequence, time, text: await searchTextOf(db, target.session, item) });
   }
   await addDocuments(db, target, documents);
 }
@@ -55,7 +67,7 @@ async function addDocuments(db: Kysely<Tables>, { session, family, index }: Inde
   if (documents.length === 0) return;
   const added = await db
     .insertInto("documents")
-    .values(documents.map(({ id, sequence }) => ({ session_id: session, id, sequence })))
+    .values(documents.map(({ id, sequence, time }) => ({ session_id: session, id, sequence, time })))
     .returning(["sequence", "number"])
     .execute();
   // Neither database promises the order of the rows that it returns.
@@ -76,7 +88,12 @@ export const FTS5: TextIndex = {
     const expression = `scope: ${await scopeIn(db, query)} AND text: (${text})`;
     // Ordering by the session too would make SQLite sort every match. It reads the documents that share words from an
     // index that is in the order of their sessions, so they come in that order anyway.
-    return matching(db, query, sql`words match ${expression}`, sql`words.rowid desc`);
+    const found = await matching(db, query, sql`words match ${expression}`, sql`words.rowid desc`);
+    // Hundreds of matches reach the server's thread far sooner as one string than as rows.
+    const match = sql`json_array(session, item, coalesce(time, node ->> 'time', updated_at))`;
+    const all = sql<string>`json_group_array(${match})`.as("json");
+    const { json } = await db.selectFrom(found).select(all).executeTakeFirstOrThrow();
+    return (JSON.parse(json) as MatchTuple[]).map(([session, item, time]) => ({ session, item, time }));
   },
 };
 
@@ -95,28 +112,27 @@ export async function matching(
   query: Query,
   condition: RawBuilder<boolean>,
   order: RawBuilder<unknown>,
-): Promise<Match[]> {
-  const rows = await db
-    .selectFrom("words")
-    // In SQLite a cross join fixes the join order, so the index is read from its end and only as far as needed.
-    .crossJoin("documents")
-    .crossJoin("sessions")
-    .select(["sessions.id as session", "documents.id as item", "updated_at"])
-    .select(sql<string | null>`coalesce(${nodeIn("entries")}, ${nodeIn("old_items")})`.as("node"))
-    .where(condition)
-    .where(await isPastCursor(db, query))
-    .whereRef("documents.words_row", "=", "words.rowid")
-    .whereRef("sessions.id", "=", "documents.session_id")
-    .whereRef("documents.sequence", "<=", "sessions.sequence")
-    .where(isSearched(query))
-    .orderBy(order)
-    .limit(query.limit)
-    .execute();
-  return rows.map(({ session, item, node, updated_at }) => ({
-    session,
-    item: item === NAME ? null : item,
-    time: node === null ? updated_at : (JSON.parse(node) as NodeFields).time,
-  }));
+): Promise<AliasedExpression<MatchRow, "found">> {
+  const node = sql`coalesce(${nodeIn("entries")}, ${nodeIn("old_items")})`;
+  return (
+    db
+      .selectFrom("words")
+      // In SQLite a cross join fixes the join order, so the index is read from its end and only as far as needed.
+      .crossJoin("documents")
+      .crossJoin("sessions")
+      .select(["sessions.id as session", "documents.time", "updated_at"])
+      .select(sql<string | null>`nullif(documents.id, ${NAME})`.as("item"))
+      .select(sql<string | null>`case when documents.time is null then ${node} end`.as("node"))
+      .where(condition)
+      .where(await isPastCursor(db, query))
+      .whereRef("documents.words_row", "=", "words.rowid")
+      .whereRef("sessions.id", "=", "documents.session_id")
+      .whereRef("documents.sequence", "<=", "sessions.sequence")
+      .where(isSearched(query))
+      .orderBy(order)
+      .limit(query.limit)
+      .as("found")
+  );
 }
 
 /** A condition on the `sessions` table. */

@@ -66,6 +66,8 @@ export interface Tables {
     session_id: string;
     id: string;
     sequence: number;
+    /** The item's time. Null for a name, and for an item that was indexed before schema 11. */
+    time: number | null;
     /** For a fork's copy of a document, the original's `words_row`. */
     shared: number | null;
     /** The row of `words` that belongs to the document: `shared`, or else `number`. */

@@ -6,6 +6,7 @@
  */
 
 import { sql } from "kysely";
+import type { NodeFields } from "../../common/packs/pack.ts";
 import type { TextIndex } from "../dialect.ts";
 import { matching, scopeIn, toWords } from "../search.ts";
 
@@ -39,7 +40,14 @@ export const TSVECTOR: TextIndex = {
     const scope = scopeLexeme(await scopeIn(db, query));
     const expression = [scope, ...phrases.filter(Boolean)].join(" & ") + (query.prefix ? ":*" : "");
     const condition = sql<boolean>`words.text @@ cast(${expression} as tsquery)`;
-    return matching(db, query, condition, sql`words.rowid desc, documents.session_id`);
+    const found = await matching(db, query, condition, sql`words.rowid desc, documents.session_id`);
+    const rows = await db.selectFrom(found).selectAll().execute();
+    // PostgreSQL's own operators refuse JSON that has an escaped NUL anywhere in it.
+    return rows.map(({ session, item, time, node, updated_at }) => ({
+      session,
+      item,
+      time: time ?? (node === null ? updated_at : (JSON.parse(node) as NodeFields).time),
+    }));
   },
 };
 

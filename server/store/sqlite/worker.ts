@@ -1,6 +1,6 @@
 /** The worker behind a `SqliteThread`. It imports nothing of Pier's, so that it starts quickly. */
 
-import { DatabaseSync, type SQLInputValue } from "node:sqlite";
+import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { parentPort, workerData } from "node:worker_threads";
 
 export interface Statement {
@@ -13,9 +13,13 @@ export type Outcome = { rows: unknown[] } | { error: string };
 const connection = new DatabaseSync(workerData as string, { timeout: 1000 });
 connection.exec("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
 
+const prepared = new Map<string, StatementSync>();
+
 function run({ sql, parameters }: Statement): Outcome {
   try {
-    return { rows: connection.prepare(sql).all(...(parameters as SQLInputValue[])) };
+    const statement = prepared.get(sql) ?? connection.prepare(sql);
+    prepared.set(sql, statement);
+    return { rows: statement.all(...(parameters as SQLInputValue[])) };
   } catch (error) {
     return { error: (error as Error).message };
   }

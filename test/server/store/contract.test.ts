@@ -234,6 +234,21 @@ describe.each(Object.keys(databases))("%s", (kind) => {
     ).toEqual(["s"]);
   });
 
+  test("a match has its item's time, also if it was indexed before times were kept, and a name has the session's", async () => {
+    const { store, write } = await open();
+    const entries = [1_800_000_000_000, -5].map((time, index) => {
+      const one = entry(`e${index}`, null, "otter\0");
+      return { ...one, item: { ...one.item, time } };
+    });
+    await write({ entries, state: { ...BLANK_STATE, name: "otter" }, time: 77 });
+    const times = async (among) =>
+      (await store.search({ phrases: ["otter"], among, limit: 9 })).map(({ time }) => time);
+    expect([await times("items"), await times("names")]).toEqual([[-5, 1_800_000_000_000], [77]]);
+
+    await store.db.updateTable("documents").set({ time: null }).execute();
+    expect(await times("items")).toEqual([-5, 1_800_000_000_000]);
+  });
+
   test("the queue keeps its order of arrival", async () => {
     const { store, write } = await open();
     for (const id of ["z", "a", "m"]) await write({ enqueue: queued(id) });
