@@ -2,7 +2,17 @@
 
 import { elementScroll, useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDown } from "lucide-react";
-import { type JSX, type ReactNode, useCallback, useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
+import {
+  type JSX,
+  type ReactNode,
+  useCallback,
+  useDeferredValue,
+  useEffect,
+  useLayoutEffect,
+  useMemo,
+  useRef,
+  useState,
+} from "react";
 import { sent } from "../composer/sending.ts";
 import { useSessionPart } from "../state/context.ts";
 import { keepPlace } from "../state/places.ts";
@@ -21,7 +31,9 @@ import { type Source, usePaging, useSiblings } from "./source.ts";
 import { Branches } from "./views/Branches.tsx";
 import { RowView } from "./views/RowView.tsx";
 
-const ESTIMATED_ROW_PX = 72;
+/** About the mean of a prompt, a fold and an answer. With less, the first frame would draw rows that it does not show. */
+const ESTIMATED_ROW_PX = 160;
+const OVERSCAN_ROWS = 6;
 /** Room for the button that loads earlier messages. The room stays after the button is gone, so that nothing moves. */
 const TOP_PX = 56;
 
@@ -66,6 +78,8 @@ export function RowList(props: RowListProps): JSX.Element {
     if (scrolling.following) box.scrollTop = box.scrollHeight;
   }, [scrolling]);
 
+  // The rows outside the window do not hold up the first frame.
+  const overscan = useDeferredValue(OVERSCAN_ROWS, 0);
   const list = useVirtualizer({
     count: rows.length,
     getScrollElement: () => ref.current,
@@ -73,7 +87,7 @@ export function RowList(props: RowListProps): JSX.Element {
     estimateSize: () => ESTIMATED_ROW_PX,
     measureElement: heightOf,
     scrollToFn: (...to) => scrolling.move(() => elementScroll(...to)),
-    overscan: 6,
+    overscan,
     paddingStart: TOP_PX,
     paddingEnd: 16,
     // Keeps the reader's row in place when rows are added above it. Following the end is left to `Scrolling`.
