@@ -1,6 +1,6 @@
 /**
- * Takes the token, the pairing link or the answer of single sign-on from the address, and begins to connect. The page
- * loads this before its views, so the socket's handshake goes on while their modules run.
+ * Takes the token, the pairing link or the answer of single sign-on from the address, and begins to connect. This runs
+ * before the views have loaded, so it must import none of them.
  */
 
 import { type ConnectOptions, connect, type Pier } from "../index.ts";
@@ -31,6 +31,8 @@ export const firstAttempt = signOn || pairing ? undefined : tryFirstOf(takeToken
 export function tryFirstOf([token, ...others]: string[], unsent: string[]): Attempt | undefined {
   if (!token) return undefined;
   const connecting = open(token, (commands) => unsent.push(...rescue(commands)));
+  // The views report a failure, but may not have loaded yet.
+  connecting.catch(() => {});
   return { token, connecting, others, unsent };
 }
 

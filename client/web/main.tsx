@@ -1,6 +1,5 @@
-import "./polyfills.ts";
-// Imported first for its effect: it opens the socket before the modules of the views run.
-import "./first-connection.ts";
+/** Draws the app. The first connection may have opened, or even ended, by the time that this runs. */
+
 import { type ReactNode, StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { PierError } from "../index.ts";
@@ -23,15 +22,9 @@ import { followTheme } from "./state/preferences.ts";
 import { messageOf } from "./state/toasts.ts";
 import { watchClicks } from "./ui/ClickShield.tsx";
 import { fitToKeyboard } from "./util/viewport.ts";
-import "./styles/index.css";
 
 const root = createRoot(document.getElementById("root") as HTMLElement);
 const show = (page: ReactNode): void => root.render(<StrictMode>{page}</StrictMode>);
-
-// A link that is pasted into an open tab changes only the fragment.
-addEventListener("hashchange", () => {
-  if (/[#&](token|pair)=/.test(location.hash)) location.reload();
-});
 
 /** Signs in with the first token that the server accepts, trying them in order. */
 async function start(attempt: Attempt | undefined): Promise<void> {

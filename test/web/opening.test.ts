@@ -1,9 +1,20 @@
 import { expect, test } from "vitest";
 import { startSession } from "../support/pier.ts";
 import { conversation, header, toJsonl } from "../support/session-files.ts";
-import { describeInBrowser, newProfile, openTab, shows, status } from "../support/web/browser.ts";
+import { ask } from "../support/views.ts";
+import {
+  describeInBrowser,
+  goOffline,
+  newProfile,
+  openTab,
+  queueRows,
+  send,
+  shows,
+  startPage,
+  status,
+} from "../support/web/browser.ts";
 import { startFront } from "../support/web/front.ts";
-import { cachedPaths, refuseLazyParts } from "../support/web/kept.ts";
+import { cachedPaths, refuseLazyParts, untilKept } from "../support/web/kept.ts";
 
 /** Runs in the page, and keeps the text of every row that is ever drawn. */
 function recordRows() {
@@ -12,6 +23,13 @@ function recordRows() {
     for (const row of document.querySelectorAll("[data-row] p")) globalThis.rowsDrawn.add(row.textContent);
   };
   new MutationObserver(record).observe(document, { childList: true, subtree: true });
+}
+
+/** Keeps the page's views from loading until the returned function is called. */
+async function holdViews(page) {
+  const { promise: released, resolve: release } = Promise.withResolvers();
+  await page.route(/assets\/main-/, (route) => released.then(() => route.continue()));
+  return release;
 }
 
 describeInBrowser("opening the app", () => {
@@ -35,6 +53,56 @@ describeInBrowser("opening the app", () => {
     expect(rows).toContain("text 199");
     expect(rows).not.toContain("text 150");
     expect(sent).not.toContain("history");
+  });
+
+  test("the snapshot arrives while the views are still loading", async () => {
+    const { host, session } = await startSession();
+    await ask(session, "Hello");
+    const page = await (await newProfile()).newPage();
+    const release = await holdViews(page);
+    let received = "";
+    page.on("websocket", (socket) =>
+      socket.on("framereceived", ({ payload }) => {
+        received += payload;
+      }),
+    );
+    await page.goto(`${host.url}/#token=${host.token}&session=${session.id}`, { waitUntil: "commit" });
+    await expect.poll(() => received).toContain("echo: Hello");
+    release();
+    await shows(page, "echo: Hello");
+  });
+
+  test("a pending prompt is given back if its link is refused while the views are still loading", async () => {
+    const { client, session, proxy } = await startPage({ before: ({ session }) => ask(session, "Hello") });
+    const { token, link } = await client.share(session.id, { role: "driver" });
+    const address = `${proxy.url}/#session=${session.id}`;
+    const page = await openTab(`${address}&token=${token}`, await newProfile({ expected: /401/ }));
+    await untilKept(page, "echo: Hello");
+    await goOffline({ proxy, page });
+    await send(page, "An hour's thought");
+    await queueRows(page).waitFor();
+    await page.goto("about:blank");
+    proxy.heal();
+
+    // The page opens on what was kept only under a service worker, but a real one would serve the views at once.
+    await page.addInitScript(() => Object.defineProperty(navigator.serviceWorker, "controller", { value: {} }));
+    // The second failed attempt is reported, so by the third the client has opened on what was kept.
+    let attempts = 0;
+    await page.routeWebSocket(/ws$/, (socket) => {
+      attempts++;
+      return socket.close();
+    });
+    const release = await holdViews(page);
+    await page.goto(address, { waitUntil: "commit" });
+    await expect.poll(() => attempts).toBeGreaterThan(2);
+    const refused = page.waitForEvent(
+      "requestfinished",
+      async (request) => (await request.response()).status() === 401,
+    );
+    await client.revoke(link.id);
+    await refused;
+    release();
+    expect(await page.getByRole("textbox", { name: "This was not sent" }).inputValue()).toBe("An hour's thought");
   });
 
   test("a first visit downloads the main script once, for the page and the service worker", async () => {

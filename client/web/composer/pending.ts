@@ -106,11 +106,13 @@ export function followOutbox(pier: Pier, token: string, onRescued: (texts: strin
   outbox.subscribe(report);
   report();
 
-  const unsubscribe = pier.subscribe(() => {
+  const rescueIfRevoked = (): void => {
     if (pier.error?.code !== "unauthorized") return;
     unsubscribe();
     onRescued(rescue(outbox.view));
     // The messages are in the drafts now, and must not be added again at the next visit.
     forgetOutbox(token);
-  });
+  };
+  const unsubscribe = pier.subscribe(rescueIfRevoked);
+  rescueIfRevoked();
 }

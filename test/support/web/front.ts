@@ -1,7 +1,7 @@
 /** A reverse proxy that serves Pier under base paths, and can fail, ask for a sign-in, or serve a later release. */
 
 import { once } from "node:events";
-import { existsSync, globSync } from "node:fs";
+import { existsSync, globSync, readFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { connect } from "node:net";
 import { basename, extname, join } from "node:path";
@@ -119,4 +119,10 @@ function tunnel(incoming, socket, { port, path }) {
 export function countAppFiles() {
   const unhashed = ["index.html", "icon.svg", "icon-192.png", "manifest.webmanifest"];
   return globSync(["assets/*.{js,css,woff2}", ...unhashed], { cwd: WEB_APP }).length;
+}
+
+/** Whether the path is of an asset that the page loads only on demand, in any release. */
+export function isLazyPart(path) {
+  const name = /\/assets\/(?:r\d+-)?(.+)/.exec(path)?.[1];
+  return name !== undefined && !readFileSync(join(WEB_APP, "index.html"), "utf8").includes(name);
 }

@@ -7,7 +7,7 @@ import { ROOT } from "../files.ts";
 import { startSession } from "../pier.ts";
 import { ask } from "../views.ts";
 import { newProfile, openTab, shows } from "./browser.ts";
-import { startFront } from "./front.ts";
+import { isLazyPart, startFront } from "./front.ts";
 
 /** Chromium logs each answer with such a status, and these tests bring them about. */
 const REFUSALS = /status of (401|404|502)/;
@@ -32,7 +32,7 @@ export async function startKept({ base = "/" } = {}) {
 }
 
 export function refuseLazyParts({ url }, outgoing) {
-  const isLazy = /\/assets\/(?!(r\d+-)?index-)/.test(url);
+  const isLazy = isLazyPart(url);
   if (isLazy) outgoing.writeHead(404).end();
   return isLazy;
 }

@@ -13,7 +13,7 @@ import {
   shows,
   status,
 } from "../../support/web/browser.ts";
-import { countAppFiles, startFront } from "../../support/web/front.ts";
+import { countAppFiles, isLazyPart, startFront } from "../../support/web/front.ts";
 import { cachedPaths, cacheNames, refuseLazyParts, startKept } from "../../support/web/kept.ts";
 
 const mainScript = (page) => page.locator("script[type=module]").getAttribute("src");
@@ -92,7 +92,7 @@ describeInBrowser("the service worker", () => {
   test("it stores only the app's own files, after the page is usable, and leaves other apps alone", async () => {
     const { host, session, front, context, page } = await startKept();
     const beforeWorker = front.requests.slice(0, front.requests.indexOf("/service-worker.js"));
-    expect(beforeWorker.filter((path) => /^\/assets\/(?!index-)/.test(path))).toEqual([]);
+    expect(beforeWorker.filter(isLazyPart)).toEqual([]);
     const { headers } = await fetch(`${host.url}/service-worker.js`);
     expect([headers.get("cache-control"), headers.get("etag")]).toEqual(["no-cache", null]);
 
