@@ -20,6 +20,7 @@ import { tidyKept } from "./state/kept.ts";
 import type { PendingPairing } from "./state/pairing.ts";
 import { followTheme } from "./state/preferences.ts";
 import { messageOf } from "./state/toasts.ts";
+import { warmUp } from "./text/warm-up.ts";
 import { watchClicks } from "./ui/ClickShield.tsx";
 import { fitToKeyboard } from "./util/viewport.ts";
 
@@ -67,6 +68,7 @@ watchClicks();
 watchEnter();
 joinServiceWorker();
 void tidyKept(storedTokens());
+setTimeout(warmUp);
 
 if (signOn) {
   show(<Connecting />);
