@@ -14,6 +14,7 @@ import { Connection, type Status } from "./connection/reconnect.ts";
 import type { SocketConstructor } from "./connection/socket.ts";
 import { Devices } from "./devices.ts";
 import { Emitter, type Unsubscribe } from "./emitter.ts";
+import { FirstSession } from "./first-session.ts";
 import { request } from "./http.ts";
 import type { KeptState } from "./kept.ts";
 import { ModelSetup } from "./model-setup.ts";
@@ -64,8 +65,7 @@ export class Pier {
   readonly #attached: AttachedSessions;
   readonly #kept: KeptState | undefined;
   #name: string | undefined;
-  /** The attach of `firstSession`, until the caller asks for a session. */
-  #first: { id: string; attaching: Promise<Session> } | undefined;
+  #first: FirstSession | undefined;
 
   private constructor(address: Address, Socket: SocketConstructor, options: ConnectOptions) {
     this.#address = address;
@@ -92,7 +92,8 @@ export class Pier {
   /** @internal */
   static async open(address: Address, Socket: SocketConstructor, options: ConnectOptions): Promise<Pier> {
     const pier = new Pier(address, Socket, options);
-    if (options.firstSession !== undefined) pier.#attachFirst(options.firstSession);
+    const { firstSession } = options;
+    if (firstSession !== undefined) pier.#first = new FirstSession(firstSession, pier.#attach(firstSession));
     const timeoutMs = options.connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
     const giveUp = (): void => pier.#connection.giveUp();
     const timer = Number.isFinite(timeoutMs) ? setTimeout(giveUp, timeoutMs) : undefined;
@@ -235,10 +236,7 @@ export class Pier {
 
   /** Each call gives its own handle. The handles of one session share one attachment. */
   async attach(id: string): Promise<Session> {
-    if (this.#first?.id !== id) this.dropFirstSession();
-    const attaching = this.#first?.attaching ?? this.#attach(id);
-    this.#first = undefined;
-    return attaching;
+    return this.#first?.take(id) ?? this.#attach(id);
   }
 
   /**
@@ -247,8 +245,7 @@ export class Pier {
    * @internal
    */
   dropFirstSession(): void {
-    this.#first?.attaching.then((unwanted) => unwanted.detach()).catch(() => {});
-    this.#first = undefined;
+    this.#first?.drop();
   }
 
   /** Stops the session's run, and removes the session for good. */
@@ -344,12 +341,6 @@ export class Pier {
    */
   closeAsRefused(): void {
     this.#connection.close(new PierError("unauthorized", "The server no longer accepts this token."));
-  }
-
-  #attachFirst(id: string): void {
-    this.#first = { id, attaching: this.#attach(id) };
-    // A failure is reported to whoever asks for the session.
-    this.#first.attaching.catch(() => {});
   }
 
   async #attach(id: string): Promise<Session> {
