@@ -24,8 +24,8 @@ export class Terminal {
   readonly #release: () => void;
   /** Whether the screen is current. Keys are sent only while it is. */
   #current = false;
-  /** What is typed after the server has answered an attach, and before its screen has come. */
-  #typedAhead: { keys: string; at: number }[] | undefined;
+  /** What waits to be sent, from the answer to an attach until its screen has come. */
+  #held: (() => void)[] | undefined;
   #detached = false;
   /** The server's clock less this one. Messages only ever arrive late, so the largest reading is the best. */
   #clockOffset = Number.NEGATIVE_INFINITY;
@@ -39,19 +39,25 @@ export class Terminal {
     this.#release = release;
   }
 
-  /** Types into the terminal. Drops the keys and returns false after a detach or an end, and from an outage until the next screen. */
+  /**
+   * Types into the terminal. Drops the keys and returns false after a detach or an end, and from an outage until the
+   * next screen.
+   */
   write(keys: string): boolean {
-    if (this.#detached) return false;
+    if (this.#detached || !(this.#current || this.#held)) return false;
     const at = performance.now();
-    if (this.#current) this.#send(keys, at);
-    else if (this.#typedAhead) this.#typedAhead.push({ keys, at });
-    else return false;
+    if (this.#held) this.#held.push(() => this.#sendKeys(keys, at));
+    else this.#sendKeys(keys, at);
     return true;
   }
 
   /** A terminal has one size for everybody, which is the last one that was asked for. */
   resize({ cols, rows }: TerminalSize): void {
-    this.#requests.mention("resizeTerminal", { ...this.#target, ...withinLimits({ cols, rows }) });
+    const params = { ...this.#target, ...withinLimits({ cols, rows }) };
+    const send = (): void => this.#requests.mention("resizeTerminal", params);
+    // It needs no screen, but must not overtake keys that wait for one.
+    if (this.#held?.length) this.#held.push(send);
+    else send();
   }
 
   /** Asks for a new screen. Use it after skipping output that could not be drawn fast enough. */
@@ -63,19 +69,19 @@ export class Terminal {
   detach(): void {
     this.#detached = true;
     // Keys that are waiting still need the first screen.
-    if (!this.#typedAhead?.length) this.#release();
+    if (!this.#held?.length) this.#release();
   }
 
-  /** @internal Begins to hold keys. They cannot be sent yet, since they carry the server's time, which comes with the screen. */
+  /** @internal Begins to hold keys, since they carry the server's time, which comes with the screen. */
   attached(): void {
-    if (!this.#current) this.#typedAhead = [];
+    if (!this.#current) this.#held = [];
   }
 
   /** @internal */
   receive(message: TerminalOutput | TerminalEnded): void {
     if (message.type === "terminalEnded") {
       const isListening = !this.#detached;
-      this.#typedAhead = undefined;
+      this.#held = undefined;
       this.detach();
       if (isListening) this.#listener.ended?.(message.exitCode);
       return;
@@ -83,7 +89,7 @@ export class Terminal {
     const { time, size, data } = message;
     this.#clockOffset = Math.max(this.#clockOffset, time - performance.now());
     this.#current ||= size !== undefined;
-    if (size) this.#sendTypedAhead();
+    if (size) this.#sendHeld();
     if (this.#detached) this.detach();
     else if (size) this.#listener.screen(data, size);
     else if (this.#current && data !== "") this.#listener.output(data);
@@ -92,18 +98,18 @@ export class Terminal {
   /** @internal */
   disconnected(): void {
     this.#current = false;
-    this.#typedAhead = undefined;
+    this.#held = undefined;
     if (this.#detached) this.#release();
     // The next connection may be to another node, with another clock.
     this.#clockOffset = Number.NEGATIVE_INFINITY;
   }
 
-  #sendTypedAhead(): void {
-    for (const { keys, at } of this.#typedAhead ?? []) this.#send(keys, at);
-    this.#typedAhead = undefined;
+  #sendHeld(): void {
+    for (const send of this.#held ?? []) send();
+    this.#held = undefined;
   }
 
-  #send(keys: string, at: number): void {
+  #sendKeys(keys: string, at: number): void {
     const time = at + this.#clockOffset;
     for (const data of inPieces(keys)) this.#requests.mention("terminalInput", { ...this.#target, time, data });
   }

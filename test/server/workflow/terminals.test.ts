@@ -53,6 +53,25 @@ test("keys that are written as soon as a terminal is attached are typed in order
   await watcher.shows(/42th/);
 });
 
+test("a new size does not overtake keys that wait for the first screen", async () => {
+  const { host, session } = await startSession();
+  const watcher = await openTerminal(session);
+  const sent = [];
+  class WebSocket extends globalThis.WebSocket {
+    send(frame) {
+      sent.push(...(/terminalInput|resizeTerminal/.exec(Buffer.from(frame)) ?? []));
+      super.send(frame);
+    }
+  }
+  const other = await (await connectTo(host.url, host.token, { WebSocket })).attach(session.id);
+  process.kill(watcher.parent, "SIGSTOP");
+  const terminal = await other.terminals.attach(watcher.id, { screen() {}, output() {} });
+  terminal.write("x");
+  terminal.resize({ cols: 50, rows: 10 });
+  process.kill(watcher.parent, "SIGCONT");
+  await expect.poll(() => sent).toEqual(["terminalInput", "resizeTerminal"]);
+});
+
 test("a late joiner sees a full-screen program as the first viewer does, until their link is revoked", async () => {
   const started = await startSession();
   const { host, client, session } = started;
