@@ -88,7 +88,7 @@ export const FTS5: TextIndex = {
     const expression = `scope: ${await scopeIn(db, query)} AND text: (${text})`;
     // Ordering by the session too would make SQLite sort every match. It reads the documents that share words from an
     // index that is in the order of their sessions, so they come in that order anyway.
-    const found = await matching(db, query, sql`words match ${expression}`, sql`words.rowid desc`);
+    const found = await matchesQuery(db, query, sql`words match ${expression}`, sql`words.rowid desc`);
     // Hundreds of matches reach the server's thread far sooner as one string than as rows.
     const match = sql`json_array(session, item, coalesce(time, node ->> 'time', updated_at))`;
     const all = sql<string>`json_group_array(${match})`.as("json");
@@ -104,10 +104,12 @@ export async function scopeIn(db: Kysely<Tables>, { among, session }: Query): Pr
 }
 
 /**
+ * Builds the query for the matches, and does not run it.
+ *
  * @param condition A condition on the `words` table.
  * @param order Puts the newest words first, and the documents that share them in the order of their sessions' ids.
  */
-export async function matching(
+export async function matchesQuery(
   db: Kysely<Tables>,
   query: Query,
   condition: RawBuilder<boolean>,

@@ -8,7 +8,7 @@
 import { sql } from "kysely";
 import type { NodeFields } from "../../common/packs/pack.ts";
 import type { TextIndex } from "../dialect.ts";
-import { matching, scopeIn, toWords } from "../search.ts";
+import { matchesQuery, scopeIn, toWords } from "../search.ts";
 
 /** PostgreSQL's limits. A word beyond either limit on positions is still found, but not as part of a phrase. */
 const LAST_POSITION = 16_383;
@@ -40,9 +40,9 @@ export const TSVECTOR: TextIndex = {
     const scope = scopeLexeme(await scopeIn(db, query));
     const expression = [scope, ...phrases.filter(Boolean)].join(" & ") + (query.prefix ? ":*" : "");
     const condition = sql<boolean>`words.text @@ cast(${expression} as tsquery)`;
-    const found = await matching(db, query, condition, sql`words.rowid desc, documents.session_id`);
+    const found = await matchesQuery(db, query, condition, sql`words.rowid desc, documents.session_id`);
     const rows = await db.selectFrom(found).selectAll().execute();
-    // PostgreSQL's own operators refuse JSON that has an escaped NUL anywhere in it.
+    // The JSON is parsed here, since PostgreSQL's operators refuse any that holds an escaped NUL.
     return rows.map(({ session, item, time, node, updated_at }) => ({
       session,
       item,

@@ -13,6 +13,7 @@ export type Outcome = { rows: unknown[] } | { error: string };
 const connection = new DatabaseSync(workerData as string, { timeout: 1000 });
 connection.exec("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
 
+/** It needs no limit: values are parameters, so there are few texts, and an idle thread is ended. */
 const prepared = new Map<string, StatementSync>();
 
 function run({ sql, parameters }: Statement): Outcome {
