@@ -78,8 +78,8 @@ export function RowList(props: RowListProps): JSX.Element {
     if (scrolling.following) box.scrollTop = box.scrollHeight;
   }, [scrolling]);
 
-  // The rows outside the window do not hold up the first frame.
-  const overscan = useDeferredValue(OVERSCAN_ROWS, 0);
+  // Rows above the window do not hold up the first frame. Away from the end, short rows would leave a gap without them.
+  const overscan = useDeferredValue(OVERSCAN_ROWS, at === "end" ? 0 : OVERSCAN_ROWS);
   const list = useVirtualizer({
     count: rows.length,
     getScrollElement: () => ref.current,
