@@ -2,11 +2,15 @@
 
 import "./polyfills.ts";
 import "./first-connection.ts";
+import { joinServiceWorker } from "./offline/service-worker.ts";
 import "./styles/index.css";
+
+// The browser holds a worker's messages only until this script has run.
+joinServiceWorker();
 
 // A link that is pasted into an open tab changes only the fragment.
 addEventListener("hashchange", () => {
   if (/[#&](token|pair)=/.test(location.hash)) location.reload();
 });
 
-void import("./main.tsx");
+void import("./views.tsx");

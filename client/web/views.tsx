@@ -12,7 +12,7 @@ import { finishSignOn } from "./devices/SignOn.tsx";
 import { type Attempt, firstAttempt, pairing, signOn, tryFirstOf } from "./first-connection.ts";
 import { keepForOffline } from "./offline/keeping.ts";
 import { eraseRefused, untilAccepted } from "./offline/refusal.ts";
-import { joinServiceWorker, keepAppCurrent } from "./offline/service-worker.ts";
+import { keepAppCurrent } from "./offline/service-worker.ts";
 import { SignIn } from "./SignIn.tsx";
 import { PierContext } from "./state/context.ts";
 import { forgetToken, keepToken, storedTokens } from "./state/credentials.ts";
@@ -66,7 +66,6 @@ followTheme();
 fitToKeyboard();
 watchClicks();
 watchEnter();
-joinServiceWorker();
 void tidyKept(storedTokens());
 setTimeout(warmUp);
 

@@ -12,7 +12,7 @@ const target = [...Object.entries(oldest).map(([name, version]) => name + versio
 const preloadViews = {
   name: "preload-views",
   transformIndexHtml(_page, { bundle }) {
-    const { fileName } = Object.values(bundle).find(({ name }) => name === "main");
+    const { fileName } = Object.values(bundle).find(({ name }) => name === "views");
     const attrs = { rel: "modulepreload", crossorigin: true, href: `./${fileName}` };
     return [{ tag: "link", attrs, injectTo: "head" }];
   },

@@ -28,7 +28,7 @@ function recordRows() {
 /** Keeps the page's views from loading until the returned function is called. */
 async function holdViews(page) {
   const { promise: released, resolve: release } = Promise.withResolvers();
-  await page.route(/assets\/main-/, (route) => released.then(() => route.continue()));
+  await page.route(/assets\/views-/, (route) => released.then(() => route.continue()));
   return release;
 }
 
@@ -70,6 +70,18 @@ describeInBrowser("opening the app", () => {
     await expect.poll(() => received).toContain("echo: Hello");
     release();
     await shows(page, "echo: Hello");
+  });
+
+  test("the service worker's call to sign in is heard while the views are still loading", async () => {
+    const { host } = await startSession();
+    const page = await (await newProfile()).newPage();
+    await holdViews(page);
+    await page.goto(host.url, { waitUntil: "domcontentloaded" });
+    const reloaded = page.waitForRequest((request) => request.isNavigationRequest());
+    await page.evaluate(() => {
+      navigator.serviceWorker.dispatchEvent(new MessageEvent("message", { data: { type: "signInNeeded" } }));
+    });
+    expect((await reloaded).url()).toBe(`${host.url}/`);
   });
 
   test("a pending prompt is given back if its link is refused while the views are still loading", async () => {

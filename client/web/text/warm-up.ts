@@ -23,6 +23,6 @@ code
 
 export function warmUp(): void {
   ReactMarkdown({ children: SAMPLE, remarkPlugins: PLUGINS });
-  // The first time that is formatted loads the locale's data.
+  // This loads the locale's data.
   clock(Date.now());
 }
