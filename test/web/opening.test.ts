@@ -25,6 +25,13 @@ function recordRows() {
   new MutationObserver(record).observe(document, { childList: true, subtree: true });
 }
 
+/** Returns a function that gives the text of the page's frames so far, in the direction that `event` names. */
+function recordFrames(page, event) {
+  const frames = [];
+  page.on("websocket", (socket) => socket.on(event, ({ payload }) => frames.push(payload)));
+  return () => frames.join("");
+}
+
 /** Keeps the page's views from loading until the returned function is called. */
 async function holdViews(page) {
   const { promise: released, resolve: release } = Promise.withResolvers();
@@ -38,21 +45,16 @@ describeInBrowser("opening the app", () => {
     const { session } = await client.import(toJsonl([header({ cwd: host.workspace }), ...conversation(200)]));
     const page = await (await newProfile()).newPage();
     await page.addInitScript(recordRows);
-    let sent = "";
-    page.on("websocket", (socket) =>
-      socket.on("framesent", ({ payload }) => {
-        sent += payload;
-      }),
-    );
+    const sent = recordFrames(page, "framesent");
     await page.goto(`${host.url}/#token=${host.token}&session=${session}`);
     await shows(page, "text 199");
     // The page asks for the alternatives to its items only after it has decided whether to load more.
-    await expect.poll(() => sent).toContain("siblings");
+    await expect.poll(sent).toContain("siblings");
 
     const rows = await page.evaluate(() => [...globalThis.rowsDrawn]);
     expect(rows).toContain("text 199");
     expect(rows).not.toContain("text 150");
-    expect(sent).not.toContain("history");
+    expect(sent()).not.toContain("history");
   });
 
   test("the snapshot arrives while the views are still loading", async () => {
@@ -60,14 +62,9 @@ describeInBrowser("opening the app", () => {
     await ask(session, "Hello");
     const page = await (await newProfile()).newPage();
     const release = await holdViews(page);
-    let received = "";
-    page.on("websocket", (socket) =>
-      socket.on("framereceived", ({ payload }) => {
-        received += payload;
-      }),
-    );
+    const received = recordFrames(page, "framereceived");
     await page.goto(`${host.url}/#token=${host.token}&session=${session.id}`, { waitUntil: "commit" });
-    await expect.poll(() => received).toContain("echo: Hello");
+    await expect.poll(received).toContain("echo: Hello");
     release();
     await shows(page, "echo: Hello");
   });
