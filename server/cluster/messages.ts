@@ -8,10 +8,11 @@ import type { SessionEvent } from "../common/session-events.ts";
 
 /**
  * What a session's owner publishes on the session's subject. `frames` are what a viewer would get. `count` is how many
- * "frames" messages this owner has sent, so that a relay can tell when it has missed a message.
+ * "frames" messages this owner has sent, so that a relay can tell when it has missed a message. `gatheredMs` is how
+ * long the owner gathers progress, which 0.1.0 does not say.
  */
 export type FromOwner =
-  | { type: "frames"; frames: Uint8Array; count: number }
+  | { type: "frames"; frames: Uint8Array; count: number; gatheredMs?: number }
   | { type: "standing"; standing: Standing; count: number }
   | { type: "released" };
 

@@ -23,7 +23,9 @@ export class Publisher {
     private readonly room: Room,
     private readonly publish: (message: FromOwner) => void,
   ) {
-    this.viewer = viewerFor((frames) => publish({ type: "frames", frames, count: ++this.count }));
+    this.viewer = viewerFor((frames) => {
+      publish({ type: "frames", frames, count: ++this.count, gatheredMs: room.windowMs });
+    });
     room.attach(this.viewer, null);
   }
 

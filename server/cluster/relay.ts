@@ -10,7 +10,7 @@ import type { Presence } from "../../protocol/people.ts";
 import { byteLength } from "../../protocol/text.ts";
 import { type Cancel, settlesWithin } from "../common/clock.ts";
 import type { OwnerLimits } from "../common/owner-limits.ts";
-import { mergePresence, Room } from "../session/index.ts";
+import { mergePresence, Room, spacingMs } from "../session/index.ts";
 import type { SessionLease } from "../store/postgres/leases.ts";
 import { subjectOf } from "./bus.ts";
 import type { CatchUp, FromOwner, NodePresence } from "./messages.ts";
@@ -82,7 +82,7 @@ export class Relay {
     if (message.type === "frames") {
       // A new owner counts from 1 again, and its first message holds everything that a new viewer gets.
       if (message.count === 1 || message.count === this.count + 1) this.count = message.count;
-      this.gather(message.frames);
+      this.gather(message.frames, message.gatheredMs);
     } else if (message.type === "standing") {
       this.forwarding.flush();
       const missed = this.read !== undefined || message.count !== this.count;
@@ -132,15 +132,16 @@ export class Relay {
     this.copy.setClusterProblem(this.node.problem ?? (this.ownerSilent ? OWNER_SILENT : null));
   }
 
-  /** The owner sends progress at once. The relay gathers it, since only the relay knows how many viewers it has. */
-  private gather(frames: Uint8Array): void {
+  /** Only the relay knows how many viewers it has, so it may need to gather progress for longer than the owner does. */
+  private gather(frames: Uint8Array, gatheredMs = 0): void {
     for (const message of new FrameReader().read(frames) as Iterable<ServerMessage>) {
       const last = this.gathered.at(-1);
       if (last?.type === "append" && message.type === "append" && continues(last, message)) last.text += message.text;
       else this.gathered.push(message);
     }
     const { sessions, deps } = this.node;
-    this.forwarding.throttle(sessions.pacer.windowFor(`relay ${this.session}`, this.room.size, deps.clock.now()));
+    const windowMs = sessions.pacer.windowFor(`relay ${this.session}`, this.room.size, deps.clock.now());
+    this.forwarding.throttle(spacingMs(windowMs, gatheredMs >= windowMs));
   }
 
   private forward(): void {

@@ -18,6 +18,7 @@ export {
   type StoredView,
 } from "./deps.ts";
 export { Fanout, type Recipient, SoleAppend } from "./live/fanout.ts";
+export { spacingMs } from "./live/pacer.ts";
 export { mergePresence, type Viewer } from "./live/presence.ts";
 export { RecentItems } from "./live/recent-items.ts";
 export { Room, type RoomSource } from "./live/room.ts";

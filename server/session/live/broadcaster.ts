@@ -17,7 +17,7 @@ import { joinBytes } from "../../../protocol/text.ts";
 import type { Clock } from "../../common/clock.ts";
 import { Fanout, type Recipient, SoleAppend } from "./fanout.ts";
 import type { Live } from "./live-items.ts";
-import { Pacer } from "./pacer.ts";
+import { Pacer, spacingMs } from "./pacer.ts";
 import type { RecentItems } from "./recent-items.ts";
 import type { RoomSource } from "./room.ts";
 
@@ -91,8 +91,7 @@ export class Broadcaster implements RoomSource {
   progressed(gathered = false): void {
     if (this.progress.pending) return;
     this.windowMs = this.pacer.windowFor(this.published.state.session, this.viewers.size, this.clock.now());
-    // The agent sends once in each window. Wait only half of one, so that a late piece does not delay all that follow.
-    this.progress.throttle(gathered ? this.windowMs / 2 : this.windowMs);
+    this.progress.throttle(spacingMs(this.windowMs, gathered));
   }
 
   /** Sends the pending snapshot, if there is one, and cancels the timers. */

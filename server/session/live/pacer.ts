@@ -31,6 +31,14 @@ export function agentGatherMs(windowMs: number): number {
   return windowMs >= AGENT_GATHERS_MS.least && windowMs <= AGENT_GATHERS_MS.most ? windowMs : 0;
 }
 
+/**
+ * The least time between two sends. Progress that has been gathered already comes once in each window. It waits only half
+ * of one, so that a late piece does not delay all that follow.
+ */
+export function spacingMs(windowMs: number, gathered: boolean): number {
+  return gathered ? windowMs / 2 : windowMs;
+}
+
 export class Pacer {
   private readonly counted = new Set<string>();
   private periodStart = 0;

@@ -13,6 +13,8 @@ export interface RoomSource {
   readonly standing: Standing;
   /** The revision that shows everything that has happened so far. */
   readonly currentRevision: number;
+  /** How long the source gathers progress before it sends any. */
+  readonly windowMs?: number;
   attach(recipient: Recipient, knownHead: string | null): void;
   detach(recipient: Recipient): void;
 }
@@ -48,6 +50,10 @@ export class Room {
 
   get revision(): number {
     return this.source.currentRevision;
+  }
+
+  get windowMs(): number {
+    return this.source.windowMs ?? 0;
   }
 
   /** The snapshot is sent last, so that a client that has received it has received everything else too. */
