@@ -6,7 +6,7 @@ import { PierError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionPage, SessionSummary } from "../../protocol/snapshot.ts";
 import type { Scope } from "../common/scope.ts";
-import { SUMMARY_COLUMNS, summarise } from "./summary.ts";
+import { SUMMARY_COLUMNS, type SummaryRow, summarise } from "./summary.ts";
 import type { Tables } from "./tables.ts";
 
 export interface ListFilter {
@@ -27,16 +27,11 @@ const POSITION = sql`updated_at as time, sessions.id as session`;
 const NEWEST = sql`order by time desc, session desc limit ${sql.lit(ROWS)}`;
 
 export async function listSessions(db: Kysely<Tables>, filter: ListFilter): Promise<SessionPage> {
-  const page = sql<{ time: number; session: string }>`(${sql.join(candidates(filter), sql` union `)} ${NEWEST})`;
-  const rows = await db
-    .selectFrom(page.as("page"))
-    // In SQLite a cross join fixes the join order, so the rows need no second sort.
-    .crossJoin("sessions")
-    .select(SUMMARY_COLUMNS)
-    .whereRef("sessions.id", "=", "page.session")
-    .orderBy("page.time", "desc")
-    .orderBy("page.session", "desc")
-    .execute();
+  // In SQLite a cross join fixes the join order, so the rows need no second sort.
+  const { rows } = await sql<SummaryRow>`
+    select ${SUMMARY_COLUMNS} from (${sql.join(candidates(filter), sql` union `)} ${NEWEST}) as page cross join sessions
+    where sessions.id = page.session order by page.time desc, page.session desc
+  `.execute(db);
   const sessions = rows.slice(0, LIMITS.listSessions).map(summarise);
   const last = sessions.at(-1);
   return { sessions, next: last && rows.length > sessions.length ? `${last.updatedAt}:${last.id}` : null };
@@ -45,8 +40,9 @@ export async function listSessions(db: Kysely<Tables>, filter: ListFilter): Prom
 export async function readSummaries(db: Kysely<Tables>, ids: string[]): Promise<SessionSummary[]> {
   if (ids.length === 0) return [];
   // With `hidden` as a plain column, SQLite could choose to read every session through an index that begins with it.
-  const isThere = sql<boolean>`hidden + 0 = 0`;
-  const rows = await db.selectFrom("sessions").select(SUMMARY_COLUMNS).where("id", "in", ids).where(isThere).execute();
+  const { rows } = await sql<SummaryRow>`
+    select ${SUMMARY_COLUMNS} from sessions where id in (${sql.join(ids)}) and hidden + 0 = 0
+  `.execute(db);
   return rows.map(summarise);
 }
 

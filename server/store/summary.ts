@@ -8,46 +8,52 @@ import { OWNER_TOKEN } from "../common/scope.ts";
 import type { SessionState } from "../common/state.ts";
 import type { Tables } from "./tables.ts";
 
-/** A session changes hands only when its owner is removed, and then it passes to the owner token. */
-const FIRST_OWNER = sql<string | null>`(select name from users where users.id = sessions.made_for)`.as("first_owner");
+/** Of the `sessions` table. */
+export const SUMMARY_COLUMNS = sql`
+  sessions.id, cwd, state, created_at, updated_at, user_id,
+  case when header like '%parentSession%' then header end as fork_header,
+  (select name from users where users.id = sessions.made_for) as first_owner
+`;
 
-const COLUMNS = ["cwd", "header", "state", "created_at", "updated_at", "user_id"] as const;
+type Column = "id" | "cwd" | "state" | "created_at" | "updated_at" | "user_id";
 
-export const SUMMARY_COLUMNS = ["sessions.id", ...COLUMNS, FIRST_OWNER] as const;
-
-type SummaryRow = Pick<Selectable<Tables["sessions"]>, "id" | (typeof COLUMNS)[number]> & {
+export interface SummaryRow extends Pick<Selectable<Tables["sessions"]>, Column> {
+  /** The header, if it may name a session that this one was forked from. */
+  fork_header: string | null;
+  /** The name of the person that the session was made for. */
   first_owner: string | null;
-};
+}
 
 export function summarise(row: SummaryRow): SessionSummary {
   const state = JSON.parse(row.state) as SessionState;
-  const { name, preview, head, run, archived, worktree, sandbox, hold } = state;
-  const outcome = lastOutcome(state);
-  return {
+  const summary: SessionSummary = {
     id: row.id,
-    name,
-    preview,
+    name: state.name,
+    preview: state.preview,
     cwd: row.cwd,
-    ...(worktree && { worktree }),
-    ...(sandbox && { sandbox }),
-    head,
-    running: run !== null,
+    head: state.head,
+    running: state.run !== null,
     // Dialogs are not stored.
     waiting: false,
-    ...(hold && { heldOn: hold.machine }),
-    ...(outcome && { outcome }),
     cost: state.usage.cost,
-    archived,
-    ...ownerOf(row),
-    ...forkOf(row.header),
+    archived: state.archived,
     createdAt: row.created_at,
     updatedAt: row.updated_at,
   };
-}
+  if (state.worktree) summary.worktree = state.worktree;
+  if (state.sandbox) summary.sandbox = state.sandbox;
+  if (state.hold) summary.heldOn = state.hold.machine;
 
-function ownerOf({ user_id: id, first_owner: name }: SummaryRow): Pick<SessionSummary, "owner" | "formerOwner"> {
-  if (name === null) return {};
-  return id === OWNER_TOKEN ? { formerOwner: name } : { owner: { id, name } };
+  const outcome = lastOutcome(state);
+  if (outcome) summary.outcome = outcome;
+  const forkOf = row.fork_header && sourceIn(row.fork_header);
+  if (forkOf) summary.forkOf = forkOf;
+
+  if (row.first_owner === null) return summary;
+  // A session changes hands only when its owner is removed, and then it passes to the owner token.
+  if (row.user_id === OWNER_TOKEN) summary.formerOwner = row.first_owner;
+  else summary.owner = { id: row.user_id, name: row.first_owner };
+  return summary;
 }
 
 /** Undefined while the last prompt is running or about to run. */
@@ -58,8 +64,7 @@ function lastOutcome(state: SessionState): RunOutcome | undefined {
 }
 
 /** In an imported session, `parentSession` is the path of one of pi's files and not an id, so it is ignored. */
-function forkOf(header: string): Pick<SessionSummary, "forkOf"> {
-  if (!header.includes("parentSession")) return {};
+function sourceIn(header: string): string | undefined {
   const { parentSession } = JSON.parse(header) as { parentSession?: unknown };
-  return typeof parentSession === "string" && /^[\w.-]{1,200}$/.test(parentSession) ? { forkOf: parentSession } : {};
+  return typeof parentSession === "string" && /^[\w.-]{1,200}$/.test(parentSession) ? parentSession : undefined;
 }

@@ -223,12 +223,16 @@ export class Sessions {
   }
 
   /** Completes a session's summary in the list with the live state that the store does not have. */
-  current({ forkOf, formerOwner, ...line }: SessionSummary, { only, scope }: ListView): SessionSummary {
+  current(line: SessionSummary, { only, scope }: ListView): SessionSummary {
     const isOwn = only === undefined && (scope?.owners.includes(line.owner?.id ?? OWNER_TOKEN) ?? true);
     const { run, runsInTerminal = false } = this.loaded.get(line.id)?.status ?? {};
     const running = (line.running && run !== "interrupted") || runsInTerminal;
-    const origin = { ...(forkOf && { forkOf }), ...(formerOwner && { formerOwner }) };
-    return { ...line, running, waiting: this.isWaiting(line.id), ...(isOwn && origin) };
+    const current = { ...line, running, waiting: this.isWaiting(line.id) };
+    if (!isOwn) {
+      delete current.forkOf;
+      delete current.formerOwner;
+    }
+    return current;
   }
 
   /** Part of an open dialog's text, if that is what `value` names. */
