@@ -30,7 +30,7 @@ export async function nextToIndex(
     .where(isInPlace)
     .$if(except.length > 0, (query) => query.where("id", "not in", except))
     .orderBy("updated_at")
-    .limit(1)
+    .limit(sql.lit(1))
     .executeTakeFirst();
   return row?.id;
 }

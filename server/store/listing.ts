@@ -48,12 +48,12 @@ export async function readSummaries(db: Kysely<Tables>, ids: string[]): Promise<
 
 /** A condition on the `sessions` table. */
 export function isOwnedIn({ owners, workspace }: Scope): Condition {
-  return sql`sessions.user_id in (${sql.join(owners)}) and ${isInWorkspace(workspace)}`;
+  return sql`sessions.user_id in (${sql.join(owners.map(ownerId))}) and ${isInWorkspace(workspace)}`;
 }
 
 /** A condition on the `sessions` table. */
 export function isVisibleIn({ owners, sharedWith, team, workspace }: Scope): Condition {
-  const ways = [sql`sessions.user_id in (${sql.join(owners)})`];
+  const ways = [sql`sessions.user_id in (${sql.join(owners.map(ownerId))})`];
   if (team) ways.push(sql`team_role is not null`);
   if (sharedWith !== undefined) {
     ways.push(
@@ -71,12 +71,12 @@ function candidates({ cursor, archived = false, only, scope }: ListFilter): RawB
   const listed = sql`hidden = 0 and ${isBefore(cursor)}`;
   if (only !== undefined) return [sql`select ${POSITION} from sessions where id = ${only} and ${listed}`];
 
-  const wanted = sql`${listed} and archived = ${Number(archived)} and ${isInWorkspace(scope?.workspace)}`;
+  const wanted = sql`${listed} and archived = ${sql.lit(Number(archived))} and ${isInWorkspace(scope?.workspace)}`;
   const newest = (source: RawBuilder<unknown>, condition: RawBuilder<unknown>): RawBuilder<unknown> =>
     sql`select * from (select ${POSITION} from ${source} where ${condition} and ${wanted} ${NEWEST}) as newest`;
   if (!scope) return [newest(sql`sessions`, sql`true`)];
 
-  const queries = scope.owners.map((owner) => newest(sql`sessions`, sql`user_id = ${owner}`));
+  const queries = scope.owners.map((owner) => newest(sql`sessions`, sql`user_id = ${ownerId(owner)}`));
   if (scope.team) queries.push(newest(sql`sessions`, sql`team_role is not null`));
   if (scope.sharedWith !== undefined) {
     // In SQLite a cross join fixes the join order, so only this person's shares are read.
@@ -84,6 +84,11 @@ function candidates({ cursor, archived = false, only, scope }: ListFilter): RawB
     queries.push(newest(sql`shares cross join sessions`, isShared));
   }
   return queries;
+}
+
+/** With a bare parameter, a SQLite that was built with STAT4 would plan the query again at every run. */
+function ownerId(owner: string): RawBuilder<string> {
+  return sql`cast(${owner} as text)`;
 }
 
 function isBefore(cursor: string | undefined): Condition {

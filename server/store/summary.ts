@@ -10,16 +10,13 @@ import type { Tables } from "./tables.ts";
 
 /** Of the `sessions` table. */
 export const SUMMARY_COLUMNS = sql`
-  sessions.id, cwd, state, created_at, updated_at, user_id,
-  case when header like '%parentSession%' then header end as fork_header,
+  sessions.id, cwd, header, state, created_at, updated_at, user_id,
   (select name from users where users.id = sessions.made_for) as first_owner
 `;
 
-type Column = "id" | "cwd" | "state" | "created_at" | "updated_at" | "user_id";
+type Column = "id" | "cwd" | "header" | "state" | "created_at" | "updated_at" | "user_id";
 
 export interface SummaryRow extends Pick<Selectable<Tables["sessions"]>, Column> {
-  /** The header, if it may name a session that this one was forked from. */
-  fork_header: string | null;
   /** The name of the person that the session was made for. */
   first_owner: string | null;
 }
@@ -46,7 +43,7 @@ export function summarise(row: SummaryRow): SessionSummary {
 
   const outcome = lastOutcome(state);
   if (outcome) summary.outcome = outcome;
-  const forkOf = row.fork_header && sourceIn(row.fork_header);
+  const forkOf = sourceIn(row.header);
   if (forkOf) summary.forkOf = forkOf;
 
   if (row.first_owner === null) return summary;
@@ -65,6 +62,7 @@ function lastOutcome(state: SessionState): RunOutcome | undefined {
 
 /** In an imported session, `parentSession` is the path of one of pi's files and not an id, so it is ignored. */
 function sourceIn(header: string): string | undefined {
+  if (!header.includes("parentSession")) return undefined;
   const { parentSession } = JSON.parse(header) as { parentSession?: unknown };
   return typeof parentSession === "string" && /^[\w.-]{1,200}$/.test(parentSession) ? parentSession : undefined;
 }
