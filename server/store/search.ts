@@ -1,7 +1,7 @@
 /** The full-text index of names and items. */
 
 import { createHash } from "node:crypto";
-import { type AliasedExpression, type Kysely, type RawBuilder, sql } from "kysely";
+import { type Kysely, type RawBuilder, sql } from "kysely";
 import type { Item } from "../../protocol/items.ts";
 import { normalize } from "../../protocol/text.ts";
 import { UNSPACED } from "../common/unspaced.ts";
@@ -15,6 +15,12 @@ import type { Tables } from "./tables.ts";
 const NAME = "";
 
 const ACCENTS = /[\u0300-\u036f]/g;
+
+/** The `node` of a document's item, wherever that is stored. */
+const NODE = sql`coalesce(
+  (select node from entries where session_id = documents.session_id and id = documents.id),
+  (select node from old_items where session_id = documents.session_id and id = documents.id)
+)`;
 
 /** An item's text, or a session's name. */
 interface Document {
@@ -85,15 +91,22 @@ export const FTS5: TextIndex = {
   async search(db, query) {
     const quoted = query.phrases.map((phrase) => `"${toWords(phrase).replace(/["\0]/g, " ")}"`);
     const text = `${quoted.join(" AND ")}${query.prefix ? "*" : ""}`;
-    const expression = `scope: ${await scopeIn(db, query)} AND text: (${text})`;
+    const scope = await scopeIn(db, query);
+    // Nearly every document is an item, so it is quicker to skip the names than to read the list of all items.
+    const condition =
+      scope === "items"
+        ? sql<boolean>`words match ${`text: (${text})`} and documents.id <> ${NAME}`
+        : sql<boolean>`words match ${`scope: ${scope} AND text: (${text})`}`;
     // Ordering by the session too would make SQLite sort every match. It reads the documents that share words from an
     // index that is in the order of their sessions, so they come in that order anyway.
-    const found = await matchesQuery(db, query, sql`words match ${expression}`, sql`words.rowid desc`);
+    const found = await matchesQuery(db, query, condition, sql`words.rowid desc`);
     // Hundreds of matches reach the server's thread far sooner as one string than as rows.
-    const match = sql`json_array(session, item, coalesce(time, node ->> 'time', updated_at))`;
-    const all = sql<string>`json_group_array(${match})`.as("json");
-    const { json } = await db.selectFrom(found).select(all).executeTakeFirstOrThrow();
-    return (JSON.parse(json) as MatchTuple[]).map(([session, item, time]) => ({ session, item, time }));
+    const { rows } = await sql<{ json: string }>`
+      select json_group_array(json_array(session, item, coalesce(time, node ->> 'time', updated_at))) as json
+      from (${found})
+    `.execute(db);
+    const matches = JSON.parse(rows[0]?.json ?? "[]") as MatchTuple[];
+    return matches.map(([session, item, time]) => ({ session, item, time }));
   },
 };
 
@@ -114,27 +127,17 @@ export async function matchesQuery(
   query: Query,
   condition: RawBuilder<boolean>,
   order: RawBuilder<unknown>,
-): Promise<AliasedExpression<MatchRow, "found">> {
-  const node = sql`coalesce(${nodeIn("entries")}, ${nodeIn("old_items")})`;
-  return (
-    db
-      .selectFrom("words")
-      // In SQLite a cross join fixes the join order, so the index is read from its end and only as far as needed.
-      .crossJoin("documents")
-      .crossJoin("sessions")
-      .select(["sessions.id as session", "documents.time", "updated_at"])
-      .select(sql<string | null>`nullif(documents.id, ${NAME})`.as("item"))
-      .select(sql<string | null>`case when documents.time is null then ${node} end`.as("node"))
-      .where(condition)
-      .where(await isPastCursor(db, query))
-      .whereRef("documents.words_row", "=", "words.rowid")
-      .whereRef("sessions.id", "=", "documents.session_id")
-      .whereRef("documents.sequence", "<=", "sessions.sequence")
-      .where(isSearched(query))
-      .orderBy(order)
-      .limit(query.limit)
-      .as("found")
-  );
+): Promise<RawBuilder<MatchRow>> {
+  // In SQLite a cross join fixes the join order, so the index is read from its end and only as far as needed.
+  return sql`
+    select sessions.id as session, nullif(documents.id, ${NAME}) as item, documents.time, updated_at,
+      case when documents.time is null then ${NODE} end as node
+    from words cross join documents cross join sessions
+    where ${condition} and ${await isPastCursor(db, query)}
+      and documents.words_row = words.rowid and sessions.id = documents.session_id
+      and documents.sequence <= sessions.sequence and ${isSearched(query)}
+    order by ${order} limit ${sql.lit(query.limit)}
+  `;
 }
 
 /** A condition on the `sessions` table. */
@@ -143,10 +146,6 @@ export function isSearched({ session, scope }: Place): RawBuilder<boolean> {
   if (session !== undefined) conditions.push(sql`sessions.id = ${session}`);
   if (scope) conditions.push(isVisibleIn(scope));
   return sql`${sql.join(conditions, sql` and `)}`;
-}
-
-function nodeIn(table: "entries" | "old_items"): RawBuilder<string | null> {
-  return sql`(select node from ${sql.table(table)} where session_id = documents.session_id and id = documents.id)`;
 }
 
 /** Nothing is past a document that has been deleted, so the search ends there. */

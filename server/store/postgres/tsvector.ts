@@ -41,7 +41,7 @@ export const TSVECTOR: TextIndex = {
     const expression = [scope, ...phrases.filter(Boolean)].join(" & ") + (query.prefix ? ":*" : "");
     const condition = sql<boolean>`words.text @@ cast(${expression} as tsquery)`;
     const found = await matchesQuery(db, query, condition, sql`words.rowid desc, documents.session_id`);
-    const rows = await db.selectFrom(found).selectAll().execute();
+    const { rows } = await found.execute(db);
     // The JSON is parsed here, since PostgreSQL's operators refuse any that holds an escaped NUL.
     return rows.map(({ session, item, time, node, updated_at }) => ({
       session,
