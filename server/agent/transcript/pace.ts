@@ -1,7 +1,7 @@
 /** Lets other sessions go on streaming during a long piece of work, and ends the work before it fills the heap. */
 
-import { nextTurn } from "../../common/clock.ts";
 import { ensureRoom } from "../../common/heap.ts";
+import { TimeSlice } from "../../common/time-slice.ts";
 
 const SLICE_MS = 10;
 
@@ -13,20 +13,16 @@ export async function paced<Element>(
   elements: Iterable<Element> | AsyncIterable<Element>,
   visit: (element: Element) => void,
 ): Promise<void> {
-  let sliceStart = performance.now();
+  const slice = new TimeSlice(SLICE_MS);
   const visitAndCheck = (element: Element): boolean => {
     ensureRoom(VISIT_BYTES);
     visit(element);
-    return performance.now() - sliceStart >= SLICE_MS;
-  };
-  const pause = async (): Promise<void> => {
-    await nextTurn();
-    sliceStart = performance.now();
+    return slice.isOver;
   };
   // `for await` would cost a promise for each element of an array, which is more than most visits cost.
   if (Symbol.iterator in elements) {
-    for (const element of elements) if (visitAndCheck(element)) await pause();
+    for (const element of elements) if (visitAndCheck(element)) await slice.pause();
   } else {
-    for await (const element of elements) if (visitAndCheck(element)) await pause();
+    for await (const element of elements) if (visitAndCheck(element)) await slice.pause();
   }
 }

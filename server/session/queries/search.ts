@@ -9,9 +9,13 @@ import type { Params, Result } from "../../../protocol/commands.ts";
 import { PierError } from "../../../protocol/errors.ts";
 import type { Hit } from "../../../protocol/finding.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
+import { TimeSlice } from "../../common/time-slice.ts";
 import type { Match, MatchId, Place, Query, Store } from "../../store/store.ts";
 import { PhraseFinder } from "./phrase-finder.ts";
 import { snippetOf } from "./snippet.ts";
+
+/** How long the making of snippets may block the thread. */
+const SLICE_MS = 1;
 
 interface Position {
   prefix: boolean;
@@ -53,7 +57,9 @@ async function describe(store: Store, matches: Match[], finder: PhraseFinder): P
   const summaries = await store.summaries(matches.map(({ session }) => session));
   const items = await store.items(matches.flatMap(({ session, item }) => (item === null ? [] : { session, item })));
   const hits: Hit[] = [];
+  const slice = new TimeSlice(SLICE_MS);
   for (const { session: id, item, time } of matches) {
+    if (slice.isOver) await slice.pause();
     const content = item === null ? undefined : (items.next().value?.content ?? []);
     const session = summaries.find((summary) => summary.id === id);
     if (!session) continue;
@@ -74,11 +80,11 @@ async function findMatches(store: Store, phrases: string[], place: Place, positi
   const find = (among: Query["among"], from: Position): Promise<SortedMatch[]> =>
     newestFirst(store, { ...place, phrases, among }, from);
   if (position.after?.item) return find("items", position);
-  const names = await find("names", position);
-  return names.concat(await find("items", { prefix: position.prefix }));
+  const [items, names] = await Promise.all([find("items", { prefix: position.prefix }), find("names", position)]);
+  return names.concat(items);
 }
 
-/** Returns the remaining matches of a batch, followed by the next batch if they do not fill a page. */
+/** Returns the next matches of a batch, followed by those of the next batch if they do not fill a page. */
 async function newestFirst(
   store: Store,
   query: Pick<Query, "phrases" | "session" | "scope" | "among">,
@@ -96,7 +102,7 @@ async function newestFirst(
     // The previous page's last hit has been deleted, so there is no way to tell where to continue.
     if (given === 0) return [];
   }
-  const rest = sorted.slice(given).map((match) => ({ ...match, batch: idOf(first) }));
+  const rest = sorted.slice(given, given + LIMITS.searchHits + 1).map((match) => ({ ...match, batch: idOf(first) }));
   if (!firstOfNext || rest.length > LIMITS.searchHits) return rest;
   return rest.concat(await newestFirst(store, query, { prefix, batch: idOf(firstOfNext) }));
 }

@@ -32,7 +32,6 @@ export async function snippetOf(
 ): Promise<string> {
   const blocks = content.filter((block) => block.type !== "image" && block.type !== "details");
   const text = blocks.map((block) => readable(block.type, block.text)).join("\n");
-  await nextTurn();
   const at = finder.indexIn(text);
   const found = at === -1 ? await findInLongValues(store, session, blocks, finder) : { text, at };
   return cut(found ?? { text, at: 0 });
