@@ -62,7 +62,7 @@ export function start(program, args, { cwd, env, ipc = false }) {
     stop,
     /** The process itself comes first. */
     pids: () => family(child.pid),
-    cpuMs: () => total(cpuMsOf),
+    cpuMs: () => total((pid) => cpuMsOf(pid) + endedChildrenCpuMsOf(pid)),
     mainThreadMs: () => cpuMsOf(`${child.pid}/task/${child.pid}`),
     residentBytes: () => total((pid) => bytesOf(pid, "status", "VmRSS")),
     /** A page that several processes share counts once in this. */
@@ -93,7 +93,13 @@ function statOf(pid) {
 }
 
 function cpuMsOf(pid) {
-  const [user, system] = statOf(pid).slice(11, 13);
+  const [user = 0, system = 0] = statOf(pid).slice(11, 13);
+  return (Number(user) + Number(system)) * MS_PER_TICK;
+}
+
+/** Linux adds a child's time here when its parent has waited for it, as for each run of git. */
+function endedChildrenCpuMsOf(pid) {
+  const [user = 0, system = 0] = statOf(pid).slice(13, 15);
   return (Number(user) + Number(system)) * MS_PER_TICK;
 }
 
