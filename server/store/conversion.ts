@@ -15,6 +15,7 @@ import type { LargeValue, NewEntry } from "../common/entries.ts";
 import { toPacks } from "../common/packs/pack.ts";
 import { blocksOf } from "./item-text.ts";
 import { insertPack, lockSession } from "./packs.ts";
+import { storeTimes } from "./search.ts";
 import type { Tables } from "./tables.ts";
 import { readValue } from "./values.ts";
 
@@ -114,6 +115,8 @@ async function convertBatch(db: Db, session: string): Promise<void> {
   }
   const sequences = entries.map(({ sequence }) => sequence);
   for (const pack of toPacks(entries)) await insertPack(db, session, pack, sequences.splice(0, pack.rows.length));
+  const items = entries.flatMap(({ item }) => item ?? []);
+  await storeTimes(db, session, items);
 }
 
 async function readOldRows(db: Db, session: string, last: number): Promise<OldEntry[]> {

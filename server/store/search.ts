@@ -61,11 +61,24 @@ export async function indexName(db: Kysely<Tables>, target: Indexed, name: strin
 export async function indexItems(db: Kysely<Tables>, target: Indexed, items: NumberedItem[]): Promise<void> {
   const documents: Document[] = [];
   for (const { item, sequence } of items) {
-    // An agent wrote the item, and PostgreSQL would refuse a number that does not fit the column.
-    const time = Number.isSafeInteger(item.time) ? item.time : 0;
-    documents.push({ id: item.id, sequence, time, text: await searchTextOf(db, target.session, item) });
+    documents.push({ id: item.id, sequence, time: timeOf(item), text: await searchTextOf(db, target.session, item) });
   }
   await addDocuments(db, target, documents);
+}
+
+/** Gives their times to documents that were indexed without any. */
+export async function storeTimes(db: Kysely<Tables>, session: string, items: Item[]): Promise<void> {
+  if (items.length === 0) return;
+  const rows = items.map((item) => sql`(${item.id}, cast(${timeOf(item)} as bigint))`);
+  await sql`
+    with times (id, time) as (values ${sql.join(rows)})
+    update documents set time = times.time from times where session_id = ${session} and documents.id = times.id
+  `.execute(db);
+}
+
+/** An agent wrote the item, and PostgreSQL would refuse a number that does not fit the column. */
+function timeOf({ time }: Item): number {
+  return Number.isSafeInteger(time) ? time : 0;
 }
 
 async function addDocuments(db: Kysely<Tables>, { session, family, index }: Indexed, all: Document[]): Promise<void> {

@@ -55,6 +55,17 @@ describe.each(Object.keys(databases))("%s", (kind) => {
     expect([await unconverted(), await store.db.selectFrom("old_items").select("id").execute()]).toEqual([[], []]);
     for (const id of ["written", "fork", "unused"]) await expectWhole(store, id);
   });
+
+  test("a converted item's document gets the item's time", async () => {
+    const store = await (await databases[kind]()).open();
+    await seedOldRows(store, "s", ENTRIES);
+    const documents = ENTRIES.map(({ id }, index) => ({ session_id: "s", id, sequence: 2 * index + 1 }));
+    await store.db.insertInto("documents").values(documents).execute();
+
+    await expectWhole(store, "s");
+    const rows = await store.db.selectFrom("documents").select("time").orderBy("sequence").execute();
+    expect(rows.map(({ time }) => time)).toEqual(ENTRIES.map(({ item }) => item.time));
+  });
 });
 
 test("a conversion that is killed part of the way goes on from its last transaction", async () => {
