@@ -138,7 +138,8 @@ test("one session's guests search one at a time, so the owner does not wait behi
   await Promise.all(viewers.map((viewer) => viewer.request("setName", { name: "After the search" })));
 
   expect((await client.search("text")).hits).toHaveLength(2);
-  expect(searches.mock.calls.filter(([{ session }]) => session !== undefined)).toHaveLength(1);
+  const ofGuests = searches.mock.calls.map(([query]) => query).filter(({ session }) => session !== undefined);
+  expect(ofGuests.map(({ among }) => among).sort()).toEqual(["items", "names"]);
   hold.open();
   expect((await Promise.all(answers)).map(({ result }) => result.hits.length)).toEqual([2, 2, 2]);
 });
