@@ -30,6 +30,7 @@ export async function nextToIndex(
     .where(isInPlace)
     .$if(except.length > 0, (query) => query.where("id", "not in", except))
     .orderBy("updated_at")
+    // With a parameter as its limit, SQLite would plan the query again at every search.
     .limit(sql.lit(1))
     .executeTakeFirst();
   return row?.id;

@@ -48,12 +48,12 @@ export async function readSummaries(db: Kysely<Tables>, ids: string[]): Promise<
 
 /** A condition on the `sessions` table. */
 export function isOwnedIn({ owners, workspace }: Scope): Condition {
-  return sql`sessions.user_id in (${sql.join(owners.map(ownerId))}) and ${isInWorkspace(workspace)}`;
+  return sql`sessions.user_id in (${sql.join(owners.map(castToText))}) and ${isInWorkspace(workspace)}`;
 }
 
 /** A condition on the `sessions` table. */
 export function isVisibleIn({ owners, sharedWith, team, workspace }: Scope): Condition {
-  const ways = [sql`sessions.user_id in (${sql.join(owners.map(ownerId))})`];
+  const ways = [sql`sessions.user_id in (${sql.join(owners.map(castToText))})`];
   if (team) ways.push(sql`team_role is not null`);
   if (sharedWith !== undefined) {
     ways.push(
@@ -76,7 +76,7 @@ function candidates({ cursor, archived = false, only, scope }: ListFilter): RawB
     sql`select * from (select ${POSITION} from ${source} where ${condition} and ${wanted} ${NEWEST}) as newest`;
   if (!scope) return [newest(sql`sessions`, sql`true`)];
 
-  const queries = scope.owners.map((owner) => newest(sql`sessions`, sql`user_id = ${ownerId(owner)}`));
+  const queries = scope.owners.map((owner) => newest(sql`sessions`, sql`user_id = ${castToText(owner)}`));
   if (scope.team) queries.push(newest(sql`sessions`, sql`team_role is not null`));
   if (scope.sharedWith !== undefined) {
     // In SQLite a cross join fixes the join order, so only this person's shares are read.
@@ -86,9 +86,12 @@ function candidates({ cursor, archived = false, only, scope }: ListFilter): RawB
   return queries;
 }
 
-/** With a bare parameter, a SQLite that was built with STAT4 would plan the query again at every run. */
-function ownerId(owner: string): RawBuilder<string> {
-  return sql`cast(${owner} as text)`;
+/**
+ * A SQLite that was built with STAT4 plans a query again at every run if it compares an indexed column with a bare
+ * parameter. So here strings are cast, and numbers are literals.
+ */
+function castToText(value: string): RawBuilder<string> {
+  return sql`cast(${value} as text)`;
 }
 
 function isBefore(cursor: string | undefined): Condition {

@@ -66,7 +66,7 @@ export async function indexItems(db: Kysely<Tables>, target: Indexed, items: Num
   await addDocuments(db, target, documents);
 }
 
-/** Gives their times to documents that were indexed without any. */
+/** Copies each item's time to its document. 0.1.0 indexed items without their times. */
 export async function storeTimes(db: Kysely<Tables>, session: string, items: Item[]): Promise<void> {
   if (items.length === 0) return;
   const rows = items.map((item) => sql`(${item.id}, cast(${timeOf(item)} as bigint))`);
@@ -105,11 +105,11 @@ export const FTS5: TextIndex = {
     const quoted = query.phrases.map((phrase) => `"${toWords(phrase).replace(/["\0]/g, " ")}"`);
     const text = `${quoted.join(" AND ")}${query.prefix ? "*" : ""}`;
     const scope = await scopeIn(db, query);
-    // Nearly every document is an item, so it is quicker to skip the names than to read the list of all items.
-    const condition =
-      scope === "items"
-        ? sql<boolean>`words match ${`text: (${text})`} and documents.id <> ${NAME}`
-        : sql<boolean>`words match ${`scope: ${scope} AND text: (${text})`}`;
+    const isEveryItem = query.among === "items" && query.session === undefined;
+    // Nearly every document has the scope "items", so matching that word is slower than skipping the few names.
+    const condition = isEveryItem
+      ? sql<boolean>`words match ${`text: (${text})`} and documents.id <> ${NAME}`
+      : sql<boolean>`words match ${`scope: ${scope} AND text: (${text})`}`;
     // Ordering by the session too would make SQLite sort every match. It reads the documents that share words from an
     // index that is in the order of their sessions, so they come in that order anyway.
     const found = await matchesQuery(db, query, condition, sql`words.rowid desc`);

@@ -8,7 +8,7 @@ import { OWNER_TOKEN } from "../common/scope.ts";
 import type { SessionState } from "../common/state.ts";
 import type { Tables } from "./tables.ts";
 
-/** Of the `sessions` table. */
+/** What `summarise` needs, for a query of the `sessions` table. */
 export const SUMMARY_COLUMNS = sql`
   sessions.id, cwd, header, state, created_at, updated_at, user_id,
   (select name from users where users.id = sessions.made_for) as first_owner
@@ -43,7 +43,7 @@ export function summarise(row: SummaryRow): SessionSummary {
 
   const outcome = lastOutcome(state);
   if (outcome) summary.outcome = outcome;
-  const forkOf = sourceIn(row.header);
+  const forkOf = forkSourceIn(row.header);
   if (forkOf) summary.forkOf = forkOf;
 
   if (row.first_owner === null) return summary;
@@ -61,7 +61,7 @@ function lastOutcome(state: SessionState): RunOutcome | undefined {
 }
 
 /** In an imported session, `parentSession` is the path of one of pi's files and not an id, so it is ignored. */
-function sourceIn(header: string): string | undefined {
+function forkSourceIn(header: string): string | undefined {
   if (!header.includes("parentSession")) return undefined;
   const { parentSession } = JSON.parse(header) as { parentSession?: unknown };
   return typeof parentSession === "string" && /^[\w.-]{1,200}$/.test(parentSession) ? parentSession : undefined;

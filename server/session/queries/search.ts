@@ -80,6 +80,7 @@ async function findMatches(store: Store, phrases: string[], place: Place, positi
   const find = (among: Query["among"], from: Position): Promise<SortedMatch[]> =>
     newestFirst(store, { ...place, phrases, among }, from);
   if (position.after?.item) return find("items", position);
+  // The items take longer to find, so they are asked for first.
   const [items, names] = await Promise.all([find("items", { prefix: position.prefix }), find("names", position)]);
   return names.concat(items);
 }
@@ -102,6 +103,7 @@ async function newestFirst(
     // The previous page's last hit has been deleted, so there is no way to tell where to continue.
     if (given === 0) return [];
   }
+  // One more than a page shows whether another page follows.
   const rest = sorted.slice(given, given + LIMITS.searchHits + 1).map((match) => ({ ...match, batch: idOf(first) }));
   if (!firstOfNext || rest.length > LIMITS.searchHits) return rest;
   return rest.concat(await newestFirst(store, query, { prefix, batch: idOf(firstOfNext) }));
