@@ -62,7 +62,7 @@ export function start(program, args, { cwd, env, ipc = false }) {
     stop,
     /** The process itself comes first. */
     pids: () => family(child.pid),
-    cpuMs: () => total((pid) => cpuMsOf(pid) + endedChildrenCpuMsOf(pid)),
+    cpuMs: () => total((pid) => cpuMsOf(pid, { endedChildren: true })),
     mainThreadMs: () => cpuMsOf(`${child.pid}/task/${child.pid}`),
     residentBytes: () => total((pid) => bytesOf(pid, "status", "VmRSS")),
     /** A page that several processes share counts once in this. */
@@ -92,15 +92,10 @@ function statOf(pid) {
   return readProc(pid, "stat").split(") ").at(-1).split(" ");
 }
 
-function cpuMsOf(pid) {
-  const [user = 0, system = 0] = statOf(pid).slice(11, 13);
-  return (Number(user) + Number(system)) * MS_PER_TICK;
-}
-
-/** Linux adds a child's time here when its parent has waited for it, as for each run of git. */
-function endedChildrenCpuMsOf(pid) {
-  const [user = 0, system = 0] = statOf(pid).slice(13, 15);
-  return (Number(user) + Number(system)) * MS_PER_TICK;
+/** @param options.endedChildren Adds the children that the process has waited for, such as each run of git. */
+function cpuMsOf(pid, { endedChildren = false } = {}) {
+  const [user = 0, system = 0, childrenUser = 0, childrenSystem = 0] = statOf(pid).slice(11, 15).map(Number);
+  return (user + system + (endedChildren ? childrenUser + childrenSystem : 0)) * MS_PER_TICK;
 }
 
 function bytesOf(pid, file, field) {
