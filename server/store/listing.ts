@@ -48,12 +48,12 @@ export async function readSummaries(db: Kysely<Tables>, ids: string[]): Promise<
 
 /** A condition on the `sessions` table. */
 export function isOwnedIn({ owners, workspace }: Scope): Condition {
-  return sql`sessions.user_id in (${sql.join(owners.map(castToText))}) and ${isInWorkspace(workspace)}`;
+  return sql`${isOwnedBy(owners)} and ${isInWorkspace(workspace)}`;
 }
 
 /** A condition on the `sessions` table. */
 export function isVisibleIn({ owners, sharedWith, team, workspace }: Scope): Condition {
-  const ways = [sql`sessions.user_id in (${sql.join(owners.map(castToText))})`];
+  const ways = [isOwnedBy(owners)];
   if (team) ways.push(sql`team_role is not null`);
   if (sharedWith !== undefined) {
     ways.push(
@@ -86,9 +86,13 @@ function candidates({ cursor, archived = false, only, scope }: ListFilter): RawB
   return queries;
 }
 
+function isOwnedBy(owners: string[]): Condition {
+  return sql`sessions.user_id in (${sql.join(owners.map(castToText))})`;
+}
+
 /**
- * A SQLite that was built with STAT4 plans a query again at every run if it compares an indexed column with a bare
- * parameter. So here strings are cast, and numbers are literals.
+ * A SQLite that was built with STAT4 can plan a query again at every run, if a bare parameter affects its choice of index.
+ * So an owner's id is cast, and `archived` is a literal.
  */
 function castToText(value: string): RawBuilder<string> {
   return sql`cast(${value} as text)`;

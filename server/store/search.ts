@@ -104,12 +104,11 @@ export const FTS5: TextIndex = {
   async search(db, query) {
     const quoted = query.phrases.map((phrase) => `"${toWords(phrase).replace(/["\0]/g, " ")}"`);
     const text = `${quoted.join(" AND ")}${query.prefix ? "*" : ""}`;
-    const scope = await scopeIn(db, query);
     const isEveryItem = query.among === "items" && query.session === undefined;
     // Nearly every document has the scope "items", so matching that word is slower than skipping the few names.
     const condition = isEveryItem
       ? sql<boolean>`words match ${`text: (${text})`} and documents.id <> ${NAME}`
-      : sql<boolean>`words match ${`scope: ${scope} AND text: (${text})`}`;
+      : sql<boolean>`words match ${`scope: ${await scopeIn(db, query)} AND text: (${text})`}`;
     // Ordering by the session too would make SQLite sort every match. It reads the documents that share words from an
     // index that is in the order of their sessions, so they come in that order anyway.
     const found = await matchesQuery(db, query, condition, sql`words.rowid desc`);

@@ -32,8 +32,8 @@ export function agentGatherMs(windowMs: number): number {
 }
 
 /**
- * The least time between two sends. Progress that has been gathered already comes once in each window. It waits only half
- * of one, so that a late piece does not delay all that follow.
+ * The least time between two sends. Progress that its sender has `gathered` arrives once in each window. It waits only
+ * half of one, so that a late piece does not delay all that follow.
  */
 export function spacingMs(windowMs: number, gathered: boolean): number {
   return gathered ? windowMs / 2 : windowMs;
