@@ -8,7 +8,8 @@ import type { Host } from "./host.ts";
 export class Committer {
   private number = 0;
   private readonly queue = pLimit(1);
-  private scheduled = false;
+  /** `commitSoon` has been called since the last commit was sent. */
+  private isDue = false;
 
   /** @param takeChange Returns what the agent has done since the last call. */
   constructor(
@@ -21,14 +22,15 @@ export class Committer {
     return this.queue(() => this.send(undefined));
   }
 
-  /** Commits on the next turn of the event loop, so that many small changes make one commit. */
+  /**
+   * Commits on the next turn of the event loop, so that many small changes make one commit. It sends nothing if another
+   * commit has taken the changes by then.
+   */
   commitSoon(): void {
-    if (this.scheduled) return;
-    this.scheduled = true;
-    setImmediate(() => {
-      this.scheduled = false;
-      this.commit().catch(() => {});
-    });
+    if (this.isDue) return;
+    this.isDue = true;
+    const sendIfDue = (): Promise<void> | undefined => (this.isDue ? this.send(undefined) : undefined);
+    setImmediate(() => this.queue(sendIfDue).catch(() => {}));
   }
 
   /**
@@ -43,6 +45,7 @@ export class Committer {
   }
 
   private send(tag: number | undefined): Promise<void> {
+    this.isDue = false;
     let change: AgentChange;
     try {
       change = this.takeChange();
