@@ -11,8 +11,12 @@ const encoder = new Encoder({ useRecords: false, mapsAsObjects: false, tagUint8A
  * Throws a TypeError for any other value outside the subset.
  */
 export function encodeCbor(value: unknown): Uint8Array {
-  // cbor-x returns a view into a buffer that it will reuse.
-  return new Uint8Array(encoder.encode(narrow(value, 0)));
+  return new Uint8Array(encodeInPlace(value));
+}
+
+/** @internal Like `encodeCbor`, but returns a view of cbor-x's own buffer. Copy it before encoding anything else. */
+export function encodeInPlace(value: unknown): Uint8Array {
+  return encoder.encode(narrow(value, 0));
 }
 
 /** Restricts a value to the subset. cbor-x has no strict mode: it would write tags, `undefined`, NaN and bad UTF-8. */

@@ -1,7 +1,7 @@
 /** A frame is a four-byte big-endian length, then one CBOR value. Frames may be split or joined anywhere. */
 
 import { decodeCbor } from "./cbor-decode.ts";
-import { encodeCbor } from "./cbor-encode.ts";
+import { encodeInPlace } from "./cbor-encode.ts";
 import { PierError } from "./errors.ts";
 import { FLOW, LIMITS } from "./limits.ts";
 
@@ -9,7 +9,7 @@ const PREFIX_BYTES = 4;
 const NOTHING = new Uint8Array(0);
 
 export function encodeFrame(message: unknown): Uint8Array<ArrayBuffer> {
-  const payload = encodeCbor(message);
+  const payload = encodeInPlace(message);
   checkLength(payload.length, LIMITS.frameBytes);
   const frame = new Uint8Array(PREFIX_BYTES + payload.length);
   new DataView(frame.buffer).setUint32(0, payload.length);

@@ -5,7 +5,7 @@ import { unescape as percentDecode } from "node:querystring";
 import { setTimeout as delay } from "node:timers/promises";
 import { type ConnectionOptions, connect, type NatsConnection } from "@nats-io/transport-node";
 import { decodeCbor } from "../../protocol/cbor-decode.ts";
-import { encodeCbor } from "../../protocol/cbor-encode.ts";
+import { encodeInPlace } from "../../protocol/cbor-encode.ts";
 import { messageOf, PierError } from "../../protocol/errors.ts";
 import type { Cancel } from "../common/clock.ts";
 import { misconfigured } from "../common/errors.ts";
@@ -60,7 +60,7 @@ class NatsBus implements Bus {
 
   publish(subject: string, message: object): void {
     if (!this.connected) return;
-    const bytes = encodeCbor(message);
+    const bytes = encodeInPlace(message);
     if (bytes.length > MESSAGE_BYTES) {
       throw new PierError(
         "too_large",

@@ -1,6 +1,6 @@
 /** The newest items of a session. They are kept in memory, so that attaching needs no read from the store. */
 
-import { encodeCbor } from "../../../protocol/cbor-encode.ts";
+import { encodeInPlace } from "../../../protocol/cbor-encode.ts";
 import type { Item } from "../../../protocol/items.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 
@@ -36,7 +36,7 @@ export class RecentItems {
 
   append(items: readonly Item[]): RecentItems {
     if (items.length === 0) return this;
-    const added = items.slice(-LIMITS.pageItems).map((item) => ({ item, bytes: encodeCbor(item).length }));
+    const added = items.slice(-LIMITS.pageItems).map((item) => ({ item, bytes: encodeInPlace(item).length }));
     const chain = [...this.chain, ...added].slice(-LIMITS.pageItems);
     let bytes = chain.reduce((total, sized) => total + sized.bytes, 0);
     while (bytes > LIMITS.pageBytes) bytes -= chain.shift()?.bytes ?? 0;
