@@ -4,15 +4,19 @@
  */
 
 import { isDeepStrictEqual } from "node:util";
-import { Coalescer, STANDARD_TIMERS } from "../../../local/coalescer.ts";
 import type { LiveEvent } from "../../common/port/display.ts";
 import type { FromAgent } from "../../common/port/from-agent.ts";
 
 type Piece = Extract<LiveEvent, { type: "replyGrew" }>;
 
+/**
+ * The gatherers that hold a piece, by their gathering time. They share one timer, so that their pieces cross the pipe in
+ * one write. Separate timers for the same moment would go off a few milliseconds apart.
+ */
+const waiting = new Map<number, Set<ReplyGatherer>>();
+
 export class ReplyGatherer {
   private gathered: Piece | undefined;
-  private readonly sending = new Coalescer(STANDARD_TIMERS, () => this.sendGathered());
 
   constructor(private readonly put: (message: FromAgent) => void) {}
 
@@ -23,25 +27,32 @@ export class ReplyGatherer {
       this.gathered.text += piece.text;
       return;
     }
-    this.sending.flush();
+    this.flush();
     if (piece && gatherMs > 0) {
       this.gathered = { ...piece };
-      this.sending.schedule(untilMultipleOf(gatherMs));
+      (waiting.get(gatherMs) ?? startWaiting(gatherMs)).add(this);
     } else {
       this.put(message);
     }
   }
 
-  private sendGathered(): void {
+  flush(): void {
     const { gathered } = this;
     this.gathered = undefined;
     if (gathered) this.put({ type: "progress", event: gathered });
   }
 }
 
-/** Agents that gather for the same time then send at the same moments, so their pieces cross the pipe in one write. */
-function untilMultipleOf(ms: number): number {
-  return ms - (Math.floor(STANDARD_TIMERS.now()) % ms);
+/** The wait ends at the next multiple of `ms`, so a steady stream is sent once in each `ms`. */
+function startWaiting(ms: number): Set<ReplyGatherer> {
+  const gatherers = new Set<ReplyGatherer>();
+  waiting.set(ms, gatherers);
+  const flushAll = (): void => {
+    waiting.delete(ms);
+    for (const gatherer of gatherers) gatherer.flush();
+  };
+  setTimeout(flushAll, ms - (Math.floor(performance.now()) % ms));
+  return gatherers;
 }
 
 /** A tool call's heading can change as its name arrives. */
