@@ -25,9 +25,10 @@ import { tune } from "./run/rpc-queries.ts";
 import { WorkingCopy } from "./run/working-copy.ts";
 import { DEMO } from "./setup/demo.ts";
 import { type Loaded, Loader } from "./setup/loader.ts";
-import { type Choice, firstChoice, Models, nameOf } from "./setup/models.ts";
+import { type Choice, createRuntime, firstChoice, Models, nameOf } from "./setup/models.ts";
 import type { AgentOptions, PiOptions } from "./setup/options.ts";
 import { NO_RESOURCES, optionsForChat, toolsFor } from "./setup/resources.ts";
+import { SharedRuntimes } from "./setup/shared-runtimes.ts";
 import { toJson } from "./transcript/json.ts";
 
 /** How long the models that describe stored sessions are kept, before their files are read again. */
@@ -42,6 +43,7 @@ export class AgentFactory {
   private readonly agents = new Map<string, PiAgent>();
   /** Each may be in the middle of refreshing a token. */
   private readonly inUse = new Set<Models>();
+  private readonly runtimes = new SharedRuntimes(() => createRuntime(this.options.endpoint));
   private cached: { catalogue: Promise<Models>; at: number } | undefined;
   private cataloguesFetchedAt = Number.NEGATIVE_INFINITY;
 
@@ -95,7 +97,7 @@ export class AgentFactory {
   }
 
   async open(opening: Opening, host: Host): Promise<PiAgent> {
-    const models = await this.newModels(this.options.sandboxed ? host.relay : this.options.relay);
+    const models = await this.modelsForAgent(host);
     try {
       return await this.build(opening, host, models);
     } catch (error) {
@@ -219,6 +221,15 @@ export class AgentFactory {
     const [first] = !choice && session.model?.provider === DEMO ? await models.available() : [];
     if (first) await session.setModel(first);
     return session;
+  }
+
+  private async modelsForAgent(host: Host): Promise<Models> {
+    const { sandboxed, withoutUserExtensions, relay } = this.options;
+    if (sandboxed) return this.newModels(host.relay);
+    if (relay || !withoutUserExtensions) return this.newModels();
+    const models = Models.sharing(this.runtimes);
+    this.inUse.add(models);
+    return models;
   }
 
   private async newModels(relay = this.options.relay): Promise<Models> {

@@ -11,7 +11,7 @@ import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
 
 type Refresh = ModelRuntime["refresh"];
 
-const OFFLINE = { allowNetwork: false };
+export const OFFLINE = { allowNetwork: false };
 
 /** Merges the offline refreshes that are asked for before the next microtask. */
 export function mergeRefreshes(runtime: ModelRuntime): void {

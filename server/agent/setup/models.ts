@@ -1,7 +1,5 @@
 /** The models that sessions can use: pi's, the OpenAI-compatible endpoint's, and the demo if there is no other. */
 
-import { statSync } from "node:fs";
-import { join } from "node:path";
 import {
   type Api,
   getSupportedThinkingLevels,
@@ -9,7 +7,6 @@ import {
   type Model as PiModelOf,
 } from "@earendil-works/pi-ai";
 import {
-  getAgentDir,
   ModelRuntime,
   resolveCliModel,
   resolveModelScopeWithDiagnostics,
@@ -19,15 +16,17 @@ import {
 import { PierError } from "../../../protocol/errors.ts";
 import type { Model } from "../../../protocol/snapshot.ts";
 import type { ModelRelay } from "../../common/port/model-relay.ts";
-import { mergeRefreshes, registerWithoutRefresh } from "../patches/fewer-refreshes.ts";
+import { mergeRefreshes, OFFLINE, registerWithoutRefresh } from "../patches/fewer-refreshes.ts";
 import { hideQuotedKeys } from "../patches/quoted-keys.ts";
 import { label } from "../transcript/blocks.ts";
 import { count } from "../transcript/usage.ts";
 import { DEMO, demoProvider } from "./demo.ts";
 import { COMPATIBLE, compatibleProvider } from "./openai-compatible.ts";
 import type { AgentOptions } from "./options.ts";
+import { versionOf } from "./pi-files.ts";
 import { relayedProviders } from "./relayed-models.ts";
 import { brokenSetUp } from "./settings.ts";
+import type { SharedRuntimes } from "./shared-runtimes.ts";
 
 export type PiModel = PiModelOf<Api>;
 
@@ -39,17 +38,22 @@ export const CATALOGUE_MS = 15_000;
 /** A model, and the thinking level that its name or the settings ask for. */
 export type Choice = ScopedModel;
 
-/** The models of one agent or one job. Each has its own runtime, so a provider that an extension registers stays there. */
+/**
+ * Whose a runtime is. Wherever the user's extensions may load, each agent and job has its `own`, so that a provider which
+ * an extension registers stays there. A `host`'s runtime comes from the program that embeds Pier, and outlives its users.
+ */
+type Ownership = "own" | "shared" | "host";
+
+/** The models of one agent or one job. */
 export class Models {
   /** Of models.json, when `rereadIfChanged` last looked. Other reads leave it, so that they cannot hide a change. */
-  private fileVersion = modelsFileVersion();
+  private fileVersion = versionOf("models.json");
   /** The names of the models that the runtime had before any `reread`. */
   private readonly listedBefore = new Set<string>();
 
   private constructor(
     readonly runtime: ModelRuntime,
-    /** The runtime is the host's, and outlives this. */
-    private readonly borrowed: boolean,
+    private readonly ownership: Ownership,
     private readonly relay?: ModelRelay,
   ) {}
 
@@ -63,16 +67,16 @@ export class Models {
       });
       mergeRefreshes(runtime);
       for (const provider of await relayedProviders(relay)) registerWithoutRefresh(runtime, provider);
-      return new Models(runtime, false, relay);
+      return new Models(runtime, "own", relay);
     }
     const given = pi.modelRuntime as ModelRuntime | undefined;
-    const runtime = given ?? (await ModelRuntime.create({ refreshOnCreate: false }));
-    if (!given) {
-      hideQuotedKeys(runtime);
-      mergeRefreshes(runtime);
-    }
-    if (endpoint) registerWithoutRefresh(runtime, compatibleProvider(endpoint));
-    return new Models(runtime, given !== undefined);
+    if (!given) return new Models(await createRuntime(endpoint), "own");
+    if (endpoint) registerWithoutRefresh(given, compatibleProvider(endpoint));
+    return new Models(given, "host");
+  }
+
+  static sharing(runtimes: SharedRuntimes): Models {
+    return new Models(runtimes.forAgent(), "shared");
   }
 
   /** The models that have credentials, or else the demo alone. */
@@ -83,15 +87,19 @@ export class Models {
     const real = all.filter(isReal);
     if (real.length > 0) return real;
     // Only now, since pi would treat the demo like any other model, and might choose it over a real one.
-    if (!this.runtime.getProvider(DEMO)) this.runtime.registerNativeProvider(demoProvider());
+    if (!this.runtime.getProvider(DEMO)) {
+      this.runtime.registerNativeProvider(demoProvider());
+      // A shared runtime takes a provider in only at a refresh.
+      if (this.ownership === "shared") await this.runtime.refresh(OFFLINE);
+    }
     return [...(await this.runtime.getAvailable(DEMO))];
   }
 
   /** Like `available`, for use just after a refresh. It saves checking every provider's credentials a second time. */
   async availableAsRefreshed(): Promise<PiModel[]> {
     const real = this.runtime.getAvailableSnapshot().filter(isReal);
-    // A host's runtime may have another refresh under way, and pi then drops the result of the earlier one.
-    const isCurrent = !this.borrowed && this.runtime.getError() === undefined;
+    // Another user of the runtime may have a refresh under way, and pi then drops the result of the earlier one.
+    const isCurrent = this.ownership === "own" && this.runtime.getError() === undefined;
     return isCurrent && real.length > 0 ? real : this.available();
   }
 
@@ -100,13 +108,13 @@ export class Models {
     for (const model of this.runtime.getModels()) this.listedBefore.add(nameOf(model));
     const relayed = this.relay ? await relayedProviders(this.relay) : [];
     for (const provider of relayed) this.runtime.registerNativeProvider(provider);
-    await this.runtime.refresh({ allowNetwork: false });
+    await this.runtime.refresh(OFFLINE);
   }
 
   /** Reads models.json if it has changed, and returns whether it did. pi notices a change to auth.json by itself. */
   async rereadIfChanged(): Promise<boolean> {
-    const version = modelsFileVersion();
-    if (this.borrowed || version === this.fileVersion) return false;
+    const version = versionOf("models.json");
+    if (this.ownership === "host" || version === this.fileVersion) return false;
     // pi would drop every model of a broken file, as while somebody is editing it.
     const isSound = await canPiReadModelsFile();
     if (isSound) await this.reread();
@@ -124,7 +132,7 @@ export class Models {
    * false if any could not be fetched.
    */
   async refreshCatalogues(): Promise<boolean> {
-    if (this.borrowed) return true;
+    if (this.ownership === "host") return true;
     const result = await this.runtime.refresh({ signal: AbortSignal.timeout(CATALOGUE_MS) }).catch(() => undefined);
     return result !== undefined && !result.aborted && result.errors.size === 0;
   }
@@ -160,7 +168,7 @@ export class Models {
 
   /** Resolves when any OAuth token that was being refreshed has been saved. Losing it would sign the user out. */
   dispose(): Promise<void> {
-    return this.borrowed ? this.runtime.settleCredentialWrites() : this.runtime.dispose();
+    return this.ownership === "host" ? this.runtime.settleCredentialWrites() : this.runtime.dispose();
   }
 
   /** For an id that it does not know, pi makes a model up. That is not among the available ones, so it is refused. */
@@ -169,6 +177,15 @@ export class Models {
     const model = resolved && available.find((candidate) => nameOf(candidate) === nameOf(resolved));
     return model && { model, thinkingLevel };
   }
+}
+
+/** A runtime with the user's logins and models.json. It is not refreshed yet. */
+export async function createRuntime(endpoint: AgentOptions["endpoint"]): Promise<ModelRuntime> {
+  const runtime = await ModelRuntime.create({ refreshOnCreate: false });
+  hideQuotedKeys(runtime);
+  mergeRefreshes(runtime);
+  if (endpoint) registerWithoutRefresh(runtime, compatibleProvider(endpoint));
+  return runtime;
 }
 
 /**
@@ -195,15 +212,6 @@ export function describeModel(model: PiModel): Model {
     thinkingLevels: getSupportedThinkingLevels(model),
     ...(!(model.cost?.input > 0 || model.cost?.output > 0) && { unpriced: true }),
   };
-}
-
-function modelsFileVersion(): string {
-  try {
-    const { ino, size, mtimeMs } = statSync(join(getAgentDir(), "models.json"));
-    return `${ino} ${size} ${mtimeMs}`;
-  } catch {
-    return "";
-  }
 }
 
 async function canPiReadModelsFile(): Promise<boolean> {
