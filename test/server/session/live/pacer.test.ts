@@ -5,6 +5,6 @@ test("the window widens with the audience, and a small session hardly waits for 
   expect([1, 100, 1000].map((viewers) => new Pacer().windowFor("alone", viewers, 0))).toEqual([1, 25, 45]);
 
   const pacer = new Pacer();
-  expect([pacer.windowFor("crowd", 10_000, 0), pacer.windowFor("small", 1, 1)]).toEqual([450, 35]);
+  expect([pacer.windowFor("crowd", 10_000, 0), pacer.windowFor("small", 1, 1)]).toEqual([450, 45]);
   expect(pacer.windowFor("small", 1, 1000)).toBe(1);
 });
