@@ -5,6 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type Cancel, type Clock, settlesWithin } from "../common/clock.ts";
 import { shuttingDown } from "../common/errors.ts";
 import type { AgentControl } from "../common/port/port.ts";
+import type { Size } from "./spawn.ts";
 import type { WorkerProcess } from "./worker.ts";
 
 /** What is allowed for one worker with some extensions and a session of ordinary size. */
@@ -42,7 +43,7 @@ export class Processes {
   constructor(
     readonly limit: number,
     private readonly clock: Clock,
-    private readonly start: () => WorkerProcess,
+    private readonly start: (size?: Size) => WorkerProcess,
   ) {}
 
   get waiting(): number {
@@ -55,9 +56,9 @@ export class Processes {
   }
 
   /** Gives the spare worker or a new one, even at the limit. The caller must assign it a role in the same step. */
-  take(): WorkerProcess {
+  take(size?: Size): WorkerProcess {
     if (this.closed) throw shuttingDown();
-    const worker = this.spare ?? this.add();
+    const worker = this.spare ?? this.add(size);
     queueMicrotask(() => this.topUp());
     return worker;
   }
@@ -97,8 +98,8 @@ export class Processes {
     return [...this.all].filter(({ role }) => role !== "job").length;
   }
 
-  private add(): WorkerProcess {
-    const worker = this.start();
+  private add(size?: Size): WorkerProcess {
+    const worker = this.start(size);
     this.all.add(worker);
     return worker;
   }

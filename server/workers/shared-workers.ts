@@ -101,7 +101,7 @@ export class SharedWorkers {
   }
 
   private add(): WorkerProcess {
-    const worker = this.processes.take();
+    const worker = this.processes.take("many");
     worker.assign({ role: "shared" }, this.options);
     this.usedAt.set(worker, worker.age);
     this.active.add(worker);

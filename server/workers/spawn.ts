@@ -8,14 +8,21 @@ const SCRIPT = inPackage("dist/server/workers/process/start.js");
 /** A read that never ends, as of a named pipe, keeps one of these. libuv's default of four would soon be used up. */
 const FILE_THREADS = 32;
 
-/** Loading pi would make V8 grow its young generation to about 100 MB, for good. */
-const SEMI_SPACE_FLAG = "--max-semi-space-size=8";
+/**
+ * Without a limit, loading pi would make V8 grow its young generation to about 100 MB, for good. A worker for many agents
+ * gets more, since it would otherwise spend a sixth of its CPU on collecting their garbage.
+ */
+const SEMI_SPACE_MB = { one: 8, many: 16 };
+
+/** How many agents a worker is started for. It can take any role all the same. */
+export type Size = keyof typeof SEMI_SPACE_MB;
 
 /** Throws if the system refuses. */
-export function spawnWorker(): ChildProcess {
+export function spawnWorker(size: Size = "one"): ChildProcess {
   const heapFlags = process.execArgv.filter((flag) => /^--max.(old|semi).space.size(.percentage)?=/.test(flag));
   const chosen = /semi.space/.test([...heapFlags, process.env.NODE_OPTIONS].join());
-  const child = spawn(process.execPath, [...heapFlags, ...(chosen ? [] : [SEMI_SPACE_FLAG]), SCRIPT], {
+  if (!chosen) heapFlags.push(`--max-semi-space-size=${SEMI_SPACE_MB[size]}`);
+  const child = spawn(process.execPath, [...heapFlags, SCRIPT], {
     env: { UV_THREADPOOL_SIZE: String(FILE_THREADS), ...process.env },
     stdio: ["ignore", "pipe", "pipe", "pipe", "pipe"],
     // In a process group of its own, so that it can be ended with its children, and Ctrl+C does not reach it.
@@ -38,7 +45,7 @@ export class EarlyWorker {
 
   constructor() {
     try {
-      this.child = spawnWorker();
+      this.child = spawnWorker("many");
     } catch {
       // The pool tries again, and reports why it cannot start a worker.
     }
