@@ -5,7 +5,7 @@ import { LIMITS } from "../../../protocol/limits.ts";
 import { decodeText } from "../../../protocol/text.ts";
 import { deleted } from "../errors.ts";
 import { ensureRoom } from "../heap.ts";
-import { unpack } from "./pack.ts";
+import { type PackedEntry, withUnpacked } from "./pack.ts";
 import type { Part } from "./parts.ts";
 
 /** The most heap that a character of a string takes. */
@@ -18,14 +18,20 @@ export type ReadChunk = (value: string, offset: number) => Promise<Uint8Array | 
 export async function* entriesIn(batches: AsyncIterable<Uint8Array[]>, readChunk: ReadChunk): AsyncGenerator<string[]> {
   for await (const packs of batches) {
     const entries: string[] = [];
-    for (const [, , parts] of packs.flatMap(unpack)) {
-      const [first] = parts;
-      // Nearly every entry is one piece of text, which needs no promise.
-      const isPlain = parts.length === 1 && first instanceof Uint8Array;
-      entries.push(isPlain ? decodeText(first) : await jsonOf(parts, readChunk));
-    }
+    for (const data of packs) entries.push(...(await withUnpacked(data, (packed) => jsonOfEach(packed, readChunk))));
     yield entries;
   }
+}
+
+async function jsonOfEach(packed: PackedEntry[], readChunk: ReadChunk): Promise<string[]> {
+  const entries: string[] = [];
+  for (const [, , parts] of packed) {
+    const [first] = parts;
+    // Nearly every entry is one piece of text, which needs no promise.
+    const isPlain = parts.length === 1 && first instanceof Uint8Array;
+    entries.push(isPlain ? decodeText(first) : await jsonOf(parts, readChunk));
+  }
+  return entries;
 }
 
 /** Throws `too_large` if the text would fill the heap. */

@@ -13,7 +13,7 @@ import { decodeText, firstBytes } from "../../../protocol/text.ts";
 import { inBatches } from "../batches.ts";
 import { type NewEntry, SEARCHED_BYTES } from "../entries.ts";
 import { type Part, toParts } from "./parts.ts";
-import { compress, decompress, PackedValue, packValue } from "./values.ts";
+import { compress, decompress, PackedValue, packValue, withDecompressed } from "./values.ts";
 
 const PACK_SIZE = { count: 100, length: 64_000 };
 /** The least that an entry counts for, and the least that a text in a large value does. Each costs rows and queries. */
@@ -73,6 +73,11 @@ export function toData(entries: PackedEntry[]): Uint8Array {
 
 export function unpack(data: Uint8Array): PackedEntry[] {
   return decodeInPlace(decompress(data)) as PackedEntry[];
+}
+
+/** Like `unpack`, but faster for many packs in a row. The entries' bytes are valid only until `use` has ended. */
+export function withUnpacked<Value>(data: Uint8Array, use: (entries: PackedEntry[]) => Promise<Value>): Promise<Value> {
+  return withDecompressed(data, (plain) => use(decodeInPlace(plain) as PackedEntry[]));
 }
 
 export function itemIn([, item]: PackedEntry): Item | undefined {

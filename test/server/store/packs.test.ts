@@ -5,6 +5,7 @@ import * as fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { LIMITS } from "../../../protocol/index.ts";
 import { hash } from "../../../server/common/bytes.ts";
+import { compress, withDecompressed } from "../../../server/common/packs/values.ts";
 import { Background } from "../../../server/store/background.ts";
 import { BLANK_STATE, watchQueries } from "../../support/store.ts";
 import { entry, jsonIn, startDatabases } from "../../support/stores.ts";
@@ -22,6 +23,19 @@ function withImage(id, parent) {
   item.content.push({ type: "image", mimeType: "image/png", data: { id: value.id, bytes: data.length } });
   return { id, json: JSON.stringify({ id, data: data.toString("base64") }), item, values: [value] };
 }
+
+test.each([1, 256 * 1024, 1_000_000])(
+  "%i decompressed bytes last until their use ends, and only they are freed",
+  async (size) => {
+    const [bytes, pooled] = [randomBytes(size), Buffer.from("kept")];
+    const lent = await withDecompressed(compress(bytes), async (plain) => {
+      await Promise.resolve();
+      expect(bytes.equals(plain)).toBe(true);
+      return plain;
+    });
+    expect([lent.length, String(pooled)]).toEqual([0, "kept"]);
+  },
+);
 
 describe.each(Object.keys(databases))("%s", (kind) => {
   async function open() {
