@@ -8,7 +8,7 @@ import { hasChangedSince, type Plan, type PlannedFile, planRestore } from "../..
 import { reversalsOf } from "../../workspace/checkpoints/spans.ts";
 import { detailsOf, type Place } from "../../workspace/checkpoints/store.ts";
 import { forEachPaced } from "../../workspace/disk.ts";
-import { countCommits } from "../../workspace/git/commits.ts";
+import { countCommits, isRepository } from "../../workspace/git/commits.ts";
 import { toText } from "../../workspace/git/paths.ts";
 import { isSpan, type Log } from "../checkpoints/log.ts";
 import { findPrompt } from "../checkpoints/prompts.ts";
@@ -68,14 +68,12 @@ async function preview({ checkpoints }: FileWork, place: Place, target: Target):
   const all = plan?.files ?? [];
   const inOrder = [...all.filter(needsAttention), ...all.filter((file) => !needsAttention(file))];
   const turn = target.steps.find((step) => step.kind === "turn");
-  const range = turn && (turn.commit ? `${turn.commit}..HEAD` : "HEAD");
   return {
     files: inOrder.slice(0, LIMITS.fileEntries).map(describe),
     total: all.length,
     turnsNotCovered: target.turnsNotCovered,
     pathsNotCovered: omitted.slice(0, OMISSIONS_LISTED).map(toText),
-    // Counting fails outside a repository, and before its first commit.
-    commits: range ? await countCommits(place.root, [range]).catch(() => 0) : 0,
+    commits: turn ? await commitsSince(place.root, turn.commit) : 0,
     digest: await digestOf(plan),
   };
 }
@@ -94,4 +92,10 @@ function describe(file: PlannedFile): PreviewedFile {
   const { path, target, uncertain, unsaved, blocked } = file;
   const action = target === null ? "delete" : "restore";
   return { path: toText(path), action, changedSince: hasChangedSince(file), uncertain, unsaved, blocked };
+}
+
+async function commitsSince(root: string, commit: string | null): Promise<number> {
+  if (commit === null && !(await isRepository(root))) return 0;
+  // Counting fails before the repository's first commit.
+  return countCommits(root, [commit ? `${commit}..HEAD` : "HEAD"]).catch(() => 0);
 }

@@ -6,12 +6,14 @@ import { dirname, join, relative, sep } from "node:path";
 import { Confine } from "../confine.ts";
 import { BYTE_ORDER_MARK, BYTES, parentsOf } from "../git/paths.ts";
 import type { Git } from "../git/process.ts";
-import { Repository } from "../git/repository.ts";
+import { type Layout, Repository } from "../git/repository.ts";
 import { gitIn, type OuterRules, type Place, prepareStore } from "./store.ts";
 
 export interface Project {
   /** The top of the repository, so that the `.gitignore` files above the directory apply. */
   workTree: string;
+  /** Where the repository's files are. Null outside a working tree, and absent if git could not tell. */
+  layout?: Layout | null | undefined;
   rules: OuterRules;
   /** The files that the repository tracks although a rule ignores them. */
   trackedIgnored: string[];
@@ -27,8 +29,11 @@ export async function isCurrent({ sources, stamp }: Project): Promise<boolean> {
 
 /** Also sets the store up to ignore what the project ignores. */
 export async function readProject({ root, store, dataDir }: Place): Promise<Project> {
-  // A repository that git cannot read, such as another user's, is treated as a plain directory.
-  const repository = await Repository.open(new Confine(root, dataDir)).catch(() => undefined);
+  const repository = await Repository.open(new Confine(root, dataDir)).then(
+    (opened) => opened ?? null,
+    // A repository that git cannot read, such as another user's, is treated as a plain directory.
+    () => undefined,
+  );
   try {
     // A directory that its repository ignores altogether counts as a project of its own.
     if (repository && !(await repository.isIgnored())) return await inRepository(repository, store);
@@ -40,7 +45,8 @@ export async function readProject({ root, store, dataDir }: Place): Promise<Proj
   const sources = [...possibleRepositories(root), usersFile];
   const stamp = await stampOf(sources);
   const rules = { prefix: "", exclude: await textOf(usersFile), files: [] };
-  return { workTree: root, rules, trackedIgnored: [], sources, stamp };
+  const layout = repository === null ? null : repository?.layout;
+  return { workTree: root, layout, rules, trackedIgnored: [], sources, stamp };
 }
 
 async function inRepository(repository: Repository, store: string): Promise<Project> {
@@ -67,7 +73,7 @@ async function inRepository(repository: Repository, store: string): Promise<Proj
   const listTracked = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard", ...repository.pathspecs(".")];
   const trackedIgnored = await repository.git.list(listTracked, BYTES);
   await prepareStore(store, repository.config.text, rules.exclude);
-  return { workTree, rules, trackedIgnored, sources, stamp };
+  return { workTree, layout: repository.layout, rules, trackedIgnored, sources, stamp };
 }
 
 async function usersIgnoreFile(git: Git): Promise<string> {
@@ -88,7 +94,7 @@ async function stampOf(files: string[]): Promise<string> {
 }
 
 /** Follows a link, as git does, but never waits on a pipe. A byte order mark is dropped. */
-async function textOf(file: string): Promise<string> {
+export async function textOf(file: string): Promise<string> {
   const stats = await stat(file).catch(() => undefined);
   const text = stats?.isFile() ? await readFile(file, "latin1").catch(() => "") : "";
   return text.replace(BYTE_ORDER_MARK, "");

@@ -56,6 +56,7 @@ export interface TakeOptions {
 
 export interface Taken {
   checkpoint: Checkpoint;
+  project: Project;
   omitted: Omission[];
   /** The size of the files that were read. */
   bytes: number;
@@ -75,7 +76,7 @@ export async function takeCheckpoint(place: Place, options: TakeOptions = {}): P
 
   const examiner = new Examiner(root);
   const [touched, untracked, ignored] = await Promise.all([
-    git(last.index).list(["diff-files", "--name-only", "--relative", "-z"], BYTES),
+    last.index ? git(last.index).list(["diff-files", "--name-only", "--relative", "-z"], BYTES) : [],
     listUntracked(git(last.index), place),
     options.dropIgnored && last.rulesChanged ? listIgnored(git(last.index), project) : new Set<string>(),
     // git does not notice a change in a directory's permissions, so they are read while it works.
@@ -123,7 +124,7 @@ export async function takeCheckpoint(place: Place, options: TakeOptions = {}): P
   const unchanged = last === saved && index === last.index && sameDetails && state.rulesChanged === last.rulesChanged;
   if (!unchanged) await writeJson(join(store, STATE_FILE), state);
   if (saved?.index && saved.index !== index) await rm(join(store, saved.index), { force: true });
-  return { checkpoint, omitted: details.omitted, bytes };
+  return { checkpoint, project, omitted: details.omitted, bytes };
 }
 
 export function isIgnoreFile(path: string): boolean {

@@ -18,7 +18,7 @@ import { entriesOf, unreadable } from "../directory.ts";
 import { readSafeConfig, type SafeConfig } from "./config.ts";
 import { Git, gitFailed } from "./process.ts";
 
-interface Layout {
+export interface Layout {
   workTree: string;
   /** Holds what belongs to this working tree alone, such as the index. */
   gitDir: string;
