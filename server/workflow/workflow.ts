@@ -79,6 +79,10 @@ export class Workflow implements DirectoryHooks, FileWork {
     return (await this.sandboxes()).operate({ id, cwd, sandbox }, name, params);
   }
 
+  agentLoading(view: StoredView, root: string): void {
+    if (this.takesCheckpoints(view) && !view.state.sandbox) this.checkpoints.turns.prepare(root);
+  }
+
   runStarted({ session, state }: StoredView, root: string): number {
     return state.chat ? 0 : this.running.add(session.id, root);
   }

@@ -100,10 +100,12 @@ export class AdmittedCommand implements Admitted {
 
   /** For work that the agent can take up later. Resolves when it is open, has to wait for a worker, or is slow. */
   async startAgent(): Promise<AgentHandle> {
-    const { runner, deps } = this.parts;
+    const { runner, deps, stored, directory } = this.parts;
     const handle = await runner.startAgent(this.interrupted);
-    if (!handle.isOpen)
+    if (!handle.isOpen) {
+      deps.directoryHooks.agentLoading(stored, directory.root);
       await settlesWithin(deps.clock, OPENING_MS, Promise.race([handle.opened, handle.mustWait.promise]));
+    }
     handle.assertCurrent();
     return handle;
   }

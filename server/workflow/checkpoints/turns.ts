@@ -1,13 +1,14 @@
 /** Takes a checkpoint before each prompt's first tool call, and another when its run is over. */
 
+import { existsSync } from "node:fs";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import { settlesWithin } from "../../common/clock.ts";
 import type { PierEntry } from "../../common/entries.ts";
 import { newId } from "../../common/ids.ts";
 import type { StoredView } from "../../session/index.ts";
+import { headOf } from "../../workspace/checkpoints/head.ts";
 import type { Omission, Place } from "../../workspace/checkpoints/store.ts";
 import type { Taken } from "../../workspace/checkpoints/take.ts";
-import { commitAt } from "../../workspace/git/commits.ts";
 import { overlap, type Running } from "../running.ts";
 import type { CheckpointDeps } from "./deps.ts";
 import { changeLog, closeAbandoned, isOpen, type Log, readLog } from "./log.ts";
@@ -52,6 +53,16 @@ export class Turns {
     return this.runs.get(session)?.turn;
   }
 
+  /**
+   * A directory's first checkpoint copies all its files. This starts that work early, while the agent loads and the model
+   * thinks, so that the first tool waits only for what is left.
+   */
+  prepare(root: string): void {
+    const place = this.stores.placeOf(root);
+    if (existsSync(place.store)) return;
+    this.stores.withCheckpoint(place, async () => {}).catch((error: unknown) => this.failed(place, error));
+  }
+
   beforeTools(view: StoredView, root: string, prompt: string | undefined): Promise<void> {
     const known = this.runs.get(view.session.id);
     if (known && known.prompt === prompt) return known.ready;
@@ -85,8 +96,7 @@ export class Turns {
     const { id } = view.session;
     const place = this.stores.placeOf(root);
     const mark = async (): Promise<void> => {
-      if (this.refusalFor(place) || (await readLog(place, id)).start !== undefined) return;
-      if (await hasActed(this.deps.store, view)) return;
+      if (this.refusalFor(place) || !(await this.isAtStart(view, place))) return;
       await this.stores.withCheckpoint(place, ({ checkpoint }) =>
         changeLog(place, id, (log) => {
           log.start ??= { checkpoint, time: this.deps.clock.now() };
@@ -138,13 +148,15 @@ export class Turns {
     if (refusal) throw refusal;
     // A run that resumes a turn has stored no prompt of its own.
     const prompt = run.prompt ?? (await findBack(store, session.id, state.head, ({ kind }) => kind === "user"))?.id;
-    const isFirst = (await readLog(place, session.id)).start === undefined && !(await hasActed(store, view));
+    // Reading the transcript can take as long as the checkpoint, so the two overlap.
+    const checking = this.isAtStart(view, place);
+    checking.catch(() => {});
     await this.running.whenFree(place.root);
 
-    const commit = commitAt(place.root);
     await this.stores.withCheckpoint(place, async (taken) => {
-      const { checkpoint: before } = taken;
-      const turn = { kind: "turn", id: newId(), time: clock.now(), prompt, commit: await commit, before } as const;
+      const { checkpoint: before, project } = taken;
+      const [isFirst, commit] = await Promise.all([checking, headOf(place.root, project)]);
+      const turn = { kind: "turn", id: newId(), time: clock.now(), prompt, commit, before } as const;
       this.failures.delete(place.root);
       if (late.aborted) return;
       const previous = run.turn;
@@ -157,6 +169,12 @@ export class Turns {
         log.steps.push(turn);
       });
     });
+  }
+
+  /** Whether a checkpoint that is taken now shows the directory as it was before the session first changed it. */
+  private async isAtStart(view: StoredView, place: Place): Promise<boolean> {
+    const { start } = await readLog(place, view.session.id);
+    return start === undefined && !(await hasActed(this.deps.store, view));
   }
 
   /** @param late The run was over some time before the checkpoint. */

@@ -124,6 +124,23 @@ test("what is not covered is said once, and what cannot be saved or was not prev
   expect(contentsOf(root)).toEqual({ "a.txt": "one\n" });
 });
 
+test("a directory's files are stored before the model asks for a tool, and what changes meanwhile is not the turn's", async () => {
+  const { root, model, client } = await startProject({ "a.txt": "0" });
+  const stored = join(temporaryDirectory(), "stored");
+  wrapGit(`case "$*" in *write-tree) $git "$@" && echo > ${stored}; exit;; esac`);
+  const session = await client.create();
+  const held = gate();
+  model.reply(held, bash("printf 1 > b.txt"));
+  await session.prompt("Go");
+  await expect.poll(() => existsSync(stored)).toBe(true);
+
+  put(root, "a.txt", "mine");
+  held.open();
+  await session.settled();
+  await session.rewind(session.view.items[0].id);
+  expect(contentsOf(root)).toEqual({ "a.txt": "mine" });
+});
+
 describe("the first tool goes ahead, with a notice, when its checkpoint", () => {
   test("is late", async () => {
     const { model, client, turn } = await startProject();
