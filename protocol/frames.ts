@@ -4,6 +4,7 @@ import { decodeCbor } from "./cbor-decode.ts";
 import { encodeInPlace } from "./cbor-encode.ts";
 import { PierError } from "./errors.ts";
 import { FLOW, LIMITS } from "./limits.ts";
+import { joinBytes } from "./text.ts";
 
 const PREFIX_BYTES = 4;
 const NOTHING = new Uint8Array(0);
@@ -15,6 +16,11 @@ export function encodeFrame(message: unknown): Uint8Array<ArrayBuffer> {
   new DataView(frame.buffer).setUint32(0, payload.length);
   frame.set(payload, PREFIX_BYTES);
   return frame;
+}
+
+/** @internal Most broadcasts are a single frame, which is not copied. */
+export function joinFrames(frames: readonly Uint8Array[]): Uint8Array {
+  return frames.length === 1 ? (frames[0] as Uint8Array) : joinBytes(frames);
 }
 
 /** Cuts bytes into WebSocket messages. */

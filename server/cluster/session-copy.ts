@@ -1,9 +1,8 @@
 /** One node's copy of a session, from which it serves its own viewers. */
 
 import { Drawing } from "../../protocol/draw.ts";
-import { encodeFrame } from "../../protocol/frames.ts";
+import { encodeFrame, joinFrames } from "../../protocol/frames.ts";
 import type { ServerMessage, SnapshotMessage, Standing } from "../../protocol/messages.ts";
-import { joinBytes } from "../../protocol/text.ts";
 import { Fanout, type Meter, RecentItems, type Recipient, type RoomSource, SoleAppend } from "../session/index.ts";
 
 export class SessionCopy implements RoomSource {
@@ -100,12 +99,12 @@ export class SessionCopy implements RoomSource {
   private broadcast(frames: Uint8Array[], place: string | null, append?: SoleAppend): void {
     if (frames.length === 0) return;
     this.lastCatchUp = undefined;
-    this.viewers.broadcast(joinBytes(frames), place, append);
+    this.viewers.broadcast(joinFrames(frames), place, append);
   }
 
   private catchUp(head: string | null): Uint8Array {
     if (this.lastCatchUp?.head !== head) {
-      this.lastCatchUp = { head, frames: joinBytes([...this.asides.values(), this.snapshotFrame(head)]) };
+      this.lastCatchUp = { head, frames: joinFrames([...this.asides.values(), this.snapshotFrame(head)]) };
     }
     return this.lastCatchUp.frames;
   }

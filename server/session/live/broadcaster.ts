@@ -8,12 +8,11 @@
 import { Coalescer } from "../../../local/coalescer.ts";
 import type { Dialog } from "../../../protocol/dialogs.ts";
 import { positionOf } from "../../../protocol/draw.ts";
-import { encodeFrame } from "../../../protocol/frames.ts";
+import { encodeFrame, joinFrames } from "../../../protocol/frames.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { LiveItem } from "../../../protocol/live.ts";
 import type { ServerMessage, Standing } from "../../../protocol/messages.ts";
 import type { Snapshot } from "../../../protocol/snapshot.ts";
-import { joinBytes } from "../../../protocol/text.ts";
 import type { Clock } from "../../common/clock.ts";
 import { Fanout, type Recipient, SoleAppend } from "./fanout.ts";
 import type { Live } from "./live-items.ts";
@@ -126,7 +125,7 @@ export class Broadcaster implements RoomSource {
 
     const target = { session: this.published.state.session, revision: this.revision };
     const messages = deltas.map((delta): ServerMessage => ({ ...delta, ...target }));
-    this.viewers.broadcast(joinBytes(messages.map(encodeFrame)), this.published.page.head, SoleAppend.among(messages));
+    this.viewers.broadcast(joinFrames(messages.map(encodeFrame)), this.published.page.head, SoleAppend.among(messages));
     return true;
   }
 
