@@ -226,6 +226,7 @@ export class AgentFactory {
   private async modelsForAgent(host: Host): Promise<Models> {
     const { sandboxed, withoutUserExtensions, relay } = this.options;
     if (sandboxed) return this.newModels(host.relay);
+    // The user's extensions change a runtime, and a relay supplies its own providers, so neither can use a shared one.
     if (relay || !withoutUserExtensions) return this.newModels();
     const models = Models.sharing(this.runtimes);
     this.inUse.add(models);

@@ -98,8 +98,8 @@ export class Models {
   /** Like `available`, for use just after a refresh. It saves checking every provider's credentials a second time. */
   async availableAsRefreshed(): Promise<PiModel[]> {
     const real = this.runtime.getAvailableSnapshot().filter(isReal);
-    // Another user of the runtime may have a refresh under way, and pi then drops the result of the earlier one.
-    const isCurrent = this.ownership === "own" && this.runtime.getError() === undefined;
+    // A host's runtime may have another refresh under way, and pi then drops the result of the earlier one.
+    const isCurrent = this.ownership !== "host" && this.runtime.getError() === undefined;
     return isCurrent && real.length > 0 ? real : this.available();
   }
 

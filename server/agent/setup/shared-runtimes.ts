@@ -3,12 +3,16 @@
  *
  * Agents share a runtime only if they have the same providers and the same version of models.json. An agent that reads a
  * changed file moves to another runtime, so the models never change under the agents that have not read it.
+ *
+ * It is safe only without the user's extensions. Providers with the same id are taken to be alike, and any change to the
+ * runtime other than `registerNativeProvider` would reach every agent.
  */
 
 import { isDeepStrictEqual } from "node:util";
 import type { Provider } from "@earendil-works/pi-ai";
 import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { OFFLINE, registerWithoutRefresh } from "../patches/fewer-refreshes.ts";
+import { checkInOrder } from "../patches/ordered-checks.ts";
 import { versionOf } from "./pi-files.ts";
 
 type Refresh = ModelRuntime["refresh"];
@@ -38,7 +42,7 @@ export class SharedRuntimes {
     let newest: Shared | undefined;
     let disposed = false;
 
-    const own: Pick<ModelRuntime, "registerNativeProvider" | "refresh" | "dispose"> = {
+    const overrides: Pick<ModelRuntime, "registerNativeProvider" | "refresh" | "dispose"> = {
       registerNativeProvider: (provider) => void providers.set(provider.id, provider),
       refresh: async (options) => {
         if (disposed) return { aborted: true, errors: new Map() };
@@ -59,9 +63,9 @@ export class SharedRuntimes {
         await Promise.all(releasing);
       },
     };
-    return new Proxy(own as ModelRuntime, {
+    return new Proxy(overrides as ModelRuntime, {
       get(_, name): unknown {
-        const owner = Object.hasOwn(own, name) || !current ? own : current;
+        const owner = Object.hasOwn(overrides, name) || !current ? overrides : current;
         const member: unknown = Reflect.get(owner, name);
         return typeof member === "function" ? member.bind(owner) : member;
       },
@@ -81,6 +85,7 @@ export class SharedRuntimes {
 
   private async build(providers: Provider[]): Promise<ModelRuntime> {
     const runtime = await this.create();
+    checkInOrder(runtime);
     for (const provider of providers) registerWithoutRefresh(runtime, provider);
     return runtime;
   }

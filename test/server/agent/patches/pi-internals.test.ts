@@ -23,6 +23,7 @@ import { inlinePath } from "../../../../server/agent/patches/inline-path.ts";
 import { toRecord } from "../../../../server/agent/patches/json-event.ts";
 import { readOutputBeforeExit } from "../../../../server/agent/patches/late-exit.ts";
 import { entriesAfter } from "../../../../server/agent/patches/newest-entries.ts";
+import { checkInOrder } from "../../../../server/agent/patches/ordered-checks.ts";
 import { removeOutputFiles } from "../../../../server/agent/patches/output-files.ts";
 import { promptWithPreflight } from "../../../../server/agent/patches/preflight.ts";
 import { giveSessionFile } from "../../../../server/agent/patches/session-file.ts";
@@ -127,6 +128,19 @@ test("fewer-refreshes: pi refreshes for each provider unless patched, and one re
   };
   expect((await load(false)).refreshes).toBe(4);
   expect(await load(true)).toEqual({ refreshes: 1, providers: ["demo", "one", "two"] });
+});
+
+test("ordered-checks: of two checks of the credentials at once, pi gives the first the list from before", async () => {
+  const seeLogin = async (patched) => {
+    putInPi("auth.json", {});
+    const runtime = await ModelRuntime.create();
+    if (patched) checkInOrder(runtime);
+    putInPi("auth.json", { openai: { type: "api_key", key: "made-up" } });
+    const lists = await Promise.all([runtime.getAvailable(), runtime.getAvailable()]);
+    return lists.map((models) => models.length > 0);
+  };
+  expect(await seeLogin(false)).toEqual([false, true]);
+  expect(await seeLogin(true)).toEqual([true, true]);
 });
 
 test("fresh-modules: pi shares an extension's module between sessions, unless its cache is cleared", async () => {

@@ -60,6 +60,15 @@ test("a new login is seen at once, and other changes after a few seconds", async
   expect(made.map(({ refresh }) => refresh.mock.calls.length)).toEqual([3]);
 });
 
+test("agents on the demo that ask at the same moment all see a new login", async () => {
+  const { load } = startSharing();
+  const agents = await Promise.all([load(), load(), load()]);
+  expect(await Promise.all(agents.map(namesIn))).toEqual(Array(3).fill(["demo/demo"]));
+  putInPi("auth.json", { openai: { type: "api_key", key: "made-up" } });
+  const lists = await Promise.all(agents.map((models) => models.available()));
+  expect(lists.map(([{ provider }]) => provider)).toEqual(["openai", "openai", "openai"]);
+});
+
 test("a changed or broken models.json reaches only the agents that read it", async () => {
   putModels(["a", "gone"]);
   const { load } = startSharing();
