@@ -160,7 +160,7 @@ export class PiAgent {
 
   async setModel(name: string, tag: number): Promise<void> {
     const { models } = this.surroundings;
-    await models.reread();
+    await models.rereadIfSound();
     const { model, thinkingLevel } = await models.find(name);
     await this.session.setModel(model);
     if (thinkingLevel) this.session.setThinkingLevel(thinkingLevel);

@@ -111,15 +111,20 @@ export class Models {
     await this.runtime.refresh(OFFLINE);
   }
 
+  /** Does not read a broken file, as while somebody is editing it, since pi would drop its models. Returns whether it read. */
+  async rereadIfSound(): Promise<boolean> {
+    const isSound = this.ownership === "host" || (await canPiReadModelsFile());
+    if (isSound) await this.reread();
+    return isSound;
+  }
+
   /** Reads models.json if it has changed, and returns whether it did. pi notices a change to auth.json by itself. */
   async rereadIfChanged(): Promise<boolean> {
     const version = versionOf("models.json");
     if (this.ownership === "host" || version === this.fileVersion) return false;
-    // pi would drop every model of a broken file, as while somebody is editing it.
-    const isSound = await canPiReadModelsFile();
-    if (isSound) await this.reread();
+    const hasRead = await this.rereadIfSound();
     this.fileVersion = version;
-    return isSound;
+    return hasRead;
   }
 
   /** False for a model that no provider ever listed, such as one that an extension made up. */

@@ -111,6 +111,16 @@ describe("pi's own models", () => {
     expect(fetches).toHaveBeenCalledTimes(2);
   });
 
+  test("a session keeps its models, and can change between them, while models.json is half saved", async () => {
+    await addModelsJson();
+    const session = await (await (await startServer()).connect()).create({ model: "plain" });
+    await ask(session, "One");
+    putInPi("models.json", "{ half saved");
+    await session.setModel("deep");
+    await ask(session, "Two");
+    expect([session.view.model.id, lines(session).at(-1)]).toEqual(["deep", "assistant: echo: Two"]);
+  });
+
   test("a login in auth.json counts", async () => {
     putInPi("auth.json", { anthropic: { type: "api_key", key: "made-up" } });
     const client = await (await startServer()).connect();
