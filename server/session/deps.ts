@@ -48,8 +48,8 @@ export interface BeforeCommit extends StoredView {
  * is the directory's real path.
  */
 export interface DirectoryHooks {
-  /** Called when an agent has begun to load in order to run. Nothing waits for what this starts. */
-  agentLoading(session: StoredView, root: string): void;
+  /** Called before the agent is loaded for a prompt. Nothing waits for what this starts. */
+  promptArrived(session: StoredView, root: string): void;
   /** Returns how many other sessions are running in the same directory. */
   runStarted(session: StoredView, root: string): number;
   /**
@@ -68,7 +68,7 @@ export interface DirectoryHooks {
 }
 
 export const NO_DIRECTORY_HOOKS: DirectoryHooks = {
-  agentLoading: () => {},
+  promptArrived: () => {},
   runStarted: () => 0,
   beforeTools: async () => {},
   beforeShell: async () => {},

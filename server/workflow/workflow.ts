@@ -79,7 +79,7 @@ export class Workflow implements DirectoryHooks, FileWork {
     return (await this.sandboxes()).operate({ id, cwd, sandbox }, name, params);
   }
 
-  agentLoading(view: StoredView, root: string): void {
+  promptArrived(view: StoredView, root: string): void {
     if (this.takesCheckpoints(view) && !view.state.sandbox) this.checkpoints.turns.prepare(root);
   }
 

@@ -100,12 +100,10 @@ export class AdmittedCommand implements Admitted {
 
   /** For work that the agent can take up later. Resolves when it is open, has to wait for a worker, or is slow. */
   async startAgent(): Promise<AgentHandle> {
-    const { runner, deps, stored, directory } = this.parts;
+    const { runner, deps } = this.parts;
     const handle = await runner.startAgent(this.interrupted);
-    if (!handle.isOpen) {
-      deps.directoryHooks.agentLoading(stored, directory.root);
+    if (!handle.isOpen)
       await settlesWithin(deps.clock, OPENING_MS, Promise.race([handle.opened, handle.mustWait.promise]));
-    }
     handle.assertCurrent();
     return handle;
   }

@@ -38,8 +38,13 @@ export async function submit(
     return mergeChanges(change, { state: { preview: admitted.state.preview ?? queued.preview, archived: false } });
   };
   // A terminal that holds the session takes prompts from the queue by itself.
-  if (admitted.state.hold) await admitted.commit(() => enqueue((change) => ({ ...change, state: { paused: null } })));
-  else await admitted.commitWithAgent((scheduler) => enqueue((change) => scheduler.proceedWith(change, false)));
+  if (admitted.state.hold) {
+    await admitted.commit(() => enqueue((change) => ({ ...change, state: { paused: null } })));
+  } else {
+    const { deps, stored, directory } = admitted.parts;
+    deps.directoryHooks.promptArrived(stored, await directory.check());
+    await admitted.commitWithAgent((scheduler) => enqueue((change) => scheduler.proceedWith(change, false)));
+  }
   return prompt.id;
 }
 

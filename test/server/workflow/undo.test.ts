@@ -129,6 +129,8 @@ test("a directory's files are stored before the model asks for a tool, and what 
   const stored = join(temporaryDirectory(), "stored");
   wrapGit(`case "$*" in *write-tree) $git "$@" && echo > ${stored}; exit;; esac`);
   const session = await client.create();
+  // The app loads the agent for this, before any prompt.
+  await session.commands();
   const held = gate();
   model.reply(held, bash("printf 1 > b.txt"));
   await session.prompt("Go");
