@@ -18,7 +18,7 @@ import type { Needs, WorkerSettings } from "./messages.ts";
 import { PendingPort } from "./pending-port.ts";
 import { defaultMaxWorkers, Processes, retire } from "./processes.ts";
 import { SharedWorkers } from "./shared-workers.ts";
-import { type EarlyWorker, type Size, spawnWorker } from "./spawn.ts";
+import { type AgentCount, type EarlyWorker, spawnWorker } from "./spawn.ts";
 import { type OpenPort, type WorkerEvents, WorkerProcess } from "./worker.ts";
 
 /** How long a shared worker may take to say what a project needs. After that, the project is taken to have extensions. */
@@ -52,8 +52,8 @@ export class WorkerPool implements Agents {
       exited: (worker, failure) => this.exited(worker, failure),
     };
     this.settings = settings;
-    const start = (size?: Size): WorkerProcess =>
-      new WorkerProcess(earlyWorker?.take() ?? spawnWorker(size), clock, log, events);
+    const start = (agents?: AgentCount): WorkerProcess =>
+      new WorkerProcess(earlyWorker?.take() ?? spawnWorker(agents), clock, log, events);
     this.processes = new Processes(maxWorkers, clock, start);
     this.shared = new SharedWorkers(this.processes, settings, log);
     this.jobs = new JobWorkers(this.processes, this.shared, settings);

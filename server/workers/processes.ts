@@ -5,7 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type Cancel, type Clock, settlesWithin } from "../common/clock.ts";
 import { shuttingDown } from "../common/errors.ts";
 import type { AgentControl } from "../common/port/port.ts";
-import type { Size } from "./spawn.ts";
+import type { AgentCount } from "./spawn.ts";
 import type { WorkerProcess } from "./worker.ts";
 
 /** What is allowed for one worker with some extensions and a session of ordinary size. */
@@ -43,7 +43,7 @@ export class Processes {
   constructor(
     readonly limit: number,
     private readonly clock: Clock,
-    private readonly start: (size?: Size) => WorkerProcess,
+    private readonly start: (agents?: AgentCount) => WorkerProcess,
   ) {}
 
   get waiting(): number {
@@ -56,9 +56,9 @@ export class Processes {
   }
 
   /** Gives the spare worker or a new one, even at the limit. The caller must assign it a role in the same step. */
-  take(size?: Size): WorkerProcess {
+  take(agents?: AgentCount): WorkerProcess {
     if (this.closed) throw shuttingDown();
-    const worker = this.spare ?? this.add(size);
+    const worker = this.spare ?? this.add(agents);
     queueMicrotask(() => this.topUp());
     return worker;
   }
@@ -98,8 +98,8 @@ export class Processes {
     return [...this.all].filter(({ role }) => role !== "job").length;
   }
 
-  private add(size?: Size): WorkerProcess {
-    const worker = this.start(size);
+  private add(agents?: AgentCount): WorkerProcess {
+    const worker = this.start(agents);
     this.all.add(worker);
     return worker;
   }

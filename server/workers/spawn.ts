@@ -15,13 +15,13 @@ const FILE_THREADS = 32;
 const SEMI_SPACE_MB = { one: 8, many: 16 };
 
 /** How many agents a worker is started for. It can take any role all the same. */
-export type Size = keyof typeof SEMI_SPACE_MB;
+export type AgentCount = keyof typeof SEMI_SPACE_MB;
 
 /** Throws if the system refuses. */
-export function spawnWorker(size: Size = "one"): ChildProcess {
+export function spawnWorker(agents: AgentCount = "one"): ChildProcess {
   const heapFlags = process.execArgv.filter((flag) => /^--max.(old|semi).space.size(.percentage)?=/.test(flag));
   const chosen = /semi.space/.test([...heapFlags, process.env.NODE_OPTIONS].join());
-  if (!chosen) heapFlags.push(`--max-semi-space-size=${SEMI_SPACE_MB[size]}`);
+  if (!chosen) heapFlags.push(`--max-semi-space-size=${SEMI_SPACE_MB[agents]}`);
   const child = spawn(process.execPath, [...heapFlags, SCRIPT], {
     env: { UV_THREADPOOL_SIZE: String(FILE_THREADS), ...process.env },
     stdio: ["ignore", "pipe", "pipe", "pipe", "pipe"],

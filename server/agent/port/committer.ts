@@ -24,7 +24,7 @@ export class Committer {
 
   /**
    * Commits on the next turn of the event loop, so that many small changes make one commit. It sends nothing if another
-   * commit has taken the changes by then.
+   * commit has been sent by then. Either way one follows this call, and the server holds raw events back until it comes.
    */
   commitSoon(): void {
     if (this.isDue) return;

@@ -10,8 +10,8 @@ const COMMIT_ID = /^([0-9a-f]{40}|[0-9a-f]{64})\n$/;
 
 /** Like `commitAt`. git is asked only if the commit is not in a file of its own, as when the refs have been packed. */
 export async function headOf(root: string, { layout }: Project): Promise<string | null> {
-  if (layout === null) return null;
-  if (layout === undefined) return commitAt(root);
+  if (layout === "none") return null;
+  if (typeof layout !== "object") return commitAt(root);
   const head = await textOf(join(layout.gitDir, "HEAD"));
   const branch = ON_BRANCH.exec(head)?.[1];
   const target = branch ? await textOf(join(layout.commonDir, branch)) : head;

@@ -12,8 +12,8 @@ import { gitIn, type OuterRules, type Place, prepareStore } from "./store.ts";
 export interface Project {
   /** The top of the repository, so that the `.gitignore` files above the directory apply. */
   workTree: string;
-  /** Where the repository's files are. Null outside a working tree, and absent if git could not tell. */
-  layout?: Layout | null | undefined;
+  /** Where the files of the directory's repository are, even if its rules do not apply. */
+  layout: Layout | "none" | "unknown";
   rules: OuterRules;
   /** The files that the repository tracks although a rule ignores them. */
   trackedIgnored: string[];
@@ -29,11 +29,12 @@ export async function isCurrent({ sources, stamp }: Project): Promise<boolean> {
 
 /** Also sets the store up to ignore what the project ignores. */
 export async function readProject({ root, store, dataDir }: Place): Promise<Project> {
-  const repository = await Repository.open(new Confine(root, dataDir)).then(
-    (opened) => opened ?? null,
-    // A repository that git cannot read, such as another user's, is treated as a plain directory.
-    () => undefined,
-  );
+  let layout: Project["layout"] = "none";
+  // A repository that git cannot read, such as another user's, is treated as a plain directory.
+  const repository = await Repository.open(new Confine(root, dataDir)).catch(() => {
+    layout = "unknown";
+    return undefined;
+  });
   try {
     // A directory that its repository ignores altogether counts as a project of its own.
     if (repository && !(await repository.isIgnored())) return await inRepository(repository, store);
@@ -45,8 +46,7 @@ export async function readProject({ root, store, dataDir }: Place): Promise<Proj
   const sources = [...possibleRepositories(root), usersFile];
   const stamp = await stampOf(sources);
   const rules = { prefix: "", exclude: await textOf(usersFile), files: [] };
-  const layout = repository === null ? null : repository?.layout;
-  return { workTree: root, layout, rules, trackedIgnored: [], sources, stamp };
+  return { workTree: root, layout: repository?.layout ?? layout, rules, trackedIgnored: [], sources, stamp };
 }
 
 async function inRepository(repository: Repository, store: string): Promise<Project> {
