@@ -59,7 +59,13 @@ const ALLOWED = {
     ...["server/options.ts", "server/metrics.ts", "server/log-stream.ts"],
     ...["fastify", "@fastify/", "ws", "content-disposition", "csv-stringify", "p-limit", "typebox"],
   ],
-  "server/sandbox/launcher/": ["protocol/", "node:", "server/workers/descriptors.ts", "@anthropic-ai/sandbox-runtime"],
+  "server/sandbox/launcher/": [
+    "protocol/",
+    "local/quote.ts",
+    "node:",
+    "server/workers/descriptors.ts",
+    "@anthropic-ai/sandbox-runtime",
+  ],
   "server/sandbox/": [
     ...BASE,
     ...STORE,

@@ -5,8 +5,8 @@ import { once } from "node:events";
 import type { Duplex } from "node:stream";
 import { inPackage } from "../../local/package.ts";
 import { lastBytes } from "../../protocol/text.ts";
+import { killGroup } from "../common/kill.ts";
 import { CHANNEL_FD } from "../workers/descriptors.ts";
-import { killGroup } from "../workers/kill.ts";
 import type { FromLauncher, Policy, ToLauncher } from "./launcher/messages.ts";
 
 const SCRIPT = inPackage("dist/server/sandbox/launcher/main.js");

@@ -2,6 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { inert, warn } from "../../../client/cli/terminal.ts";
+import { singleQuoted } from "../../../local/quote.ts";
 import { LogFile } from "../log-file.ts";
 import { findServer, STARTED_BY } from "../running.ts";
 import type { Manager, State } from "./manager.ts";
@@ -49,5 +50,5 @@ function whyNotRunning(manager: Manager, { active, exited }: State): string {
 }
 
 function quoteForShell(word: string): string {
-  return /^[\w/.:=@+,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  return /^[\w/.:=@+,-]+$/.test(word) ? word : singleQuoted(word);
 }

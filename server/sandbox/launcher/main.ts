@@ -7,6 +7,7 @@
 
 import { spawn } from "node:child_process";
 import { SandboxManager, type SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
+import { singleQuoted } from "../../../local/quote.ts";
 import { messageOf } from "../../../protocol/errors.ts";
 import { CHANNEL_FD } from "../../workers/descriptors.ts";
 import type { FromLauncher, Policy, ToLauncher } from "./messages.ts";
@@ -56,7 +57,7 @@ async function start(policy: Policy): Promise<SandboxRuntimeConfig> {
   // A signal to every process of a service must not cut a sandbox's network before the server has drained it.
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.removeAllListeners(signal).on(signal, () => {});
 
-  const line = command.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
+  const line = command.map(singleQuoted).join(" ");
   const {
     argv: [program = "", ...args],
   } = await SandboxManager.wrapWithSandboxArgv(`exec ${line}`, "bash");

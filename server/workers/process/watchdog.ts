@@ -8,8 +8,8 @@
 import { Session } from "node:inspector";
 import { Socket } from "node:net";
 import { parentPort } from "node:worker_threads";
+import { killGroup } from "../../common/kill.ts";
 import { WATCHDOG_FD } from "../descriptors.ts";
-import { killGroup } from "../kill.ts";
 import { WORKER_TIMING } from "../timing.ts";
 
 let groups: number[] = [];
