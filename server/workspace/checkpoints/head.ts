@@ -1,4 +1,4 @@
-/** Finds the commit at which a turn begins. Starting git for that would cost half as much as the checkpoint. */
+/** Finds the commit at which a turn begins. Starting git for that would cost as much as a small checkpoint. */
 
 import { join } from "node:path";
 import { commitAt } from "../git/commits.ts";

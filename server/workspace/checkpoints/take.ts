@@ -76,8 +76,8 @@ export async function takeCheckpoint(place: Place, options: TakeOptions = {}): P
 
   const examiner = new Examiner(root);
   const [touched, untracked, ignored] = await Promise.all([
-    last.index ? git(last.index).list(["diff-files", "--name-only", "--relative", "-z"], BYTES) : [],
-    listUntracked(git(last.index), place),
+    last.index ? git(last.index).scan(["diff-files", "--name-only", "--relative", "-z"]) : [],
+    listUntracked(git(last.index), place, last.checkpoint === undefined),
     options.dropIgnored && last.rulesChanged ? listIgnored(git(last.index), project) : new Set<string>(),
     // git does not notice a change in a directory's permissions, so they are read while it works.
     mapPaced(last.details.directoryModes, ([path]) => examiner.parent(path)),
@@ -146,10 +146,12 @@ async function withProjectRead(place: Place, saved: State | undefined): Promise<
   return { project, details, recent: [], missing, rulesChanged: false };
 }
 
-async function listUntracked(git: Git, place: Place): Promise<string[]> {
+/** @param isFirst Every file is new, so the list is likely to be too long for `scan`. */
+async function listUntracked(git: Git, place: Place, isFirst: boolean): Promise<string[]> {
   const command = ["ls-files", "-z", "--others", ...IGNORE_RULES, ...pathspecs(place, ["."])];
-  const paths = await git.list(command, { ...BYTES, limit: LIMITS.checkpointFiles });
-  if (paths.length > LIMITS.checkpointFiles) throw tooLarge(`${LIMITS.checkpointFiles.toLocaleString("en-US")} files`);
+  const limit = LIMITS.checkpointFiles;
+  const paths = await (isFirst ? git.list(command, { ...BYTES, limit }) : git.scan(command, { limit }));
+  if (paths.length > limit) throw tooLarge(`${limit.toLocaleString("en-US")} files`);
   return paths;
 }
 

@@ -6,6 +6,7 @@ import { devNull } from "node:os";
 import { delimiter, isAbsolute, parse } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
+import { tryInShell } from "./shell.ts";
 
 const TIMEOUT_MS = 15_000;
 /** How much of the end of stderr is kept. The cause of a failure comes last, after any number of warnings. */
@@ -35,11 +36,11 @@ export class Git {
 
   constructor(
     private readonly directory: string,
-    variables: Record<string, string> = {},
+    private readonly variables: Record<string, string> = {},
     private readonly timeoutMs = TIMEOUT_MS,
   ) {
     // An empty list of protocols forbids every transport, whatever any configuration allows.
-    this.environment = { ...inheritedEnvironment(), LC_ALL: "C", GIT_ALLOW_PROTOCOL: "", ...variables };
+    this.environment = { ...inheritedEnvironment(), LC_ALL: "C", GIT_ALLOW_PROTOCOL: "" };
   }
 
   /** Returns what git prints. git is stopped once its output is longer than `limit` characters. */
@@ -70,6 +71,16 @@ export class Git {
     return all;
   }
 
+  /**
+   * Like `list` in `latin1`, but cheaper for a command that runs often and usually prints little. It may run the command
+   * twice, so the command must change nothing.
+   */
+  async scan(args: string[], { limit = Infinity } = {}): Promise<string[]> {
+    const { environment, variables, timeoutMs } = this;
+    const output = await tryInShell({ words: ["git", ...this.withOptions(args)], environment, variables, timeoutMs });
+    return output?.split("\0").slice(0, -1) ?? this.list(args, { encoding: "latin1", limit });
+  }
+
   /** What git prints, split at each NUL, in batches. Leaving the loop stops git. */
   async *records(args: string[], options: RunOptions = {}): AsyncGenerator<string[]> {
     let unfinished = "";
@@ -95,10 +106,14 @@ export class Git {
     }
   }
 
+  private withOptions(args: string[]): string[] {
+    return ["-C", this.directory, ...OPTIONS, ...args];
+  }
+
   private async *output(args: string[], options: RunOptions): AsyncGenerator<string> {
     // git is started outside the directory, since Windows looks for a program in the current directory first.
     const cwd = parse(this.directory).root;
-    const child = spawn("git", ["-C", this.directory, ...OPTIONS, ...args], { cwd, env: this.environment });
+    const child = spawn("git", this.withOptions(args), { cwd, env: { ...this.environment, ...this.variables } });
     await once(child, "spawn").catch((error: NodeJS.ErrnoException) => {
       throw gitFailed(error.code === "ENOENT" ? "it is not installed" : `it could not start: ${messageOf(error)}`);
     });
