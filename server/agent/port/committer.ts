@@ -24,7 +24,7 @@ export class Committer {
 
   /**
    * Commits on the next turn of the event loop, so that many small changes make one commit. It sends nothing if another
-   * commit has been sent by then. Either way one follows this call, and the server holds raw events back until it comes.
+   * commit has been sent by then. So some commit always follows this call, and the server holds raw events back for it.
    */
   commitSoon(): void {
     if (this.isDue) return;

@@ -160,7 +160,7 @@ export class PiAgent {
 
   async setModel(name: string, tag: number): Promise<void> {
     const { models } = this.surroundings;
-    await models.rereadIfSound();
+    await models.rereadIfValid();
     const { model, thinkingLevel } = await models.find(name);
     await this.session.setModel(model);
     if (thinkingLevel) this.session.setThinkingLevel(thinkingLevel);

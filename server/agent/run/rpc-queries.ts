@@ -48,7 +48,7 @@ export async function inquire(session: AgentSession, inquiry: Inquiry): Promise<
 }
 
 export async function adjust(session: AgentSession, models: Models, adjustment: Adjustment): Promise<string> {
-  if (adjustment.type.endsWith("_model")) await models.rereadIfSound();
+  if (adjustment.type.endsWith("_model")) await models.rereadIfValid();
   const available = await models.available();
   switch (adjustment.type) {
     case "set_model": {

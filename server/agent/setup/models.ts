@@ -112,17 +112,17 @@ export class Models {
   }
 
   /** Does not read a broken file, as while somebody is editing it, since pi would drop its models. Returns whether it read. */
-  async rereadIfSound(): Promise<boolean> {
-    const isSound = this.ownership === "host" || (await canPiReadModelsFile());
-    if (isSound) await this.reread();
-    return isSound;
+  async rereadIfValid(): Promise<boolean> {
+    const isValid = this.ownership === "host" || (await canPiReadModelsFile());
+    if (isValid) await this.reread();
+    return isValid;
   }
 
   /** Reads models.json if it has changed, and returns whether it did. pi notices a change to auth.json by itself. */
   async rereadIfChanged(): Promise<boolean> {
     const version = versionOf("models.json");
     if (this.ownership === "host" || version === this.fileVersion) return false;
-    const hasRead = await this.rereadIfSound();
+    const hasRead = await this.rereadIfValid();
     this.fileVersion = version;
     return hasRead;
   }
