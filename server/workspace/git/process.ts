@@ -72,13 +72,15 @@ export class Git {
   }
 
   /**
-   * Like `list` in `latin1`, but cheaper for a command that runs often and usually prints little. It may run the command
-   * twice, so the command must change nothing.
+   * Like `list` in `latin1`, but cheaper for a command that runs often and usually prints little. The command must use
+   * `-z`, and change nothing, since it may be run twice. `limit` only stops a long output early.
    */
   async scan(args: string[], { limit = Infinity } = {}): Promise<string[]> {
     const { environment, variables, timeoutMs } = this;
-    const output = await tryInShell({ words: ["git", ...this.withOptions(args)], environment, variables, timeoutMs });
-    return output?.split("\0").slice(0, -1) ?? this.list(args, { encoding: "latin1", limit });
+    const outcome = await tryInShell({ words: ["git", ...this.withOptions(args)], environment, variables, timeoutMs });
+    if (outcome === "timedOut") throw tookTooLong(timeoutMs);
+    if (outcome === "failed") return this.list(args, { encoding: "latin1", limit });
+    return outcome.output.split("\0").slice(0, -1);
   }
 
   /** What git prints, split at each NUL, in batches. Leaving the loop stops git. */
@@ -153,7 +155,7 @@ export class Git {
     }
 
     const { exitCode, signalCode } = child;
-    if (timedOut) throw gitFailed(`it took longer than ${this.timeoutMs / 1000} s`);
+    if (timedOut) throw tookTooLong(this.timeoutMs);
     if (signalCode) throw gitFailed(`it was ended by ${signalCode}`);
     if (exitCode === 0 || (exitCode === 1 && options.acceptStatus1)) return;
     throw gitFailed(causeIn(stderr) || `it exited with status ${exitCode}`);
@@ -162,6 +164,10 @@ export class Git {
 
 export function gitFailed(reason: string): PierError {
   return new PierError("bad_configuration", `git failed on the server: ${reason}`);
+}
+
+function tookTooLong(timeoutMs: number): PierError {
+  return gitFailed(`it took longer than ${timeoutMs / 1000} s`);
 }
 
 /** The last line often gives only the consequence, such as "cannot hash", of an error just before it. */

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
@@ -8,8 +9,12 @@ import { isRunning } from "../../support/command.ts";
 import { put, temporaryDirectory } from "../../support/files.ts";
 import { wrapGit } from "./repositories.ts";
 
-const run = (words, more) =>
-  tryInShell({ words, environment: { PATH: process.env.PATH }, variables: {}, timeoutMs: 60_000, ...more });
+async function run(words, more) {
+  const usual = { environment: { PATH: process.env.PATH }, variables: {}, timeoutMs: 60_000 };
+  const outcome = await tryInShell({ words, ...usual, ...more });
+  return outcome.output ?? outcome;
+}
+
 const script = (text, more) => run(["sh", "-c", text], more);
 
 test("any text reaches the program as it is, in an argument or a variable", async () => {
@@ -49,9 +54,9 @@ test("a shell is used again, but keeps no variable, and is not used for another 
   expect((await report({ environment: { ...environment, OWN: "two" } }))[1]).toBe("two");
 });
 
-test("a command that fails, is missing, prints too much or ends its shell gives nothing, and the next one works", async () => {
+test("a command that fails, is missing, prints too much or ends its shell has failed, and the next one works", async () => {
   for (const failing of ["echo some; exit 1", "no-such-program", "yes", "kill -9 $PPID"]) {
-    expect([await script(failing), await script("cat; printf next")]).toEqual([undefined, "next"]);
+    expect([await script(failing), await script("cat; printf next")]).toEqual(["failed", "next"]);
   }
 });
 
@@ -62,7 +67,19 @@ test("a command that takes too long is ended with its shell", async () => {
   for (let timeoutMs = 50; !existsSync(file); timeoutMs *= 2) {
     outputs.push(await script(`echo $$ > ${file}.new; mv ${file}.new ${file}; exec sleep 600`, { timeoutMs }));
   }
-  expect(new Set(outputs)).toEqual(new Set([undefined]));
+  expect(new Set(outputs)).toEqual(new Set(["timedOut"]));
+  await expect.poll(() => isRunning(Number(readFileSync(file, "utf8")))).toBe(false);
+});
+
+test("a command is ended when the program that started it exits", async () => {
+  const file = join(temporaryDirectory(), "pid");
+  const words = ["sh", "-c", `echo $$ > ${file}.new; mv ${file}.new ${file}; exec sleep 600`];
+  const program = `
+    import { existsSync } from "node:fs";
+    import { tryInShell } from "${new URL("../../../dist/server/workspace/git/shell.js", import.meta.url)}";
+    void tryInShell({ words: ${JSON.stringify(words)}, environment: process.env, variables: {}, timeoutMs: 600_000 });
+    setInterval(() => existsSync("${file}") && process.exit(), 5);`;
+  expect(spawnSync(process.execPath, ["--input-type=module", "-e", program]).status).toBe(0);
   await expect.poll(() => isRunning(Number(readFileSync(file, "utf8")))).toBe(false);
 });
 
