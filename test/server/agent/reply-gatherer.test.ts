@@ -54,8 +54,9 @@ test("no message overtakes a piece, and another reply, block or heading is not j
     { type: "awaitingModel", awaiting: false },
   ];
   for (const message of messages) gatherer.send(message, 25);
-  vi.runAllTimers();
   expect(sent).toEqual(messages);
+  vi.runAllTimers();
+  expect([sent, vi.getTimerCount()]).toEqual([messages, 0]);
 });
 
 test("a session with many viewers has its agent gather, and a reply that pauses is shown to its last token", async () => {
