@@ -1,6 +1,6 @@
 /** The further checks for a sandboxed agent's commit, whose code may be hostile. */
 
-import { encodeCbor } from "../../../protocol/cbor-encode.ts";
+import { encodeInPlace } from "../../../protocol/cbor-encode.ts";
 import { messageOf } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { hash } from "../../common/bytes.ts";
@@ -30,7 +30,7 @@ export async function checkSandboxed(
   for (const { id, json, item, values } of change.entries ?? []) {
     // A later entry's JSON may be stored as a value, and would be read from one that had taken its id.
     if (values.some((value) => hash(value.data) !== value.id)) throw badMessage("A value does not have its own id.");
-    if (item && encodeCbor(item).length > LIMITS.itemBytes) throw badMessage("An item is too long.");
+    if (item && encodeInPlace(item).length > LIMITS.itemBytes) throw badMessage("An item is too long.");
 
     const entry = orBadMessage(() => ({ ...JSON.parse(json) }) as { id?: unknown; parentId?: unknown });
     if (entry.id !== id || (await isEntry(id)) || !(await isEntry(entry.parentId))) throw doesNotFollow();
