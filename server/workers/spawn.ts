@@ -10,7 +10,7 @@ const FILE_THREADS = 32;
 
 /**
  * Without a limit, loading pi would make V8 grow its young generation to about 100 MB, for good. A worker for many agents
- * gets more, since it would otherwise spend a sixth of its CPU on collecting their garbage.
+ * gets more, since it would otherwise spend about a tenth of its CPU on collecting their garbage.
  */
 const SEMI_SPACE_MB = { one: 8, many: 16 };
 

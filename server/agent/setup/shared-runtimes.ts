@@ -1,5 +1,5 @@
 /**
- * Lets the agents of a shared worker use one model runtime. Building one is half the time and memory of loading an agent.
+ * Lets the agents of a shared worker use one model runtime. Building one is much of the cost of loading an agent.
  *
  * Agents share a runtime only if they have the same providers and the same version of models.json. An agent that reads a
  * changed file moves to another runtime, so the models never change under the agents that have not read it.
