@@ -18,13 +18,12 @@ import { EventForwarder } from "./event-forwarder.ts";
 import { NodeLease } from "./lease.ts";
 import { ListUpdates } from "./list-updates.ts";
 import type { ToEveryone, ToNode } from "./messages.ts";
-import { NO_DATABASE, NO_NATS, type Node, OUTDATED, unavailable } from "./node.ts";
+import { LONGEST_HEARTBEAT_MS, NO_DATABASE, NO_NATS, type Node, OUTDATED, unavailable } from "./node.ts";
 import { OwnedSessions } from "./owned-sessions.ts";
 import { Relays } from "./relays.ts";
 import { Router } from "./router.ts";
 
 const HEARTBEATS_PER_LEASE = 10;
-const LONGEST_HEARTBEAT_MS = 1000;
 const SEARCH_MS = 500;
 const SHORTEST_QUERY_TIMEOUT_MS = 5000;
 
@@ -255,7 +254,7 @@ export class Cluster implements Node, Routing {
         this.router.receive(message);
         break;
       case "want": {
-        const catchUp = this.ownedSessions.catchUp(message.session);
+        const catchUp = this.ownedSessions.catchUp(message.session, message.from);
         if (catchUp) this.send(message.from, { type: "catchUp", session: message.session, ...catchUp });
         break;
       }

@@ -28,6 +28,8 @@ export function unavailable(message: string): PierError {
   return new PierError("unavailable", message);
 }
 
+export const LONGEST_HEARTBEAT_MS = 1000;
+
 export const NO_DATABASE = "PostgreSQL is out of reach, so this may be out of date. Pier goes on when it is back.";
 export const NO_NATS = "NATS is out of reach, so this may be out of date. Pier goes on when it is back.";
 export const OUTDATED = "A newer Pier has migrated the database, so this node takes no more work. Upgrade it.";

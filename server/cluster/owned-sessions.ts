@@ -8,7 +8,7 @@ import { OwnedElsewhere, type Session } from "../session/index.ts";
 import type { Leases, SessionLease } from "../store/postgres/leases.ts";
 import { subjectOf } from "./bus.ts";
 import type { CatchUp, FromOwner, NodePresence } from "./messages.ts";
-import { NO_DATABASE, type Node, unavailable } from "./node.ts";
+import { LONGEST_HEARTBEAT_MS, NO_DATABASE, type Node, unavailable } from "./node.ts";
 import { Publisher } from "./publisher.ts";
 
 const RELEASE_ATTEMPTS = 30;
@@ -20,11 +20,19 @@ const REVISIT_MS = 60_000;
 /** Viewers on another node count for this many heartbeats after that node last told of them. */
 const WATCHED_FOR = 3;
 
+/**
+ * A session's frames go on the bus only for this long after a sign of a relay on another node. A relay asks to catch up
+ * when it opens, and announces its presence at each heartbeat, which may be longer than this node's.
+ */
+const RELAYED_FOR_MS = WATCHED_FOR * LONGEST_HEARTBEAT_MS;
+
 interface Held {
   epoch: number;
   publisher?: Publisher;
   /** When another node last said that it has viewers of the session. */
   watchedAt?: number;
+  /** When there was last a sign of another node's relay. Opening counts, since a relay may be waiting for an owner. */
+  relayedAt: number;
   /** What each other node last said of its viewers. */
   viewers: Map<string, { count: number; at: number }>;
   stopFollowingPresence?: Cancel;
@@ -53,7 +61,7 @@ export class OwnedSessions {
 
       const epoch = await this.leases((leases) => leases.take(lease, id));
       if (epoch === undefined || this.node.id !== id) continue;
-      this.owned.set(session, { epoch, viewers: new Map() });
+      this.owned.set(session, { epoch, relayedAt: 0, viewers: new Map() });
       return epoch;
     }
   }
@@ -77,13 +85,17 @@ export class OwnedSessions {
     const { id, room } = session;
     const held = this.owned.get(id);
     if (!held) return;
+    held.relayedAt = performance.now();
     held.publisher = new Publisher(room, (message) => {
-      this.node.bus.publish(subjectOf("session", id), message);
+      // A relay that misses frames learns of it from the count in the next `standing`, so that is always sent.
+      const isWanted = message.type !== "frames" || performance.now() - held.relayedAt < RELAYED_FOR_MS;
+      if (isWanted) this.node.bus.publish(subjectOf("session", id), message);
       this.deliverLocally(id, message);
     });
     held.stopFollowingPresence = this.node.bus.subscribe<NodePresence>(
       subjectOf("presence", id),
       ({ node, presence }) => {
+        held.relayedAt = performance.now();
         if (presence.count > 0) held.watchedAt = performance.now();
         held.viewers.set(node, { count: presence.count, at: performance.now() });
       },
@@ -113,8 +125,11 @@ export class OwnedSessions {
     return told.reduce((total, { count }) => total + count, 0);
   }
 
-  catchUp(session: string): CatchUp | undefined {
-    return this.owned.get(session)?.publisher?.catchUp();
+  /** @param asker The node whose relay is to catch up. */
+  catchUp(session: string, asker: string): CatchUp | undefined {
+    const held = this.owned.get(session);
+    if (held && asker !== this.node.id) held.relayedAt = performance.now();
+    return held?.publisher?.catchUp();
   }
 
   beat(): void {

@@ -1,4 +1,7 @@
+import { randomUUID } from "node:crypto";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { subjectOf } from "../../../server/cluster/bus.ts";
+import { connectNats } from "../../../server/cluster/nats.ts";
 import { directWith, message, startBridge } from "../../support/chat.ts";
 import { pier, spawnServer } from "../../support/command.ts";
 import { connectPiClient, openRpc } from "../../support/dialects.ts";
@@ -57,6 +60,34 @@ describe.skipIf(!HAS_SERVICES)("a cluster", { timeout: 180_000 }, () => {
     await clients[1].delete(a.id);
     for (const session of sessions) await expect.poll(() => session.error?.code).toBe("not_found");
     await until(clients[2].sessions, (view) => view.sessions.length === 0);
+  });
+
+  test("frames stay off NATS while no other node watches, and a viewer who then comes misses nothing", async () => {
+    const { model, nodes, nats, query } = await startCluster({ size: 2 });
+    const [{ value: cluster }] = await query("select value from settings where name = 'cluster'");
+    const bus = await connectNats(nats.url, cluster, 1000, console);
+    onTestFinished(() => bus.close());
+    const local = await (await nodes[0].connect()).create();
+    const lastCount = { frames: 0, standing: 0 };
+    bus.subscribe(subjectOf("session", local.id), ({ type, count }) => (lastCount[type] = count));
+
+    const [first, second] = [gate(), gate()];
+    model.reply(say("Before"), first, say(" and after"), second);
+    await local.prompt("Go");
+    await until(local, (view) => liveText(view) === "Before");
+    const renameAndCountWithheld = async () => {
+      await local.rename(randomUUID());
+      return lastCount.standing - lastCount.frames;
+    };
+    await expect.poll(renameAndCountWithheld, { timeout: 30_000, interval: 200 }).toBeGreaterThan(0);
+    const withheldUpTo = lastCount.standing;
+
+    const remote = await (await nodes[1].connect()).attach(local.id);
+    expect([liveText(remote.view), remote.view.name]).toEqual(["Before", local.view.name]);
+    first.open();
+    await until(remote, (view) => liveText(view) === "Before and after");
+    await expect.poll(() => lastCount.frames).toBeGreaterThan(withheldUpTo);
+    second.open();
   });
 
   test("revoking a link, and changing the owner's token, reach every node", async () => {
