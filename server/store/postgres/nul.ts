@@ -3,24 +3,20 @@
  * a text column. But a key or an id from a client can hold a NUL, and must be looked up like any other.
  */
 
-import { type KyselyPlugin, OperationNodeTransformer, type PrimitiveValueListNode, type ValueNode } from "kysely";
+import { PostgresDialect, PostgresQueryCompiler, type QueryCompiler } from "kysely";
 
-class NulReplacer extends OperationNodeTransformer {
-  protected override transformValue(node: ValueNode): ValueNode {
-    return { ...node, value: withoutNul(node.value) };
-  }
-
-  protected override transformPrimitiveValueList(node: PrimitiveValueListNode): PrimitiveValueListNode {
-    return { ...node, values: node.values.map(withoutNul) };
+/** A plugin could do this too, but it would copy the whole tree of every query. */
+export class DialectWithoutNul extends PostgresDialect {
+  override createQueryCompiler(): QueryCompiler {
+    return new CompilerWithoutNul();
   }
 }
 
-const replacer = new NulReplacer();
-
-export const WITHOUT_NUL: KyselyPlugin = {
-  transformQuery: ({ node, queryId }) => replacer.transformNode(node, queryId),
-  transformResult: async ({ result }) => result,
-};
+class CompilerWithoutNul extends PostgresQueryCompiler {
+  protected override addParameter(parameter: unknown): void {
+    super.addParameter(withoutNul(parameter));
+  }
+}
 
 /** Replaces NUL with U+FDD0, a noncharacter that Unicode reserves for internal uses like this. */
 export function withoutNul(value: unknown): unknown {

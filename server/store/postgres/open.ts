@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
-import { Kysely, PostgresDialect, sql, type Transaction } from "kysely";
+import { Kysely, sql, type Transaction } from "kysely";
 import pg from "pg";
 import { messageOf, PierError } from "../../../protocol/errors.ts";
 import type { Claim, Dialect, Transact } from "../dialect.ts";
@@ -12,7 +12,7 @@ import { type Store, superseded } from "../store.ts";
 import type { Tables } from "../tables.ts";
 import type { Warn } from "../upkeep.ts";
 import { hasLease } from "./leases.ts";
-import { WITHOUT_NUL } from "./nul.ts";
+import { DialectWithoutNul } from "./nul.ts";
 import { openPool } from "./pool.ts";
 import { TSVECTOR } from "./tsvector.ts";
 
@@ -36,8 +36,8 @@ export type Patience = () => boolean;
 
 /** @param timeoutMs How long a query may go unanswered. */
 export function connectPostgres(url: string, timeoutMs?: number, max = CONNECTIONS): Database {
-  const dialect = new PostgresDialect({ pool: () => openPool(url, timeoutMs, max) });
-  return new Kysely<Tables>({ dialect, plugins: [WITHOUT_NUL] });
+  const dialect = new DialectWithoutNul({ pool: () => openPool(url, timeoutMs, max) });
+  return new Kysely<Tables>({ dialect });
 }
 
 /** Several nodes can safely call this at once. */

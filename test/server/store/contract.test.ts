@@ -149,6 +149,13 @@ describe.each(Object.keys(databases))("%s", (kind) => {
     expect((await store.prompt("s", "q")).text).toBe("x\0y");
   });
 
+  test("a key with a NUL is stored and found like any other", async () => {
+    const { store, write } = await open();
+    await write({ receipt: { scope: "s", key: "a\0b", digest: "d", outcome: "done" } });
+    expect(await store.receipt("s", "a\0b")).toMatchObject({ outcome: "done" });
+    expect([await store.receipt("s", "a"), await store.receipt("s", "ab")]).toEqual([undefined, undefined]);
+  });
+
   test("of writes that are made together, one that fails takes no other with it", async () => {
     const { store, create, write } = await open();
     const outcomes = await Promise.allSettled([
