@@ -5,9 +5,9 @@
  * the number of viewers of all the sessions that are streaming, and stays near zero while there are few.
  */
 
-const GATHER_MS_PER_VIEWER = 0.25;
+const GATHER_MS_PER_VIEWER = 0.27;
 /** A reader does not notice a delay up to this long. */
-const SMOOTH_MS = 45;
+const SMOOTH_MS = 50;
 /** Above `SMOOTH_MS`, the time grows only enough to keep writing to about a third of the thread's time. */
 const CROWD_MS_PER_VIEWER = 0.045;
 /** Limits the time by the session's own viewers. With few viewers, a session would save little by waiting longer. */

@@ -70,7 +70,7 @@ test("a session with many viewers has its agent gather, and a reply that pauses 
   await until(session, (view) => liveText(view) === "One, ");
   first.open();
   await until(session, (view) => liveText(view) === "One, two, three");
-  expect(sending).toHaveBeenLastCalledWith(piece("three", { id: expect.any(String) }), 15);
+  expect(sending).toHaveBeenLastCalledWith(piece("three", { id: expect.any(String) }), 16);
   expect(progressed).toHaveBeenLastCalledWith(true);
   second.open();
   await session.settled();
