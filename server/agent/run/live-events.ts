@@ -10,6 +10,10 @@ import { count } from "../transcript/usage.ts";
 import type { AgentContext } from "./context.ts";
 import type { ToolCalls } from "./tool-calls.ts";
 
+/** Each token's heading is compared with the one before, which is quickest when they are the same object. */
+const TEXT: BlockHeading = { type: "text" };
+const THINKING: BlockHeading = { type: "thinking" };
+
 export class LiveEvents {
   /** The id of the live item for the reply that is streaming. */
   private reply = "";
@@ -104,10 +108,10 @@ function headingOf(event: AssistantMessageEvent): BlockHeading | undefined {
   switch (event.type) {
     case "text_start":
     case "text_delta":
-      return { type: "text" };
+      return TEXT;
     case "thinking_start":
     case "thinking_delta":
-      return { type: "thinking" };
+      return THINKING;
     case "toolcall_start":
     case "toolcall_delta": {
       const part = event.partial.content[event.contentIndex];
