@@ -48,7 +48,7 @@ export interface BeforeCommit extends StoredView {
  * is the directory's real path.
  */
 export interface DirectoryHooks {
-  /** Called before the agent is loaded for a prompt. Nothing waits for what this starts. */
+  /** Called for a prompt that finds no run, before the agent is loaded. Nothing waits for what this starts. */
   promptArrived(session: StoredView, root: string): void;
   /** Returns how many other sessions are running in the same directory. */
   runStarted(session: StoredView, root: string): number;

@@ -41,8 +41,8 @@ export async function submit(
   if (admitted.state.hold) {
     await admitted.commit(() => enqueue((change) => ({ ...change, state: { paused: null } })));
   } else {
-    const { deps, stored, directory } = admitted.parts;
-    deps.directoryHooks.promptArrived(stored, await directory.check());
+    const { deps, stored, directory, runner } = admitted.parts;
+    if (!runner.run) deps.directoryHooks.promptArrived(stored, await directory.check());
     await admitted.commitWithAgent((scheduler) => enqueue((change) => scheduler.proceedWith(change, false)));
   }
   return prompt.id;
