@@ -30,6 +30,7 @@ const SHORTEST_QUERY_TIMEOUT_MS = 5000;
 export const TOKEN_SETTING = "owner token";
 
 export class Cluster implements Node, Routing {
+  readonly name = newId();
   readonly store: Store;
   readonly heartbeatMs: number;
   private readonly router: Router;

@@ -22,6 +22,7 @@ export interface CatchUp {
 }
 
 export interface NodePresence {
+  /** The node's `name`. */
   node: string;
   presence: Presence;
 }

@@ -9,6 +9,8 @@ import type { ToNode } from "./messages.ts";
 export interface Node {
   /** The id of the node's lease. Undefined while the node has no lease. */
   readonly id: string | undefined;
+  /** Names the node to other nodes' relays. Unlike `id`, it stays the same when the node loses its lease. */
+  readonly name: string;
   readonly deps: Deps;
   readonly sessions: Sessions;
   readonly bus: Bus;

@@ -214,10 +214,11 @@ export class Relay {
     return mergePresence([here, ...[...this.others.values()].map(({ presence }) => presence)]);
   }
 
+  /** The owner publishes frames only while it hears this, so a node that has lost its lease announces too. */
   private announce(presence: Presence): void {
     this.announced = presence;
-    const { id, bus } = this.node;
-    if (id) bus.publish(subjectOf("presence", this.session), { node: id, presence } satisfies NodePresence);
+    const { name, bus } = this.node;
+    bus.publish(subjectOf("presence", this.session), { node: name, presence } satisfies NodePresence);
   }
 }
 

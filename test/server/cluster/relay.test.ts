@@ -1,6 +1,6 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { FrameReader } from "../../../protocol/index.ts";
-import { NO_BUS } from "../../../server/cluster/bus.ts";
+import { NO_BUS, subjectOf } from "../../../server/cluster/bus.ts";
 import { Publisher } from "../../../server/cluster/publisher.ts";
 import { Relay } from "../../../server/cluster/relay.ts";
 import { Broadcaster } from "../../../server/session/live/broadcaster.ts";
@@ -44,4 +44,11 @@ test("a relay with more viewers gathers for longer than the owner", () => {
   const { typeAfter, appended } = relayedReply({ ownerMs: 30, relayMs: 90 });
   for (const text of ["a", "b", "c", "d"]) typeAfter(30, text);
   expect(appended).toEqual(["a", "bc"]);
+});
+
+test("a relay whose node has lost its lease still announces itself, so that the owner goes on publishing", () => {
+  const bus = { ...NO_BUS, publish: vi.fn() };
+  const node = { id: undefined, name: "b", problem: null, deps: { clock: new ManualClock() }, bus };
+  new Relay(node, "s", () => {}).beat();
+  expect(bus.publish).toHaveBeenCalledWith(subjectOf("presence", "s"), expect.objectContaining({ node: "b" }));
 });

@@ -68,25 +68,28 @@ describe.skipIf(!HAS_SERVICES)("a cluster", { timeout: 180_000 }, () => {
     const bus = await connectNats(nats.url, cluster, 1000, console);
     onTestFinished(() => bus.close());
     const local = await (await nodes[0].connect()).create();
-    const lastCount = { frames: 0, standing: 0 };
-    bus.subscribe(subjectOf("session", local.id), ({ type, count }) => (lastCount[type] = count));
+    const heard = { frames: [0], standing: [] };
+    bus.subscribe(subjectOf("session", local.id), ({ type, count }) => heard[type]?.push(count));
 
     const [first, second] = [gate(), gate()];
     model.reply(say("Before"), first, say(" and after"), second);
     await local.prompt("Go");
     await until(local, (view) => liveText(view) === "Before");
-    const renameAndCountWithheld = async () => {
-      await local.rename(randomUUID());
-      return lastCount.standing - lastCount.frames;
+    /** Each new name makes a frame. */
+    const renameUntil = async (isDone) => {
+      const renameAndCheck = () => local.rename(randomUUID()).then(isDone);
+      await expect.poll(renameAndCheck, { timeout: 30_000, interval: 100 }).toBe(true);
     };
-    await expect.poll(renameAndCountWithheld, { timeout: 30_000, interval: 200 }).toBeGreaterThan(0);
-    const withheldUpTo = lastCount.standing;
+    await renameUntil(() => heard.standing.at(-1) > heard.frames.at(-1));
 
     const remote = await (await nodes[1].connect()).attach(local.id);
     expect([liveText(remote.view), remote.view.name]).toEqual(["Before", local.view.name]);
+    Object.assign(heard, { frames: [], standing: [] });
+    // Twelve heartbeats outlast the time for which the relay's request to catch up counts.
+    await renameUntil(() => heard.standing.length >= 12);
     first.open();
     await until(remote, (view) => liveText(view) === "Before and after");
-    await expect.poll(() => lastCount.frames).toBeGreaterThan(withheldUpTo);
+    expect(heard.frames.at(-1) - heard.frames[0] + 1).toBe(heard.frames.length);
     second.open();
   });
 
