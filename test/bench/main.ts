@@ -13,7 +13,7 @@ import { percentile } from "./measuring.ts";
 import { startModel } from "./model.ts";
 import { endRun } from "./processes.ts";
 import { SIDE_BY_SIDE } from "./side-by-side.ts";
-import { forking, storage, storageTenfold } from "./storage.ts";
+import { converting, convertingTenfold, forking, storage, storageTenfold } from "./storage.ts";
 import { installPeers, SUBJECTS } from "./subjects.ts";
 import { team, teamInCluster } from "./team.ts";
 import { waking } from "./waking.ts";
@@ -32,6 +32,8 @@ const alone = {
   storage,
   storageTenfold,
   forking,
+  converting,
+  convertingTenfold,
   waking,
   team,
   checkpoints,

@@ -60,6 +60,7 @@ export function start(program, args, { cwd, env, ipc = false }) {
   return {
     died,
     stop,
+    endOfLog: () => stderr,
     /** The process itself comes first. */
     pids: () => family(child.pid),
     cpuMs: () => total((pid) => cpuMsOf(pid, { endedChildren: true })),

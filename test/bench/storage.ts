@@ -1,4 +1,4 @@
-/** What long sessions cost to keep, to import, to fork and to delete. */
+/** What long sessions cost to keep, to import, to fork, to delete and to convert. */
 
 import { randomBytes, randomUUID } from "node:crypto";
 import { globSync, mkdirSync, readFileSync, statSync } from "node:fs";
@@ -13,6 +13,7 @@ import { assistant, header, toJsonl, user } from "../support/session-files.ts";
 import { timed } from "./measuring.ts";
 import { sandbox } from "./processes.ts";
 import { ROOT } from "./subjects.ts";
+import { now } from "./text.ts";
 
 const MB = 1e6;
 const MESSAGE_LENGTH = 2000;
@@ -112,19 +113,47 @@ export async function storageTenfold(model, start) {
   return costsOf(await start(model), 300);
 }
 
-/** The target for a fork is set against the first release, so the two are measured one after the other. */
-export async function forking(model, start) {
+/** Builds the first release if need be, and returns its version and the script that starts it. */
+function firstRelease() {
   const [release] = RELEASES;
   prepare(release);
+  return { version: release.version, script: relative(ROOT, join(release.root, "scripts/pier.js")) };
+}
+
+/** The target for a fork is set against the first release, so the two are measured one after the other. */
+export async function forking(model, start) {
+  const release = firstRelease();
   const costIn = async (script) => {
     const server = await start(model, { script });
     const client = await server.connect();
     const { id } = await importEntries(server, client, codeEntries(30 * MB));
     return (await measureFork(server, client, id)).forkMs;
   };
-  const releasedMs = await costIn(relative(ROOT, join(release.root, "scripts/pier.js")));
+  const releasedMs = await costIn(release.script);
   return {
     [`Forking 30 MB in ${release.version}, s of CPU`]: releasedMs / 1000,
     [`Forking 30 MB in ${release.version}, against today`]: releasedMs / (await costIn(undefined)),
   };
 }
+
+/** The first release stores the sessions, and today's server is then started on its data. */
+async function conversionOf(model, start, sessions) {
+  const earlier = await start(model, { script: firstRelease().script });
+  const client = await earlier.connect();
+  for (let count = 0; count < sessions; count++) await importEntries(earlier, client, codeEntries(3 * MB));
+  await client.close();
+  await earlier.stop("SIGINT");
+
+  const server = await start(model, { box: earlier.box });
+  await server.longestBlockMs();
+  while (!server.endOfLog().includes("all sessions have been converted")) await delay(20);
+  const name = `Converting ${sessions} sessions of 3 MB`;
+  return {
+    [`${name}: ready after, s`]: server.readyMs / 1000,
+    [`${name}: done after, s`]: (now() - server.startedAt) / 1000,
+    [`${name}: longest block, ms`]: await server.longestBlockMs(),
+  };
+}
+
+export const converting = (model, start) => conversionOf(model, start, 5);
+export const convertingTenfold = (model, start) => conversionOf(model, start, 50);
