@@ -40,9 +40,7 @@ export class SqliteFileStore extends SqlStore {
   ) {
     super(db, dialect, file.warn);
     this.thread = new SqliteThread(file.path);
-    this.vacuum = new Vacuum(db, this.thread, file.reserve, (error) =>
-      file.warn({}, `could not yet erase what is left of deleted sessions: ${messageOf(error)}`),
-    );
+    this.vacuum = new Vacuum(db, this.thread, file.reserve, file.warn);
   }
 
   /** Runs on the second thread, since a prefix or a phrase of common words has to read its matches in every session. */

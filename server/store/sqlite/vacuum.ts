@@ -8,7 +8,9 @@
  */
 
 import { type Kysely, sql } from "kysely";
+import { messageOf } from "../../../protocol/errors.ts";
 import type { Tables } from "../tables.ts";
+import type { Warn } from "../upkeep.ts";
 import { LOW_BYTES, type Reserve } from "./reserve.ts";
 import type { Run, SqliteThread } from "./thread.ts";
 
@@ -54,7 +56,7 @@ export class Vacuum {
     private readonly db: Kysely<Tables>,
     private readonly thread: SqliteThread,
     private readonly reserve: Reserve,
-    private readonly failed: (error: unknown) => void,
+    private readonly warn: Warn,
   ) {}
 
   async markRewriteDue(): Promise<void> {
@@ -106,7 +108,7 @@ export class Vacuum {
       await this.rewrite(status.bytes);
       this.waits = 0;
     } catch (error) {
-      this.failed(error);
+      this.warn({}, `could not yet erase what is left of deleted sessions: ${messageOf(error)}`);
       this.later(RETRY_MS, () => false);
     }
   }
@@ -126,6 +128,12 @@ export class Vacuum {
     const inMemory = bytes <= MEDIUM_BYTES;
     const needed = (inMemory ? bytes : 2 * bytes) + LOW_BYTES;
     if (!this.reserve.makeRoom(needed)) throw new Error(`it needs ${Math.ceil(needed / MiB)} MiB of free space`);
+    if (bytes > SMALL_BYTES) {
+      this.warn(
+        {},
+        `rewriting the database (${Math.ceil(bytes / MiB)} MiB) to erase deleted text. Commands will wait.`,
+      );
+    }
     const settings = [`pragma temp_store = ${inMemory ? "memory" : "file"}`, "pragma auto_vacuum = incremental"];
     await this.alone(async (run) => {
       try {

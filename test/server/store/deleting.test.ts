@@ -102,8 +102,10 @@ describe("a deleted session's text", () => {
     await store.close();
     expect([filesWith(folder, markerOf("a")), filesWith(crashed, markerOf("a"))]).toEqual([[], ["pier.db"]]);
 
-    await (await openStore(crashed)).store.sweep();
+    const restarted = await openStore(crashed);
+    await restarted.store.sweep();
     await expect.poll(() => filesWith(crashed, markerOf("a")), { interval: 100 }).toEqual([]);
+    expect(restarted.warnings).toEqual(["rewriting the database (18 MiB) to erase deleted text. Commands will wait."]);
   });
 
   test("is in no later backup, even before the server has erased it", async () => {
