@@ -142,7 +142,8 @@ test("`yes` leaves memory level and another session unharmed, and a viewer who s
     return residentKb();
   };
 
-  const warm = await print(5, "warm");
+  // The process grows to its working size over about the first 40 MB.
+  const warm = await print(40, "warm");
   const other = await client.create();
   const [after] = await Promise.all([print(25, "done"), ask(other, "hello")]);
   expect(lines(other).at(-1)).toBe("assistant: echo: hello");
