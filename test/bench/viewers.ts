@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
 import WebSocket from "ws";
+import { complete, isIncomplete, valueReader } from "../../dist/client/references.js";
 import { drawProgress, Expander, encodeFrame, FLOW, FrameReader, HELLO } from "../../dist/protocol/index.js";
 import { now, TOKEN_LENGTH, textOf } from "./text.ts";
 
@@ -13,6 +14,8 @@ const TIMED_VIEWERS = 100;
 class Viewer {
   text = "";
   arrivals = [];
+  /** For Pier, the text of each finished item. */
+  finished = [];
 
   constructor(target, session, timed) {
     Object.assign(this, { target, session, timed });
@@ -65,49 +68,73 @@ async function openEvents(viewer, path, deltaOf) {
 const proseOf = ({ kind, content }) =>
   kind === "assistant" ? content.map(({ type, text }) => (type === "text" ? text : "")).join("") : "";
 
-function openPier(viewer) {
-  const { target, session } = viewer;
-  const socket = new WebSocket(`${target.url}/ws`, {
-    headers: { authorization: `Bearer ${target.token}` },
-    perMessageDeflate: false,
-  });
-  const send = (message) => socket.send(encodeFrame(message));
-  const attached = Promise.withResolvers();
-  const [reader, expander] = [new FrameReader(), new Expander()];
-  const count = { received: 0, acknowledged: 0 };
-  viewer.finished ??= "";
+async function openPier(viewer) {
+  const { session } = viewer;
+  const show = () => viewer.show(viewer.finished.join("") + viewer.snapshot.live.map(proseOf).join(""));
 
-  const apply = (message) => {
-    if (message.type === "response" && (message.error || !viewer.snapshot)) throw new Error("An attach failed.");
-    if (message.type === "response") attached.resolve();
+  /** A long reply's item has only the start of its text. The client library fetches the whole, so those bytes count. */
+  const addItem = async (item) => {
+    const index = viewer.finished.push(proseOf(item)) - 1;
+    if (!isIncomplete(item)) return;
+    viewer.finished[index] = proseOf(await complete(item, valueReader(requests, session)));
+    show();
+  };
+
+  const requests = await connectToPier(viewer, (message) => {
     if (message.type === "snapshot") {
-      viewer.finished += message.items.map(proseOf).join("");
+      for (const item of message.items) addItem(item);
       viewer.snapshot = message.snapshot;
+      show();
     } else if (message.type === "append" || message.type === "tail") {
       const live = drawProgress(viewer.snapshot.live, viewer.snapshot.revision, message);
       if (typeof live === "string") throw new Error(`Progress was ${live}.`);
       viewer.snapshot.live = live;
-    } else {
-      return;
+      show();
     }
-    viewer.show(viewer.finished + viewer.snapshot.live.map(proseOf).join(""));
-  };
+  });
+  await requests.send("attach", { session, head: viewer.snapshot?.head ?? undefined });
+}
+
+/** Resolves with a way to send requests. Every message but a response goes to `receive`. */
+async function connectToPier(viewer, receive) {
+  const socket = new WebSocket(`${viewer.target.url}/ws`, {
+    headers: { authorization: `Bearer ${viewer.target.token}` },
+    perMessageDeflate: false,
+  });
+  const send = (message) => socket.send(encodeFrame(message));
+  const [reader, expander] = [new FrameReader(), new Expander()];
+  const count = { received: 0, acknowledged: 0 };
+  /** A request's id is its index here. */
+  const answers = [];
+
   socket.on("upgrade", (response) => {
     viewer.stream = response.socket;
   });
-  socket.on("open", () => {
-    send({ ...HELLO, compact: true });
-    send({ type: "request", id: 0, command: "attach", params: { session, head: viewer.snapshot?.head ?? undefined } });
-  });
   socket.on("message", (data) => {
     count.received += data.length;
-    for (const value of reader.read(data)) apply(expander.expand(value));
+    for (const value of reader.read(data)) {
+      const message = expander.expand(value);
+      if (message.type !== "response") receive(message);
+      else if (message.error) throw new Error(`A request failed: ${message.error.message}`);
+      else answers[message.id].resolve(message.result);
+    }
     if (count.received - count.acknowledged < FLOW.ackBytes) return;
     count.acknowledged = count.received;
     send({ type: "ack", bytes: count.received });
   });
-  socket.on("error", attached.reject);
-  return attached.promise;
+  socket.on("error", (error) => {
+    for (const { reject } of answers) reject(error);
+  });
+  await once(socket, "open");
+  send({ ...HELLO, compact: true });
+  return {
+    send(command, params) {
+      const answer = Promise.withResolvers();
+      send({ type: "request", id: answers.length, command, params });
+      answers.push(answer);
+      return answer.promise;
+    },
+  };
 }
 
 /** As a client does when a full backlog has refused its connection. */
