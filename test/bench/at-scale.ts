@@ -73,18 +73,7 @@ export const AT_SCALE = {
     };
   },
 
-  async busy(model, start) {
-    const server = await start(model);
-    const viewers = startViewers(server);
-    await stream(model, server, viewers, { ...BUSY, sessions: 20, tokens: 100, turns: 4 });
-    const all = await stream(model, server, viewers, { ...BUSY, sessions: 100, tokens: 750, turns: 5 });
-    return {
-      "100 sessions: cores": all.cores,
-      "100 sessions: the server's thread": all.mainThread,
-      "100 sessions: p99, ms": all.p99,
-      "100 sessions: the slowest run's time against the model's": all.stretch,
-    };
-  },
+  busy: (model, start) => costsOfBusy(model, start, 100),
 
   /** Goes up or down from 100 sessions in tens, to the most that keep up with the model and have a p99 under 100 ms. */
   async capacity(model, start) {
@@ -238,6 +227,24 @@ export const AT_SCALE = {
     return figures;
   },
 };
+
+/** Far more than two cores carry. The replies come late, but every one must still be right. */
+export const busyTenfold = (model, start) => costsOfBusy(model, start, 1000);
+
+async function costsOfBusy(model, start, sessions) {
+  const server = await start(model);
+  const viewers = startViewers(server);
+  await stream(model, server, viewers, { ...BUSY, sessions: 20, tokens: 100, turns: 4 });
+  const all = await stream(model, server, viewers, { ...BUSY, sessions, tokens: 750, turns: 5 });
+  const name = `${sessions.toLocaleString("en-US")} sessions`;
+  return {
+    [`${name}: cores`]: all.cores,
+    [`${name}: the server's thread`]: all.mainThread,
+    [`${name}: p99, ms`]: all.p99,
+    [`${name}: the slowest run's time against the model's`]: all.stretch,
+    [`${name}: CPU for each, ms`]: all.cpuMs / sessions,
+  };
+}
 
 /** Each attach finds the session unloaded, and the server idle. The server's other caches, and the system's, are warm. */
 async function attaching(server) {

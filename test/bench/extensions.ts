@@ -7,8 +7,8 @@ import { longestGap, percentile, startViewers, stream, timed } from "./measuring
 import { isAlive } from "./processes.ts";
 import { now } from "./text.ts";
 
-const EXTENSION = `export default function (pi) {
-  pi.registerCommand("loop", {
+const extensionWith = (command) => `export default function (pi) {
+  pi.registerCommand("${command}", {
     handler() {
       for (const end = Date.now() + 5000; Date.now() < end; );
     },
@@ -18,9 +18,13 @@ const EXTENSION = `export default function (pi) {
 /** Long enough for an idle agent to be unloaded, and for a spare worker to load pi. */
 const SETTLE_MS = 4000;
 
-export async function extensions(model, start) {
+export const extensions = (model, start) => costsWith(model, start, 1);
+export const extensionsTenfold = (model, start) => costsWith(model, start, 10);
+
+async function costsWith(model, start, extensionCount) {
   const server = await start(model, { flags: ["--approve", "--unload-after", "100ms"] });
-  server.box.put("work/project/.pi/extensions/loop.ts", EXTENSION);
+  for (let index = 0; index < extensionCount; index++)
+    server.box.put(`work/project/.pi/extensions/loop${index}.ts`, extensionWith(`loop${index}`));
   const client = await server.connect();
   const created = await client.create({ cwd: join(server.box.cwd, "project") });
   await ask(created, "Go");
@@ -48,12 +52,12 @@ export async function extensions(model, start) {
   await viewers.open([other], 1);
   const streaming = server.prompt(other, job.prompt);
   while (job.sentAt.length === 0) await delay(10);
-  await ask(session, "/loop");
+  await ask(session, "/loop0");
   job.stopped = true;
   await streaming;
   const [{ arrivals }] = await viewers.expect(job.sentAt.length);
 
-  await session.prompt("/loop");
+  await session.prompt("/loop0");
   await delay(500);
   const [pid, ...workers] = server.pids();
   const outlivedMs = await timed(async () => {

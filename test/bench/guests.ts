@@ -11,9 +11,9 @@ import { afterRun } from "./processes.ts";
 const MiB = 2 ** 20;
 const EMPTY_MAPS = Array(999_000).fill({});
 
-/** 27 MB in 20,000 entries, and then the items that are hardest to search and to convert. */
-function largeSession(cwd) {
-  const entries = conversation(20_000, (index) => `Message ${index} ${"and so on ".repeat(110)}`);
+/** Entries of 1.3 KB, and then the items that are hardest to search and to convert. */
+function largeSession(cwd, length) {
+  const entries = conversation(length, (index) => `Message ${index} ${"and so on ".repeat(110)}`);
   const append = (content) => {
     const { message } = assistant();
     entries.push(entry("message", `e${entries.length}`, entries.at(-1).id, { message: { ...message, content } }));
@@ -25,10 +25,14 @@ function largeSession(cwd) {
   return toJsonl([header({ cwd }), ...entries]);
 }
 
-export async function guests(model, start) {
+export const guests = (model, start) => costsIn(model, start, 20_000);
+export const guestsTenfold = (model, start) => costsIn(model, start, 200_000);
+
+async function costsIn(model, start, entries) {
   const server = await start(model);
   const owner = await server.connect();
-  const { session } = await owner.import(largeSession(server.box.cwd));
+  const { session } = await owner.import(largeSession(server.box.cwd, entries));
+  while ((await owner.search("absent", { session })).indexing) await delay(250);
   const headers = { authorization: `Bearer ${(await owner.share(session)).token}` };
 
   /** Sends `messages` on a new socket, and resolves once `last` is in an answer or the server has closed it. */

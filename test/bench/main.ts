@@ -4,19 +4,19 @@ import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { HAS_SERVICES } from "../support/services/databases.ts";
 import { findProgram } from "../support/services/programs.ts";
-import { AT_SCALE } from "./at-scale.ts";
+import { AT_SCALE, busyTenfold } from "./at-scale.ts";
 import { cluster } from "./cluster.ts";
-import { extensions } from "./extensions.ts";
-import { guests } from "./guests.ts";
+import { extensions, extensionsTenfold } from "./extensions.ts";
+import { guests, guestsTenfold } from "./guests.ts";
 import { IN_BROWSER, IN_BROWSER_TENFOLD } from "./in-browser.ts";
 import { percentile } from "./measuring.ts";
 import { startModel } from "./model.ts";
 import { endRun } from "./processes.ts";
-import { SIDE_BY_SIDE } from "./side-by-side.ts";
-import { converting, convertingTenfold, forking, storage, storageTenfold } from "./storage.ts";
+import { SIDE_BY_SIDE, streamingTenfold } from "./side-by-side.ts";
+import { converting, convertingTenfold, forking, sizes, sizesTenfold, storage, storageTenfold } from "./storage.ts";
 import { installPeers, SUBJECTS } from "./subjects.ts";
 import { team, teamInCluster } from "./team.ts";
-import { waking } from "./waking.ts";
+import { waking, wakingTenfold } from "./waking.ts";
 import { hop, hopTenfold, sessionMemory, sessionMemoryTenfold } from "./workers.ts";
 import { checkpoints, checkpointsTenfold, terminals, terminalsTenfold } from "./workspace.ts";
 
@@ -26,25 +26,35 @@ const alone = {
   ...AT_SCALE,
   extensions,
   hop,
-  hopTenfold,
   sessionMemory,
-  sessionMemoryTenfold,
+  sizes,
   storage,
-  storageTenfold,
   forking,
   converting,
-  convertingTenfold,
   waking,
   team,
   checkpoints,
-  checkpointsTenfold,
   terminals,
-  terminalsTenfold,
   guests,
   cluster,
   teamInCluster,
 };
-const all = Object.keys({ ...SIDE_BY_SIDE, ...IN_BROWSER, ...IN_BROWSER_TENFOLD, ...alone });
+/** These have a table of their own, since some name their figures as their smaller counterparts do. */
+const tenfold = {
+  streamingTenfold,
+  busyTenfold,
+  extensionsTenfold,
+  hopTenfold,
+  sessionMemoryTenfold,
+  sizesTenfold,
+  storageTenfold,
+  convertingTenfold,
+  wakingTenfold,
+  checkpointsTenfold,
+  terminalsTenfold,
+  guestsTenfold,
+};
+const all = Object.keys({ ...SIDE_BY_SIDE, ...IN_BROWSER, ...IN_BROWSER_TENFOLD, ...alone, ...tenfold });
 const { values: flags, positionals: chosen } = readArguments();
 if (!HAS_SERVICES) {
   console.error("Skipping the cluster, which needs PostgreSQL and nats-server.");
@@ -131,4 +141,5 @@ if (findProgram("chromium")) {
   await printTable(IN_BROWSER_TENFOLD, ["pier"]);
 } else console.error("Skipping the web apps, which need Chromium.");
 await printTable(alone, ["pier"]);
+await printTable(tenfold, ["pier"]);
 model.close();

@@ -100,18 +100,21 @@ async function costsOf(server, megabytes) {
   };
 }
 
-export async function storage(model, start) {
+async function sizesOf(model, start, times) {
+  const [imported, committed, images] = [30 * times, 10 * times, 100 * times];
+  const name = "The database against JSONL, for";
   return {
-    "The database against JSONL, for imported code": await importedSize(await start(model), codeEntries(30 * MB)),
-    "The database against JSONL, for code from runs": await committedSize(codeEntries(10 * MB)),
-    "The database against JSONL, for images": await importedSize(await start(model), imageEntries(100)),
-    ...(await costsOf(await start(model), 30)),
+    [`${name} ${imported} MB of imported code`]: await importedSize(await start(model), codeEntries(imported * MB)),
+    [`${name} ${committed} MB of code from runs`]: await committedSize(codeEntries(committed * MB)),
+    [`${name} ${images} images`]: await importedSize(await start(model), imageEntries(images)),
   };
 }
 
-export async function storageTenfold(model, start) {
-  return costsOf(await start(model), 300);
-}
+export const sizes = (model, start) => sizesOf(model, start, 1);
+export const sizesTenfold = (model, start) => sizesOf(model, start, 10);
+
+export const storage = async (model, start) => costsOf(await start(model), 30);
+export const storageTenfold = async (model, start) => costsOf(await start(model), 300);
 
 /** Builds the first release if need be, and returns its version and the script that starts it. */
 function firstRelease() {

@@ -26,7 +26,7 @@ export async function team(model, start) {
   const server = await start(model);
   return {
     ...figures,
-    "A removal has ended a person's socket and run after, ms": await removing(model, server, server),
+    ...(await removals(model, server, server)),
   };
 }
 
@@ -43,12 +43,16 @@ export async function teamInCluster(model, start) {
   const shared = ["--database", await postgres.newDatabase(), "--nats", nats.url];
   const first = await start(model, { flags: shared });
   const second = await start(model, { box: first.box, flags: [...shared, "--data-dir", "../other"] });
-  return { ...figures, "A removal has ended them on another node after, ms": await removing(model, first, second) };
+  return { ...figures, ...(await removals(model, first, second)) };
 }
 
 async function addMember(admin, server) {
   const { id } = await admin.team.add({ name: "Ann", trusted: true, workspaces: [server.box.cwd] });
   const { token } = await admin.team.createToken({ user: id });
+  return { id, token };
+}
+
+async function connectAs(token, server) {
   const member = await connect({ url: server.url, token });
   afterRun(() => member.close());
   return member;
@@ -60,8 +64,9 @@ async function listing(database, startEmpty) {
     const { server, run } = await startEmpty();
     const admin = await server.connect();
     await admin.create();
-    const member = await addMember(admin, server);
-    await seedTeam(run, { ...size, member: member.access.user.id });
+    const { id, token } = await addMember(admin, server);
+    const member = await connectAs(token, server);
+    await seedTeam(run, { ...size, member: id });
     const list = async () => check((await member.list()).sessions.length === 50, "the list is short");
     const [people, sessions] = [size.people, size.sessions].map((count) => count.toLocaleString("en-US"));
     figures[`A member's list among ${people} people and ${sessions} sessions, ${database}, ms`] = await typicalMs(list);
@@ -70,15 +75,27 @@ async function listing(database, startEmpty) {
   return figures;
 }
 
-async function removing(model, adminsNode, membersNode) {
+async function removals(model, adminsNode, membersNode) {
+  const name = `A removal on ${adminsNode === membersNode ? "the same" : "another"} node has ended a person's`;
+  return {
+    [`${name} socket and run after, ms`]: await removing(model, adminsNode, membersNode, 1),
+    [`${name} ten sockets and ten runs after, ms`]: await removing(model, adminsNode, membersNode, 10),
+  };
+}
+
+/** The person has so many sockets, and has started a run from each. */
+async function removing(model, adminsNode, membersNode, sockets) {
   const admin = await adminsNode.connect();
-  const member = await addMember(admin, membersNode);
-  const session = await member.create();
-  await session.prompt(model.job({ tokens: 1e6, rate: 20 }).prompt);
-  const watched = await admin.attach(session.id);
-  await until(watched, ({ live }) => live.length > 0);
-  const closed = new Promise((resolve) => member.subscribe(() => member.error && resolve()));
-  return timed(() =>
-    Promise.all([admin.team.remove(member.access.user.id), closed, until(watched, ({ run }) => run === null)]),
-  );
+  const { id, token } = await addMember(admin, membersNode);
+  const endings = [];
+  for (let count = 0; count < sockets; count++) {
+    const member = await connectAs(token, membersNode);
+    const session = await member.create();
+    await session.prompt(model.job({ tokens: 1e6, rate: 20 }).prompt);
+    const watched = await admin.attach(session.id);
+    await until(watched, ({ live }) => live.length > 0);
+    const closed = new Promise((resolve) => member.subscribe(() => member.error && resolve()));
+    endings.push(() => Promise.all([closed, until(watched, ({ run }) => run === null)]));
+  }
+  return timed(() => Promise.all([admin.team.remove(id), ...endings.map((ended) => ended())]));
 }

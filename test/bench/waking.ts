@@ -11,9 +11,14 @@ const WAKES = 11;
 /** So that each wake finds a connection that has settled. */
 const APART_MS = 1500;
 
-export async function waking(model, start) {
+export const waking = (model, start) => timeToWake(model, start, 1);
+export const wakingTenfold = (model, start) => timeToWake(model, start, 10);
+
+/** The tab watches so many sessions, and each of them changes while its socket is dead. */
+async function timeToWake(model, start, sessions) {
   const server = await start(model);
-  const other = await (await server.connect()).create();
+  const client = await server.connect();
+  const changing = await Promise.all(Array.from({ length: sessions }, () => client.create()));
 
   const window = new EventTarget();
   for (const name of ["addEventListener", "removeEventListener"]) globalThis[name] = window[name].bind(window);
@@ -29,18 +34,18 @@ export async function waking(model, start) {
   }
   const tab = await connect({ url: server.url, token: server.token, WebSocket: Socket });
   afterRun(() => tab.close());
-  const session = await tab.attach(other.id);
+  const watched = await Promise.all(changing.map(({ id }) => tab.attach(id)));
 
   const times = [];
   for (let count = 0; count < WAKES; count++) {
     await delay(APART_MS);
     newest.pause();
-    await other.rename(`Name ${count}`);
+    for (const session of changing) await session.rename(`Name ${count}`);
     const wake = () => {
       window.dispatchEvent(new Event("online"));
-      return until(session, ({ name }) => name === `Name ${count}`);
+      return Promise.all(watched.map((session) => until(session, ({ name }) => name === `Name ${count}`)));
     };
     times.push(await timed(wake));
   }
-  return { "A tab that wakes on a dead socket is current after, ms": percentile(times, 0.5) };
+  return { [`A tab that wakes on a dead socket, watching ${sessions}, is current after, ms`]: percentile(times, 0.5) };
 }

@@ -66,42 +66,50 @@ function addFile(box, file) {
   box.put(path, `export const value = ${file};\n`.repeat(40));
 }
 
-export async function terminals(model, start) {
+export const terminals = (model, start) => terminalCosts(model, start, 1);
+export const terminalsTenfold = (model, start) => terminalCosts(model, start, 10);
+
+async function terminalCosts(model, start, count) {
   const server = await start(model);
-  const session = await (await server.connect()).create();
+  return { ...(await echoCosts(server, count)), ...(await floodCosts(model, server, count)) };
+}
+
+/** Types into a terminal in each of `count` sessions in turn. */
+async function echoCosts(server, count) {
+  const client = await server.connect();
   let heard = () => {};
   const nextOutput = () =>
     new Promise((resolve) => {
       heard = resolve;
     });
-  const terminal = await session.terminals.attach((await session.terminals.open()).id, {
-    screen: () => heard(),
-    output: () => heard(),
-  });
+  const listener = { screen: () => heard(), output: () => heard() };
+  const opened = [];
+  for (let index = 0; index < count; index++) {
+    const session = await client.create();
+    opened.push({ session, terminal: await session.terminals.attach((await session.terminals.open()).id, listener) });
+  }
   const bare = spawnPty("cat", [], { env: server.box.env });
   bare.onData(() => heard());
   await delay(1000);
-  terminal.write("cat\r");
+  for (const { terminal } of opened) terminal.write("cat\r");
   await delay(500);
 
-  const echo = (write) => timed(() => Promise.all([nextOutput(), write("x")]));
+  const echo = (terminal) => timed(() => Promise.all([nextOutput(), terminal.write("x")]));
   const [direct, served] = [[], []];
   for (let key = 0; key < KEYS; key++) {
-    direct.push(await echo((keys) => bare.write(keys)));
-    served.push(await echo((keys) => terminal.write(keys)));
+    direct.push(await echo(bare));
+    served.push(await echo(opened[key % count].terminal));
     await delay(20);
   }
   bare.kill();
-  await session.terminals.close(terminal.id);
+  for (const { session, terminal } of opened) await session.terminals.close(terminal.id);
 
+  const name = `What Pier adds to a key's echo, with ${count} open`;
   return {
-    "What Pier adds to a key's echo, median, ms": percentile(served, 0.5) - percentile(direct, 0.5),
-    "What Pier adds to a key's echo, p99, ms": percentile(served, 0.99) - percentile(direct, 0.5),
-    ...(await floodCosts(model, server, 1)),
+    [`${name}: median, ms`]: percentile(served, 0.5) - percentile(direct, 0.5),
+    [`${name}: p99, ms`]: percentile(served, 0.99) - percentile(direct, 0.5),
   };
 }
-
-export const terminalsTenfold = async (model, start) => floodCosts(model, await start(model), 10);
 
 /** Runs `yes` in a watched terminal in each of `count` sessions, while another session streams. */
 async function floodCosts(model, server, count) {
