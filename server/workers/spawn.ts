@@ -14,15 +14,18 @@ const FILE_THREADS = 32;
  */
 const SEMI_SPACE_MB = { one: 8, many: 16 };
 
+/**
+ * How far the heap may grow between full collections. V8 would let it reach four times what is live, which in a busy worker
+ * is hundreds of megabytes of garbage.
+ */
+const HEAP_GROWTH_PERCENT = 100;
+
 /** How many agents a worker is started for. It can take any role all the same. */
 export type AgentCount = keyof typeof SEMI_SPACE_MB;
 
 /** Throws if the system refuses. */
 export function spawnWorker(agents: AgentCount = "one"): ChildProcess {
-  const heapFlags = process.execArgv.filter((flag) => /^--max.(old|semi).space.size(.percentage)?=/.test(flag));
-  const chosen = /semi.space/.test([...heapFlags, process.env.NODE_OPTIONS].join());
-  if (!chosen) heapFlags.push(`--max-semi-space-size=${SEMI_SPACE_MB[agents]}`);
-  const child = spawn(process.execPath, [...heapFlags, SCRIPT], {
+  const child = spawn(process.execPath, [...heapFlags(agents), SCRIPT], {
     env: { UV_THREADPOOL_SIZE: String(FILE_THREADS), ...process.env },
     stdio: ["ignore", "pipe", "pipe", "pipe", "pipe"],
     // In a process group of its own, so that it can be ended with its children, and Ctrl+C does not reach it.
@@ -34,6 +37,13 @@ export function spawnWorker(agents: AgentCount = "one"): ChildProcess {
   // Node gives the reason only later, as an event that must have a listener.
   child.on("error", () => {});
   throw new Error("Pier could not start a worker. The machine may be out of memory, processes or open files.");
+}
+
+/** A worker has the server's limits. Whoever has sized the young generation is tuning V8, so Pier then adds nothing. */
+function heapFlags(agents: AgentCount): string[] {
+  const limits = process.execArgv.filter((flag) => /^--max.(old|semi).space.size(.percentage)?=/.test(flag));
+  if (/semi.space/.test([...limits, process.env.NODE_OPTIONS].join())) return limits;
+  return [...limits, `--max-semi-space-size=${SEMI_SPACE_MB[agents]}`, `--heap-growing-percent=${HEAP_GROWTH_PERCENT}`];
 }
 
 /**
