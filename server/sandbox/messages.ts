@@ -28,6 +28,8 @@ export interface Start {
   piFiles: Record<string, string>;
   /** What to tell the session of the parts of pi's set-up that were left out. */
   warnings: string[];
+  /** Node's flags for the session's workers. The supervisor's own say nothing of the server's heap. */
+  workerFlags: string[];
 }
 
 /** For what the server sends, which the supervisor need not check. */

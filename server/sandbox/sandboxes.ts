@@ -13,6 +13,7 @@ import { type AgentControl, AgentFailure, type Port, type PortListener } from ".
 import type { Sandboxed } from "../common/sandbox.ts";
 import { SessionFolders } from "../common/session-folders.ts";
 import type { Deps, Sessions } from "../session/index.ts";
+import { heapFlags } from "../workers/heap-flags.ts";
 import type { PlainPiOptions } from "../workers/messages.ts";
 import { PendingPort } from "../workers/pending-port.ts";
 import type { Operation, OperationParams, OperationResult } from "../workflow/operation-schemas.ts";
@@ -165,7 +166,8 @@ export class Sandboxes implements Sandboxing {
     await mkdir(attachments, { recursive: true, mode: 0o700 });
     const places = { readable: [attachments, ...readable], hidden, writable: [sandbox.root] };
     const launch = await this.launch(id, SUPERVISOR, places, [...domains, ...sandbox.allowedDomains]);
-    return new Supervisor(this.deps, launch, { session: id, cwd, pi, piFiles, warnings }, ended);
+    const start = { session: id, cwd, pi, piFiles, warnings, workerFlags: heapFlags() };
+    return new Supervisor(this.deps, launch, start, ended);
   }
 
   private async launch(session: string, command: string[], given: Partial<Places>, domains: string[]): Promise<Launch> {

@@ -13,12 +13,13 @@ import {
   type PortListener,
 } from "../common/port/port.ts";
 import type { Project } from "../common/port/project.ts";
+import { type AgentCount, heapFlags } from "./heap-flags.ts";
 import { JobWorkers } from "./job-workers.ts";
 import type { Needs, WorkerSettings } from "./messages.ts";
 import { PendingPort } from "./pending-port.ts";
 import { defaultMaxWorkers, Processes, retire } from "./processes.ts";
 import { SharedWorkers } from "./shared-workers.ts";
-import { type AgentCount, type EarlyWorker, spawnWorker } from "./spawn.ts";
+import { type EarlyWorker, spawnWorker } from "./spawn.ts";
 import { type OpenPort, type WorkerEvents, WorkerProcess } from "./worker.ts";
 
 /** How long a shared worker may take to say what a project needs. After that, the project is taken to have extensions. */
@@ -53,7 +54,7 @@ export class WorkerPool implements Agents {
     };
     this.settings = settings;
     const start = (agents?: AgentCount): WorkerProcess =>
-      new WorkerProcess(earlyWorker?.take() ?? spawnWorker(agents), clock, log, events);
+      new WorkerProcess(earlyWorker?.take() ?? spawnWorker(heapFlags(agents)), clock, log, events);
     this.processes = new Processes(maxWorkers, clock, start);
     this.shared = new SharedWorkers(this.processes, settings, log);
     this.jobs = new JobWorkers(this.processes, this.shared, settings);

@@ -5,7 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type Cancel, type Clock, settlesWithin } from "../common/clock.ts";
 import { shuttingDown } from "../common/errors.ts";
 import type { AgentControl } from "../common/port/port.ts";
-import type { AgentCount } from "./spawn.ts";
+import type { AgentCount } from "./heap-flags.ts";
 import type { WorkerProcess } from "./worker.ts";
 
 /** What is allowed for one worker with some extensions and a session of ordinary size. */

@@ -37,9 +37,9 @@ export class Workers {
   }
 
   private add(id: number): { worker: WorkerProcess; port: Port } {
-    const { cwd, pi, warnings } = this.start;
+    const { cwd, pi, warnings, workerFlags } = this.start;
     mkdirSync(cwd, { recursive: true });
-    const worker = new WorkerProcess(spawnWorker(), this.tools.clock, this.tools.log, NO_EVENTS);
+    const worker = new WorkerProcess(spawnWorker(workerFlags), this.tools.clock, this.tools.log, NO_EVENTS);
     const workingCopies = join(PIER_FOLDER, FILES.workingCopies);
     const settings = { endpoint: undefined, pi, approve: true, dataDir: undefined, workingCopies, sandboxed: true };
     worker.assign({ role: "own", project: { cwd, trusted: null } }, settings);

@@ -62,6 +62,14 @@ test("an agent that is loaded again gives the model the images and long prompts 
   expect([model.context.length, model.context[0]]).toEqual([3, prompt]);
 });
 
+test("the agent has the server's limit on its heap, and not the supervisor's small young generation", async () => {
+  process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS ?? ""} --max-old-space-size=777`;
+  const extension = 'export default () => { process.env.WORKER_FLAGS = process.execArgv.join(" "); };';
+  const { session } = await startSandbox({ ".pi/extensions/flags.ts": extension });
+  const flags = (await output(session, 'printf %s "$WORKER_FLAGS"')).split(" ");
+  expect(flags.toSorted()).toEqual(["--max-old-space-size=777", "--max-semi-space-size=8"]);
+});
+
 test("taking out does not replace commits that the project's branch has gained", async () => {
   const { session, git, commit } = await startSandbox();
   const { branch } = session.snapshot.sandbox.clone;
