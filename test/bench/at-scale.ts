@@ -242,7 +242,7 @@ async function costsOfBusy(model, start, sessions) {
     [`${name}: the server's thread`]: all.mainThread,
     [`${name}: p99, ms`]: all.p99,
     [`${name}: the slowest run's time against the model's`]: all.stretch,
-    [`${name}: CPU for each, ms`]: all.cpuMs / sessions,
+    [`${name}: CPU per session, ms`]: all.cpuMs / sessions,
   };
 }
 

@@ -3,14 +3,16 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { ask } from "../support/views.ts";
-import { longestGap, percentile, startViewers, stream, timed } from "./measuring.ts";
+import { check, longestGap, percentile, startViewers, stream, timed } from "./measuring.ts";
 import { isAlive } from "./processes.ts";
 import { now } from "./text.ts";
+
+const LOOP_MS = 5000;
 
 const extensionWith = (command) => `export default function (pi) {
   pi.registerCommand("${command}", {
     handler() {
-      for (const end = Date.now() + 5000; Date.now() < end; );
+      for (const end = Date.now() + ${LOOP_MS}; Date.now() < end; );
     },
   });
 }`;
@@ -52,7 +54,8 @@ async function costsWith(model, start, extensionCount) {
   await viewers.open([other], 1);
   const streaming = server.prompt(other, job.prompt);
   while (job.sentAt.length === 0) await delay(10);
-  await ask(session, "/loop0");
+  const loopedMs = await timed(() => ask(session, `/loop${extensionCount - 1}`));
+  check(loopedMs >= LOOP_MS, "the last extension did not loop");
   job.stopped = true;
   await streaming;
   const [{ arrivals }] = await viewers.expect(job.sentAt.length);

@@ -6,6 +6,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import WebSocket from "ws";
 import { encodeFrame, HELLO, LIMITS } from "../../dist/protocol/index.js";
 import { assistant, conversation, entry, header, toJsonl } from "../support/session-files.ts";
+import { check } from "./measuring.ts";
 import { afterRun } from "./processes.ts";
 
 const MiB = 2 ** 20;
@@ -35,21 +36,28 @@ async function costsIn(model, start, entries) {
   while ((await owner.search("absent", { session })).indexing) await delay(250);
   const headers = { authorization: `Bearer ${(await owner.share(session)).token}` };
 
-  /** Sends `messages` on a new socket, and resolves once `last` is in an answer or the server has closed it. */
+  /** Sends `messages` on a new socket, and resolves with the answer that has `last`, or with nothing if the server closes it. */
   async function exchange(path, messages, last) {
     const socket = new WebSocket(server.url + path, { headers, maxPayload: 0 });
     afterRun(() => socket.terminate());
     await once(socket, "open");
     for (const message of messages) socket.send(message);
-    await new Promise((resolve) =>
-      socket.on("close", resolve).on("message", (data) => data.includes(last) && resolve()),
-    );
+    const answer = await new Promise((resolve) => {
+      socket.on("close", () => resolve());
+      socket.on("message", (data) => data.includes(last) && resolve(data));
+    });
     socket.terminate();
+    return answer;
   }
   const request = (command, params) => encodeFrame({ type: "request", id: 1, command, params: { session, ...params } });
   const pier = (...messages) => exchange("/ws", [encodeFrame(HELLO), ...messages], "response");
   const rpc = (record) => exchange("/ws/pi-rpc", [JSON.stringify(record)], '"response"');
-  const download = async (path) => (await once(get(server.url + path, { headers, agent: false }), "response"))[0];
+  const query = async (type) => check((await rpc({ type }))?.includes('"success":true'), `${type} was refused`);
+  const download = async (path) => {
+    const [response] = await once(get(server.url + path, { headers, agent: false }), "response");
+    check(response.statusCode === 200, `${path} was refused`);
+    return response;
+  };
   const readAll = async (path) => once((await download(path)).resume(), "end");
   const times = (count, action) => Promise.all(Array.from({ length: count }, action));
   const ping = encodeFrame({ type: "ping" });
@@ -74,11 +82,11 @@ async function costsIn(model, start, entries) {
       pier(request("search", { query: `"${"and so on ".repeat(19)}x"` })),
     "attaching with pi's protocol": () =>
       exchange("/ws/pi-v1", [encodeFrame({ type: "hello", version: 1 }), encodeFrame(attach)], "response"),
-    "RPC get_state, 20 at once": () => times(20, () => rpc({ type: "get_state" })),
-    "RPC get_entries": () => rpc({ type: "get_entries" }),
-    "RPC get_tree": () => rpc({ type: "get_tree" }),
-    "RPC get_messages": () => rpc({ type: "get_messages" }),
-    "RPC get_session_stats": () => rpc({ type: "get_session_stats" }),
+    "RPC get_state, 20 at once": () => times(20, () => query("get_state")),
+    "RPC get_entries": () => query("get_entries"),
+    "RPC get_tree": () => query("get_tree"),
+    "RPC get_messages": () => query("get_messages"),
+    "RPC get_session_stats": () => query("get_session_stats"),
     "the OpenAPI document": () => readAll("/openapi.json"),
     "an export": () => readAll(`/api/sessions/${session}/export`),
     "an export as HTML": () => readAll(`/api/sessions/${session}/export?format=html`),

@@ -39,7 +39,12 @@ export const IN_BROWSER = {
 export const IN_BROWSER_TENFOLD = {
   async openingTenfold(model, start) {
     const { cold, warm } = await openTwice(model, start, 10_000);
-    return { "Opening 10,000 items, cold, ms": cold.ms, "Opening 10,000 items, warm, ms": warm.ms };
+    return {
+      "Opening 10,000 items, cold, ms": cold.ms,
+      "Opening 10,000 items, warm, ms": warm.ms,
+      "Downloaded by then, cold, KB": cold.bytes / 1000,
+      "Downloaded by then, warm, KB": warm.bytes / 1000,
+    };
   },
 
   /** The last tenth is as long and as fast as the reply of `drawing`, so the two compare. The rest comes faster. */

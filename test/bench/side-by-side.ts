@@ -1,4 +1,4 @@
-/** The scenarios that the peers run too. Each resolves with its figures, by name and unit. */
+/** The scenarios that compare the servers. Each resolves with its figures, by name and unit. */
 
 import { setTimeout as delay } from "node:timers/promises";
 import { startViewers, stream } from "./measuring.ts";
@@ -7,25 +7,21 @@ export const SIDE_BY_SIDE = {
   streaming: (model, start) => costsOfReply(model, start, 2000),
 
   async footprint(model, start) {
-    // Each server has things to do on its very first start, so the second is timed.
-    const first = await start(model);
-    await stream(model, first, startViewers(first), { tokens: 20 });
-    const { server, workingMs } = await startAgain(model, start, first);
+    const { server, workingMs } = await secondStart(model, start);
     return {
       "Start to ready, ms": server.readyMs,
       "Start to first request to the model, ms": workingMs,
-      // The first request made one of the 50.
-      "Memory after 50 one-turn sessions, MB": await megabytesAfter(model, server, 49),
+      "Memory after 50 one-turn sessions, MB": await megabytesAfter(model, server, 50),
     };
   },
 
   async footprintTenfold(model, start) {
-    const first = await start(model);
-    const megabytes = await megabytesAfter(model, first, 500);
-    const { server, workingMs } = await startAgain(model, start, first);
+    const { server: used } = await secondStart(model, start);
+    const megabytes = await megabytesAfter(model, used, 500);
+    const { server, workingMs } = await startAgain(model, start, used);
     return {
-      "Start to ready with 500 sessions stored, ms": server.readyMs,
-      "Start to first request to the model with 500 sessions stored, ms": workingMs,
+      "Start to ready after 500 sessions, ms": server.readyMs,
+      "Start to first request to the model after 500 sessions, ms": workingMs,
       "Memory after 500 one-turn sessions, MB": megabytes,
     };
   },
@@ -51,6 +47,13 @@ async function costsOfReply(model, start, tokens) {
   };
 }
 
+/** Each server has things to do on its very first start, so the second is measured. */
+async function secondStart(model, start) {
+  const first = await start(model);
+  await stream(model, first, startViewers(first), { tokens: 20 });
+  return startAgain(model, start, first);
+}
+
 /** Starts a server on the data of `earlier`, and prompts a new session at once. */
 async function startAgain(model, start, earlier) {
   await earlier.stop("SIGTERM");
@@ -61,9 +64,10 @@ async function startAgain(model, start, earlier) {
   return { server, workingMs: job.sentAt[0] - server.startedAt };
 }
 
+/** The session that `startAgain` prompted counts as the first. */
 async function megabytesAfter(model, server, sessions) {
   const viewers = startViewers(server);
-  for (let count = 0; count < sessions; count++) await stream(model, server, viewers, { tokens: 200 });
+  for (let count = 1; count < sessions; count++) await stream(model, server, viewers, { tokens: 200 });
   await delay(2000);
   return server.pssBytes() / 1e6;
 }

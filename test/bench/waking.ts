@@ -47,5 +47,6 @@ async function timeToWake(model, start, sessions) {
     };
     times.push(await timed(wake));
   }
-  return { [`A tab that wakes on a dead socket, watching ${sessions}, is current after, ms`]: percentile(times, 0.5) };
+  const watching = sessions === 1 ? "its session" : `its ${sessions} sessions`;
+  return { [`A tab that wakes on a dead socket has ${watching} current after, ms`]: percentile(times, 0.5) };
 }
