@@ -85,6 +85,6 @@ function oldGenerationLimit(): number {
 /** If a flag is given more than once, the last value counts. The command line overrides `NODE_OPTIONS`. */
 function flagValue(name: string): number | undefined {
   const flags = [process.env.NODE_OPTIONS, ...process.execArgv].join(" ").replaceAll("_", "-");
-  const last = [...flags.matchAll(new RegExp(`--${name}[= ](\\d+)`, "g"))].at(-1);
+  const last = [...flags.matchAll(new RegExp(`--${name}[= ]+(\\d+)`, "g"))].at(-1);
   return last && Number(last[1]);
 }

@@ -2,7 +2,7 @@
 
 import { getHeapStatistics } from "node:v8";
 
-const HEAP_LIMIT_FLAG = /--max.(old|semi).space.size(.percentage)?=[\d.]+/g;
+const HEAP_LIMIT_FLAG = /(--max.(?:old|semi).space.size(?:.percentage)?)[= ]+([\d.]+)/g;
 
 /**
  * Without a limit, loading pi would make V8 grow its young generation to about 100 MB, for good. A worker for many agents
@@ -22,7 +22,8 @@ export type AgentCount = keyof typeof SEMI_SPACE_MB;
 
 /** The server's limits are repeated even from `NODE_OPTIONS`, since a sandbox does not inherit that. */
 export function heapFlags(agents: AgentCount = "one"): string[] {
-  const limits = [process.env.NODE_OPTIONS, ...process.execArgv].join(" ").match(HEAP_LIMIT_FLAG) ?? [];
+  const serverFlags = [process.env.NODE_OPTIONS, ...process.execArgv].join(" ");
+  const limits = Array.from(serverFlags.matchAll(HEAP_LIMIT_FLAG), ([, name, value]) => `${name}=${value}`);
   // Whoever has sized the young generation is tuning V8, so Pier then adds nothing.
   if (limits.some((flag) => flag.includes("semi"))) return limits;
 

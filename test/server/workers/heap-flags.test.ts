@@ -23,6 +23,16 @@ test("the server's command line overrides NODE_OPTIONS, however either is typed"
   expect(flags).toBe("--max_old_space_size=512 --max-old-space-size=256 --max-semi-space-size=16");
 });
 
+const PERCENTAGE = "--max-old-space-size-percentage";
+
+test.runIf(process.allowedNodeEnvironmentFlags.has(PERCENTAGE))(
+  "a percentage may follow its flag after a space",
+  () => {
+    expect(flagsOfWorker("", PERCENTAGE, "5").split(" ")).toContain(`${PERCENTAGE}=5`);
+    expect(flagsOfWorker(`${PERCENTAGE}  5`).split(" ")).toContain(`${PERCENTAGE}=5`);
+  },
+);
+
 test("nothing is added once the young generation has been given a size", () => {
   expect(flagsOfWorker("--max-semi-space-size=32")).toBe("--max-semi-space-size=32");
   expect(flagsOfWorker("", "--max-semi-space-size=32")).toBe("--max-semi-space-size=32");
