@@ -67,7 +67,9 @@ test("the agent has the server's limit on its heap, and not the supervisor's sma
   const extension = 'export default () => { process.env.WORKER_FLAGS = process.execArgv.join(" "); };';
   const { session } = await startSandbox({ ".pi/extensions/flags.ts": extension });
   const flags = (await output(session, 'printf %s "$WORKER_FLAGS"')).split(" ");
-  expect(flags.toSorted()).toEqual(["--max-old-space-size=777", "--max-semi-space-size=8"]);
+  // Whether the worker also gets a flag for the heap's growth depends on the machine's memory.
+  const limits = flags.filter((flag) => flag.includes("space-size"));
+  expect(limits.toSorted()).toEqual(["--max-old-space-size=777", "--max-semi-space-size=8"]);
 });
 
 test("taking out does not replace commits that the project's branch has gained", async () => {
