@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
 import WebSocket from "ws";
-import { encodeFrame, HELLO, LIMITS } from "../../dist/protocol/index.js";
+import { encodeFrame, FrameReader, HELLO, LIMITS } from "../../dist/protocol/index.js";
 import { assistant, conversation, entry, header, toJsonl } from "../support/session-files.ts";
 import { check } from "./measuring.ts";
 import { afterRun } from "./processes.ts";
@@ -53,6 +53,10 @@ async function costsIn(model, start, entries) {
   const pier = (...messages) => exchange("/ws", [encodeFrame(HELLO), ...messages], "response");
   const rpc = (record) => exchange("/ws/pi-rpc", [JSON.stringify(record)], '"response"');
   const query = async (type) => check((await rpc({ type }))?.includes('"success":true'), `${type} was refused`);
+  const search = async (query, expected) => {
+    const [response] = new FrameReader().read(await pier(request("search", { query })));
+    check(response.result?.hits.length === expected, `a search did not have ${expected} hits`);
+  };
   const download = async (path) => {
     const [response] = await once(get(server.url + path, { headers, agent: false }), "response");
     check(response.statusCode === 200, `${path} was refused`);
@@ -77,11 +81,12 @@ async function costsIn(model, start, entries) {
         ]),
       ),
     "a million blank lines": () => exchange("/ws/pi-rpc", [`${"\n".repeat(1e6)}{"type":"none"}`], '"response"'),
-    "a search with 20 hits deep in long calls": () => pier(request("search", { query: "needle" })),
-    "a search for a long phrase of common words": () =>
-      pier(request("search", { query: `"${"and so on ".repeat(19)}x"` })),
-    "attaching with pi's protocol": () =>
-      exchange("/ws/pi-v1", [encodeFrame({ type: "hello", version: 1 }), encodeFrame(attach)], "response"),
+    "a search with 20 hits deep in long calls": () => search("needle", 20),
+    "a search for a long phrase of common words": () => search(`"${"and so on ".repeat(19)}x"`, 0),
+    "attaching with pi's protocol": async () => {
+      const messages = [encodeFrame({ type: "hello", version: 1 }), encodeFrame(attach)];
+      check((await exchange("/ws/pi-v1", messages, "response"))?.includes("result"), "the attach was refused");
+    },
     "RPC get_state, 20 at once": () => times(20, () => query("get_state")),
     "RPC get_entries": () => query("get_entries"),
     "RPC get_tree": () => query("get_tree"),
