@@ -6,6 +6,7 @@
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { PierError } from "../../protocol/errors.ts";
+import { heapLimits } from "./heap-limits.ts";
 
 const MIB = 2 ** 20;
 
@@ -82,9 +83,7 @@ function oldGenerationLimit(): number {
   return both - Math.min(YOUNG_BYTES, both / 5);
 }
 
-/** If a flag is given more than once, the last value counts. The command line overrides `NODE_OPTIONS`. */
-function flagValue(name: string): number | undefined {
-  const flags = [process.env.NODE_OPTIONS, ...process.execArgv].join(" ").replaceAll("_", "-");
-  const last = [...flags.matchAll(new RegExp(`--${name}[= ]+(\\d+)`, "g"))].at(-1);
-  return last && Number(last[1]);
+function flagValue(flag: string): number | undefined {
+  const last = heapLimits().findLast(({ name }) => name.replaceAll("_", "-") === flag);
+  return last && Number.parseInt(last.value, 10);
 }

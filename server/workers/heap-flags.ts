@@ -1,8 +1,7 @@
 /** Chooses the V8 flags for a worker's heap. Ask in the server's process, whose own flags they follow. */
 
 import { getHeapStatistics } from "node:v8";
-
-const HEAP_LIMIT_FLAG = /(--max.(?:old|semi).space.size(?:.percentage)?)[= ]+([\d.]+)/g;
+import { heapLimits } from "../common/heap-limits.ts";
 
 /**
  * Without a limit, loading pi would make V8 grow its young generation to about 100 MB, for good. A worker for many agents
@@ -22,8 +21,7 @@ export type AgentCount = keyof typeof SEMI_SPACE_MB;
 
 /** The server's limits are repeated even from `NODE_OPTIONS`, since a sandbox does not inherit that. */
 export function heapFlags(agents: AgentCount = "one"): string[] {
-  const serverFlags = [process.env.NODE_OPTIONS, ...process.execArgv].join(" ");
-  const limits = Array.from(serverFlags.matchAll(HEAP_LIMIT_FLAG), ([, name, value]) => `${name}=${value}`);
+  const limits = heapLimits().map(({ name, value }) => `--${name}=${value}`);
   // Whoever has sized the young generation is tuning V8, so Pier then adds nothing.
   if (limits.some((flag) => flag.includes("semi"))) return limits;
 
